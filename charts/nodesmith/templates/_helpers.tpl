@@ -1,0 +1,124 @@
+{{- define "nodesmith.name" -}}
+{{- ternary .Release.Name (printf "%s-nodesmith" .Release.Name) (contains "nodesmith" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* Takes the root and a CRD's name. Not empty if the CRD is absent or this release's. */}}
+{{- define "nodesmith.mayInstallCRD" -}}
+{{- $release := (first .).Release -}}
+{{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (last .) -}}
+{{- $owner := dig "metadata" "annotations" dict $found -}}
+{{- if or (not $found) (and (eq (get $owner "meta.helm.sh/release-name") $release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $release.Namespace)) -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/* These take a dict with the root as "root" and a program's name as "program". */}}
+
+{{- define "nodesmith.selector" -}}
+app.kubernetes.io/name: nodesmith
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .program }}
+{{- end }}
+
+{{- define "nodesmith.clusterMetadata" -}}
+name: {{ include "nodesmith.name" .root }}-{{ .program }}
+labels:
+  {{- include "nodesmith.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .root.Release.Service }}
+{{- with .annotations }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "nodesmith.metadata" -}}
+{{ include "nodesmith.clusterMetadata" . }}
+namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{/* A service account, bound to the roles of its own name and of the kinds in "roles". */}}
+{{- define "nodesmith.account" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "nodesmith.metadata" . | nindent 2 }}
+{{- range .roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ . }}Binding
+metadata:
+  {{- include (eq . "Role" | ternary "nodesmith.metadata" "nodesmith.clusterMetadata") $ | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ . }}
+  name: {{ include "nodesmith.name" $.root }}-{{ $.program }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "nodesmith.name" $.root }}-{{ $.program }}
+    namespace: {{ $.root.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+
+{{/* The rest also take the program's values as "values". */}}
+
+{{- define "nodesmith.podMetadata" -}}
+labels:
+  {{- merge (include "nodesmith.selector" . | fromYaml) .values.labels | toYaml | nindent 2 }}
+annotations: {{ toJson .values.annotations }}
+{{- end }}
+
+{{- define "nodesmith.pod" -}}
+serviceAccountName: {{ include "nodesmith.name" .root }}-{{ .program }}
+enableServiceLinks: false
+hostNetwork: {{ .values.hostNetwork }}
+dnsPolicy: ClusterFirstWithHostNet
+priorityClassName: {{ .values.priorityClassName | quote }}
+imagePullSecrets: {{ toJson .root.Values.imagePullSecrets }}
+nodeSelector: {{ toJson .values.nodeSelector }}
+tolerations: {{ toJson .values.tolerations }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "nodesmith.container" -}}
+name: {{ .program }}
+image: {{ printf "%s:%s" .root.Values.image.repository (.root.Values.image.tag | default .root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+resources: {{ toJson .values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+env:
+  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+  {{- range .values.extraEnvs }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{- define "nodesmith.portsAndProbes" -}}
+ports:
+  - {name: metrics, containerPort: {{ .values.metricsPort }}}
+  - {name: health, containerPort: {{ .values.healthPort }}}
+livenessProbe:
+  grpc: {port: {{ .values.healthPort }}}
+  {{- toYaml .values.livenessProbe | nindent 2 }}
+readinessProbe:
+  grpc: {port: {{ .values.healthPort }}, service: readiness}
+  {{- toYaml .values.readinessProbe | nindent 2 }}
+{{- end }}
+
+{{- define "nodesmith.args" -}}
+- --metrics={{ .values.metricsPort }}
+- --grpc-health={{ .values.healthPort }}
+- --log-format={{ .root.Values.logFormat }}
+{{- range $gate, $on := .root.Values.featureGates }}
+- --feature-gates={{ $gate }}={{ $on }}
+{{- end }}
+{{- range .values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}

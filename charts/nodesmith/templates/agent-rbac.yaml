@@ -1,0 +1,47 @@
+{{- if .Values.agent.enabled }}
+{{- $this := dict "root" . "program" "agent" "roles" (list "ClusterRole" "Role") }}
+{{ include "nodesmith.account" $this }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
+rules:
+  # For the Node's UID, which the owner reference needs.
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "nodesmith.metadata" $this | nindent 2 }}
+rules:
+  # Where owner references are guarded, as on OpenShift, changing them takes the right to delete.
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [get, list, watch, create, update, delete]}
+  {{- if has "ds" .Values.agent.ownerRefs }}
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  {{- end }}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+---
+# OpenShift's default constraints forbid host paths.
+apiVersion: security.openshift.io/v1
+kind: SecurityContextConstraints
+metadata:
+  {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
+users: ["system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodesmith.name" . }}-agent"]
+allowHostDirVolumePlugin: true
+allowHostIPC: false
+allowHostNetwork: {{ .Values.agent.hostNetwork }}
+allowHostPID: false
+allowHostPorts: {{ .Values.agent.hostNetwork }}
+allowPrivilegeEscalation: false
+allowPrivilegedContainer: false
+readOnlyRootFilesystem: true
+requiredDropCapabilities: [ALL]
+runAsUser: {type: MustRunAsNonRoot}
+seLinuxContext: {type: MustRunAs}
+fsGroup: {type: RunAsAny}
+supplementalGroups: {type: RunAsAny}
+seccompProfiles: [runtime/default]
+volumes: [configMap, hostPath, projected]
+{{- end }}
+{{- end }}

@@ -1,0 +1,12 @@
+{{- if .Values.applier.enabled }}
+{{- $this := dict "root" . "program" "applier" "roles" (list "ClusterRole") }}
+{{ include "nodesmith.account" $this }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
+rules:
+  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch]}
+  - {apiGroups: [nodesmith.io], resources: [nodestates/status], verbs: [patch]}
+{{- end }}

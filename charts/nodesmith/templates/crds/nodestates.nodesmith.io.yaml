@@ -1,0 +1,259 @@
+{{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}
+{{- if and true (include "nodesmith.mayInstallCRD" (list . "nodestates.nodesmith.io")) }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/part-of: nodesmith
+  name: nodestates.nodesmith.io
+spec:
+  group: nodesmith.io
+  names:
+    kind: NodeState
+    plural: nodestates
+    singular: nodestate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.boot.state
+      name: Boot
+      type: string
+    - jsonPath: .status.runtime.state
+      name: Runtime
+      type: string
+    - jsonPath: .status.kubelet.state
+      name: Kubelet
+      type: string
+    - jsonPath: .status.controlPlane.state
+      name: ControlPlane
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What the operator wants of the host of the Node with this name, and what was
+          found there.
+        properties:
+          spec:
+            description: >-
+              What the operator wants of one host. A section that is left out changes
+              nothing; one that holds only its revision asks for the host's original values.
+            properties:
+              boot:
+                description: Settings that take a reboot.
+                properties:
+                  kernelArguments:
+                    description: Arguments to add to the host's own, in order.
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    description: Identifies this content. The status repeats it once the host has acted on it.
+                    type: string
+                required:
+                - revision
+                type: object
+              controlPlane:
+                description: Settings of the control plane's static pods.
+                properties:
+                  nodeMonitorGracePeriod:
+                    description: The controller manager's `--node-monitor-grace-period`.
+                    type: string
+                  notReadyTolerationSeconds:
+                    description: The API server's `--default-not-ready-toleration-seconds`.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  probes:
+                    description: Probes of the controller manager and the scheduler.
+                    properties:
+                      initialDelaySeconds:
+                        description: >-
+                          Seconds before the first probe. Left out, the host's value is raised to at
+                          least 30.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      timeoutSeconds:
+                        description: >-
+                          Seconds before a probe fails. Left out, the host's value is raised to at least
+                          5.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                  revision:
+                    description: Identifies this content. The status repeats it once the host has acted on it.
+                    type: string
+                  unreachableTolerationSeconds:
+                    description: The API server's `--default-unreachable-toleration-seconds`.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - revision
+                type: object
+              kubelet:
+                description: Settings that take a kubelet restart.
+                properties:
+                  eventedPleg:
+                    description: The feature gate `EventedPLEG`.
+                    type: boolean
+                  nodeLeaseDurationSeconds:
+                    description: The duration of the node's Lease.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  nodeStatusUpdateFrequency:
+                    description: How often the kubelet computes its status.
+                    type: string
+                  revision:
+                    description: Identifies this content. The status repeats it once the host has acted on it.
+                    type: string
+                required:
+                - revision
+                type: object
+              runtime:
+                description: Kernel settings that apply at once.
+                properties:
+                  revision:
+                    description: Identifies this content. The status repeats it once the host has acted on it.
+                    type: string
+                  sysctl:
+                    description: Sysctls by dotted name, in the order that they are set.
+                    items:
+                      description: One kernel setting.
+                      properties:
+                        key:
+                          description: Its name or path.
+                          type: string
+                        value:
+                          description: Its value.
+                          type: string
+                      required:
+                      - key
+                      - value
+                      type: object
+                    type: array
+                  sysfs:
+                    description: Files under `/sys` by path, in the order that they are set.
+                    items:
+                      description: One kernel setting.
+                      properties:
+                        key:
+                          description: Its name or path.
+                          type: string
+                        value:
+                          description: Its value.
+                          type: string
+                      required:
+                      - key
+                      - value
+                      type: object
+                    type: array
+                required:
+                - revision
+                type: object
+            type: object
+          status:
+            description: The host's answer to each section.
+            properties:
+              boot:
+                description: The answer to `spec.boot`.
+                properties:
+                  message:
+                    description: What went wrong, and the cure.
+                    type: string
+                  revision:
+                    description: The revision that this answers.
+                    type: string
+                  state:
+                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    enum:
+                    - Applying
+                    - Applied
+                    - Failed
+                    - Unsupported
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+              controlPlane:
+                description: The answer to `spec.controlPlane`.
+                properties:
+                  message:
+                    description: What went wrong, and the cure.
+                    type: string
+                  revision:
+                    description: The revision that this answers.
+                    type: string
+                  state:
+                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    enum:
+                    - Applying
+                    - Applied
+                    - Failed
+                    - Unsupported
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+              kubelet:
+                description: The answer to `spec.kubelet`.
+                properties:
+                  message:
+                    description: What went wrong, and the cure.
+                    type: string
+                  revision:
+                    description: The revision that this answers.
+                    type: string
+                  state:
+                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    enum:
+                    - Applying
+                    - Applied
+                    - Failed
+                    - Unsupported
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+              runtime:
+                description: The answer to `spec.runtime`.
+                properties:
+                  message:
+                    description: What went wrong, and the cure.
+                    type: string
+                  revision:
+                    description: The revision that this answers.
+                    type: string
+                  state:
+                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    enum:
+                    - Applying
+                    - Applied
+                    - Failed
+                    - Unsupported
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+            type: object
+        required:
+        - spec
+        title: NodeState
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+{{- end }}

@@ -1,0 +1,42 @@
+{{- $this := dict "root" . "program" "operator" "roles" (list "ClusterRole" "Role") }}
+{{ include "nodesmith.account" $this }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Watched only while restrictions.nodeFeatureNamespaceSelector is set.
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  {{- if .Values.operator.matchPodLabels }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  {{- end }}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs], verbs: [list, watch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
+  {{- if include "nodesmith.mayInstallCRD" (list . "machineconfigpools.machineconfiguration.openshift.io") }}
+  # For the default pools, which are made only on nodesmith's own CRD.
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [create]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], resourceNames: [worker], verbs: [patch]}
+  {{- end }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [machineconfigpools.machineconfiguration.openshift.io]
+    verbs: [get]
+  - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [machine-config], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "nodesmith.metadata" $this | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}

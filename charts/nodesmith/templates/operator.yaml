@@ -1,0 +1,51 @@
+{{- $this := dict "root" . "program" "operator" "values" .Values.operator }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "nodesmith.metadata" $this | nindent 2 }}
+data:
+  nfd-master.conf: |
+    {{- toYaml .Values.operator.config | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "nodesmith.metadata" $this | nindent 2 }}
+spec:
+  replicas: {{ .Values.operator.replicaCount }}
+  selector:
+    matchLabels:
+      {{- include "nodesmith.selector" $this | nindent 6 }}
+  template:
+    metadata:
+      {{- include "nodesmith.podMetadata" $this | nindent 6 }}
+    spec:
+      {{- include "nodesmith.pod" $this | nindent 6 }}
+      {{- with .Values.operator.affinity }}
+      affinity: {{ toJson . }}
+      {{- else }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "nodesmith.selector" $this | nindent 20 }}
+      {{- end }}
+      containers:
+        - {{- include "nodesmith.container" $this | nindent 10 }}
+          {{- include "nodesmith.portsAndProbes" $this | nindent 10 }}
+          args:
+            - operator
+            - --enable-leader-election
+            - {{ printf "--instance=%s" .Values.operator.instance | quote }}
+            - --match-pod-labels={{ .Values.operator.matchPodLabels }}
+            - --adopt-nto-machine-configs={{ .Values.operator.adoptNtoMachineConfigs }}
+            {{- include "nodesmith.args" $this | nindent 12 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "nodesmith.name" . }}-operator}

@@ -1,0 +1,106 @@
+image:
+  # Build it from the Dockerfile, push it where your nodes can pull it, and name it here.
+  repository: nodesmith
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# NFD's gates: DisableAutoPrefix and NodeFeatureGroupAPI.
+featureGates: {}
+# text or json
+logFormat: text
+# Removes nodesmith's labels, annotations, taints and resources from every Node on uninstall.
+postDeleteCleanup: false
+
+# A CRD is installed where it is absent or already this release's; someone else's is never touched.
+# Argo CD and kustomize cannot look, so with them set false for the CRDs that the cluster has.
+nfdAPI:
+  install: auto
+machineConfigAPI:
+  # applier.enabled makes this auto.
+  install: false
+
+operator:
+  replicaCount: 2
+  # nfd-master's config file. A change is taken up without a restart.
+  config: {}
+  # Keeps this release's bookkeeping on Nodes apart from another's.
+  instance: ""
+  # Lets NodeTunings match on pod labels, and the operator list and watch pods for that.
+  matchPodLabels: false
+  # Takes over 50-nto-<pool> where its arguments equal ours. Turn NTO off first.
+  adoptNtoMachineConfigs: false
+  extraArgs: []
+  # For example OTEL_EXPORTER_OTLP_ENDPOINT.
+  extraEnvs: []
+  metricsPort: 8081
+  healthPort: 8082
+  hostNetwork: false
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  priorityClassName: ""
+  labels: {}
+  annotations: {}
+  nodeSelector: {}
+  # Empty spreads the replicas over nodes.
+  affinity: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  # Native gRPC probes. Liveness answers from the first moment, so no startup probe is needed.
+  livenessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 10
+    failureThreshold: 3
+  readinessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 5
+    failureThreshold: 3
+    successThreshold: 1
+
+agent:
+  enabled: true
+  # nfd-worker's config file. A change is taken up without a restart.
+  # Quote device classes such as "0200": Helm reads an unquoted one as a number.
+  config: {}
+  # Who owns each NodeFeature, of node, pod and ds. With node, labels outlive the DaemonSet.
+  ownerRefs: [node]
+  # For distributions that keep the kernel's config only under /usr/src.
+  mountUsrSrc: false
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  extraArgs: []
+  extraEnvs: []
+  metricsPort: 8081
+  healthPort: 8082
+  hostNetwork: false
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 128Mi}
+  priorityClassName: ""
+  labels: {}
+  annotations: {}
+  nodeSelector: {kubernetes.io/os: linux}
+  affinity: {}
+  # A pool's kernel arguments can wait on every one of its nodes, so the agent runs on all.
+  tolerations:
+    - operator: Exists
+  # Native gRPC probes. Liveness answers from the first moment, so no startup probe is needed.
+  livenessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 10
+    failureThreshold: 3
+  readinessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 5
+    failureThreshold: 3
+    successThreshold: 1
+
+applier:
+  # Installs the MachineConfig API and the applier's service account. The chart has no applier pod yet.
+  enabled: false

@@ -1,0 +1,23 @@
+//! The custom resources that nodesmith reads and writes. Doc comments become the CRDs' field docs.
+#![warn(missing_docs)]
+
+mod machine_config;
+mod node_config;
+mod node_feature;
+mod node_feature_group;
+mod node_feature_rule;
+mod node_state;
+mod node_tuning;
+
+pub use machine_config::*;
+pub use node_config::*;
+pub use node_feature::*;
+pub use node_feature_group::*;
+pub use node_feature_rule::*;
+pub use node_state::*;
+pub use node_tuning::*;
+
+/// The schema of an object whose fields the API server keeps without checking them.
+fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}

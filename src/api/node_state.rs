@@ -1,0 +1,151 @@
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ControlPlaneProbes;
+
+/// What the operator wants of one host. A section that is left out changes nothing; one that holds
+/// only its revision asks for the host's original values.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[kube(
+    group = "nodesmith.io",
+    version = "v1alpha1",
+    kind = "NodeState",
+    status = "NodeStateStatus",
+    doc = "What the operator wants of the host of the Node with this name, and what was found there.",
+    printcolumn(name = "Boot", type_ = "string", json_path = ".status.boot.state"),
+    printcolumn(name = "Runtime", type_ = "string", json_path = ".status.runtime.state"),
+    printcolumn(name = "Kubelet", type_ = "string", json_path = ".status.kubelet.state"),
+    printcolumn(name = "ControlPlane", type_ = "string", json_path = ".status.controlPlane.state"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+pub struct NodeStateSpec {
+    /// Settings that take a reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<BootSpec>,
+    /// Kernel settings that apply at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeSpec>,
+    /// Settings that take a kubelet restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubelet: Option<KubeletSpec>,
+    /// Settings of the control plane's static pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_plane: Option<ControlPlaneSpec>,
+}
+
+/// The kernel command line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BootSpec {
+    /// Identifies this content. The status repeats it once the host has acted on it.
+    pub revision: String,
+    /// Arguments to add to the host's own, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernel_arguments: Vec<String>,
+}
+
+/// Values under `/proc/sys` and `/sys`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RuntimeSpec {
+    /// Identifies this content. The status repeats it once the host has acted on it.
+    pub revision: String,
+    /// Sysctls by dotted name, in the order that they are set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sysctl: Vec<KernelSetting>,
+    /// Files under `/sys` by path, in the order that they are set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sysfs: Vec<KernelSetting>,
+}
+
+/// One kernel setting.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KernelSetting {
+    /// Its name or path.
+    pub key: String,
+    /// Its value.
+    pub value: String,
+}
+
+/// Fields of the kubelet's configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeletSpec {
+    /// Identifies this content. The status repeats it once the host has acted on it.
+    pub revision: String,
+    /// How often the kubelet computes its status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_status_update_frequency: Option<String>,
+    /// The duration of the node's Lease.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_lease_duration_seconds: Option<i32>,
+    /// The feature gate `EventedPLEG`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evented_pleg: Option<bool>,
+}
+
+/// Flags and probes of the control plane's static pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ControlPlaneSpec {
+    /// Identifies this content. The status repeats it once the host has acted on it.
+    pub revision: String,
+    /// The controller manager's `--node-monitor-grace-period`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_monitor_grace_period: Option<String>,
+    /// The API server's `--default-not-ready-toleration-seconds`.
+    #[schemars(range(min = 0))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_ready_toleration_seconds: Option<i32>,
+    /// The API server's `--default-unreachable-toleration-seconds`.
+    #[schemars(range(min = 0))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreachable_toleration_seconds: Option<i32>,
+    /// Probes of the controller manager and the scheduler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probes: Option<ControlPlaneProbes>,
+}
+
+/// The host's answer to each section.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeStateStatus {
+    /// The answer to `spec.boot`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<Acknowledgement>,
+    /// The answer to `spec.runtime`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<Acknowledgement>,
+    /// The answer to `spec.kubelet`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubelet: Option<Acknowledgement>,
+    /// The answer to `spec.controlPlane`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_plane: Option<Acknowledgement>,
+}
+
+/// The host's answer to one section.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Acknowledgement {
+    /// The revision that this answers.
+    pub revision: String,
+    /// `Applied` means observed in effect. `Unsupported` means that this host cannot do it.
+    pub state: SectionState,
+    /// What went wrong, and the cure.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// How far a section has come on its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+pub enum SectionState {
+    Applying,
+    Applied,
+    Failed,
+    Unsupported,
+}
