@@ -1,0 +1,59 @@
+//! Which CPUs there are: `cpu.topology`, and `nodesmith.cpu` for tuning profiles.
+
+use std::collections::BTreeMap;
+
+use super::{Attributes, Found, Host, Processor};
+use crate::profiles::{CPU_FEATURE, CpuList};
+
+const CPUS: &str = "/sys/devices/system/cpu";
+
+pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
+    let mut packages = BTreeMap::<String, Vec<u32>>::new();
+    let mut multithreaded = false;
+    let folder = if host.exists("/sys/bus/cpu/devices") { "/sys/bus/cpu/devices" } else { CPUS };
+    for name in host.list(folder).into_iter().flatten() {
+        let read = |file| host.read(&format!("{folder}/{name}/topology/{file}"));
+        let Some(cpu) = name.strip_prefix("cpu").and_then(|number| number.parse().ok()) else {
+            continue;
+        };
+        // An offline CPU has no topology.
+        let Some(package) = read("physical_package_id") else { continue };
+        packages.entry(package).or_default().push(cpu);
+        multithreaded |= read("thread_siblings_list").is_some_and(|list| list.contains([',', '-']));
+    }
+    let topology = [
+        ("hardware_multithreading", multithreaded.to_string()),
+        ("socket_count", packages.len().to_string()),
+    ];
+    found.set_attributes("cpu.topology", topology.into_iter().filter(|_| !packages.is_empty()));
+
+    let mut facts = host.read_each(CPUS, &["online", "present"]);
+    for (package, cpus) in packages {
+        facts.insert(format!("package.{package}"), CpuList::from_iter(cpus).packed());
+    }
+    facts.extend(uncores(host));
+    facts.insert("architecture".into(), processor.architecture.into());
+    for (fact, field) in [("vendor", "vendor_id"), ("model_name", "model name")] {
+        facts.extend(processor.cpuinfo.get(field).map(|value| (fact.to_owned(), value.clone())));
+    }
+    found.set_attributes(CPU_FEATURE, facts);
+}
+
+/// The uncore devices of each package. Newer kernels list them as `uncore*`, beside the old names.
+fn uncores(host: &Host) -> Attributes {
+    let folder = format!("{CPUS}/intel_uncore_frequency");
+    let names = host.list(&folder).unwrap_or_default();
+    let has_new_names = names.iter().any(|name| name.starts_with("uncore"));
+    let mut uncores = Attributes::new();
+    for name in names {
+        let package = match has_new_names {
+            true => host.read(&format!("{folder}/{name}/package_id")),
+            false => name.split('_').nth(1).map(String::from),
+        };
+        if let Some(package) = package.and_then(|package| package.parse::<u32>().ok()) {
+            let entry = uncores.entry(format!("uncore.{package}"));
+            entry.and_modify(|list| *list += &format!(",{name}")).or_insert(name);
+        }
+    }
+    uncores
+}

@@ -1,0 +1,126 @@
+//! From the `cmdline*` keys to a list of kernel arguments.
+
+use super::expand::Expander;
+use super::merge::{Merged, Section};
+use super::{Error, Place};
+
+/// x86-64 and arm64 kernels take 2048 bytes; no architecture takes more than this by default.
+const MAX_CMDLINE_BYTES: usize = 4096;
+const MAX_KEYS: usize = 1000;
+
+/// What one key adds to the command line.
+type Piece<'a> = (String, Place<'a>);
+
+/// Of several sections of type `bootloader`, the last with a command line wins.
+pub fn arguments(merged: &Merged, expander: &mut Expander) -> Result<Vec<String>, Error> {
+    let mut sections: Vec<_> = merged.of_kind("bootloader").collect();
+    sections.sort_by_key(|section| {
+        section
+            .controls
+            .get("priority")
+            .and_then(|entry| entry.value.parse::<i64>().ok())
+            .unwrap_or(0)
+    });
+    for section in sections.into_iter().rev() {
+        let pieces = pieces(section)?;
+        if pieces.is_empty() {
+            continue;
+        }
+        if let Some(condition) =
+            ["cpuinfo_regex", "uname_regex"].iter().find_map(|key| section.controls.get(key))
+        {
+            let cure = "choose the profile by a node label instead";
+            return Err(condition
+                .place
+                .error(format!("{} is not supported; {cure}", condition.key)));
+        }
+        return split(&expand(pieces, expander)?).map_err(|problem| section.place.error(problem));
+    }
+    Ok(Vec::new())
+}
+
+/// Adding and removing work on the text as written, before anything is expanded.
+fn pieces<'a>(section: &Section<'a>) -> Result<Vec<Piece<'a>>, Error> {
+    let entries: Vec<_> =
+        section.options.entries.iter().filter(|entry| entry.key.starts_with("cmdline")).collect();
+    if entries.len() > MAX_KEYS {
+        return Err(section
+            .place
+            .error(format!("it is over the limit of {MAX_KEYS} cmdline keys")));
+    }
+    let mut pieces = Vec::<Piece>::new();
+    for entry in entries {
+        let protected =
+            entry.value.strip_prefix('\\').filter(|rest| rest.starts_with(['\\', '+', '-']));
+        if let Some(unwanted) = entry.value.strip_prefix('-') {
+            let unwanted: std::collections::HashSet<_> = unwanted.split_whitespace().collect();
+            for (text, _) in &mut pieces {
+                let words = text.split_inclusive(char::is_whitespace);
+                *text = words
+                    .filter(|word| !unwanted.contains(word.trim_end()))
+                    .collect::<String>()
+                    .trim()
+                    .into();
+            }
+        } else {
+            let added = protected.or(entry.value.strip_prefix('+')).unwrap_or(entry.value);
+            pieces.push((added.trim().to_owned(), entry.place));
+        }
+    }
+    pieces.retain(|(text, _)| !text.is_empty());
+    Ok(pieces)
+}
+
+/// Expands twice, so that a variable may name a later one. In between, one pair of quotes around
+/// the whole line goes.
+fn expand(mut pieces: Vec<Piece>, expander: &mut Expander) -> Result<String, Error> {
+    let mut expand_all = |pieces: &mut [Piece]| {
+        pieces.iter_mut().try_for_each(|(text, place)| {
+            expander.expand(text).map(|expanded| *text = expanded).map_err(|error| error.at(*place))
+        })
+    };
+    let line =
+        |pieces: &[Piece]| pieces.iter().map(|(text, _)| &**text).collect::<Vec<_>>().join(" ");
+    expand_all(&mut pieces)?;
+    if line(&pieces).strip_prefix('"').is_some_and(|rest| rest.ends_with('"')) {
+        pieces[0].0.remove(0);
+        pieces.last_mut().and_then(|(text, _)| text.pop());
+    }
+    expand_all(&mut pieces)?;
+    for (text, place) in &pieces {
+        if let Some(start) = text.find("${") {
+            let reference = text[start..].split_inclusive('}').next().unwrap_or_default();
+            return Err(
+                place.error(format!("{reference:?} is not resolved; define it in [variables]"))
+            );
+        }
+        // A no-break space or a curly quote from a web page would become part of an argument.
+        if let Some(odd) = text.chars().find(|c| !c.is_ascii_graphic() && !c.is_ascii_whitespace())
+        {
+            return Err(place.error(format!(
+                "{odd:?} (U+{:04X}) cannot be in a kernel argument",
+                u32::from(odd)
+            )));
+        }
+    }
+    Ok(line(&pieces))
+}
+
+/// Splits at white space outside double quotes. The quotes stay.
+fn split(line: &str) -> Result<Vec<String>, String> {
+    let mut quoted = false;
+    let words = line.split(|c: char| {
+        quoted ^= c == '"';
+        !quoted && c.is_ascii_whitespace()
+    });
+    let arguments: Vec<_> =
+        words.filter(|word| !word.is_empty()).map(|word| word.replace('\n', " ")).collect();
+    if quoted {
+        Err("a double quote is not closed, and would swallow the arguments after it".into())
+    } else if arguments.iter().map(|argument| argument.len() + 1).sum::<usize>() > MAX_CMDLINE_BYTES
+    {
+        Err(format!("the kernel arguments are over the limit of {MAX_CMDLINE_BYTES} bytes"))
+    } else {
+        Ok(arguments)
+    }
+}

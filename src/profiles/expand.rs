@@ -1,0 +1,121 @@
+//! Replaces `${variable}`, then `${f:function:argument}` from the inside out.
+
+use std::collections::HashMap;
+
+use super::functions::Functions;
+use super::{CpuFacts, Error};
+
+const MAX_VALUE_BYTES: usize = 64 * 1024;
+const MAX_TOTAL_BYTES: usize = 4 * 1024 * 1024;
+const MAX_CALLS: usize = 1000;
+
+pub struct Expander<'a> {
+    variables: HashMap<String, String>,
+    functions: Functions<'a>,
+    bytes_made: usize,
+    calls_made: usize,
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(cpus: Option<&'a CpuFacts>) -> Self {
+        Self {
+            variables: HashMap::new(),
+            functions: Functions::new(cpus),
+            bytes_made: 0,
+            calls_made: 0,
+        }
+    }
+
+    pub fn define(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        if name == "include" {
+            return Err(
+                "include in [variables] reads a file on the host; set its variables here instead"
+                    .into(),
+            );
+        }
+        let value = self.expand(value)?;
+        self.variables.insert(name.to_owned(), value);
+        Ok(())
+    }
+
+    /// An unknown variable stays as it is, since a later pass may know it.
+    pub fn expand(&mut self, text: &str) -> Result<String, Error> {
+        let substituted = self.substitute(text)?;
+        self.call_functions(&substituted)
+    }
+
+    fn substitute(&mut self, text: &str) -> Result<String, Error> {
+        let mut pieces = text.split("${");
+        let mut out = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let reference = piece.split_once('}').filter(|(name, _)| is_name(name));
+            let escaped = reference.is_some() && out.ends_with('\\');
+            out.truncate(out.len() - usize::from(escaped));
+            match reference.and_then(|(name, rest)| Some((self.variables.get(name)?, rest))) {
+                Some((value, rest)) if !escaped => out.extend([value, rest]),
+                _ => out.extend(["${", piece]),
+            }
+            check_size(&out)?;
+        }
+        self.count(&out).map(|()| out)
+    }
+
+    fn call_functions(&mut self, text: &str) -> Result<String, Error> {
+        let (mut out, mut starts) = (String::new(), Vec::new());
+        for c in text.chars() {
+            if c == '{' && out.ends_with('$') {
+                starts.push(out.len() - 1);
+            }
+            let start = if c == '}' { starts.pop() } else { None };
+            match start.filter(|at| out[*at..].starts_with("${f:") && !out[..*at].ends_with('\\')) {
+                Some(start) => {
+                    let result = self.call(&out.split_off(start)["${f:".len()..])?;
+                    out += &result;
+                }
+                None => out.push(c),
+            }
+            check_size(&out)?;
+        }
+        Ok(out)
+    }
+
+    fn call(&mut self, written: &str) -> Result<String, Error> {
+        self.calls_made += 1;
+        if self.calls_made > MAX_CALLS {
+            return Err(
+                format!("the profile is over the limit of {MAX_CALLS} function calls").into()
+            );
+        }
+        let mut parts = Vec::<String>::new();
+        for part in written.split(':') {
+            match parts.last_mut().filter(|last| last.ends_with('\\')) {
+                Some(last) => last.replace_range(last.len() - 1.., &format!(":{part}")),
+                None => parts.push(part.to_owned()),
+            }
+        }
+        let arguments: Vec<_> = parts[1..].iter().map(String::as_str).collect();
+        let result = self.functions.call(&parts[0], &arguments)?;
+        self.count(&result).map(|()| result)
+    }
+
+    fn count(&mut self, made: &str) -> Result<(), Error> {
+        self.bytes_made += made.len();
+        if self.bytes_made > MAX_TOTAL_BYTES {
+            return Err(
+                format!("the profile expands past the limit of {MAX_TOTAL_BYTES} bytes").into()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+fn check_size(value: &str) -> Result<(), Error> {
+    if value.len() > MAX_VALUE_BYTES {
+        return Err(format!("a value expands past the limit of {MAX_VALUE_BYTES} bytes").into());
+    }
+    Ok(())
+}

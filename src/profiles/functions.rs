@@ -1,0 +1,157 @@
+//! The functions that need nothing, or only the node's CPUs.
+
+use super::cpu_list::join;
+use super::{CpuFacts, CpuList, Error, python_set};
+use crate::syntax::pattern;
+
+pub const NO_EXEC: &str =
+    "${f:exec} is refused, since a profile may not run commands; write the value out";
+
+/// The lines of `lscpu` and of `/proc/cpuinfo` that the agent reports, with their facts.
+const LSCPU: [(&str, &str); 3] =
+    [("Architecture", "architecture"), ("Vendor ID", "vendor"), ("Model name", "model_name")];
+const CPUINFO: [(&str, &str); 2] = [("vendor_id", "vendor"), ("model name", "model_name")];
+
+pub struct Functions<'a> {
+    cpus: Option<&'a CpuFacts>,
+}
+
+impl<'a> Functions<'a> {
+    pub fn new(cpus: Option<&'a CpuFacts>) -> Self {
+        Self { cpus }
+    }
+
+    pub fn call(&self, name: &str, arguments: &[&str]) -> Result<String, Error> {
+        let list = || CpuList::parse(&arguments.join(",,"));
+        let integer = |text: &str| {
+            text.trim().parse::<i64>().map_err(|_| format!("{name}: {text:?} is not an integer"))
+        };
+        Ok(match (name, arguments) {
+            ("cpulist_unpack", _) => list()?.unpacked(),
+            ("cpulist_pack", _) => list()?.packed(),
+            ("cpulist2hex", _) => list()?.mask(),
+            ("cpulist2devs", _) => devices(&list()?),
+            ("hex2cpulist", [mask]) => CpuList::from_mask(mask)?.unpacked(),
+            ("cpulist_online", _) => list()?.within(&self.facts()?.list("online")?).unpacked(),
+            ("cpulist_present", _) => list()?.within(&self.facts()?.list("present")?).unpacked(),
+            ("cpulist_invert" | "cpulist2hex_invert", _) => {
+                let (removed, online) = (list()?, self.facts()?.list("online")?);
+                match name {
+                    "cpulist_invert" => join(python_set::difference(&online, &removed)),
+                    _ => online.without(&removed).mask(),
+                }
+            }
+            ("calc_isolated_cores", []) => self.isolated_cores(1)?,
+            ("calc_isolated_cores", [reserved]) => {
+                let reserved = integer(reserved)?.try_into();
+                self.isolated_cores(
+                    reserved.map_err(|_| format!("{name}: the count is negative"))?,
+                )?
+            }
+            ("package2cpus", [_, ..]) => {
+                let packages = self.facts()?.packages()?.into_iter();
+                in_packages(packages.map(|(id, cpus)| (id, devices(&cpus))), arguments)?
+            }
+            ("package2uncores", [_, ..]) => {
+                in_packages(self.facts()?.by_package("uncore"), arguments)?
+            }
+            ("lscpu_check", [_, _, ..]) => self.check_lines(name, &LSCPU, ": ", arguments)?,
+            ("cpuinfo_check", [_, _, ..]) => self.check_lines(name, &CPUINFO, "\t: ", arguments)?,
+            ("strip", [_, ..]) => arguments.concat().trim().to_owned(),
+            ("log", [_, ..]) => arguments.concat(),
+            ("kb2s", [size]) => integer(size)?.saturating_mul(2).to_string(),
+            ("s2kb", [size]) => (integer(size)? as f64 / 2.0).round_ties_even().to_string(),
+            ("regex_search_ternary", [text, regex, yes, no]) => {
+                if pattern::compile(regex)?.is_match(text) { yes } else { no }.to_string()
+            }
+            ("assertion" | "assertion_non_equal", [claim, a, b]) => {
+                if (a == b) != (name == "assertion") {
+                    return Err(format!("the assertion {claim:?} failed on {a:?} and {b:?}").into());
+                }
+                String::new()
+            }
+            ("exec", _) => return Err(NO_EXEC.into()),
+            ("virt_check" | "intel_recommended_pstate" | "check_net_queue_count", _) => {
+                return Err(format!(
+                    "{name} needs facts that nodes do not report; write the value out"
+                )
+                .into());
+            }
+            _ => {
+                return Err(format!(
+                    "there is no function {name:?} that takes {} arguments",
+                    arguments.len()
+                )
+                .into());
+            }
+        })
+    }
+
+    fn facts(&self) -> Result<&'a CpuFacts, Error> {
+        self.cpus.ok_or(Error::NeedsCpuFacts)
+    }
+
+    fn isolated_cores(&self, reserved: usize) -> Result<String, Error> {
+        let packages = self.facts()?.packages()?.into_iter();
+        Ok(packages
+            .flat_map(|(_, cpus)| cpus.0.into_iter().skip(reserved))
+            .collect::<CpuList>()
+            .packed())
+    }
+
+    /// Pairs of pattern and result, then a fallback. A pattern about a line that the agent does not
+    /// report would quietly miss, so it is refused.
+    fn check_lines(
+        &self,
+        name: &str,
+        lines: &[(&str, &str)],
+        separator: &str,
+        arguments: &[&str],
+    ) -> Result<String, Error> {
+        let (pairs, fallback) = arguments.as_chunks();
+        let mut tests = Vec::new();
+        for [regex, result] in pairs {
+            let start = regex.trim_start_matches('^');
+            let is_known = ["GenuineIntel", "AuthenticAMD"].contains(regex)
+                || lines.iter().any(|(heading, _)| start.starts_with(heading));
+            if !is_known {
+                let known =
+                    lines.iter().map(|(heading, _)| *heading).collect::<Vec<_>>().join(", ");
+                return Err(format!("{name} can test only the lines {known}, not {regex:?}").into());
+            }
+            tests.push((pattern::compile(&format!("(?m){regex}"))?, result));
+        }
+        let facts = self.facts()?;
+        facts.text("architecture")?;
+        let line = |(heading, fact): &(&str, &str)| {
+            Some(format!("{heading}{separator}{}\n", facts.0.get(fact)?))
+        };
+        let text: String = lines.iter().filter_map(line).collect();
+        let hit =
+            tests.into_iter().find(|(regex, _)| regex.is_match(&text)).map(|(_, result)| result);
+        Ok(hit.or(fallback.first()).unwrap_or(&"").to_string())
+    }
+}
+
+fn devices(cpus: &CpuList) -> String {
+    join(cpus.0.iter().map(|cpu| format!("cpu{cpu}")))
+}
+
+/// The devices of the packages whose number fits one of the shell patterns.
+fn in_packages<'a>(
+    packages: impl Iterator<Item = (&'a str, impl ToString)>,
+    wanted: &[&str],
+) -> Result<String, Error> {
+    let as_regex =
+        |glob: &&str| glob.trim().replace('*', ".*").replace('?', ".").replace("[!", "[^");
+    let regex = pattern::compile(&format!(
+        "^({})$",
+        wanted.iter().map(as_regex).collect::<Vec<_>>().join("|")
+    ))?;
+    let found = join(packages.filter(|(id, _)| regex.is_match(id)).map(|(_, devices)| devices));
+    if found.is_empty() {
+        Err(format!("the node has nothing in package {}", wanted.join(" or ")).into())
+    } else {
+        Ok(found)
+    }
+}

@@ -1,0 +1,210 @@
+//! Follows includes and merges sections, parents first.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::catalog::{Catalog, Profile};
+use super::expand::Expander;
+use super::ini::Document;
+use super::{Error, Place};
+
+const MAX_INCLUDE_DEPTH: usize = 32;
+
+/// Keys that describe a section, rather than set something.
+#[rustfmt::skip]
+const CONTROL_KEYS: [&str; 12] = [
+    "type", "enabled", "replace", "prepend", "drop", "priority", "devices", "devices_udev_regex",
+    "cpuinfo_regex", "uname_regex", "script_pre", "script_post",
+];
+
+#[derive(Default)]
+pub struct Merged<'a> {
+    pub variables: Entries<'a>,
+    sections: Vec<Section<'a>>,
+    pub user_digests: Vec<&'a str>,
+    loaded: Vec<&'a Profile>,
+}
+
+pub struct Section<'a> {
+    name: &'a str,
+    pub place: Place<'a>,
+    pub controls: Entries<'a>,
+    pub options: Entries<'a>,
+}
+
+/// An entry that is set again keeps its first position.
+#[derive(Default)]
+pub struct Entries<'a> {
+    pub entries: Vec<Entry<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+    pub place: Place<'a>,
+}
+
+impl<'a> Entries<'a> {
+    pub fn get(&self, key: &str) -> Option<&Entry<'a>> {
+        self.entries.iter().find(|entry| entry.key == key)
+    }
+
+    fn set_all(&mut self, entries: impl IntoIterator<Item = Entry<'a>>) {
+        let mut positions: HashMap<_, _> =
+            self.entries.iter().map(|entry| entry.key).zip(0..).collect();
+        for entry in entries {
+            match *positions.entry(entry.key).or_insert(self.entries.len()) {
+                known if known < self.entries.len() => self.entries[known] = entry,
+                _ => self.entries.push(entry),
+            }
+        }
+    }
+}
+
+impl<'a> Section<'a> {
+    fn kind(&self) -> &'a str {
+        self.controls.get("type").map_or(self.name, |entry| entry.value)
+    }
+
+    fn is_set(&self, key: &str) -> Option<bool> {
+        self.controls.get(key).map(|entry| matches!(entry.value, "1" | "true" | "True"))
+    }
+
+    fn absorb(&mut self, later: Self) {
+        let dropped =
+            later.controls.get("drop").map(|entry| list(entry.value).collect::<BTreeSet<_>>());
+        self.options
+            .entries
+            .retain(|entry| !dropped.as_ref().is_some_and(|keys| keys.contains(entry.key)));
+        self.options.set_all(later.options.entries);
+        // These two are not inherited.
+        self.controls.entries.retain(|entry| !matches!(entry.key, "type" | "enabled"));
+        self.controls.set_all(later.controls.entries);
+    }
+}
+
+impl<'a> Merged<'a> {
+    /// As in TuneD, `names` may list several profiles, separated by spaces.
+    pub fn load(catalog: &'a Catalog, names: &str, expander: &mut Expander) -> Result<Self, Error> {
+        let mut merged = Self::default();
+        if names.trim().is_empty() {
+            return Err("the profile's name is blank".into());
+        }
+        for name in names.split_whitespace() {
+            merged.include(catalog, name, None, 0, expander)?;
+        }
+        Ok(merged)
+    }
+
+    /// Each profile loads once. A user's profile that includes its own name gets the built-in one.
+    fn include(
+        &mut self,
+        catalog: &'a Catalog,
+        written: &str,
+        from: Option<Place>,
+        depth: usize,
+        expander: &mut Expander,
+    ) -> Result<(), Error> {
+        let fail = |problem: String| {
+            Err(from.map_or(Error::Invalid(problem.clone()), |at| at.error(problem)))
+        };
+        let name = written.strip_prefix('-').unwrap_or(written);
+        let is_new =
+            |profile: &&Profile| !self.loaded.iter().any(|known| std::ptr::eq(*known, *profile));
+        let Some(profile) = catalog.named(name).find(is_new) else {
+            let is_missing = name == written && catalog.named(name).next().is_none();
+            let problem = format!("there is no profile {name:?}; add it to a NodeTuning");
+            return if is_missing { fail(problem) } else { Ok(()) };
+        };
+        if depth > MAX_INCLUDE_DEPTH {
+            return fail(format!(
+                "includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}"
+            ));
+        }
+        self.loaded.push(profile);
+        self.user_digests.extend(profile.digest.as_deref());
+        let sections = sections(&profile.name, profile.document.as_ref().map_err(Clone::clone)?);
+        let (main, others): (Vec<_>, Vec<_>) =
+            sections.into_iter().partition(|one| one.name == "main");
+        if let Some(include) = main.first().and_then(|main| main.options.get("include")) {
+            let parents =
+                expander.expand(include.value).map_err(|error| error.at(include.place))?;
+            for parent in list(&parents) {
+                self.include(catalog, parent, Some(include.place), depth + 1, expander)?;
+            }
+        }
+        others.into_iter().for_each(|section| self.add(section));
+        Ok(())
+    }
+
+    fn add(&mut self, section: Section<'a>) {
+        let replaces = section.is_set("replace") == Some(true);
+        if section.kind() == "variables" {
+            self.variables.entries.retain(|_| !replaces);
+            let known = self.variables.entries.len();
+            let prepends = section.is_set("prepend") == Some(true);
+            self.variables.set_all(section.options.entries);
+            self.variables.entries.rotate_left(if prepends { known } else { 0 });
+            return;
+        }
+        match self.sections.iter_mut().find(|known| known.name == section.name) {
+            Some(known) if replaces => *known = section,
+            Some(known) => known.absorb(section),
+            None => self.sections.push(section),
+        }
+    }
+
+    fn enabled(&self) -> impl Iterator<Item = &Section<'a>> {
+        self.sections.iter().filter(|section| section.is_set("enabled") != Some(false))
+    }
+
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Section<'a>> {
+        self.enabled().filter(move |section| section.kind() == kind)
+    }
+
+    /// A command is refused even in a section that is not carried out.
+    pub fn refuse_commands(&self) -> Result<(), Error> {
+        let options = self.enabled().flat_map(|section| &section.options.entries);
+        let mut entries = self.variables.entries.iter().chain(options);
+        let command = entries.find(|entry| entry.value.contains("${f:exec"));
+        command.map_or(Ok(()), |entry| Err(entry.place.error(super::functions::NO_EXEC)))
+    }
+
+    pub fn not_carried_out(&self) -> BTreeSet<String> {
+        let sections = self.enabled().filter(|section| section.kind() != "bootloader");
+        let boot_keys = self.of_kind("bootloader").flat_map(|section| &section.options.entries);
+        let boot_keys = boot_keys.filter(|entry| !entry.key.starts_with("cmdline"));
+        sections
+            .map(|section| format!("[{}]", section.name))
+            .chain(boot_keys.map(|entry| format!("[bootloader] {}", entry.key)))
+            .collect()
+    }
+}
+
+/// A document's sections, with repeats of one name joined.
+fn sections<'a>(profile: &'a str, document: &'a Document) -> Vec<Section<'a>> {
+    let mut grouped = Vec::<(&super::ini::Section, Vec<Entry>)>::new();
+    let mut positions = HashMap::new();
+    for section in &document.0 {
+        let position = *positions.entry(&section.name).or_insert(grouped.len());
+        if position == grouped.len() {
+            grouped.push((section, Vec::new()));
+        }
+        grouped[position].1.extend(section.entries.iter().map(|entry| Entry {
+            key: &entry.key,
+            value: &entry.value,
+            place: Place { profile, line: entry.line },
+        }));
+    }
+    let section = |(first, entries): (&'a super::ini::Section, Vec<Entry<'a>>)| {
+        let (mut controls, mut options) = (Entries::default(), Entries::default());
+        controls.set_all(entries.iter().copied().filter(|entry| CONTROL_KEYS.contains(&entry.key)));
+        options.set_all(entries.into_iter().filter(|entry| !CONTROL_KEYS.contains(&entry.key)));
+        Section { name: &first.name, place: Place { profile, line: first.line }, controls, options }
+    };
+    grouped.into_iter().map(section).collect()
+}
+
+fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty())
+}

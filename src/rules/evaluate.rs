@@ -1,0 +1,177 @@
+//! Runs every rule on one node and keeps the outputs that the policy admits.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Taint;
+
+use super::{OutputKind, Policy, Rule, Scope};
+use crate::compact::Pairs;
+use crate::syntax::message::shorten;
+use crate::syntax::names;
+
+/// Who asked for an output: an index into the NodeFeatures or the rules that were evaluated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    NodeFeature(usize),
+    Rule(usize),
+}
+
+/// Values by full name.
+pub type Requests = BTreeMap<String, (String, Origin)>;
+
+#[derive(Debug, Default)]
+pub struct Outputs {
+    pub labels: Requests,
+    pub annotations: Requests,
+    pub resources: Requests,
+    /// In rule order, one for each key and effect.
+    pub taints: Vec<(Taint, Origin)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    pub origin: Origin,
+    pub kind: ProblemKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProblemKind {
+    Error,
+    Rejected(OutputKind),
+}
+
+#[derive(Debug, Default)]
+pub struct Evaluation {
+    pub outputs: Outputs,
+    /// Indexes of the rules that matched.
+    pub matched: Vec<usize>,
+    pub problems: Vec<Problem>,
+}
+
+impl Problem {
+    pub const MAX_LENGTH: usize = 400;
+
+    pub fn rejected(
+        origin: Origin,
+        kind: OutputKind,
+        key: &str,
+        value: &str,
+        reason: &str,
+    ) -> Self {
+        let message = format!("{kind} {:?}={:?}: {reason}", shorten(key, 120), shorten(value, 80));
+        let message = shorten(&message, Self::MAX_LENGTH);
+        Self { origin, kind: ProblemKind::Rejected(kind), message }
+    }
+
+    pub fn error(origin: Origin, message: &str) -> Self {
+        Self { origin, kind: ProblemKind::Error, message: shorten(message, Self::MAX_LENGTH) }
+    }
+}
+
+/// Later requests replace earlier ones, and only the winner is checked against the policy.
+pub fn evaluate<'a>(
+    published: impl IntoIterator<Item = &'a Pairs>,
+    rules: impl IntoIterator<Item = &'a Rule>,
+    mut scope: Scope,
+    policy: &Policy,
+) -> Evaluation {
+    let mut evaluation = Evaluation::default();
+    let Evaluation { outputs, matched, problems } = &mut evaluation;
+    for (index, labels) in published.into_iter().enumerate() {
+        request(&mut outputs.labels, labels.iter(), Origin::NodeFeature(index), policy);
+    }
+    for (index, rule) in rules.into_iter().enumerate() {
+        let origin = Origin::Rule(index);
+        match rule.run(&mut scope) {
+            Ok(None) => {}
+            Ok(Some(hit)) => {
+                matched.push(index);
+                request(&mut outputs.labels, hit.labels.iter(), origin, policy);
+                request(&mut outputs.annotations, rule.annotations.iter(), origin, policy);
+                request(&mut outputs.resources, rule.resources.iter(), origin, policy);
+                request_taints(&mut outputs.taints, &rule.taints, origin, policy, problems);
+            }
+            Err(message) => problems.push(Problem::error(origin, &message)),
+        }
+    }
+    admit(&mut outputs.labels, OutputKind::Label, problems, |key, value| {
+        resolve(value, &scope).and_then(|()| policy.check_label(key, value))
+    });
+    convert_resource_labels(outputs, policy);
+    admit(&mut outputs.resources, OutputKind::Resource, problems, |key, value| {
+        resolve(value, &scope).and_then(|()| policy.check_resource(key, value))
+    });
+    admit(&mut outputs.annotations, OutputKind::Annotation, problems, |key, value| {
+        policy.check_annotation(key, value)
+    });
+    evaluation
+}
+
+/// Within one map, a name written in full beats the same name written bare.
+fn request<K: AsRef<str>, V: AsRef<str>>(
+    requests: &mut Requests,
+    values: impl Iterator<Item = (K, V)> + Clone,
+    origin: Origin,
+    policy: &Policy,
+) {
+    for in_full in [false, true] {
+        for (name, value) in
+            values.clone().filter(|(name, _)| name.as_ref().contains('/') == in_full)
+        {
+            requests.insert(policy.full_name(name.as_ref()), (value.as_ref().to_owned(), origin));
+        }
+    }
+}
+
+fn request_taints(
+    wanted: &mut Vec<(Taint, Origin)>,
+    taints: &[Taint],
+    origin: Origin,
+    policy: &Policy,
+    problems: &mut Vec<Problem>,
+) {
+    for taint in taints {
+        let same =
+            |(known, _): &&mut (Taint, _)| known.key == taint.key && known.effect == taint.effect;
+        if let Err(reason) = policy.check_taint(taint) {
+            let value = taint.value.as_deref().unwrap_or_default();
+            problems.push(Problem::rejected(origin, OutputKind::Taint, &taint.key, value, &reason));
+        } else if let Some(earlier) = wanted.iter_mut().find(same) {
+            *earlier = (taint.clone(), origin);
+        } else {
+            wanted.push((taint.clone(), origin));
+        }
+    }
+}
+
+fn resolve(value: &mut String, scope: &Scope) -> Result<(), String> {
+    if value.starts_with('@') {
+        *value = scope.resolve(value)?.to_owned();
+    }
+    Ok(())
+}
+
+/// Drops the requests that fail `check`, and notes why.
+pub fn admit(
+    requests: &mut Requests,
+    kind: OutputKind,
+    problems: &mut Vec<Problem>,
+    check: impl Fn(&str, &mut String) -> Result<(), String>,
+) {
+    requests.retain(|key, (value, origin)| {
+        let reason = check(key, value).err();
+        problems.extend(reason.iter().map(|why| Problem::rejected(*origin, kind, key, value, why)));
+        reason.is_none()
+    });
+}
+
+fn convert_resource_labels(outputs: &mut Outputs, policy: &Policy) {
+    for key in policy.resource_labels.iter().map(|name| names::with_default_prefix(name)) {
+        if outputs.labels.get(&key).is_some_and(|(value, _)| value.parse::<i64>().is_ok())
+            && let Some(request) = outputs.labels.remove(&key)
+        {
+            outputs.resources.entry(key).or_insert(request);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! A node's features in the form that is cached and matched.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::api::Features;
+use crate::compact::{Interner, Pairs};
+
+static ALL: Interner<Feature> = Interner::new();
+
+/// Features sorted by name. Each is shared with every node on which it is the same.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Published")]
+pub struct Facts(Box<[Arc<Feature>]>);
+
+/// One name can stand for flags, attributes and instances at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Feature {
+    pub name: String,
+    pub flags: Option<Pairs>,
+    pub attributes: Option<Pairs>,
+    pub instances: Option<Box<[Pairs]>>,
+}
+
+impl Facts {
+    pub fn get(&self, name: &str) -> Option<&Feature> {
+        let found = self.0.binary_search_by(|feature| feature.name.as_str().cmp(name));
+        found.ok().map(|index| &*self.0[index])
+    }
+
+    pub fn attributes(&self, name: &str) -> Option<&Pairs> {
+        self.get(name)?.attributes.as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Feature> {
+        self.0.iter().map(|feature| &**feature)
+    }
+
+    /// Flags and instances add up. Of two values for one attribute, the later wins.
+    pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Facts>) -> Self {
+        let mut merged = BTreeMap::<&str, Arc<Feature>>::new();
+        for feature in layers.into_iter().flat_map(|facts| &facts.0) {
+            merged
+                .entry(&feature.name)
+                .and_modify(|earlier| *earlier = Arc::new(earlier.overlaid_with(feature)))
+                .or_insert_with(|| feature.clone());
+        }
+        Self(merged.into_values().collect())
+    }
+}
+
+impl Feature {
+    fn overlaid_with(&self, later: &Self) -> Self {
+        fn join<T: Clone>(a: &Option<T>, b: &Option<T>, both: fn(&T, &T) -> T) -> Option<T> {
+            match (a, b) {
+                (Some(a), Some(b)) => Some(both(a, b)),
+                _ => a.as_ref().or(b.as_ref()).cloned(),
+            }
+        }
+        let union = |a: &Pairs, b: &Pairs| a.iter().chain(b.iter()).collect();
+        Self {
+            name: self.name.clone(),
+            flags: join(&self.flags, &later.flags, union),
+            attributes: join(&self.attributes, &later.attributes, union),
+            instances: join(&self.instances, &later.instances, |a, b| [&**a, b].concat().into()),
+        }
+    }
+}
+
+/// The shape of `spec.features`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Published {
+    flags: BTreeMap<String, Set<FlagNames>>,
+    attributes: BTreeMap<String, Set<Pairs>>,
+    instances: BTreeMap<String, Set<Vec<Instance>>>,
+}
+
+#[derive(Deserialize)]
+struct Set<T> {
+    elements: T,
+}
+
+#[derive(Deserialize)]
+struct FlagNames(#[serde(deserialize_with = "Pairs::deserialize_keys")] Pairs);
+
+#[derive(Deserialize)]
+struct Instance {
+    attributes: Pairs,
+}
+
+impl From<Published> for Facts {
+    fn from(published: Published) -> Self {
+        let mut features = BTreeMap::<String, Feature>::new();
+        for (name, set) in published.flags {
+            features.entry(name).or_default().flags = Some(set.elements.0);
+        }
+        for (name, set) in published.attributes {
+            features.entry(name).or_default().attributes = Some(set.elements);
+        }
+        for (name, set) in published.instances {
+            let instances = set.elements.into_iter().map(|instance| instance.attributes);
+            features.entry(name).or_default().instances = Some(instances.collect());
+        }
+        let share = |(name, feature)| ALL.share(Feature { name, ..feature });
+        Self(features.into_iter().map(share).collect())
+    }
+}
+
+impl From<&Features> for Facts {
+    fn from(features: &Features) -> Self {
+        let mut published = Published::default();
+        for (name, set) in &features.flags {
+            let elements = FlagNames(set.elements.keys().map(|flag| (flag, "")).collect());
+            published.flags.insert(name.clone(), Set { elements });
+        }
+        for (name, set) in &features.attributes {
+            let elements = set.elements.iter().collect();
+            published.attributes.insert(name.clone(), Set { elements });
+        }
+        for (name, set) in &features.instances {
+            let attributes = set.elements.iter().map(|one| one.attributes.iter().collect());
+            let elements = attributes.map(|attributes| Instance { attributes }).collect();
+            published.instances.insert(name.clone(), Set { elements });
+        }
+        published.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::decode;
+
+    #[test]
+    fn nodes_share_what_is_equal_between_them() {
+        let node = |name: &str| -> Facts {
+            decode(json!({"attributes": {
+                "kernel.config": {"elements": {"NO_HZ": "y"}},
+                "system.name": {"elements": {"nodename": name}},
+            }}))
+        };
+        let (a, b) = (node("a"), node("b"));
+        assert!(std::ptr::eq(a.get("kernel.config").unwrap(), b.get("kernel.config").unwrap()));
+        assert_eq!(b.attributes("system.name").unwrap().get("nodename"), Some("b"));
+    }
+}

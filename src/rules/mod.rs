@@ -1,0 +1,16 @@
+//! Features and rules in; labels, annotations, taints and extended resources out. No I/O.
+
+mod evaluate;
+mod expression;
+mod facts;
+mod policy;
+mod rule;
+mod scope;
+mod template;
+mod term;
+
+pub use evaluate::{Evaluation, Origin, Outputs, Problem, ProblemKind, Requests, admit, evaluate};
+pub use facts::Facts;
+pub use policy::{OutputKind, Policy};
+pub use rule::Rule;
+pub use scope::Scope;

@@ -1,0 +1,162 @@
+//! One rule, compiled: its matchers and its templates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Taint;
+
+use super::scope::{BACK_REFERENCES, NODE_LABELS, Scope};
+use super::template::{Matched, Template};
+use super::term::Term;
+use crate::api;
+
+type Values = BTreeMap<String, String>;
+
+pub struct Rule {
+    pub name: String,
+    pub(super) annotations: Values,
+    pub(super) resources: Values,
+    pub(super) taints: Vec<Taint>,
+    alternatives: Vec<Vec<Term>>,
+    terms: Vec<Term>,
+    labels: Templated,
+    vars: Templated,
+}
+
+/// Fixed values, which win over those from the template.
+struct Templated {
+    field: &'static str,
+    fixed: Values,
+    template: Option<Result<Template, String>>,
+}
+
+/// What a rule that matches gives, and what later rules can refer back to.
+#[derive(Default)]
+pub struct Hit {
+    pub labels: Values,
+    pub vars: Values,
+}
+
+impl Rule {
+    pub fn new(rule: &api::Rule) -> Self {
+        let compile = |terms: &[api::FeatureTerm]| terms.iter().map(Term::new).collect::<Vec<_>>();
+        Self {
+            name: rule.name.clone(),
+            annotations: rule.annotations.clone(),
+            resources: rule.extended_resources.clone(),
+            taints: rule.taints.clone(),
+            alternatives: rule.match_any.iter().map(|any| compile(&any.match_features)).collect(),
+            terms: compile(&rule.match_features),
+            labels: Templated::new("labelsTemplate", &rule.labels, &rule.labels_template),
+            vars: Templated::new("varsTemplate", &rule.vars, &rule.vars_template),
+        }
+    }
+
+    pub fn for_group(rule: &api::GroupRule) -> Self {
+        let api::GroupRule { name, vars, vars_template, match_features, match_any } = rule.clone();
+        let rest = api::Rule::default();
+        Self::new(&api::Rule { name, vars, vars_template, match_features, match_any, ..rest })
+    }
+
+    /// What is wrong with the rule whatever the node.
+    pub fn mistakes(&self) -> impl Iterator<Item = String> {
+        let templates = [&self.labels, &self.vars]
+            .into_iter()
+            .filter_map(|output| Some(output.locate(output.template.as_ref()?.as_ref().err()?)));
+        self.all_terms().flat_map(Term::mistakes).chain(templates)
+    }
+
+    /// The features that the rule expects some NodeFeature to have.
+    pub fn published_features(&self) -> impl Iterator<Item = &str> {
+        let features = self.all_terms().map(|term| term.feature.as_str());
+        features.filter(|feature| ![BACK_REFERENCES, NODE_LABELS].contains(feature))
+    }
+
+    /// The Node's labels that the rule tests by name, or `None` if it does not look at them at all.
+    pub fn tested_node_labels(&self) -> Option<BTreeSet<String>> {
+        let mut terms = self.all_terms().filter(|term| term.feature == NODE_LABELS).peekable();
+        let mut values = self.labels.fixed.values().chain(self.resources.values());
+        let looks =
+            terms.peek().is_some() || values.any(|value| value.starts_with("@node.labels."));
+        looks.then(|| terms.flat_map(Term::tested_elements).map(String::from).collect())
+    }
+
+    /// Runs the rule and, if it matches, shows its labels and vars to later rules.
+    pub fn run(&self, scope: &mut Scope) -> Result<Option<Hit>, String> {
+        let hit = self.find(scope)?;
+        if let Some(hit) = &hit {
+            scope.remember(&hit.labels);
+            scope.remember(&hit.vars);
+        }
+        Ok(hit)
+    }
+
+    /// Templates run once for each alternative that matches, then once for `matchFeatures`.
+    fn find(&self, scope: &Scope) -> Result<Option<Hit>, String> {
+        let mut hit = Hit::default();
+        let mut any = self.alternatives.is_empty();
+        for terms in &self.alternatives {
+            any |= self.expand_on_match(terms, scope, &mut hit)?;
+            if any && !self.has_templates() {
+                break;
+            }
+        }
+        if !any || !self.terms.is_empty() && !self.expand_on_match(&self.terms, scope, &mut hit)? {
+            return Ok(None);
+        }
+        hit.labels.extend(self.labels.fixed.clone());
+        hit.vars.extend(self.vars.fixed.clone());
+        Ok(Some(hit))
+    }
+
+    fn expand_on_match(
+        &self,
+        terms: &[Term],
+        scope: &Scope,
+        hit: &mut Hit,
+    ) -> Result<bool, String> {
+        let mut matched = Matched::new();
+        for term in terms {
+            let Some(elements) = term.find(scope)? else { return Ok(false) };
+            if self.has_templates() {
+                let (domain, name) = &term.template_path;
+                matched.entry(domain).or_default().entry(name).or_default().extend(elements);
+            }
+        }
+        self.labels.expand(&matched, &mut hit.labels)?;
+        self.vars.expand(&matched, &mut hit.vars)?;
+        Ok(true)
+    }
+
+    fn has_templates(&self) -> bool {
+        self.labels.template.is_some() || self.vars.template.is_some()
+    }
+
+    fn all_terms(&self) -> impl Iterator<Item = &Term> {
+        self.alternatives.iter().flatten().chain(&self.terms)
+    }
+}
+
+impl Templated {
+    fn new(field: &'static str, fixed: &Values, source: &str) -> Self {
+        let template = (!source.is_empty()).then(|| Template::parse(source));
+        Self { field, fixed: fixed.clone(), template }
+    }
+
+    fn expand(&self, matched: &Matched, values: &mut Values) -> Result<(), String> {
+        let Some(template) = &self.template else { return Ok(()) };
+        let text =
+            template.as_ref().map_err(Clone::clone).and_then(|parsed| parsed.render(matched));
+        let text = text.map_err(|problem| self.locate(&problem))?;
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            let Some((name, value)) = line.split_once('=') else {
+                return Err(self.locate(&format!("the output line {line:?} is not name=value")));
+            };
+            values.insert(name.to_owned(), value.to_owned());
+        }
+        Ok(())
+    }
+
+    fn locate(&self, problem: &str) -> String {
+        format!("{}: {problem}", self.field)
+    }
+}

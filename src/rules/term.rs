@@ -1,0 +1,154 @@
+//! One term of `matchFeatures`: a feature, and the tests of its elements.
+
+use super::expression::Expression;
+use super::scope::{Elements, Scope};
+use crate::api::FeatureTerm;
+use crate::compact::Pairs;
+
+pub struct Term {
+    /// The feature's name in lower case, by which it is looked up.
+    pub feature: String,
+    /// The name as written, by which templates reach it.
+    pub template_path: (String, String),
+    expressions: Option<Vec<(String, Expression)>>,
+    name_test: Option<Expression>,
+}
+
+/// An element that made a term match.
+#[derive(Clone, Copy, Hash)]
+pub enum Element<'a> {
+    Flag(&'a str),
+    Attribute(&'a str, &'a str),
+    Instance(&'a Pairs),
+}
+
+type Found<'a> = Result<Option<Vec<Element<'a>>>, String>;
+
+impl Term {
+    pub fn new(term: &FeatureTerm) -> Self {
+        let feature = term.feature.to_lowercase();
+        let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
+        let expressions = term.match_expressions.as_ref().map(|expressions| {
+            expressions.iter().map(|(name, test)| (name.clone(), Expression::new(test))).collect()
+        });
+        Self {
+            template_path: (domain.to_owned(), name.to_owned()),
+            feature,
+            expressions,
+            name_test: term.match_name.as_ref().map(Expression::new),
+        }
+    }
+
+    pub fn tested_elements(&self) -> impl Iterator<Item = &str> {
+        self.expressions.iter().flatten().map(|(name, _)| name.as_str())
+    }
+
+    pub fn mistakes(&self) -> impl Iterator<Item = String> {
+        let tests = self.expressions.iter().flatten().map(|(name, test)| (name.as_str(), test));
+        tests
+            .chain(self.name_test.iter().map(|test| ("matchName", test)))
+            .filter_map(|(name, test)| Some(self.locate(name, test.mistake()?)))
+    }
+
+    /// The matching elements, or `None` if the term does not match.
+    pub fn find<'a>(&'a self, scope: &'a Scope) -> Found<'a> {
+        let Some(feature) = scope.feature(&self.feature) else { return Ok(None) };
+        let mut found = Vec::new();
+        if let Some(expressions) = &self.expressions {
+            let named = self.find_named(expressions, &feature)?;
+            let instances = self.find_instances(expressions, feature.instances)?;
+            if named.is_none() && instances.is_empty() {
+                return Ok(None);
+            }
+            found.extend(named.into_iter().flatten().chain(instances));
+        }
+        if let Some(test) = &self.name_test {
+            let named = find_by_name(test, &feature);
+            let named = named.map_err(|problem| self.locate("matchName", &problem))?;
+            if named.is_empty() {
+                return Ok(None);
+            }
+            found.extend(named);
+        }
+        Ok(Some(found))
+    }
+
+    /// A name may be a flag or an attribute. To be absent it must be neither.
+    fn find_named<'a>(
+        &self,
+        tests: &'a [(String, Expression)],
+        feature: &Elements<'a>,
+    ) -> Found<'a> {
+        if feature.flags.is_none() && feature.attributes.is_none() {
+            return Ok(None);
+        }
+        let mut found = Vec::new();
+        for (name, test) in tests {
+            let locate = |problem: String| self.locate(name, &problem);
+            let value = feature.attributes.map(|attributes| attributes.get(name));
+            let as_flag = feature.flags.map(|flags| test.holds_for_flag(flags.get(name).is_some()));
+            let as_flag = as_flag.transpose().map_err(locate)?;
+            let as_attribute =
+                value.map(|value| test.holds_for(value)).transpose().map_err(locate)?;
+            let results = [as_flag, as_attribute];
+            if !results.contains(&Some(true))
+                || test.wants_absence() && results.contains(&Some(false))
+            {
+                return Ok(None);
+            }
+            if as_flag == Some(true) && !(test.wants_absence() && as_attribute.is_some()) {
+                found.push(Element::Flag(name));
+            }
+            if as_attribute == Some(true) {
+                found.push(Element::Attribute(name, value.flatten().unwrap_or_default()));
+            }
+        }
+        Ok(Some(found))
+    }
+
+    fn find_instances<'a>(
+        &self,
+        tests: &[(String, Expression)],
+        instances: &'a [Pairs],
+    ) -> Result<Vec<Element<'a>>, String> {
+        let mut found = Vec::new();
+        'instances: for instance in instances {
+            for (name, test) in tests {
+                let holds = test.holds_for(instance.get(name));
+                if !holds.map_err(|problem| self.locate(name, &problem))? {
+                    continue 'instances;
+                }
+            }
+            found.push(Element::Instance(instance));
+        }
+        Ok(found)
+    }
+
+    fn locate(&self, element: &str, problem: &str) -> String {
+        format!("{} {element}: {problem}", self.feature)
+    }
+}
+
+fn find_by_name<'a>(test: &Expression, feature: &Elements<'a>) -> Result<Vec<Element<'a>>, String> {
+    let flags = feature.flags.into_iter().flat_map(Pairs::iter);
+    let attributes = feature.attributes.into_iter().flat_map(|attributes| attributes.iter());
+    let candidates = flags
+        .map(|(name, _)| (name, Element::Flag(name)))
+        .chain(attributes.map(|(name, value)| (name, Element::Attribute(name, value))));
+    let mut named = Vec::new();
+    for (name, element) in candidates {
+        if test.holds_for(Some(name))? {
+            named.push((name, element));
+        }
+    }
+    named.sort_by_key(|(name, _)| *name);
+    let mut found: Vec<_> = named.into_iter().map(|(_, element)| element).collect();
+    for instance in feature.instances {
+        let mut any = false;
+        for (name, _) in instance.iter() {
+            any |= test.holds_for(Some(name))?;
+        }
+        found.extend(any.then_some(Element::Instance(instance)));
+    }
+    Ok(found)
+}
