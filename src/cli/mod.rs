@@ -1,0 +1,76 @@
+//! The command line, one file a command.
+
+mod agent;
+mod daemon;
+mod features;
+mod go_flags;
+mod operator;
+
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::syntax::message::describe;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Node labels, kernel arguments and worker latency profiles for Kubernetes.
+///
+/// Flags take one dash or two. A switch takes a value only after `=`, as in -enable-taints=false.
+#[derive(Parser)]
+#[command(name = "nodesmith", version, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run every reconciler, in place of nfd-master and nfd-gc
+    Operator(Box<operator::Flags>),
+    /// Discover this node's features and publish them, in place of nfd-worker
+    Agent(Box<agent::Flags>),
+    /// Print this machine's features and labels; needs no cluster
+    Features(features::Flags),
+}
+
+/// Runs the `nodesmith` program with the process's arguments.
+pub fn run() -> ExitCode {
+    let arguments = go_flags::normalize(&Cli::command(), std::env::args_os());
+    let result = match Cli::try_parse_from(arguments).map(|cli| cli.command) {
+        Ok(Command::Operator(flags)) => operator::run(*flags),
+        Ok(Command::Agent(flags)) => agent::run(*flags),
+        Ok(Command::Features(flags)) => features::run(flags),
+        Err(error) => return usage_error(&error),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("error: {}", describe(&*error));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// One line, where clap would print several.
+fn usage_error(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = error.to_string();
+    let problem = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let hint = match (error.get(ContextKind::SuggestedArg), error.get(ContextKind::Usage)) {
+        (Some(similar), _) => format!("did you mean {similar}?"),
+        (None, Some(usage)) => usage.to_string().lines().next().unwrap_or_default().to_owned(),
+        (None, None) => "see --help".to_owned(),
+    };
+    eprintln!("{problem}; {hint}");
+    ExitCode::from(2)
+}

@@ -1,0 +1,189 @@
+use std::time::Duration;
+
+use clap::Args;
+use prometheus_client::registry::Registry;
+use serde_json::{Value, json};
+use tracing::warn;
+
+use super::Result;
+use super::daemon::{self, ConfigFlags, GRPC_API_IS_GONE, Gate};
+use super::go_flags::{go_style, list};
+use crate::config;
+use crate::operator::{self, Config, Operator, Options};
+use crate::syntax::{duration, names};
+use crate::telemetry::Health;
+
+#[derive(Args)]
+#[group(id = "operator")]
+#[command(args_override_self = true, mut_args = go_style)]
+pub struct Flags {
+    #[command(flatten)]
+    config: ConfigFlags,
+    /// Take turns with other replicas, on NFD's Lease
+    #[arg(long)]
+    enable_leader_election: Option<bool>,
+    /// A name that keeps this operator's bookkeeping on Nodes apart from another's
+    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true, value_parser = parse_instance)]
+    instance: String,
+    /// Remove this instance's labels, annotations, taints and resources from every Node, and exit
+    #[arg(long)]
+    prune: Option<bool>,
+    /// Evaluate rules but leave the labels on Nodes alone
+    #[arg(long)]
+    no_publish: Option<bool>,
+    /// Let rules set taints
+    #[arg(long)]
+    enable_taints: Option<bool>,
+    /// Label namespaces to allow although they are reserved or denied
+    #[arg(long, value_name = "LIST")]
+    extra_label_ns: Option<String>,
+    /// Label namespaces to deny; a leading * makes a suffix
+    #[arg(long, value_name = "LIST")]
+    deny_label_ns: Option<String>,
+    /// Set only labels whose name, without its namespace, matches
+    #[arg(long, value_name = "REGEXP")]
+    label_whitelist: Option<String>,
+    /// How often every Node is evaluated although nothing has changed [default: 1h]
+    #[arg(long, value_name = "DURATION")]
+    resync_period: Option<String>,
+    /// The most Node writes in flight [default: 10]
+    #[arg(long, value_name = "COUNT")]
+    nfd_api_parallelism: Option<u16>,
+    /// The most objects in a page of a list [default: 200]
+    #[arg(long, value_name = "COUNT")]
+    informer_page_size: Option<u32>,
+    /// nfd-gc's name for --informer-page-size
+    #[arg(long, value_name = "COUNT")]
+    list_size: Option<u32>,
+    /// How long a NodeFeature may be without its Node before it is deleted; 0 keeps it
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::parse)]
+    gc_interval: Duration,
+    /// With =false, NodeFeatures and their rules are not processed
+    #[arg(long)]
+    crd_controller: Option<bool>,
+    /// Let NodeTunings match on pod labels; needs the right to watch pods
+    #[arg(long)]
+    match_pod_labels: Option<bool>,
+    /// Take over 50-nto-<pool> where its arguments equal ours; turn NTO off first
+    #[arg(long)]
+    adopt_nto_machine_configs: Option<bool>,
+    #[command(flatten)]
+    daemon: daemon::Flags,
+    #[command(flatten)]
+    deprecated: Deprecated,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Deprecated")]
+struct Deprecated {
+    /// Use --crd-controller
+    #[arg(long)]
+    featurerules_controller: Option<bool>,
+    /// Labels to turn into extended resources; use a rule's extendedResources
+    #[arg(long, value_name = "LIST")]
+    resource_labels: Option<String>,
+    /// Always on
+    #[arg(long)]
+    enable_nodefeature_api: Option<bool>,
+    /// Has no effect
+    #[arg(long)]
+    ca_file: Option<String>,
+    /// Has no effect
+    #[arg(long)]
+    cert_file: Option<String>,
+    /// Has no effect
+    #[arg(long)]
+    key_file: Option<String>,
+    /// Has no effect
+    #[arg(long)]
+    verify_node_name: Option<bool>,
+}
+
+fn parse_instance(name: &str) -> std::result::Result<String, &'static str> {
+    // It becomes part of annotation names, whose namespace the API server reads in lower case.
+    let fits = name.is_empty()
+        || names::is_dns_subdomain(&format!("{}.nfd.node.kubernetes.io", name.to_lowercase()));
+    if fits {
+        Ok(name.to_owned())
+    } else {
+        Err("use letters, digits, '-' and '.', with a letter or digit at each end")
+    }
+}
+
+pub fn run(flags: Flags) -> Result {
+    if flags.deprecated.enable_nodefeature_api == Some(false) {
+        return Err(format!("-enable-nodefeature-api=false: {GRPC_API_IS_GONE}").into());
+    }
+    let sources = flags.config.sources("nfd-master.conf", flags.overrides());
+    let loaded = sources.load::<Config>()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // Two threads keep the probes answered, and more would only cost memory.
+    runtime.worker_threads(2);
+    flags.daemon.run("nodesmith-operator", runtime, async |stop| {
+        let connection = flags.daemon.connect().await?;
+        flags.deprecated.warn();
+        let mut registry = Registry::default();
+        let (config, reload) = config::follow(sources, loaded, &mut registry);
+        if flags.prune == Some(true) {
+            let config = config.borrow().clone();
+            return Ok(operator::prune(connection, &config, &flags.options()).await?);
+        }
+        let operator = Operator::new(connection, config, flags.options(), &mut registry);
+        let health = Health::new().await;
+        let mut tasks = health.tasks();
+        flags.daemon.listeners().serve(&health, registry, &mut tasks).await?;
+        tasks.spawn("config", reload);
+        Ok(operator.run(health, tasks, stop).await?)
+    })
+}
+
+impl Flags {
+    fn overrides(&self) -> Value {
+        json!({
+            "noPublish": self.no_publish,
+            "enableTaints": self.enable_taints,
+            "extraLabelNs": list(&self.extra_label_ns),
+            "denyLabelNs": list(&self.deny_label_ns),
+            "labelWhiteList": self.label_whitelist,
+            "resourceLabels": list(&self.deprecated.resource_labels),
+            "resyncPeriod": self.resync_period,
+            "nfdApiParallelism": self.nfd_api_parallelism,
+            "informerPageSize": self.informer_page_size.or(self.list_size),
+            "klog": {"v": self.daemon.verbosity},
+        })
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            instance: self.instance.clone(),
+            leader_election: self.enable_leader_election == Some(true),
+            labels: self.crd_controller.or(self.deprecated.featurerules_controller) != Some(false),
+            keep_bare_names: self.daemon.is_on(Gate::DisableAutoPrefix),
+            groups: self.daemon.is_on(Gate::NodeFeatureGroupApi),
+            orphan_grace: self.gc_interval,
+            match_pod_labels: self.match_pod_labels == Some(true),
+            adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
+        }
+    }
+}
+
+impl Deprecated {
+    fn warn(&self) {
+        if self.featurerules_controller.is_some() {
+            warn!("-featurerules-controller is deprecated; use -crd-controller");
+        }
+        for (flag, given) in [
+            ("enable-nodefeature-api", self.enable_nodefeature_api.is_some()),
+            ("ca-file", self.ca_file.is_some()),
+            ("cert-file", self.cert_file.is_some()),
+            ("key-file", self.key_file.is_some()),
+            ("verify-node-name", self.verify_node_name.is_some()),
+        ] {
+            if given {
+                warn!(
+                    "-{flag} is deprecated and has no effect; NodeFeature objects have replaced the gRPC labelling API"
+                );
+            }
+        }
+    }
+}

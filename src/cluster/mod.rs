@@ -1,0 +1,67 @@
+//! Reaching the API server, for every program that does.
+
+mod backoff;
+mod watch;
+
+use std::path::Path;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+pub use backoff::Backoff;
+pub use watch::{Update, follow};
+
+use crate::syntax::message::describe;
+
+const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use {origin}: {problem}")]
+pub struct Error {
+    origin: String,
+    problem: String,
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    pub client: Client,
+    /// Gives up at the first refusal, for callers that have a deadline of their own.
+    pub impatient_client: Client,
+    /// The namespace that this program runs in.
+    pub namespace: String,
+}
+
+/// Sends no request, so it succeeds while the API server is down.
+pub async fn connect(kubeconfig: Option<&Path>) -> Result<Connection, Error> {
+    let origin = kubeconfig
+        .map_or("the cluster's credentials".into(), |path| format!("kubeconfig {path:?}"));
+    let fail = |error: &(dyn std::error::Error + 'static)| Error {
+        origin: origin.clone(),
+        problem: crate::syntax::message::shorten(&describe(error), 400),
+    };
+    let mut config = match kubeconfig {
+        Some(path) => {
+            let file = Kubeconfig::read_from(path).map_err(|error| fail(&error))?;
+            let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+            config.map_err(|error| fail(&error))?
+        }
+        None => Config::infer().await.map_err(|error| fail(&error))?,
+    };
+    config.headers.push((
+        axum::http::header::USER_AGENT,
+        axum::http::HeaderValue::from_static(concat!("nodesmith/", env!("CARGO_PKG_VERSION"))),
+    ));
+    let namespace = std::fs::read_to_string(NAMESPACE_FILE).ok();
+    let namespace = namespace.or_else(|| std::env::var("KUBERNETES_NAMESPACE").ok());
+    let namespace = namespace.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
+    let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
+    let client = Client::try_from(config.clone()).map_err(|error| fail(&error))?;
+    config.default_retry = false;
+    let impatient_client = Client::try_from(config).map_err(|error| fail(&error))?;
+    Ok(Connection { client, impatient_client, namespace })
+}
+
+/// The HTTP status with which the API server refused a request.
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
+}

@@ -1,0 +1,113 @@
+//! A watch that never ends, and that says when what it has told can no longer be trusted.
+
+use std::fmt::Debug;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::{Api, Resource};
+use kube_runtime::watcher::{self, Error, Event, watcher};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{debug, info, warn};
+
+use super::{Backoff, status_code};
+use crate::syntax::message::describe;
+
+/// A list that gives nothing for this long has hung.
+const LIST_STALL: Duration = Duration::from_secs(30);
+const MISSING_API_POLL: Duration = Duration::from_secs(3);
+/// After a watch has lasted this long, its end is no sign of trouble.
+const STEADY: Duration = Duration::from_secs(5);
+
+pub enum Update<K> {
+    Event(Event<K>),
+    /// Changes may be missed until the next `InitDone`.
+    Interrupted,
+    /// The cluster does not have this kind.
+    ApiMissing,
+}
+
+/// Lists afresh after any failure. Resuming would be cheaper, but gives no sign of having caught
+/// up, and acting on a stale cache takes labels away.
+pub async fn follow<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    mut backoff: Backoff,
+    mut handle: impl FnMut(Update<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let kind = K::kind(&());
+    let mut streaming = true;
+    let mut last_logged = String::new();
+    loop {
+        let config = if streaming { config.clone().streaming_lists() } else { config.clone() };
+        let (failure, synced_at) = run_until_failure(api.clone(), config, &mut handle).await;
+        if synced_at.is_some_and(|at| at.elapsed() > STEADY) {
+            backoff.reset();
+            last_logged.clear();
+        }
+        let code = failure.as_ref().and_then(code_of);
+        let problem =
+            failure.as_ref().map_or("the list has stalled".into(), |error| describe(error));
+        let is_news = std::mem::replace(&mut last_logged, problem.clone()) != problem;
+        if code == Some(404) {
+            if is_news {
+                info!(%kind, "the cluster does not have this kind; it is taken up when it appears");
+            }
+            handle(Update::ApiMissing);
+            sleep(MISSING_API_POLL).await;
+            continue;
+        }
+        handle(Update::Interrupted);
+        let inside_stream = matches!(failure, None | Some(Error::WatchError(_)))
+            && !matches!(code, Some(410 | 429));
+        if streaming && synced_at.is_none() && (inside_stream || matches!(code, Some(400 | 422))) {
+            debug!(%kind, reason = problem, "no streaming list; paging instead");
+            streaming = false;
+            continue;
+        }
+        if is_news && code != Some(410) {
+            warn!(%kind, error = problem, "the watch failed; listing again");
+        }
+        sleep(backoff.delay()).await;
+    }
+}
+
+/// Gives the error, or `None` for a stall, and when the list was complete.
+async fn run_until_failure<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    handle: &mut impl FnMut(Update<K>),
+) -> (Option<Error>, Option<Instant>)
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut events = pin!(watcher(api, config));
+    let mut synced_at = None;
+    loop {
+        match timeout(if synced_at.is_some() { Duration::MAX } else { LIST_STALL }, events.next())
+            .await
+        {
+            Ok(Some(Ok(event))) => {
+                if matches!(event, Event::InitDone) {
+                    synced_at = Some(Instant::now());
+                }
+                handle(Update::Event(event));
+            }
+            Ok(Some(Err(error))) => return (Some(error), synced_at),
+            Ok(None) | Err(_) => return (None, synced_at),
+        }
+    }
+}
+
+fn code_of(error: &Error) -> Option<u16> {
+    match error {
+        Error::InitialListFailed(error)
+        | Error::WatchStartFailed(error)
+        | Error::WatchFailed(error) => status_code(error),
+        Error::WatchError(status) => Some(status.code),
+        Error::NoResourceVersion => None,
+    }
+}

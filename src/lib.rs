@@ -1,0 +1,24 @@
+//! A Kubernetes operator for node labels, kernel arguments and worker latency profiles.
+//!
+//! The library offers the custom resource types in [`api`], and the program itself as [`run`].
+
+pub mod api;
+
+mod agent;
+mod cli;
+mod cluster;
+mod compact;
+mod config;
+mod discovery;
+mod operator;
+mod pools;
+mod profiles;
+mod rules;
+mod syntax;
+mod telemetry;
+#[cfg(test)]
+mod testing;
+
+pub use cli::run;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

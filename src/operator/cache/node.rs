@@ -1,0 +1,152 @@
+//! The little that is kept of a Node. The rest is skipped while it is parsed.
+
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+
+use super::Cached;
+use super::views::SlimMeta;
+use crate::compact::Pairs;
+use crate::syntax::names::{FEATURE_PREFIX, NFD_PREFIX};
+
+pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";
+
+/// Another's annotation is only ever compared with a rule's, which is no longer than this.
+const MAX_FOREIGN_VALUE_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, kube::Resource, Deserialize)]
+#[resource(inherit = "Node")]
+#[serde(from = "Wire")]
+pub struct NodeView {
+    /// Only the name, the UID and the resource version.
+    pub metadata: ObjectMeta,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    pub labels: SplitMap,
+    pub annotations: SplitMap,
+    pub taints: Vec<Taint>,
+    pub capacity: Pairs,
+    pub kubelet_version: String,
+}
+
+/// A map in two halves, so that a host name does not keep nodes from sharing their feature labels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SplitMap {
+    common: Pairs,
+    individual: Pairs,
+}
+
+impl SplitMap {
+    fn new<'a>(entries: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let (common, individual): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| is_common(key));
+        Self { common: common.into_iter().collect(), individual: individual.into_iter().collect() }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.common.get(key).or_else(|| self.individual.get(key))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.common.iter().chain(self.individual.iter())
+    }
+}
+
+fn is_common(key: &str) -> bool {
+    let namespace = &key[..key.find('/').map_or(0, |slash| slash + 1)];
+    namespace.ends_with(FEATURE_PREFIX)
+        || namespace.ends_with(NFD_PREFIX)
+        || namespace == "nodesmith.io/"
+}
+
+impl NodeView {
+    pub fn name(&self) -> &str {
+        super::name_of(self)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.content.labels.get(key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.content.annotations.get(key)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.label(CONTROL_PLANE_LABEL).or(self.label(OLD_CONTROL_PLANE_LABEL)).is_some()
+    }
+}
+
+impl Cached for NodeView {
+    /// A kubelet's routine status update changes nothing here.
+    fn differs_from(&self, before: &Self) -> bool {
+        self.content != before.content || self.metadata.uid != before.metadata.uid
+    }
+}
+
+/// The answer to a patch, of which only the new resource version is read.
+#[derive(Clone, Debug, kube::Resource, Deserialize)]
+#[resource(inherit = "Node")]
+pub struct WrittenNode {
+    #[serde(deserialize_with = "version_only")]
+    pub metadata: ObjectMeta,
+}
+
+fn version_only<'de, D: serde::Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Version {
+        resource_version: Option<String>,
+    }
+    Ok(ObjectMeta {
+        resource_version: Version::deserialize(input)?.resource_version,
+        ..Default::default()
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: SlimMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    capacity: Pairs,
+    node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: String,
+}
+
+impl From<Wire> for NodeView {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let annotations = metadata.annotations.iter().map(|(key, value)| {
+            let is_kept = is_common(key) || value.len() <= MAX_FOREIGN_VALUE_BYTES;
+            (key, if is_kept { value } else { "\0too long to keep" })
+        });
+        let content = Content {
+            labels: SplitMap::new(metadata.labels.iter()),
+            annotations: SplitMap::new(annotations),
+            taints: spec.taints,
+            capacity: status.capacity,
+            kubelet_version: status.node_info.kubelet_version,
+        };
+        Self { metadata: metadata.identity(), content }
+    }
+}

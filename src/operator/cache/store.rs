@@ -1,0 +1,246 @@
+//! One kind's cache, which knows whether it can be trusted.
+
+use std::collections::HashMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc;
+use futures::{Stream, StreamExt};
+use kube::{Api, Resource, ResourceExt};
+use kube_runtime::reflector::store::Writer;
+use kube_runtime::reflector::{ObjectRef, Store};
+use kube_runtime::watcher::{self, Event};
+use parking_lot::{Mutex, RwLock};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+use super::{name_of, namespace_of};
+use crate::cluster::{self, Backoff, Update};
+use crate::operator::controller::{self, Changes};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+
+pub trait Cached:
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
+{
+    /// Drops what no reconciler reads.
+    fn trim(&mut self) {
+        trim_metadata(self);
+    }
+
+    /// Whether reconcilers need to hear of the change from `before`.
+    fn differs_from(&self, before: &Self) -> bool {
+        self.meta().resource_version != before.meta().resource_version
+    }
+
+    /// The node by which `Cache::on_node` finds this object.
+    fn node_name(&self) -> Option<&str> {
+        None
+    }
+}
+
+pub fn trim_metadata(object: &mut impl Resource) {
+    object.meta_mut().managed_fields = None;
+    if let Some(annotations) = &mut object.meta_mut().annotations {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// Not listed yet, or cut off from the API server.
+    Unknown,
+    Current,
+    ApiMissing,
+    NotNeeded,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    phase: Phase,
+    version: u64,
+}
+
+pub struct Cache<K: Cached> {
+    store: Store<K>,
+    writer: Mutex<Writer<K>>,
+    by_node: RwLock<HashMap<String, Vec<Arc<K>>>>,
+    state: watch::Sender<State>,
+    subscribers: Mutex<Vec<mpsc::UnboundedSender<Arc<K>>>>,
+}
+
+impl<K: Cached> Default for Cache<K> {
+    fn default() -> Self {
+        let writer = Writer::default();
+        Self {
+            store: writer.as_reader(),
+            writer: Mutex::new(writer),
+            by_node: RwLock::default(),
+            state: watch::Sender::new(State { phase: Phase::Unknown, version: 0 }),
+            subscribers: Mutex::default(),
+        }
+    }
+}
+
+impl<K: Cached> Cache<K> {
+    pub fn store(&self) -> Store<K> {
+        self.store.clone()
+    }
+
+    /// A cluster-scoped object.
+    pub fn get(&self, name: &str) -> Option<Arc<K>> {
+        self.store.get(&ObjectRef::new(name))
+    }
+
+    /// Sorted by name, then namespace.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        let mut all = self.store.state();
+        all.sort_unstable_by(|a, b| {
+            (name_of(&**a), namespace_of(&**a)).cmp(&(name_of(&**b), namespace_of(&**b)))
+        });
+        all
+    }
+
+    pub fn on_node(&self, node: &str) -> Vec<Arc<K>> {
+        self.by_node.read().get(node).cloned().unwrap_or_default()
+    }
+
+    /// Grows with each change that matters.
+    pub fn version(&self) -> u64 {
+        self.state.borrow().version
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.state.borrow().phase == Phase::Current
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.state.borrow().phase == Phase::ApiMissing
+    }
+
+    /// Current, or known to have nothing to offer.
+    pub fn is_known(&self) -> bool {
+        self.state.borrow().phase != Phase::Unknown
+    }
+
+    pub async fn current(&self) {
+        _ = self.state.subscribe().wait_for(|state| state.phase == Phase::Current).await;
+    }
+
+    pub async fn known(&self) {
+        _ = self.state.subscribe().wait_for(|state| state.phase != Phase::Unknown).await;
+    }
+
+    pub fn changes(&self) -> Changes {
+        controller::changes(self.state.subscribe())
+    }
+
+    /// Each changed object, as it was and as it is.
+    pub fn changed_objects(&self) -> impl Stream<Item = Arc<K>> + use<K> {
+        let (sender, receiver) = mpsc::unbounded();
+        self.subscribers.lock().push(sender);
+        receiver
+    }
+
+    /// Watches while `wanted`, which is asked again at each tick of `changes`.
+    pub async fn fill(
+        &self,
+        api: Api<K>,
+        config: watcher::Config,
+        mut changes: Changes,
+        wanted: impl Fn() -> bool,
+    ) {
+        let mut until_wanted_is =
+            async |state| while wanted() != state && changes.next().await.is_some() {};
+        loop {
+            if !wanted() {
+                self.apply(Event::Init);
+                self.swap_in_list(Phase::NotNeeded);
+                until_wanted_is(true).await;
+                self.enter(Phase::Unknown);
+            }
+            let handle = |update| match update {
+                Update::Event(event) => self.apply(event),
+                Update::Interrupted => self.enter(Phase::Unknown),
+                Update::ApiMissing => self.enter(Phase::ApiMissing),
+            };
+            tokio::select! {
+                () = cluster::follow(api.clone(), config.clone(), Backoff::up_to(LONGEST_RETRY), handle) => {}
+                () = until_wanted_is(false) => {}
+            }
+        }
+    }
+
+    fn enter(&self, phase: Phase) {
+        self.state.send_if_modified(|state| std::mem::replace(&mut state.phase, phase) != phase);
+    }
+
+    fn apply(&self, event: Event<K>) {
+        let event = event.modify(K::trim);
+        let key = match &event {
+            Event::Apply(object) | Event::Delete(object) => ObjectRef::from_obj(object),
+            Event::Init | Event::InitApply(_) => {
+                return self.writer.lock().apply_watcher_event(&event);
+            }
+            Event::InitDone => return self.swap_in_list(Phase::Current),
+        };
+        let before = self.store.get(&key);
+        self.writer.lock().apply_watcher_event(&event);
+        if self.record(&mut self.by_node.write(), before, self.store.get(&key)) {
+            self.state.send_modify(|state| state.version += 1);
+        }
+    }
+
+    /// A new list says nothing of objects that vanished meanwhile, so it is compared with the old.
+    fn swap_in_list(&self, phase: Phase) {
+        let key = |object: Arc<K>| ((object.name_any(), object.namespace()), object);
+        let mut before: HashMap<_, _> = self.store.state().into_iter().map(key).collect();
+        let mut by_node = self.by_node.write();
+        self.writer.lock().apply_watcher_event(&Event::InitDone);
+        for (key, after) in self.store.state().into_iter().map(key) {
+            self.record(&mut by_node, before.remove(&key), Some(after));
+        }
+        for vanished in before.into_values() {
+            self.record(&mut by_node, Some(vanished), None);
+        }
+        drop(by_node);
+        self.state.send_modify(|state| *state = State { phase, version: state.version + 1 });
+    }
+
+    /// Updates the index, tells subscribers if the change matters, and says whether it does.
+    fn record(
+        &self,
+        by_node: &mut HashMap<String, Vec<Arc<K>>>,
+        before: Option<Arc<K>>,
+        after: Option<Arc<K>>,
+    ) -> bool {
+        if let Some(before) = &before
+            && let Some(node) = before.node_name()
+            && let Some(objects) = by_node.get_mut(node)
+        {
+            objects.retain(|object| !Arc::ptr_eq(object, before));
+            if objects.is_empty() {
+                by_node.remove(node);
+            }
+        }
+        if let Some(after) = &after
+            && let Some(node) = after.node_name()
+        {
+            by_node
+                .entry(node.to_owned())
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push(after.clone());
+        }
+        let matters = before
+            .as_ref()
+            .zip(after.as_ref())
+            .is_none_or(|(before, after)| after.differs_from(before));
+        for object in before.iter().chain(&after).filter(|_| matters) {
+            self.subscribers
+                .lock()
+                .retain(|subscriber| subscriber.unbounded_send(object.clone()).is_ok());
+        }
+        matters
+    }
+}

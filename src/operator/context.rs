@@ -1,0 +1,160 @@
+//! What every reconciler is given, and the one way in which they write.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Client, Resource, ResourceExt};
+use prometheus_client::registry::Registry;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::cache::Caches;
+use super::controller::Metrics;
+use super::election::Leadership;
+use super::{Config, Options};
+use crate::cluster::{Connection, status_code};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Context {
+    pub client: Client,
+    pub namespace: String,
+    pub config: watch::Receiver<Arc<Config>>,
+    pub options: Options,
+    pub caches: Caches,
+    pub metrics: Metrics,
+    /// `None` when there is no election.
+    leadership: Option<Leadership>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Request(String, #[source] kube::Error),
+    #[error("{0}: the API server did not answer in time")]
+    Timeout(String),
+    #[error("{0}: the Lease has not been renewed in time")]
+    NotLeader(String),
+}
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Request(_, error) = self { status_code(error) } else { None }
+    }
+
+    /// The write was planned on a cache that had not caught up, which is routine.
+    pub fn is_stale(&self) -> bool {
+        matches!(self.code(), Some(404 | 409))
+    }
+
+    pub fn reason(&self) -> &'static str {
+        match (self, self.code()) {
+            (Self::Timeout(_), _) => "Timeout",
+            (Self::NotLeader(_), _) => "NotLeader",
+            (_, Some(404 | 409)) => "Stale",
+            (_, Some(401 | 403)) => "Forbidden",
+            (_, Some(429)) => "Throttled",
+            (_, Some(..500)) => "Refused",
+            _ => "Unavailable",
+        }
+    }
+}
+
+/// Sends one request with a time limit. `step` says what it was for.
+pub async fn send<T>(
+    step: impl FnOnce() -> String,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T> {
+    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
+        Ok(answer) => answer.map_err(|error| Error::Request(step(), error)),
+        Err(_) => Err(Error::Timeout(step())),
+    }
+}
+
+impl Context {
+    pub fn new(
+        Connection { client, namespace, .. }: Connection,
+        config: watch::Receiver<Arc<Config>>,
+        options: Options,
+        leadership: Option<Leadership>,
+        registry: &mut Registry,
+    ) -> Self {
+        let (caches, metrics) = (Caches::default(), Metrics::new(registry));
+        Self { client, namespace, config, options, caches, metrics, leadership }
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    pub fn api<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
+        Api::all(self.client.clone())
+    }
+
+    /// A leader that was frozen may wake up deposed, so each write checks first, and again
+    /// whenever it is about to go on.
+    pub async fn write<T>(
+        &self,
+        step: impl Fn() -> String,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T> {
+        let mut sending = std::pin::pin!(send(&step, request));
+        std::future::poll_fn(|waker| match &self.leadership {
+            Some(leadership) if !leadership.is_held() => Err(Error::NotLeader(step())).into(),
+            _ => sending.as_mut().poll(waker),
+        })
+        .await
+    }
+
+    /// Replaces the whole status of `object`, unless the object has changed since it was read.
+    pub async fn write_status<K>(
+        &self,
+        api: &Api<K>,
+        object: &impl Resource,
+        status: &impl Serialize,
+    ) -> Result
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+    {
+        let name = object.name_any();
+        let patch = serde_json::from_value(json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version()},
+            {"op": "add", "path": "/status", "value": status},
+        ]));
+        let request = async {
+            let patch = Patch::<()>::Json(patch.map_err(kube::Error::SerdeError)?);
+            api.patch_status(&name, &PatchParams::default(), &patch).await
+        };
+        self.write(|| format!("writing the status of {} {name}", K::kind(&())), request)
+            .await
+            .map(drop)
+    }
+
+    /// Deletes `object`, unless it has changed since it was read.
+    pub async fn delete<K>(&self, api: &Api<K>, object: &impl Resource) -> Result
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+    {
+        let name = object.name_any();
+        let preconditions =
+            Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+        let params = DeleteParams::default().preconditions(preconditions);
+        self.write(|| format!("deleting {} {name}", K::kind(&())), api.delete(&name, &params))
+            .await
+            .map(drop)
+    }
+
+    /// Runs independent writes a few at a time. One that fails does not stop the others.
+    pub async fn write_all(&self, writes: Vec<impl Future<Output = Result>>) -> Result {
+        use futures::StreamExt;
+        let results =
+            futures::stream::iter(writes).buffer_unordered(self.config().parallelism().into());
+        results.fold(Ok(()), async |first, next| first.and(next)).await
+    }
+}

@@ -1,0 +1,195 @@
+//! Runs a reconciler as a kube-runtime Controller, with a span, metrics and backoff.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::{PartialObjectMeta, PartialObjectMetaExt};
+use kube::{Resource, ResourceExt};
+use kube_runtime::controller::{self, Action, Controller};
+use kube_runtime::reflector::{self, ObjectRef, Store};
+use kube_runtime::watcher::Event;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use tokio::time::{Instant, timeout_at};
+use tracing::{Instrument, debug, field, info_span, warn};
+
+use super::context::{Context, Result};
+use crate::cluster::Backoff;
+use crate::syntax::message::describe;
+use crate::telemetry::{self, ByLabel, register};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const QUIET: Duration = Duration::from_millis(400);
+const LONGEST_WAIT_FOR_QUIET: Duration = Duration::from_secs(2);
+
+pub struct Metrics {
+    pub leader: Gauge,
+    seconds: ByLabel<Histogram>,
+    errors: Family<[(&'static str, &'static str); 2], Counter>,
+}
+
+impl Metrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        telemetry::register_build_info(registry, "nodesmith_build_info");
+        let seconds =
+            ByLabel::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8)));
+        Self {
+            leader: register(
+                registry,
+                "nodesmith_leader",
+                "Whether this replica runs the reconcilers",
+                Gauge::default(),
+            ),
+            seconds: register(
+                registry,
+                "nodesmith_reconcile_duration_seconds",
+                "Time taken by a reconcile",
+                seconds,
+            ),
+            errors: register(
+                registry,
+                "nodesmith_reconcile_errors",
+                "Reconciles that failed",
+                Family::default(),
+            ),
+        }
+    }
+}
+
+/// Reconciles the objects of `store` that `triggers` names.
+pub async fn for_each<K, F>(
+    reconciler: &'static str,
+    context: Arc<Context>,
+    store: Store<K>,
+    triggers: impl Stream<Item = ObjectRef<K>> + Send + 'static,
+    reconcile: impl Fn(Arc<K>) -> F,
+) where
+    K: Resource<DynamicType = ()>
+        + Clone
+        + std::fmt::Debug
+        + serde::de::DeserializeOwned
+        + Send
+        + Sync
+        + 'static,
+    F: Future<Output = Result<Action>> + Send + 'static,
+{
+    let backoffs = Mutex::new(HashMap::<String, Backoff>::new());
+    let seconds =
+        context.metrics.seconds.get_or_create_owned(&[("reconciler", reconciler.to_owned())]);
+    let observed = |object: Arc<K>, context: Arc<Context>| {
+        let span = info_span!(
+            parent: None,
+            "reconcile",
+            reconciler,
+            object = object.name_any(),
+            trace_id = field::Empty,
+            otel.status_code = field::Empty,
+        );
+        telemetry::record_trace_id(&span);
+        let (work, seconds) = (reconcile(object), seconds.clone());
+        let run = async move {
+            let started = Instant::now();
+            let result = work.await;
+            seconds.observe(started.elapsed().as_secs_f64());
+            result.inspect_err(|error| report(reconciler, error, &context.metrics))
+        };
+        run.instrument(span)
+    };
+    let retry = |object: Arc<K>, _: &_, _| {
+        let mut backoffs = backoffs.lock();
+        Action::requeue(
+            backoffs.entry(object.name_any()).or_insert(Backoff::up_to(LONGEST_RETRY)).delay(),
+        )
+    };
+    Controller::for_stream(stream::pending(), store)
+        .reconcile_on(triggers)
+        .with_config(controller::Config::default().concurrency(context.config().parallelism()))
+        .run(observed, retry, context.clone())
+        .for_each(async |outcome| match outcome {
+            Ok((object, _)) => _ = backoffs.lock().remove(&object.name),
+            Err(controller::Error::ObjectNotFound(object)) => {
+                _ = backoffs.lock().remove(&object.name)
+            }
+            Err(_) => {}
+        })
+        .await;
+}
+
+fn report(reconciler: &'static str, error: &super::context::Error, metrics: &Metrics) {
+    metrics.errors.get_or_create(&[("reconciler", reconciler), ("reason", error.reason())]).inc();
+    if error.is_stale() {
+        debug!(error = describe(error), "the cache was behind; trying again");
+    } else {
+        tracing::Span::current().record("otel.status_code", "ERROR");
+        warn!(error = describe(error), "reconcile failed; trying again");
+    }
+}
+
+/// Reconciles the cluster as one object: at the start, and whenever `changes` has settled.
+pub async fn for_cluster<F>(
+    reconciler: &'static str,
+    context: Arc<Context>,
+    changes: impl IntoIterator<Item = Changes>,
+    reconcile: impl Fn() -> F,
+) where
+    F: Future<Output = Result<Action>> + Send + 'static,
+{
+    // A Controller queues objects, so the cluster needs a stand-in.
+    let metadata = kube::api::ObjectMeta { name: Some("cluster".into()), ..Default::default() };
+    let cluster: PartialObjectMeta<Namespace> = metadata.into_response_partial();
+    let reference = ObjectRef::from_obj(&cluster);
+    let (store, mut writer) = reflector::store();
+    for event in [Event::Init, Event::InitApply(cluster), Event::InitDone] {
+        writer.apply_watcher_event(&event);
+    }
+    let triggers = stream::once(async {}).chain(settled(stream::select_all(changes)));
+    for_each(reconciler, context, store, triggers.map(move |()| reference.clone()), |_| {
+        reconcile()
+    })
+    .await;
+}
+
+/// Ticks when something may have changed.
+pub type Changes = stream::BoxStream<'static, ()>;
+
+pub fn changes<T: Send + Sync + 'static>(receiver: tokio::sync::watch::Receiver<T>) -> Changes {
+    stream::unfold(receiver, async |mut receiver| {
+        receiver.changed().await.ok().map(|()| ((), receiver))
+    })
+    .boxed()
+}
+
+/// One tick for each burst, so that objects applied together make one write and one reboot. Unlike
+/// the Controller's own debounce, a stream that never pauses cannot put it off for ever.
+fn settled(changes: impl Stream<Item = ()> + Unpin) -> impl Stream<Item = ()> {
+    stream::unfold(changes.fuse(), async |mut changes| {
+        changes.next().await?;
+        let latest = Instant::now() + LONGEST_WAIT_FOR_QUIET;
+        while Instant::now() < latest
+            && let Ok(Some(())) =
+                timeout_at(latest.min(Instant::now() + QUIET), changes.next()).await
+        {}
+        Some(((), changes))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_gives_one_tick_and_steady_change_does_not_starve() {
+        for (count, expected) in [(5, 1), (50, 3)] {
+            let changes =
+                stream::iter(0..count).then(|_| tokio::time::sleep(Duration::from_millis(100)));
+            assert_eq!(settled(changes.boxed()).count().await, expected);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Collects NodeFeatures whose Node is gone, and reports those that look like mistakes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Api;
+use kube::core::PartialObjectMeta;
+use kube_runtime::controller::Action;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tracing::info;
+
+use super::ruleset::RuleSet;
+use super::{Labeller, plan};
+use crate::api::NodeFeature;
+use crate::operator::cache::{FeatureView, name_of, namespace_of};
+use crate::operator::context::Result;
+use crate::operator::controller;
+use crate::operator::events::{Notice, Noticeboard, Subject};
+use crate::syntax::message::some_of;
+use crate::syntax::names::{NODE_NAME_LABEL, with_default_prefix};
+
+#[derive(Default)]
+struct Memory {
+    noticeboard: Noticeboard,
+    /// When each orphan was first seen. A new leader starts the grace period again.
+    orphaned_since: Mutex<HashMap<Subject, Instant>>,
+}
+
+pub async fn run(labeller: Arc<Labeller>) {
+    let context = labeller.context.clone();
+    let changes = [
+        context.caches.nodes.changes(),
+        context.caches.features.changes(),
+        controller::changes(context.config.clone()),
+    ];
+    let memory = Arc::new(Memory::default());
+    controller::for_cluster("housekeeping", context, changes, || {
+        reconcile(labeller.clone(), memory.clone())
+    })
+    .await;
+}
+
+async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {
+    let (rules, context) = (labeller.rule_set().await, &*labeller.context);
+    let features = context.caches.features.all();
+    let mut notices: Vec<_> = features.iter().filter_map(|feature| unusable(feature)).collect();
+    let others = features.iter().filter(|feature| namespace_of(&***feature) != rules.own_namespace);
+    let overriding = others.filter_map(|feature| {
+        overriding(feature, context.caches.features.on_node(feature.node.as_ref()?), &rules)
+    });
+    let before = notices.len();
+    notices.extend(overriding);
+    labeller.metrics.overriding_features.set((notices.len() - before) as i64);
+    memory.noticeboard.show(notices, context).await;
+
+    let grace = context.options.orphan_grace;
+    if grace.is_zero() || rules.config.no_publish {
+        return Ok(Action::await_change());
+    }
+    let is_orphan = |feature: &&Arc<FeatureView>| {
+        feature.node.as_ref().is_some_and(|node| context.caches.nodes.get(node).is_none())
+    };
+    let orphans: Vec<_> = {
+        let mut since = memory.orphaned_since.lock();
+        let before = std::mem::take(&mut *since);
+        let time_left = |feature: &Arc<FeatureView>| {
+            let subject = Subject::of(&**feature);
+            let first_seen = before.get(&subject).copied().unwrap_or_else(Instant::now);
+            since.insert(subject, first_seen);
+            (feature.clone(), grace.saturating_sub(first_seen.elapsed()))
+        };
+        features.iter().filter(is_orphan).map(time_left).collect()
+    };
+    let (due, waiting): (Vec<_>, Vec<_>) =
+        orphans.into_iter().partition(|(_, left)| left.is_zero());
+    context.write_all(due.iter().map(|(feature, _)| collect(&labeller, feature)).collect()).await?;
+    let next: Option<Duration> = waiting.into_iter().map(|(_, left)| left).min();
+    Ok(next.map_or(Action::await_change(), Action::requeue))
+}
+
+async fn collect(labeller: &Labeller, feature: &FeatureView) -> Result {
+    let (namespace, name) = (namespace_of(feature), name_of(feature));
+    let api = Api::<PartialObjectMeta<NodeFeature>>::namespaced(
+        labeller.context.client.clone(),
+        namespace,
+    );
+    let result = labeller.context.delete(&api, feature).await;
+    labeller.metrics.count_collection(&result);
+    result.inspect(|()| info!(namespace, name, "deleted a NodeFeature whose Node is gone"))
+}
+
+fn unusable(feature: &FeatureView) -> Option<Notice> {
+    let (reason, message) = match (&feature.spec, &feature.node) {
+        (Err(error), _) => ("Malformed", format!("it is skipped: {error}")),
+        (_, None) => {
+            ("NoNode", format!("it is skipped, since it lacks the label {NODE_NAME_LABEL}"))
+        }
+        _ => return None,
+    };
+    Some(Subject::of(feature).warning(reason, &message))
+}
+
+/// Another namespace's NodeFeature wins the merge. That is worth a warning if it is a second
+/// worker's, as after a move to a new namespace, or if it contradicts the agent.
+fn overriding(
+    feature: &Arc<FeatureView>,
+    of_node: Vec<Arc<FeatureView>>,
+    rules: &RuleSet,
+) -> Option<Notice> {
+    let merged = plan::in_merge_order(of_node, rules);
+    merged.iter().find(|one| Arc::ptr_eq(one, feature))?;
+    let node = feature.node.as_deref()?;
+    let agents = merged
+        .iter()
+        .find(|one| namespace_of(&***one) == rules.own_namespace && name_of(&***one) == node)?;
+    let (theirs, ours) = (feature.spec.as_ref().ok()?, agents.spec.as_ref().ok()?);
+    let labels = theirs.labels.iter().filter(|(key, value)| {
+        ours.labels
+            .get(key)
+            .or_else(|| ours.labels.get(&with_default_prefix(key)))
+            .is_some_and(|own| own != *value)
+    });
+    let attributes = theirs.features.iter().flat_map(|set| {
+        let own = ours.features.attributes(&set.name);
+        let entries = set
+            .attributes
+            .iter()
+            .filter(move |theirs| own != Some(theirs))
+            .flat_map(|theirs| theirs.iter());
+        entries
+            .filter(move |(key, value)| {
+                own.and_then(|own| own.get(key)).is_some_and(|own| own != *value)
+            })
+            .map(|(key, _)| format!("{}.{key}", set.name))
+    });
+    let clashes = some_of(labels.map(|(key, _)| key.to_owned()).chain(attributes));
+    if clashes.is_empty() && !feature.is_from_worker {
+        return None;
+    }
+    let on = if clashes.is_empty() { String::new() } else { format!(" on {clashes}") };
+    let message = format!(
+        "NodeFeature {}/{} wins over {}/{node}{on}; delete it if it is left over from another installation",
+        namespace_of(&**feature),
+        name_of(&**feature),
+        rules.own_namespace,
+    );
+    Some(Subject::of(&**feature).warning("OverridesAgent", &message))
+}

@@ -1,0 +1,168 @@
+//! One node, its NodeFeatures and the rules in; the edits to the Node and what happened out.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Taint;
+
+use super::edits::Edits;
+use super::ruleset::{Compiled, RuleSet};
+use super::tracking::{self, TaintEntry};
+use crate::compact::{Interner, Pairs};
+use crate::operator::cache::{FeatureView, NodeView, name_of, namespace_of};
+use crate::operator::events::Subject;
+use crate::rules::{
+    self, Evaluation, Facts, Origin, OutputKind, Problem, ProblemKind, Requests, Scope,
+};
+
+/// A NodeFeature full of junk labels would otherwise be kept a second time, as complaints.
+const MAX_PROBLEMS: usize = 200;
+
+pub struct Plan {
+    pub edits: Edits,
+    pub verdict: Verdict,
+}
+
+/// What the rules did on one node. Nodes with the same hardware share one.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Verdict {
+    pub epoch: u64,
+    /// Rules are counted through all objects, in order.
+    pub matched_rules: Vec<usize>,
+    pub problems: Vec<Problem>,
+    /// The NodeFeatures that `problems` refers to, if it refers to any.
+    pub sources: Vec<Subject>,
+    pub groups: Vec<usize>,
+    pub group_errors: Vec<(usize, String)>,
+}
+
+impl Verdict {
+    pub fn share(self) -> Arc<Self> {
+        static ALL: Interner<Verdict> = Interner::new();
+        ALL.share(self)
+    }
+}
+
+/// The NodeFeatures that count, weakest first: our own namespace's, then the others, each by name.
+pub fn in_merge_order(
+    mut features: Vec<Arc<FeatureView>>,
+    rules: &RuleSet,
+) -> Vec<Arc<FeatureView>> {
+    features.retain(|one| {
+        one.spec.is_ok()
+            && rules.namespaces.as_ref().is_none_or(|only| only.contains(namespace_of(&**one)))
+    });
+    let order = |one: &FeatureView| {
+        (
+            namespace_of(one) != rules.own_namespace,
+            name_of(one).to_owned(),
+            namespace_of(one).to_owned(),
+        )
+    };
+    features.sort_by_cached_key(|one| order(one));
+    features
+}
+
+/// What `timer` gives for an object is dropped when that object's rules have run.
+pub fn plan<T>(
+    node: &NodeView,
+    features: Vec<Arc<FeatureView>>,
+    rules: &RuleSet,
+    timer: impl Fn(&Compiled) -> T,
+) -> Plan {
+    let features = in_merge_order(features, rules);
+    let specs = || features.iter().filter_map(|one| Some((one, one.spec.as_ref().ok()?)));
+    let facts = Facts::merge(specs().map(|(_, spec)| &spec.features));
+    let none = Pairs::default();
+    let published = specs().map(|(one, spec)| {
+        let is_the_agents =
+            namespace_of(&**one) == rules.own_namespace && name_of(&**one) == node.name();
+        if is_the_agents || !rules.config.restrictions.deny_node_feature_labels {
+            &spec.labels
+        } else {
+            &none
+        }
+    });
+    let node_labels = rules.tested_labels.as_ref().map(|_| {
+        let owned = rules.tracking.owned(node, OutputKind::Label, &Requests::new());
+        node.content.labels.iter().filter(|(key, _)| !owned.contains(*key)).collect::<Pairs>()
+    });
+    let scope = || Scope::new(&facts, node_labels.as_ref());
+    let all_rules = rules.objects.iter().flat_map(|object| {
+        let timer = timer(object);
+        object.rules.iter().inspect(move |_| _ = &timer)
+    });
+    let mut evaluation = rules::evaluate(published, all_rules, scope(), &rules.policy);
+    protect_foreign(&mut evaluation, node, rules);
+    let Evaluation { outputs, matched, mut problems } = evaluation;
+    problems.sort_by_key(|problem| {
+        (problem.kind != ProblemKind::Error, !matches!(problem.origin, Origin::Rule(_)))
+    });
+    problems.truncate(MAX_PROBLEMS);
+
+    let mut verdict =
+        Verdict { epoch: rules.epoch, matched_rules: matched, problems, ..Verdict::default() };
+    if verdict.problems.iter().any(|problem| matches!(problem.origin, Origin::NodeFeature(_))) {
+        verdict.sources = features.iter().map(|one| Subject::of(&**one)).collect();
+    }
+    for (index, group) in rules.groups.iter().enumerate().filter(|_| !features.is_empty()) {
+        let mut scope = scope();
+        for rule in &group.rules {
+            match rule.run(&mut scope) {
+                Ok(Some(_)) if verdict.groups.last() != Some(&index) => verdict.groups.push(index),
+                Ok(_) => {}
+                Err(problem) => {
+                    verdict.group_errors.push((index, format!("rule {:?}: {problem}", rule.name)))
+                }
+            }
+        }
+    }
+    Plan { edits: Edits::between(node, &outputs, &rules.tracking), verdict }
+}
+
+/// Drops the outputs that would take over something of another's that must stay theirs.
+fn protect_foreign(evaluation: &mut Evaluation, node: &NodeView, rules: &RuleSet) {
+    const NO_OVERWRITE: &str =
+        "the node has it from someone else, and restrictions.allowOverwrite is false";
+    // Once ours, it would vanish from node.labels, and the rule that tests it would withdraw it.
+    const TESTED: &str = "the node has it from someone else, and a rule tests it in node.labels";
+    let overwrites = rules.config.allows_overwrite();
+    if overwrites && rules.tested_labels.is_none() {
+        return;
+    }
+    let Evaluation { outputs, problems, .. } = evaluation;
+    for (kind, wanted) in [
+        (OutputKind::Label, &mut outputs.labels),
+        (OutputKind::Annotation, &mut outputs.annotations),
+        (OutputKind::Resource, &mut outputs.resources),
+    ] {
+        let owned = rules.tracking.owned(node, kind, wanted);
+        rules::admit(wanted, kind, problems, |key, _| {
+            let is_foreign = tracking::current(node, kind, key).is_some() && !owned.contains(key);
+            let is_tested = kind == OutputKind::Label
+                && rules.tested_labels.as_ref().is_some_and(|all| all.contains(key));
+            match (is_foreign, overwrites, is_tested) {
+                (true, false, _) => Err(NO_OVERWRITE.into()),
+                (true, _, true) => Err(TESTED.into()),
+                _ => Ok(()),
+            }
+        });
+    }
+    let owned =
+        tracking::tracked_taints(node.annotation(&rules.tracking.annotation(OutputKind::Taint)));
+    let present: Vec<_> = node.content.taints.iter().map(TaintEntry::of).collect();
+    let is_foreign = |taint: &Taint| {
+        TaintEntry::of(taint).is_in(&present) && !TaintEntry::of(taint).is_in(&owned)
+    };
+    for (taint, origin) in
+        outputs.taints.extract_if(.., |(taint, _)| !overwrites && is_foreign(taint))
+    {
+        let value = taint.value.unwrap_or_default();
+        problems.push(Problem::rejected(
+            origin,
+            OutputKind::Taint,
+            &taint.key,
+            &value,
+            NO_OVERWRITE,
+        ));
+    }
+}

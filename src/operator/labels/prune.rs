@@ -1,0 +1,57 @@
+//! `-prune`: takes this instance's outputs off every Node.
+
+use futures::{StreamExt, stream};
+use kube::Api;
+use kube::api::ListParams;
+use tracing::info;
+
+use super::edits::Edits;
+use super::tracking::Tracking;
+use crate::cluster::Connection;
+use crate::operator::cache::NodeView;
+use crate::operator::context::{Result, send};
+use crate::operator::{Config, Options};
+use crate::rules::Outputs;
+
+const TRIES: usize = 5;
+
+pub async fn prune(connection: Connection, config: &Config, options: &Options) -> Result {
+    if config.no_publish {
+        info!("noPublish is set, so nothing is pruned");
+        return Ok(());
+    }
+    let api = Api::<NodeView>::all(connection.client);
+    let tracking = Tracking::new(&options.instance, options.keep_bare_names);
+    let mut page = ListParams::default().limit(100);
+    let mut result = Ok(());
+    loop {
+        let nodes = send(|| "listing Nodes".into(), api.list(&page)).await?;
+        let pruned = stream::iter(nodes.items).map(|node| prune_node(&api, node, &tracking));
+        result = pruned
+            .buffer_unordered(config.parallelism().into())
+            .fold(result, async |first, next| first.and(next))
+            .await;
+        page.continue_token = nodes.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return result.inspect(|()| info!("every Node is pruned"));
+        }
+    }
+}
+
+async fn prune_node(api: &Api<NodeView>, mut node: NodeView, tracking: &Tracking) -> Result {
+    let name = node.name().to_owned();
+    let step = || format!("pruning Node {name}");
+    let mut tries = 1..TRIES;
+    loop {
+        let mut edits = Edits::between(&node, &Outputs::default(), tracking);
+        let bookkeeping =
+            node.content.annotations.iter().filter(|(key, _)| key.starts_with(&tracking.prefix));
+        edits.annotations.extend(bookkeeping.map(|(key, _)| (key.to_owned(), None)));
+        match send(step, edits.send(Api::all(api.clone().into_client()), &node)).await {
+            Err(error) if error.is_stale() && tries.next().is_some() => {}
+            result => return result.map(drop),
+        }
+        let Some(fresh) = send(step, api.get_opt(&name)).await? else { return Ok(()) };
+        node = fresh;
+    }
+}

@@ -1,0 +1,147 @@
+//! Writes the statuses of rules and groups, once every node has been evaluated.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use kube_runtime::controller::Action;
+use parking_lot::Mutex;
+
+use super::Labeller;
+use super::report::{self, Report};
+use super::ruleset::{Compiled, RuleSet};
+use crate::api::{
+    GroupMember, NodeFeatureGroup, NodeFeatureGroupStatus, NodeFeatureRule, NodeFeatureRuleStatus,
+};
+use crate::operator::cache::Guarded;
+use crate::operator::conditions::Conditions;
+use crate::operator::context::{Context, Result};
+use crate::operator::controller;
+use crate::operator::events::{Noticeboard, Subject};
+
+#[derive(Default)]
+struct Memory {
+    noticeboard: Noticeboard,
+    /// Statuses that could not be written because the CRD, NFD's own, has no place for them.
+    unwritable: Mutex<HashMap<Subject, NodeFeatureRuleStatus>>,
+}
+
+pub async fn run(labeller: Arc<Labeller>) {
+    let caches = &labeller.context.caches;
+    let changes = [
+        controller::changes(labeller.verdicts_changed.subscribe()),
+        caches.nodes.changes(),
+        caches.features.changes(),
+        caches.rules.changes(),
+        caches.groups.changes(),
+    ];
+    let memory = Arc::new(Memory::default());
+    let reconcile = || reconcile(labeller.clone(), memory.clone());
+    controller::for_cluster("rule-status", labeller.context.clone(), changes, reconcile).await;
+}
+
+async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {
+    let (rules, context) = (labeller.rule_set().await, &*labeller.context);
+    let nodes = context.caches.nodes.all();
+    let verdicts: Option<Vec<_>> = {
+        let mut records = labeller.records.lock();
+        let names: HashSet<_> = nodes.iter().map(|node| node.name()).collect();
+        records.retain(|name, _| names.contains(name.as_str()));
+        let current = |name| {
+            records
+                .get(name)
+                .map(|record| record.verdict.clone())
+                .filter(|verdict| verdict.epoch == rules.epoch)
+        };
+        nodes.iter().map(|node| current(node.name())).collect()
+    };
+    // The nodes still to come trigger this again.
+    let Some(verdicts) = verdicts else { return Ok(Action::await_change()) };
+    let verdicts: Vec<_> = nodes
+        .iter()
+        .map(|node| node.name())
+        .zip(verdicts.iter().map(|verdict| &**verdict))
+        .collect();
+    let features = context.caches.features.store().state();
+    let specs = features.iter().filter_map(|feature| feature.spec.as_ref().ok());
+    let published =
+        specs.flat_map(|spec| spec.features.iter()).map(|feature| feature.name.as_str()).collect();
+    let Report { objects, members, mut notices } = report::report(&rules, &verdicts, &published);
+
+    let mut result = write_members(context, &rules, members).await;
+    let mut in_error = 0;
+    for (object, status) in rules.objects.iter().zip(objects) {
+        let problems = report::problems(object, &status);
+        in_error += i64::from(problems.iter().any(|(reason, _)| *reason != "OutputRejected"));
+        result = result.and(write_rule_status(context, object, status, &memory).await);
+        if memory.unwritable.lock().contains_key(&object.subject) {
+            notices.splice(
+                0..0,
+                problems
+                    .iter()
+                    .map(|(reason, message)| object.subject.clone().warning(reason, message)),
+            );
+        }
+    }
+    labeller.metrics.objects_in_error.set(in_error);
+    memory.unwritable.lock().retain(|subject, _| context.caches.rules.get(&subject.name).is_some());
+    memory.noticeboard.show(notices, context).await;
+    result.map(|()| Action::await_change())
+}
+
+async fn write_rule_status(
+    context: &Context,
+    object: &Compiled,
+    counts: NodeFeatureRuleStatus,
+    memory: &Memory,
+) -> Result {
+    let Some(stored) = context.caches.rules.get(&object.subject.name) else { return Ok(()) };
+    let previous = stored.0.as_ref().ok().and_then(|stored| stored.status.as_ref());
+    let conditions = Conditions {
+        previous: previous.map_or(&[], |status| &status.conditions),
+        generation: object.generation,
+        now: Timestamp::now(),
+    };
+    let status = report::with_conditions(counts.clone(), object, &conditions);
+    if previous == Some(&status) || memory.unwritable.lock().get(&object.subject) == Some(&counts) {
+        return Ok(());
+    }
+    // A malformed object's status cannot be read back to compare, so it gets an Event instead.
+    let written = match object.malformed {
+        None => Some(
+            context
+                .write_status(&context.api::<Guarded<NodeFeatureRule>>(), &*stored, &status)
+                .await,
+        ),
+        Some(_) => None,
+    };
+    match written.filter(|result| result.as_ref().err().and_then(|error| error.code()) != Some(404))
+    {
+        Some(result) => result.map(|()| _ = memory.unwritable.lock().remove(&object.subject)),
+        None => {
+            memory.unwritable.lock().insert(object.subject.clone(), counts);
+            Ok(())
+        }
+    }
+}
+
+async fn write_members(context: &Context, rules: &RuleSet, members: Vec<Vec<&str>>) -> Result {
+    let stored = Some(context.caches.groups.all()).filter(|_| context.caches.groups.is_current());
+    let stored: HashMap<_, _> =
+        stored.iter().flatten().map(|group| (Subject::of(&**group), group)).collect();
+    let mut result = Ok(());
+    for (group, members) in rules.groups.iter().zip(members) {
+        let Some(Ok(stored)) = stored.get(&group.subject).map(|stored| &stored.0) else { continue };
+        let listed = stored.status.iter().flat_map(|status| &status.nodes);
+        if !listed.map(|member| member.name.as_str()).eq(members.iter().copied()) {
+            let nodes = members.into_iter().map(|name| GroupMember { name: name.into() }).collect();
+            let namespace = group.subject.namespace.as_deref().unwrap_or_default();
+            let api =
+                Api::<Guarded<NodeFeatureGroup>>::namespaced(context.client.clone(), namespace);
+            result = result
+                .and(context.write_status(&api, stored, &NodeFeatureGroupStatus { nodes }).await);
+        }
+    }
+    result
+}

@@ -1,0 +1,117 @@
+//! The Node annotations that say which outputs are ours. They are NFD's, in NFD's format.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Taint;
+
+use crate::operator::cache::NodeView;
+use crate::rules::{OutputKind, Requests};
+use crate::syntax::names::{FEATURE_PREFIX, NFD_PREFIX, with_default_prefix};
+
+pub struct Tracking {
+    /// The start of each annotation's name.
+    pub prefix: String,
+    keep_bare_names: bool,
+}
+
+/// A taint as it is tracked: `key[=value]:effect`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TaintEntry<'a> {
+    key: &'a str,
+    value: &'a str,
+    effect: &'a str,
+}
+
+impl Tracking {
+    pub fn new(instance: &str, keep_bare_names: bool) -> Self {
+        let dot = if instance.is_empty() { "" } else { "." };
+        Self { prefix: [instance, dot, NFD_PREFIX].concat(), keep_bare_names }
+    }
+
+    pub fn annotation(&self, kind: OutputKind) -> String {
+        let name = match kind {
+            OutputKind::Label => "feature-labels",
+            OutputKind::Annotation => "feature-annotations",
+            OutputKind::Resource => "extended-resources",
+            OutputKind::Taint => "taints",
+        };
+        [&self.prefix, name].concat()
+    }
+
+    /// The full names of the outputs of one kind that are ours.
+    ///
+    /// The list leaves out the default prefix, so `x` may also be a bare `x`. It is taken as one
+    /// only where the prefixed name is neither on the node nor wanted, or where it is listed twice.
+    pub fn owned(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> BTreeSet<String> {
+        let mut owned = BTreeSet::new();
+        for name in entries(node.annotation(&self.annotation(kind))) {
+            let prefixed = with_default_prefix(name);
+            let is_bare = self.keep_bare_names
+                && (owned.contains(&prefixed)
+                    || current(node, kind, &prefixed).is_none() && !wanted.contains_key(&prefixed));
+            owned.insert(if is_bare { name.to_owned() } else { prefixed });
+        }
+        owned
+    }
+}
+
+pub fn current<'a>(node: &'a NodeView, kind: OutputKind, key: &str) -> Option<&'a str> {
+    match kind {
+        OutputKind::Label => node.label(key),
+        OutputKind::Annotation => node.annotation(key),
+        OutputKind::Resource => node.content.capacity.get(key),
+        OutputKind::Taint => None,
+    }
+}
+
+fn entries(list: Option<&str>) -> impl Iterator<Item = &str> {
+    list.unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// The annotation's value, or `None` when there is nothing to track.
+pub fn list_names(wanted: &Requests) -> Option<String> {
+    let mut names: Vec<_> =
+        wanted.keys().map(|key| key.strip_prefix(FEATURE_PREFIX).unwrap_or(key)).collect();
+    names.sort_unstable();
+    (!names.is_empty()).then(|| names.join(","))
+}
+
+pub fn list_taints(taints: &[TaintEntry]) -> Option<String> {
+    let entry = |TaintEntry { key, value, effect }: &TaintEntry| {
+        format!("{key}{}{value}:{effect}", if value.is_empty() { "" } else { "=" })
+    };
+    (!taints.is_empty()).then(|| taints.iter().map(entry).collect::<Vec<_>>().join(","))
+}
+
+/// NFD lists a taint once for each rule that gives it. Here the repeats fold into the first.
+pub fn tracked_taints(list: Option<&str>) -> Vec<TaintEntry<'_>> {
+    let mut taints = Vec::<TaintEntry>::new();
+    for (name, effect) in entries(list).filter_map(|entry| entry.rsplit_once(':')) {
+        let (key, value) = name.split_once('=').unwrap_or((name, ""));
+        let entry = TaintEntry { key, value, effect };
+        match taints.iter_mut().find(|known| known.is_same_taint(entry)) {
+            Some(known) => *known = entry,
+            None => taints.push(entry),
+        }
+    }
+    taints
+}
+
+impl<'a> TaintEntry<'a> {
+    pub fn of(taint: &'a Taint) -> Self {
+        Self {
+            key: &taint.key,
+            value: taint.value.as_deref().unwrap_or_default(),
+            effect: &taint.effect,
+        }
+    }
+
+    /// A node has at most one taint for each key and effect.
+    pub fn is_same_taint(self, other: Self) -> bool {
+        (self.key, self.effect) == (other.key, other.effect)
+    }
+
+    pub fn is_in(self, list: &[Self]) -> bool {
+        list.iter().any(|other| self.is_same_taint(*other))
+    }
+}

@@ -1,0 +1,123 @@
+//! Shared caches, leader election, and the reconcilers, which never call each other.
+
+mod cache;
+mod conditions;
+mod config;
+mod context;
+mod controller;
+mod default_pools;
+mod election;
+mod events;
+mod labels;
+mod latency;
+mod machine_configs;
+mod node_states;
+mod tuning;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tracing::info;
+
+pub use config::Config;
+pub use labels::prune;
+
+use crate::cluster::Connection;
+use crate::telemetry::{Health, TaskDied, Tasks};
+use context::Context;
+use election::{Election, LeaseLost};
+use labels::Labeller;
+
+/// What flags fix for the life of the process.
+#[derive(Default)]
+pub struct Options {
+    pub instance: String,
+    pub leader_election: bool,
+    pub labels: bool,
+    pub keep_bare_names: bool,
+    pub groups: bool,
+    pub orphan_grace: Duration,
+    pub match_pod_labels: bool,
+    pub adopt_nto_machine_configs: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    TaskDied(#[from] TaskDied),
+    #[error(transparent)]
+    LeaseLost(#[from] LeaseLost),
+}
+
+pub struct Operator {
+    context: Arc<Context>,
+    labeller: Arc<Labeller>,
+    election: Option<Election>,
+}
+
+impl Operator {
+    pub fn new(
+        connection: Connection,
+        config: watch::Receiver<Arc<Config>>,
+        options: Options,
+        registry: &mut Registry,
+    ) -> Self {
+        let timing = config.borrow().leader_election;
+        let election = options.leader_election.then(|| Election::new(&connection, timing));
+        let leadership = election.as_ref().map(Election::leadership);
+        let context = Arc::new(Context::new(connection, config, options, leadership, registry));
+        Self { labeller: Arc::new(Labeller::new(context.clone(), registry)), context, election }
+    }
+
+    /// Caches run on every replica, and reconcilers on the leader, until `stop` or a failure.
+    pub async fn run(
+        mut self,
+        health: Health,
+        mut tasks: Tasks,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let context = self.context.clone();
+        info!(version = crate::VERSION, namespace = context.namespace, "operator started");
+        cache::start(&context, &mut tasks);
+        tasks.spawn(
+            "config-restart",
+            config::report_changes_that_need_a_restart(context.config.clone()),
+        );
+        let reconcilers = health.tasks();
+        tasks.spawn("readiness", async move {
+            context.caches.all_known().await;
+            info!("caches are synced");
+            health.set_ready().await;
+            std::future::pending().await
+        });
+        let result = tokio::select! {
+            () = stop => Ok(()),
+            death = tasks.first_death() => Err(death.into()),
+            error = self.lead(reconcilers) => Err(error),
+        };
+        if let Some(election) = &mut self.election {
+            election.release().await;
+        }
+        result
+    }
+
+    async fn lead(&mut self, mut reconcilers: Tasks) -> Error {
+        if let Some(election) = &mut self.election {
+            election.acquire().await;
+        }
+        self.context.metrics.leader.set(1);
+        if self.context.options.labels {
+            self.labeller.start(&mut reconcilers);
+        }
+        reconcilers.spawn("tuning", tuning::run(self.context.clone()));
+        reconcilers.spawn("latency", latency::run(self.context.clone()));
+        reconcilers.spawn("pools", default_pools::run(self.context.clone()));
+        let hold = futures::future::OptionFuture::from(self.election.as_mut().map(Election::hold));
+        tokio::select! {
+            Some(lost) = hold => lost.into(),
+            death = reconcilers.first_death() => death.into(),
+        }
+    }
+}

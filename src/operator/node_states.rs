@@ -1,0 +1,134 @@
+//! Writes the sections of NodeStates. Each section has a field manager of its own.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::Resource;
+use kube::api::{Patch, PatchParams};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::cache::{Guarded, NodeView};
+use super::context::{Context, Result};
+use crate::api::{Acknowledgement, NodeState, SectionState};
+use crate::syntax::digest;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Section {
+    Kubelet,
+    ControlPlane,
+}
+
+impl Section {
+    fn field(self) -> &'static str {
+        match self {
+            Self::Kubelet => "kubelet",
+            Self::ControlPlane => "controlPlane",
+        }
+    }
+
+    pub fn revision(self, state: &NodeState) -> Option<&str> {
+        match self {
+            Self::Kubelet => state.spec.kubelet.as_ref().map(|section| &*section.revision),
+            Self::ControlPlane => {
+                state.spec.control_plane.as_ref().map(|section| &*section.revision)
+            }
+        }
+    }
+
+    fn acknowledgement(self, state: &NodeState) -> Option<&Acknowledgement> {
+        let status = state.status.as_ref()?;
+        match self {
+            Self::Kubelet => status.kubelet.as_ref(),
+            Self::ControlPlane => status.control_plane.as_ref(),
+        }
+    }
+
+    /// The host's answer to the section as it now stands.
+    pub fn answer(self, state: &NodeState) -> Option<&Acknowledgement> {
+        self.acknowledgement(state).filter(|answer| Some(&*answer.revision) == self.revision(state))
+    }
+
+    /// What the section should hold next. A host that has acted on it is first asked for its
+    /// original values, since a missing section would leave the host as it is.
+    pub fn next(self, wanted: Option<Value>, state: Option<&NodeState>) -> Option<Value> {
+        wanted.or_else(|| {
+            let (state, restore) = (state?, with_revision(&json!({})));
+            self.revision(state).and(self.acknowledgement(state))?;
+            let is_restored = self.revision(state) == restore["revision"].as_str()
+                && self.answer(state).is_some_and(|answer| {
+                    matches!(answer.state, SectionState::Applied | SectionState::Unsupported)
+                });
+            (!is_restored).then_some(restore)
+        })
+    }
+}
+
+/// A section's content, with its digest as the revision.
+pub fn with_revision(section: &impl Serialize) -> Value {
+    let mut section = json!(section);
+    section["revision"] = "".into();
+    section["revision"] = digest(section.to_string().as_bytes()).into();
+    section
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Edit {
+    /// `None` removes the section.
+    Set(Section, Option<Value>),
+    Delete,
+}
+
+/// The edits that give a NodeState these sections. It exists only while it has one.
+pub fn edits(
+    node: &NodeView,
+    state: Option<&NodeState>,
+    sections: Vec<(Section, Option<Value>)>,
+) -> Vec<Edit> {
+    let mut spec = state.map_or(json!({}), |state| json!(state.spec));
+    // A Node that was made again must own its NodeState anew, or the garbage collector takes it.
+    let is_owned =
+        state.and_then(|state| state.metadata.owner_references.as_ref()).is_some_and(|owners| {
+            owners.iter().any(|owner| Some(&owner.uid) == node.metadata.uid.as_ref())
+        });
+    let mut edits = Vec::new();
+    for (section, content) in sections {
+        let stored = std::mem::replace(&mut spec[section.field()], content.clone().into());
+        if stored != spec[section.field()] || content.is_some() && !is_owned {
+            edits.push(Edit::Set(section, content));
+        }
+    }
+    let is_bare = spec.as_object().is_some_and(|sections| sections.values().all(Value::is_null));
+    if is_bare && state.is_some() { vec![Edit::Delete] } else { edits }
+}
+
+pub async fn write(
+    context: &Context,
+    node: &NodeView,
+    state: Option<&NodeState>,
+    edits: Vec<Edit>,
+) -> Result {
+    let api = context.api::<Guarded<NodeState>>();
+    for edit in edits {
+        let (section, patch) = match (edit, state) {
+            (Edit::Delete, Some(state)) => return context.delete(&api, state).await,
+            (Edit::Delete, None) => continue,
+            (Edit::Set(section, None), _) => {
+                (section, Patch::Merge(json!({"spec": {section.field(): null}})))
+            }
+            (Edit::Set(section, Some(content)), _) => {
+                let owner = json!({"apiVersion": "v1", "kind": Node::kind(&()), "name": node.name(), "uid": node.metadata.uid});
+                let object = json!({
+                    "apiVersion": NodeState::api_version(&()),
+                    "kind": NodeState::kind(&()),
+                    "metadata": {"name": node.name(), "ownerReferences": [owner]},
+                    "spec": {section.field(): content},
+                });
+                (section, Patch::Apply(object))
+            }
+        };
+        let mut params = PatchParams::apply(&format!("nodesmith-{}", section.field()));
+        params.force = matches!(patch, Patch::Apply(_));
+        let step = || format!("writing section {} of NodeState {}", section.field(), node.name());
+        context.write(step, api.patch(node.name(), &params, &patch)).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! NodeTunings become one MachineConfig a pool.
+
+mod findings;
+mod pins;
+mod plan;
+mod pool;
+mod select;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use kube_runtime::controller::Action;
+use serde_json::json;
+
+use super::cache::{Guarded, NodeView, WrittenNode, name_of, namespace_of};
+use super::context::{Context, Result};
+use super::controller;
+use super::events::{Noticeboard, Subject};
+use crate::api::NodeTuning;
+use crate::profiles::{CPU_FEATURE, CpuFacts};
+use crate::syntax::message::describe;
+use plan::{Change, Observed};
+use select::Host;
+
+pub async fn run(context: Arc<Context>) {
+    let caches = &context.caches;
+    let changes = [
+        caches.tunings.changes(),
+        caches.nodes.changes(),
+        caches.features.changes(),
+        caches.pods.changes(),
+        caches.pools.changes(),
+        caches.machine_configs.changes(),
+    ];
+    let noticeboard = Arc::new(Noticeboard::default());
+    controller::for_cluster("tuning", context.clone(), changes, || {
+        reconcile(context.clone(), noticeboard.clone())
+    })
+    .await;
+}
+
+pub fn needs_pods(context: &Context) -> bool {
+    context.options.match_pod_labels && select::any_looks_at_pods(&context.caches.tunings.all())
+}
+
+async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Result<Action> {
+    let caches = &context.caches;
+    // Asked before anything is read: a cache that syncs in between would have read as empty.
+    let is_known =
+        caches.tunings.is_current() && caches.nodes.is_current() && caches.features.is_known();
+    let tunings = caches.tunings.all();
+    let needs_pods = context.options.match_pod_labels && select::any_looks_at_pods(&tunings);
+    let is_known = is_known && (!needs_pods || caches.pods.is_current());
+    let Some(api) = caches.machine_config_api().filter(|_| is_known) else {
+        return Ok(Action::await_change());
+    };
+    // With no NodeTuning there is only pruning to do, and pins to remove.
+    let nodes =
+        caches.nodes.store().state_filter(|node| !tunings.is_empty() || pins::is_pinned(node));
+    let hosts: Vec<_> = nodes.iter().map(|node| host(&context, node)).collect();
+    let observed =
+        Observed { tunings: &tunings, hosts: &hosts, api: api.as_ref(), options: &context.options };
+    let plan::Plan { changes, mut findings } = plan::plan(&observed);
+
+    let mut result = Ok(());
+    for change in &changes {
+        let written = write(&context, change).await;
+        if let (Err(error), Some(tuning)) = (&written, change.tuning) {
+            if error.is_stale() {
+                return written.map(|()| Action::await_change());
+            }
+            findings.write_failed(name_of(tuning), change.pool, describe(error));
+        }
+        result = result.and(written);
+    }
+    let mut notices = Vec::new();
+    for tuning in &tunings {
+        notices.extend(findings.notices(tuning));
+        let Ok(decoded) = &tuning.0 else { continue };
+        let status = findings.status(decoded, Timestamp::now());
+        if decoded.status.as_ref() != Some(&status) {
+            result = result.and(
+                context.write_status(&context.api::<Guarded<NodeTuning>>(), decoded, &status).await,
+            );
+        }
+    }
+    noticeboard.show(notices, &context).await;
+    result.map(|()| Action::await_change())
+}
+
+/// CPU facts decide kernel arguments, so only the agent's own NodeFeature is believed.
+fn host<'a>(context: &Context, node: &'a NodeView) -> Host<'a> {
+    let features = context.caches.features.on_node(node.name());
+    let own = features
+        .iter()
+        .find(|one| namespace_of(&***one) == context.namespace && name_of(&***one) == node.name());
+    let cpus = own.and_then(|one| one.spec.as_ref().ok()?.features.attributes(CPU_FEATURE));
+    let pod_labels =
+        context.caches.pods.on_node(node.name()).iter().map(|pod| pod.labels.clone()).collect();
+    Host { node, cpus: cpus.cloned().map(CpuFacts), pod_labels }
+}
+
+/// Pins go first: once the MachineConfig is written, a reboot may change the facts.
+async fn write(context: &Context, change: &Change<'_>) -> Result {
+    context
+        .write_all(
+            change
+                .pins
+                .iter()
+                .map(|(node, pin)| write_pin(context, node, pin.as_deref()))
+                .collect(),
+        )
+        .await?;
+    match &change.edit {
+        Some(edit) => edit.write(context, change.tuning.map(Subject::of)).await,
+        None => Ok(()),
+    }
+}
+
+async fn write_pin(context: &Context, node: &NodeView, pin: Option<&str>) -> Result {
+    let patch = Patch::Merge(
+        json!({"metadata": {"uid": node.metadata.uid, "annotations": {pins::ANNOTATION: pin}}}),
+    );
+    let (api, params) = (context.api::<WrittenNode>(), PatchParams::default());
+    let step = || format!("pinning the CPU facts of Node {}", node.name());
+    context.write(step, api.patch(node.name(), &params, &patch)).await.map(drop)
+}

@@ -1,0 +1,275 @@
+//! The decision for one pool. Whatever is in doubt leaves its MachineConfig as it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::findings::{Findings, Reason};
+use super::pins::{self, Vote};
+use super::plan::Change;
+use super::select::{Choice, Host, Route, Rule};
+use crate::api::{MachineConfig, PoolTuning};
+use crate::operator::cache::{MachineConfigApi, name_of};
+use crate::operator::machine_configs::{self, Edit, Wanted, is_ours};
+use crate::profiles::Error;
+use crate::syntax::message::{shorten, some_of};
+
+const OUR_PREFIX: &str = "50-nodesmith-";
+const NTO_PREFIX: &str = "50-nto-";
+
+/// The pool whose tuning a MachineConfig of this name holds.
+pub fn named_by(machine_config: &str) -> Option<&str> {
+    machine_config.strip_prefix(OUR_PREFIX).or(machine_config.strip_prefix(NTO_PREFIX))
+}
+
+pub struct Member<'a, 'r> {
+    pub host: &'a Host<'a>,
+    /// The rule that chose its profile, if any did, and what that profile comes to.
+    pub ballot: Option<(Choice<'a, 'r>, Vote)>,
+}
+
+pub struct PoolPlanner<'a, 'r> {
+    pub name: &'a str,
+    /// Sorted by name.
+    pub members: &'r [Member<'a, 'r>],
+    pub rules: &'r [Rule<'a>],
+    pub api: &'a MachineConfigApi,
+    pub adopts: bool,
+    pub findings: &'r mut Findings,
+}
+
+/// Why the pool is left alone. `None` needs no word, or has had one already.
+type Held = Option<(Reason, String)>;
+
+impl<'a, 'r> PoolPlanner<'a, 'r> {
+    pub fn plan(mut self) -> Option<Change<'a>> {
+        let choices = || self.members.iter().filter_map(|member| Some(member.ballot.as_ref()?.0));
+        let carrier = choices()
+            .filter(|choice| choice.carries(self.name))
+            .map(|choice| choice.rule)
+            .min_by_key(|rule| rule.rank());
+        let owners: BTreeSet<_> = choices().map(|choice| choice.rule.owner()).collect();
+        let current = self.ours();
+        let Some(rule) = carrier else {
+            self.report_unchosen(current);
+            return None;
+        };
+        let change = self.change(rule, current).inspect_err(|held| {
+            for (owner, (reason, message)) in
+                owners.iter().filter_map(|owner| Some((owner, held.as_ref()?)))
+            {
+                self.findings.degraded(
+                    owner,
+                    *reason,
+                    format!("pool {} is left as it is: {message}", self.name),
+                );
+            }
+        });
+        let change = change.ok();
+        let written = change.as_ref().and_then(|change| change.edit.as_ref()?.to.as_ref());
+        let state = written.map(|wanted| (&*wanted.name, &*wanted.arguments));
+        self.report(rule, state.or(current.map(name_and_arguments)));
+        change.filter(|change| change.edit.is_some() || !change.pins.is_empty())
+    }
+
+    fn config(&self, prefix: &str) -> Option<&'a MachineConfig> {
+        self.api.config(&[prefix, self.name].concat())
+    }
+
+    /// An adopted MachineConfig keeps NTO's name, since a new name could change the merge order.
+    fn ours(&self) -> Option<&'a MachineConfig> {
+        [OUR_PREFIX, NTO_PREFIX]
+            .into_iter()
+            .filter_map(|prefix| self.config(prefix))
+            .find(|config| is_ours(config))
+    }
+
+    fn report(&mut self, rule: &Rule, config: Option<(&str, &[String])>) {
+        let pool = PoolTuning {
+            name: self.name.to_owned(),
+            profile: rule.written.profile.clone(),
+            kernel_arguments: config.map(|(_, arguments)| arguments.to_vec()).unwrap_or_default(),
+            machine_config: config.map(|(name, _)| name.to_owned()),
+            node_count: self.members.len() as i32,
+        };
+        self.findings.pool(rule.owner(), pool);
+    }
+
+    /// Some rule leads to this pool, but it has no nodes, or other rules win on all of them.
+    fn report_unchosen(&mut self, current: Option<&MachineConfig>) {
+        let Some(rule) = self.rules.iter().find(|rule| rule.pools.contains(&self.name)) else {
+            return;
+        };
+        self.report(rule, current.map(name_and_arguments));
+        if let Some(winner) =
+            self.members.iter().find_map(|member| Some(member.ballot.as_ref()?.0.rule))
+        {
+            let message = format!(
+                "pool {} is left as it is: none of its nodes is chosen through machineConfigLabels, since \
+                 recommend[{}] of NodeTuning {} fits first",
+                self.name,
+                winner.index,
+                winner.owner(),
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+    }
+
+    fn change(
+        &mut self,
+        rule: &Rule<'a>,
+        current: Option<&'a MachineConfig>,
+    ) -> Result<Change<'a>, Held> {
+        let votes = self.votes()?;
+        let arguments = agreement(&votes)?.to_vec();
+        let drifted = votes
+            .iter()
+            .filter(|(host, vote)| vote.has_drifted_on(host))
+            .map(|(host, _)| host.node.name());
+        if let drifted @ [_, ..] = &drifted.collect::<Vec<_>>()[..] {
+            let message = format!(
+                "pool {}: the CPUs of {} have changed; the arguments stay pinned to the earlier CPU facts until the profile's text changes",
+                self.name,
+                some_of(drifted),
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+        let edit = self.edit(rule, current, arguments)?;
+        let pins = votes.iter().map(|(host, vote)| (host.node, vote.pin()));
+        let pins = pins.filter(|(node, pin)| node.annotation(pins::ANNOTATION) != pin.as_deref());
+        // A pin may belong to a disabled pool, whose nodes count here for now.
+        let pins = pins.filter(|(node, _)| {
+            self.api.pools.invalid.is_empty() || !pins::is_pinned(node) || edit.is_some()
+        });
+        Ok(Change { pool: self.name, tuning: Some(rule.tuning), pins: pins.collect(), edit })
+    }
+
+    fn votes(&self) -> Result<Vec<(&'a Host<'a>, &'r Vote)>, Held> {
+        let ballots = || {
+            self.members.iter().filter_map(|member| Some((member.host, member.ballot.as_ref()?)))
+        };
+        let mut pinned = Vec::<(&str, &Vote)>::new();
+        for (host, (Choice { rule, route }, vote)) in ballots() {
+            if *route == Route::Undecided {
+                let message = format!(
+                    "node {} reaches a malformed match in NodeTuning {}",
+                    host.node.name(),
+                    rule.owner()
+                );
+                return Err(Some((Reason::InvalidConfiguration, message)));
+            }
+            if *route == Route::MachineConfigLabels && (!rule.is_managed() || rule.pools.len() > 1)
+            {
+                return Err(None);
+            }
+            if vote.is_pinned
+                && !pinned
+                    .iter()
+                    .any(|(_, known)| std::rc::Rc::ptr_eq(&known.outcome, &vote.outcome))
+            {
+                pinned.push((&rule.written.profile, vote));
+            }
+        }
+        let vote = |(host, (choice, own)): (&'a Host, &'r (Choice, Vote))| {
+            let mut peers = pinned
+                .iter()
+                .filter(|(profile, _)| !own.is_pinned && *profile == choice.rule.written.profile);
+            (host, peers.find(|(_, peer)| peer.speaks_for(host)).map_or(own, |(_, peer)| *peer))
+        };
+        Ok(ballots().map(vote).collect())
+    }
+
+    fn edit(
+        &mut self,
+        rule: &Rule,
+        current: Option<&'a MachineConfig>,
+        arguments: Vec<String>,
+    ) -> Result<Option<Edit<'a>>, Held> {
+        let labels = rule.written.machine_config_labels.clone();
+        let nto = self.config(NTO_PREFIX).filter(|config| !is_ours(config));
+        if let Some(nto) = nto.filter(|_| self.adopts && current.is_none()) {
+            let (name, theirs) = name_and_arguments(nto);
+            let problem =
+                match (theirs == arguments, machine_configs::has_only_arguments(&nto.spec)) {
+                    (true, true) => {
+                        return Ok(Edit::towards(
+                            Some(nto),
+                            Wanted { name: name.into(), labels, arguments },
+                        ));
+                    }
+                    (true, false) => "it holds more than kernel arguments".into(),
+                    (false, _) => format!(
+                        "ours differ from its arguments: {}",
+                        machine_configs::difference(theirs, &arguments)
+                    ),
+                };
+            return Err(Some((
+                Reason::AdoptionRefused,
+                format!("{name} is not adopted, since {problem}"),
+            )));
+        }
+        if current.is_none() && arguments.is_empty() {
+            return Ok(None);
+        }
+        let name =
+            current.map_or([OUR_PREFIX, self.name].concat(), |current| name_of(current).to_owned());
+        if current.is_none() && self.config(OUR_PREFIX).is_some() {
+            return Err(Some((
+                Reason::NameTaken,
+                format!("{name} exists but is not nodesmith's; delete or rename it"),
+            )));
+        }
+        if let Some(nto) = nto {
+            let message = format!(
+                "pool {}: {} stands next to {name}, so the pool gets the arguments of both; delete one",
+                self.name,
+                name_of(nto)
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+        Ok(Edit::towards(current, Wanted { name, labels, arguments }))
+    }
+}
+
+fn name_and_arguments(config: &MachineConfig) -> (&str, &[String]) {
+    (name_of(config), machine_configs::arguments(config))
+}
+
+/// The arguments that every node gives.
+fn agreement<'v>(votes: &[(&Host, &'v Vote)]) -> Result<&'v [String], Held> {
+    let mut sides = BTreeMap::<&[String], Vec<&str>>::new();
+    let mut silent = Vec::new();
+    for (host, vote) in votes {
+        let node = host.node.name();
+        match &*vote.outcome {
+            Ok(resolved) => sides.entry(&resolved.kernel_arguments).or_default().push(node),
+            Err(Error::NeedsCpuFacts) => silent.push(node),
+            Err(Error::Invalid(problem)) => {
+                let cause = if vote.facts.is_some() {
+                    format!("on node {node}, {problem}")
+                } else {
+                    "its profile is not valid".into()
+                };
+                return Err(Some((Reason::InvalidConfiguration, cause)));
+            }
+        }
+    }
+    if sides.len() > 1 {
+        let side = |(arguments, nodes): (&[String], _)| {
+            format!("[{}] on {}", shorten(&arguments.join(" "), 400), some_of::<&str>(nodes))
+        };
+        let sides = sides.into_iter().take(5).map(side).collect::<Vec<_>>().join(" but ");
+        return Err(Some((
+            Reason::ProfileConflict,
+            format!(
+                "its nodes give different arguments, {sides}; put unlike nodes in pools of their own"
+            ),
+        )));
+    }
+    if !silent.is_empty() {
+        let message = format!(
+            "its profile needs the CPU facts of {}; check that the agent runs there",
+            some_of(silent)
+        );
+        return Err(Some((Reason::WaitingForCpuFacts, message)));
+    }
+    sides.into_keys().next().ok_or(None)
+}
