@@ -1,0 +1,87 @@
+//! Objects in few words. Maps are written `a=1 b=2`.
+
+use serde_json::{Map, Value, json};
+
+pub const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
+pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
+
+pub fn map(text: &str) -> Value {
+    text.split_whitespace().map(|entry| entry.split_once('=').unwrap_or((entry, ""))).collect()
+}
+
+/// Takes `name` or `namespace/name`.
+pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    let metadata = match name.split_once('/') {
+        Some((namespace, name)) => json!({"namespace": namespace, "name": name}),
+        None => json!({"name": name}),
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+pub fn node(name: &str, labels: &str) -> Value {
+    let mut node = object("v1", "Node", name, json!({}));
+    node["metadata"]["labels"] = map(labels);
+    node["status"] = json!({"capacity": {"cpu": "4"}, "nodeInfo": {"kubeletVersion": "v1.34.3"}});
+    node
+}
+
+pub fn nfd_object(kind: &str, name: &str, spec: Value) -> Value {
+    object("nfd.k8s-sigs.io/v1alpha1", kind, name, spec)
+}
+
+/// `name` includes the namespace.
+pub fn node_feature(name: &str, node: &str, spec: Value) -> Value {
+    let mut feature = nfd_object("NodeFeature", name, spec);
+    feature["metadata"]["labels"] = json!({NODE_NAME_LABEL: node});
+    feature
+}
+
+/// The spec of a NodeFeature with attribute features.
+pub fn attributes(features: &[(&str, &str)]) -> Value {
+    let sets: Map<_, _> = features
+        .iter()
+        .map(|(name, values)| (name.to_string(), json!({"elements": map(values)})))
+        .collect();
+    json!({"features": {"attributes": sets}})
+}
+
+pub fn rules(name: &str, rules: Value) -> Value {
+    nfd_object("NodeFeatureRule", name, json!({"rules": rules}))
+}
+
+/// A pool of the nodes with the label `role/<name>`, which takes the MachineConfigs of these roles.
+pub fn pool(name: &str, roles: &[&str]) -> Value {
+    let spec = json!({
+        "nodeSelector": {"matchLabels": {format!("role/{name}"): ""}},
+        "machineConfigSelector": {"matchExpressions": [{"key": ROLE_LABEL, "operator": "In", "values": roles}]},
+    });
+    object("machineconfiguration.openshift.io/v1", "MachineConfigPool", name, spec)
+}
+
+/// A NodeTuning with one profile of its own name, for the pool that takes `role`.
+pub fn tuning(name: &str, role: &str, profile: &str) -> Value {
+    let spec = json!({
+        "profile": [{"name": name, "data": profile}],
+        "recommend": [{"profile": name, "priority": 20, "machineConfigLabels": {ROLE_LABEL: role}}],
+    });
+    object("nodesmith.io/v1alpha1", "NodeTuning", name, spec)
+}
+
+pub fn node_config(spec: Value) -> Value {
+    object("nodesmith.io/v1alpha1", "NodeConfig", "cluster", spec)
+}
+
+/// The documents of a YAML file.
+pub fn read(path: impl AsRef<std::path::Path>) -> Vec<Value> {
+    let documents =
+        serde_saphyr::from_str_multiple::<Value, Vec<_>>(&std::fs::read_to_string(path).unwrap());
+    documents.unwrap().into_iter().filter(Value::is_object).collect()
+}
+
+/// A condition of the object's present generation, or null.
+pub fn condition(object: &Value, type_: &str) -> Value {
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let mut current = conditions
+        .filter(|condition| condition["observedGeneration"] == object["metadata"]["generation"]);
+    current.find(|condition| condition["type"] == type_).cloned().unwrap_or_default()
+}
