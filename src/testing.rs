@@ -23,3 +23,12 @@ pub fn map(text: &str) -> BTreeMap<String, String> {
 pub fn decode<T: DeserializeOwned>(object: Value) -> T {
     serde_json::from_str(&object.to_string()).unwrap()
 }
+
+/// The objects of one kind, as a cache would hold them.
+pub fn of_kind<T: DeserializeOwned>(objects: &[Value], kind: &str) -> Vec<std::sync::Arc<T>> {
+    objects
+        .iter()
+        .filter(|object| object["kind"] == kind)
+        .map(|object| decode::<T>(object.clone()).into())
+        .collect()
+}

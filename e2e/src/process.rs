@@ -56,15 +56,14 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        let has_died = self.exit_status().is_some();
         self.kill();
-        if std::thread::panicking() {
+        let is_under_test =
+            self.log.file_name().is_some_and(|name| name.to_string_lossy().starts_with("program"));
+        if std::thread::panicking() && (is_under_test || has_died) {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            let is_ours = self
-                .log
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with("program"));
-            let tail = &lines[lines.len().saturating_sub(if is_ours { 20 } else { 2 })..];
+            let tail = &lines[lines.len().saturating_sub(20)..];
             eprintln!("--- the end of {}\n{}", self.log.display(), tail.join("\n"));
         }
     }

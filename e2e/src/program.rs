@@ -98,6 +98,10 @@ impl<'a> Launch<'a> {
 }
 
 impl Program {
+    pub fn into_process(self) -> Process {
+        self.process
+    }
+
     pub fn status_of(&self, path: &str) -> Option<u16> {
         http_get(self.http_port, path).map(|(status, _)| status)
     }

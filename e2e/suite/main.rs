@@ -1,1 +1,101 @@
-fn main() {}
+//! The tests that run the real binary, most of them against a real API server.
+//!
+//! Control planes are costly, so tests take one from a pool and hand it back emptied.
+
+mod agent;
+mod cases;
+mod chart;
+mod cli;
+mod defects;
+mod election;
+mod faults;
+mod labels;
+mod latency;
+mod migration;
+mod openshift;
+mod rule_status;
+mod support;
+mod telemetry;
+mod tuning;
+
+use std::process::ExitCode;
+
+use e2e::{Cluster, Settings, path_of};
+use libtest_mimic::{Arguments, Trial};
+use serde_json::json;
+
+static IDLE: std::sync::Mutex<Vec<Cluster>> = std::sync::Mutex::new(Vec::new());
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    // The tests mostly wait.
+    arguments.test_threads.get_or_insert(4);
+    let modules = [
+        cli::trials,
+        chart::trials,
+        migration::trials,
+        openshift::trials,
+        faults::trials,
+        election::trials,
+        telemetry::trials,
+        agent::trials,
+        labels::trials,
+        rule_status::trials,
+        defects::trials,
+        tuning::trials,
+        latency::trials,
+        cases::trials,
+    ];
+    let conclusion =
+        libtest_mimic::run(&arguments, modules.into_iter().flat_map(|trials| trials()).collect());
+    IDLE.lock().unwrap().clear();
+    conclusion.exit_code()
+}
+
+/// Makes a trial of each function, by way of `plain` or `pooled`.
+#[macro_export]
+macro_rules! trials {
+    ($runner:ident: $($test:ident),+ $(,)?) => {
+        vec![$($crate::$runner(&concat!(module_path!(), "::", stringify!($test))["suite::".len()..], $test)),+]
+    };
+}
+
+fn plain(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+/// The cluster has the chart in `default`, the MachineConfig API, and a namespace `vendor`.
+fn pooled(name: &str, test: impl FnOnce(&Cluster) + Send + 'static) -> Trial {
+    plain(name, || {
+        let idle = IDLE.lock().unwrap().pop();
+        let cluster = idle.unwrap_or_else(|| {
+            let cluster = Cluster::start(Settings::default());
+            cluster.install("machineConfigAPI.install=true,operator.matchPodLabels=true");
+            cluster.apply(&support::namespace("vendor"));
+            cluster
+        });
+        test(&cluster);
+        empty(&cluster);
+        IDLE.lock().unwrap().push(cluster);
+    })
+}
+
+fn empty(cluster: &Cluster) {
+    let global =
+        "Node NodeFeatureRule NodeTuning NodeConfig NodeState MachineConfig MachineConfigPool";
+    let namespaced = "NodeFeature NodeFeatureGroup Event Pod Lease".split(' ');
+    let namespaced = namespaced
+        .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));
+    for path in global.split(' ').map(|kind| path_of(kind, "")).chain(namespaced) {
+        cluster.request("DELETE", &path, &json!({"gracePeriodSeconds": 0})).unwrap();
+    }
+}
+
+/// Reported as ignored unless `variable` is set.
+fn needing(variable: &str, trials: Vec<Trial>) -> Vec<Trial> {
+    let is_unset = std::env::var_os(variable).is_none_or(|value| value.is_empty());
+    trials.into_iter().map(|trial| trial.with_ignored_flag(is_unset)).collect()
+}

@@ -104,6 +104,15 @@ impl<'de> Deserializer<'de> for Lenient<'de> {
         visitor.visit_u32(number?)
     }
 
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        visitor.visit_enum(self.text()?.into_deserializer())
+    }
+
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let items = match self.enter() {
             Value::Null => &[][..],
@@ -144,6 +153,6 @@ impl<'de> Deserializer<'de> for Lenient<'de> {
 
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u64 f32 f64 char str bytes byte_buf unit unit_struct newtype_struct
-        tuple tuple_struct enum identifier ignored_any
+        tuple tuple_struct identifier ignored_any
     }
 }

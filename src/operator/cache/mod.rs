@@ -139,30 +139,30 @@ impl Caches {
     pub fn machine_config_api(&self) -> Option<Option<MachineConfigApi>> {
         let is_present = self.pools.is_current() && self.machine_configs.is_current();
         let is_absent = self.pools.is_missing() || self.machine_configs.is_missing();
-        let read = || {
-            let pools = self.pools.all();
-            let specs = pools.iter().map(|pool| {
-                (
-                    name_of(&**pool),
-                    pool.0
-                        .as_ref()
-                        .map(|pool| &pool.spec)
-                        .map_err(|invalid| invalid.error.as_str()),
-                )
-            });
-            MachineConfigApi { pools: Pools::new(specs), configs: self.machine_configs.all() }
-        };
+        let read = || MachineConfigApi::new(&self.pools.all(), self.machine_configs.all());
         (is_present || is_absent).then(|| is_present.then(read))
     }
 }
 
-#[derive(Default)]
 pub struct MachineConfigApi {
     pub pools: Pools,
-    pub configs: Vec<Arc<Guarded<MachineConfig>>>,
+    configs: Vec<Arc<Guarded<MachineConfig>>>,
 }
 
 impl MachineConfigApi {
+    pub fn new(
+        pools: &[Arc<Guarded<MachineConfigPool>>],
+        configs: Vec<Arc<Guarded<MachineConfig>>>,
+    ) -> Self {
+        let specs = pools.iter().map(|pool| {
+            (
+                name_of(&**pool),
+                pool.0.as_ref().map(|pool| &pool.spec).map_err(|invalid| invalid.error.as_str()),
+            )
+        });
+        Self { pools: Pools::new(specs), configs }
+    }
+
     pub fn config(&self, name: &str) -> Option<&MachineConfig> {
         self.configs().find(|config| name_of(*config) == name)
     }

@@ -37,8 +37,9 @@ impl Edits {
             resources: changes(node, OutputKind::Resource, &wanted.resources, tracking),
             ..Self::default()
         };
-        let list =
-            |kind, wanted| annotate(node, tracking.annotation(kind), tracking::list_names(wanted));
+        let list = |kind, wanted| {
+            annotate(node, tracking.annotation(kind), tracking.list(node, kind, wanted))
+        };
         edits.annotations.extend(list(OutputKind::Label, &wanted.labels));
         edits.annotations.extend(list(OutputKind::Annotation, &wanted.annotations));
         edits.resource_tracking.extend(list(OutputKind::Resource, &wanted.resources));

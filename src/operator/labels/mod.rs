@@ -89,16 +89,25 @@ impl Labeller {
     }
 
     pub fn start(self: &Arc<Self>, tasks: &mut Tasks) {
-        let (labeller, context) = (self.clone(), self.context.clone());
-        let reconcile =
-            move |node: Arc<NodeView>| labeller.clone().reconcile(node.name().to_owned());
-        let nodes = context.caches.nodes.store();
-        tasks.spawn(
-            "labels",
-            controller::for_each("labels", context, nodes, self.triggers(), reconcile),
-        );
+        tasks.spawn("labels", self.clone().run());
+
         tasks.spawn("rule-status", status::run(self.clone()));
         tasks.spawn("housekeeping", housekeeping::run(self.clone()));
+    }
+
+    async fn run(self: Arc<Self>) {
+        // Subscribing after the first sync saves evaluating each node once for every cache.
+        self.rule_set().await;
+        let (context, triggers) = (self.context.clone(), self.triggers());
+        let reconcile = |node: Arc<NodeView>| self.clone().reconcile(node.name().to_owned());
+        controller::for_each(
+            "labels",
+            context,
+            self.context.caches.nodes.store(),
+            triggers,
+            reconcile,
+        )
+        .await;
     }
 
     /// A node when it or one of its NodeFeatures changes, and every node when the rules do.

@@ -1,1 +1,121 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::edits::Edits;
+use super::plan;
+use super::ruleset::{Inputs, RuleSet};
+use crate::operator::{Config, Options};
+use crate::testing::{decode, map};
+
+/// Does to a Node what the API server does with our patches.
+fn apply(node: &mut Value, edits: &Edits) {
+    for (pointer, changes) in [
+        ("/metadata/labels", &edits.labels),
+        ("/metadata/annotations", &edits.annotations),
+        ("/metadata/annotations", &edits.resource_tracking),
+        ("/status/capacity", &edits.resources),
+    ] {
+        let map = node.pointer_mut(pointer).unwrap().as_object_mut().unwrap();
+        map.extend(changes.iter().map(|(key, value)| (key.clone(), json!(value))));
+        map.retain(|_, value| !value.is_null());
+    }
+    if let Some(taints) = &edits.taints {
+        node["spec"]["taints"] = json!(taints);
+    }
+}
+
+fn edits(node: &Value, rules: &[Value], config: &str, options: &Options) -> Edits {
+    let object = json!({"metadata": {"name": "r"}, "spec": {"rules": rules}});
+    let inputs = Inputs { rules: vec![Arc::new(decode(object))], ..Inputs::default() };
+    let config = Arc::new(crate::config::parse::<Config>(config).unwrap().0);
+    plan::plan(
+        &decode(node.clone()),
+        Vec::new(),
+        &RuleSet::build(&inputs, config, options, "default", None),
+        |_| (),
+    )
+    .edits
+}
+
+const KEYS: &[&str] = &[
+    "a",
+    "b",
+    "feature.node.kubernetes.io/b",
+    "acme.io/a",
+    "acme.io/b",
+    "kubernetes.io/a",
+    "bad key",
+];
+
+fn values() -> impl Strategy<Value = BTreeMap<&'static str, &'static str>> {
+    prop::collection::btree_map(
+        prop::sample::select(KEYS),
+        prop::sample::select(&["1", "2", "1Ki", "1024", "", "-"][..]),
+        0..4,
+    )
+}
+
+fn taints(values: &BTreeMap<&str, &str>) -> Value {
+    values
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": value, "effect": "NoSchedule"}))
+        .collect()
+}
+
+fn rule() -> impl Strategy<Value = Value> {
+    (values(), values(), values(), values()).prop_map(|(labels, annotations, resources, tainted)| {
+        json!({"name": "r", "labels": labels, "annotations": annotations, "extendedResources": resources, "taints": taints(&tainted)})
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+    #[test]
+    fn a_second_plan_is_empty_and_nothing_foreign_is_lost(
+        foreign in values(),
+        history in prop::collection::vec(prop::collection::vec(rule(), 0..3), 1..4),
+        (overwrites, keep_bare_names, is_named) in any::<(bool, bool, bool)>(),
+    ) {
+        let options = Options { keep_bare_names, instance: if is_named { "blue" } else { "" }.into(), ..Options::default() };
+        let config = format!("{{enableTaints: true, restrictions: {{allowOverwrite: {overwrites}}}}}");
+        // What a rule names may be taken over, unless overwriting is off. With bare names kept,
+        // NFD's tracking format cannot tell `b` from its prefixed twin.
+        let mut foreign = if overwrites { BTreeMap::new() } else { foreign };
+        foreign.retain(|key, _| !keep_bare_names || !key.starts_with("feature."));
+        foreign.extend([("team", "1"), ("feature.node.kubernetes.io/by-hand", "1")]);
+        let original = json!({
+            "metadata": {"name": "n1", "labels": foreign, "annotations": foreign},
+            "spec": {"taints": taints(&foreign)},
+            "status": {"capacity": foreign},
+        });
+        let mut node = original.clone();
+        for rules in history.iter().chain([&Vec::new()]) {
+            let first = edits(&node, rules, &config, &options);
+            apply(&mut node, &first);
+            let second = edits(&node, rules, &config, &options);
+            prop_assert!(second.is_empty(), "{second:?}");
+        }
+        prop_assert_eq!(node, original);
+    }
+}
+
+#[test]
+fn a_named_instance_moves_its_taints_out_of_nfds_shared_annotation() {
+    let tainted = BTreeMap::from([("acme.io/blue", "1"), ("acme.io/other", "1")]);
+    let annotations =
+        map("nfd.node.kubernetes.io/taints=acme.io/blue=1:NoSchedule,acme.io/other=1:NoSchedule");
+    let node =
+        json!({"metadata": {"annotations": annotations}, "spec": {"taints": taints(&tainted)}});
+    let rule = json!({"name": "r", "taints": [taints(&tainted)[0]]});
+    let edits = edits(
+        &node,
+        &[rule],
+        "enableTaints: true",
+        &Options { instance: "blue".into(), ..Options::default() },
+    );
+    let expected = "blue.nfd.node.kubernetes.io/taints=acme.io/blue=1:NoSchedule nfd.node.kubernetes.io/taints=acme.io/other=1:NoSchedule";
+    assert_eq!((json!(edits.annotations), edits.taints), (json!(map(expected)), None));
+}

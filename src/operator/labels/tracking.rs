@@ -40,18 +40,41 @@ impl Tracking {
 
     /// The full names of the outputs of one kind that are ours.
     ///
-    /// The list leaves out the default prefix, so `x` may also be a bare `x`. It is taken as one
-    /// only where the prefixed name is neither on the node nor wanted, or where it is listed twice.
+    /// The list leaves out the default prefix, so where bare names are kept, `x` may stand for either.
+    /// Listed twice it is both. Listed once it is the bare one if the node has that, unless the
+    /// prefixed one is there and alone is wanted.
     pub fn owned(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> BTreeSet<String> {
+        let has = |key: &str| current(node, kind, key).is_some();
         let mut owned = BTreeSet::new();
         for name in entries(node.annotation(&self.annotation(kind))) {
             let prefixed = with_default_prefix(name);
+            let means_prefixed =
+                has(&prefixed) && wanted.contains_key(&prefixed) && !wanted.contains_key(name);
             let is_bare = self.keep_bare_names
-                && (owned.contains(&prefixed)
-                    || current(node, kind, &prefixed).is_none() && !wanted.contains_key(&prefixed));
+                && !owned.contains(name)
+                && (owned.contains(&prefixed) || has(name) && !means_prefixed);
             owned.insert(if is_bare { name.to_owned() } else { prefixed });
         }
         owned
+    }
+
+    /// The annotation's value, or `None` when there is nothing to track. A name is listed in full,
+    /// which NFD reads too, where its short form would be taken for someone else's bare name.
+    pub fn list(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> Option<String> {
+        let owned =
+            if self.keep_bare_names { self.owned(node, kind, wanted) } else { BTreeSet::new() };
+        let is_anothers = |bare: &&str| {
+            self.keep_bare_names
+                && current(node, kind, bare).is_some()
+                && !owned.contains(*bare)
+                && !wanted.contains_key(*bare)
+        };
+        let names = wanted.keys().map(|key| {
+            key.strip_prefix(FEATURE_PREFIX).filter(|bare| !is_anothers(bare)).unwrap_or(key)
+        });
+        let mut names: Vec<_> = names.collect();
+        names.sort_unstable();
+        (!names.is_empty()).then(|| names.join(","))
     }
 }
 
@@ -66,14 +89,6 @@ pub fn current<'a>(node: &'a NodeView, kind: OutputKind, key: &str) -> Option<&'
 
 fn entries(list: Option<&str>) -> impl Iterator<Item = &str> {
     list.unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
-}
-
-/// The annotation's value, or `None` when there is nothing to track.
-pub fn list_names(wanted: &Requests) -> Option<String> {
-    let mut names: Vec<_> =
-        wanted.keys().map(|key| key.strip_prefix(FEATURE_PREFIX).unwrap_or(key)).collect();
-    names.sort_unstable();
-    (!names.is_empty()).then(|| names.join(","))
 }
 
 pub fn list_taints(taints: &[TaintEntry]) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Go templates with sprig's functions.
 //!
-//! `gotmpl` parses and formats. Execution is done here, because sprig's dicts change in place and
+//! `gotmpl` parses them. Execution is done here, because sprig's dicts change in place and
 //! because every step must be paid for out of a budget.
 
 mod budget;

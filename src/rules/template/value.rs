@@ -83,34 +83,39 @@ impl Value {
             Self::Version(_) => "ptr",
         }
     }
-
-    /// The same value for `gotmpl`, which knows Go's formatting.
-    pub fn printable(&self) -> gotmpl::Value {
-        match self {
-            Self::Nil => gotmpl::Value::Nil,
-            Self::Bool(value) => gotmpl::Value::Bool(*value),
-            Self::Int(value) | Self::Int64(value) => gotmpl::Value::Int(*value),
-            Self::Float(value) => gotmpl::Value::Float(*value),
-            Self::Text(text) => (**text).into(),
-            Self::Version(version) => version.parsed.to_string().into(),
-            Self::List(items) => gotmpl::Value::List(items.iter().map(Self::printable).collect()),
-            Self::Map(map) => {
-                let entries = map.entries.borrow();
-                let entries =
-                    entries.iter().map(|(key, value)| (key.to_string(), value.printable()));
-                entries.collect::<BTreeMap<_, _>>().into()
-            }
-        }
-    }
 }
 
 /// Go's `%v`.
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Nil => out.write_str("<nil>"),
+            Self::Bool(value) => value.fmt(out),
+            Self::Int(number) | Self::Int64(number) => number.fmt(out),
+            Self::Float(number) => out.write_str(&float_as_go_prints_it(*number)),
             Self::Text(text) => out.write_str(text),
-            other => other.printable().fmt(out),
+            Self::Version(version) => version.parsed.fmt(out),
+            Self::List(items) => {
+                write!(out, "[{}]", Vec::from_iter(items.iter().map(Self::to_string)).join(" "))
+            }
+            Self::Map(map) => {
+                let entries = map.entries.borrow();
+                let entries = entries.iter().map(|(key, value)| format!("{key}:{value}"));
+                write!(out, "map[{}]", Vec::from_iter(entries).join(" "))
+            }
         }
+    }
+}
+
+fn float_as_go_prints_it(number: f64) -> String {
+    let scientific = format!("{number:e}");
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
+        Some((_, -4..6)) => number.to_string(),
+        Some((digits, power)) => format!("{digits}e{power:+03}"),
+        None => format!("{number:+}").replace("inf", "Inf"),
     }
 }
 

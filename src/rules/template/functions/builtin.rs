@@ -1,9 +1,13 @@
 //! Go's own template functions. `and` and `or` are lazy, so the executor has them.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::super::budget::check_size;
 use super::{ANY, Call, Function, Result, Value, ok};
+use crate::syntax::pattern;
 
 pub const FUNCTIONS: &[Function] = &[
     ("not", 1..=1, |call| ok(!call.any(0).is_true())),
@@ -21,12 +25,14 @@ pub const FUNCTIONS: &[Function] = &[
     ("le", 2..=2, |call| ok(compare(call)?.is_some_and(Ordering::is_le))),
     ("gt", 2..=2, |call| ok(compare(call)?.is_none_or(Ordering::is_gt))),
     ("ge", 2..=2, |call| ok(compare(call)? != Some(Ordering::Less))),
-    ("print", 0..=ANY, |call| format("print", call.values).map(Value::from)),
-    ("println", 0..=ANY, |call| format("println", call.values).map(Value::from)),
-    ("printf", 1..=ANY, printf),
-    ("html", 0..=ANY, |call| ok(gotmpl::html_escape(&format("print", call.values)?))),
-    ("js", 0..=ANY, |call| ok(gotmpl::js_escape(&format("print", call.values)?))),
-    ("urlquery", 0..=ANY, |call| ok(gotmpl::url_encode(&format("print", call.values)?))),
+    ("print", 0..=ANY, |call| ok(print(call.values))),
+    ("println", 0..=ANY, |call| {
+        ok(Vec::from_iter(call.values.iter().map(Value::to_string)).join(" ") + "\n")
+    }),
+    ("printf", 1..=ANY, |call| printf(call.text(0)?, &call.values[1..]).map(Value::from)),
+    ("html", 0..=ANY, |call| ok(gotmpl::html_escape(&print(call.values)))),
+    ("js", 0..=ANY, |call| ok(gotmpl::js_escape(&print(call.values)))),
+    ("urlquery", 0..=ANY, |call| ok(gotmpl::url_encode(&print(call.values)))),
 ];
 
 fn index(owner: Value, key: &Value) -> Result<Value> {
@@ -63,22 +69,52 @@ fn order(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     }
 }
 
-/// Each verb can repeat the largest argument, padded to its width.
-fn printf(call: &mut Call) -> Result<Value> {
-    let largest = call.values[1..].iter().map(|value| value.to_string().len()).max().unwrap_or(0);
-    let width = |verb: &str| {
-        let options = verb.split(|c: char| c.is_ascii_alphabetic()).next().unwrap_or_default();
-        let numbers = options.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
-        let widest = if options.contains('*') { usize::MAX } else { numbers.max().unwrap_or(0) };
-        widest.min(u16::MAX.into())
-    };
-    check_size(call.text(0)?.split('%').skip(1).map(|verb| largest + width(verb)).sum())?;
-    format("printf", call.values).map(Value::from)
+/// A space goes between two operands only if neither is text.
+fn print(values: &[Value]) -> String {
+    let is_text = |value: &Value| matches!(value, Value::Text(_));
+    let runs = values.chunk_by(|a, b| !is_text(a) && !is_text(b));
+    runs.map(|run| Vec::from_iter(run.iter().map(Value::to_string)).join(" ")).collect()
 }
 
-/// Runs one of `gotmpl`'s formatting functions, which it offers only through a template.
-pub fn format(function: &str, values: &[Value]) -> Result<String> {
-    let arguments: String = (0..values.len()).map(|at| format!(" (index . {at})")).collect();
-    let data = gotmpl::Value::List(values.iter().map(Value::printable).collect());
-    gotmpl::execute(&["{{", function, &arguments, "}}"].concat(), &data).map_err(|e| e.to_string())
+static VERB: LazyLock<Result<Regex>> =
+    LazyLock::new(|| pattern::compile(r"%([^a-zA-Z%]*)([a-zA-Z%])"));
+
+/// `gotmpl` formats, but `%v` is ours: it gets that wrong for floats and ignores its precision.
+pub fn printf(format: &str, values: &[Value]) -> Result<String> {
+    let verb = VERB.as_ref()?;
+    let verbs: Vec<_> = verb
+        .captures_iter(format)
+        .map(|found| found.extract().1)
+        .filter(|[_, letter]| *letter != "%")
+        .collect();
+    // Each verb can repeat the largest argument, padded to its width.
+    let largest = values.iter().map(|value| value.to_string().len()).max().unwrap_or(0);
+    let width = |options: &str| {
+        let numbers =
+            options.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        if options.contains('*') { usize::MAX } else { numbers.max().unwrap_or(0) }
+            .min(u16::MAX.into())
+    };
+    check_size(verbs.iter().map(|[options, _]| largest + width(options)).sum())?;
+
+    let in_order = !verbs.iter().any(|[options, _]| options.contains(['[', '*']));
+    let mut operands = Vec::new();
+    for (at, value) in values.iter().enumerate() {
+        let as_text = in_order && verbs.get(at).is_some_and(|[_, letter]| *letter == "v");
+        operands.push(match value {
+            Value::Bool(value) if !as_text => gotmpl::Value::Bool(*value),
+            Value::Int(number) | Value::Int64(number) if !as_text => gotmpl::Value::Int(*number),
+            Value::Float(number) if !as_text => gotmpl::Value::Float(*number),
+            other => other.to_string().into(),
+        });
+    }
+    let as_strings = verb.replace_all(format, |found: &regex::Captures| match &found[2] {
+        "v" if in_order => format!("%{}s", &found[1]),
+        _ => found[0].to_owned(),
+    });
+    operands.insert(0, (*as_strings).into());
+    // The crate offers its printf only through a template.
+    let arguments: String = (0..operands.len()).map(|at| format!(" (index . {at})")).collect();
+    gotmpl::execute(&["{{printf", &arguments, "}}"].concat(), &operands.into())
+        .map_err(|error| error.to_string())
 }

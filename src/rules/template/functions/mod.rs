@@ -154,3 +154,8 @@ impl<'a> Call<'a> {
 fn ok(value: impl Into<Value>) -> Result<Value> {
     Ok(value.into())
 }
+
+#[cfg(test)]
+pub fn names() -> Vec<&'static str> {
+    Vec::from_iter(BY_NAME.keys().copied().collect::<std::collections::BTreeSet<_>>())
+}

@@ -54,9 +54,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("plural", 3..=3, |call| ok(call.texts(0..2)?[usize::from(call.int(2)? != 1)])),
     ("cat", 0..=ANY, |call| each_joined(call, Ok)),
     ("squote", 0..=ANY, |call| each_joined(call, |text| Ok(format!("'{text}'")))),
-    ("quote", 0..=ANY, |call| {
-        each_joined(call, |text| builtin::format("printf", &["%q".into(), text.into()]))
-    }),
+    ("quote", 0..=ANY, |call| each_joined(call, |text| builtin::printf("%q", &[text.into()]))),
     ("join", 2..=2, |call| ok(join(&strings(call.any(1)), call.text(0)?)?)),
     ("splitList", 2..=2, |call| Ok(split(call.text(1)?, call.text(0)?, ANY).into_iter().collect())),
     ("split", 2..=2, |call| Ok(numbered(split(call.text(1)?, call.text(0)?, ANY)))),

@@ -1,0 +1,128 @@
+//! The same steps for nodesmith and for the peer, on the same fleet.
+
+use std::time::Duration;
+
+use e2e::objects::{map, rules};
+use e2e::{Cluster, Process, path_of};
+use serde_json::{Value, json};
+
+use crate::fleet;
+use crate::measure::{mebibytes, processor_seconds, send_all, until_labelled, wait_until_idle};
+
+pub const NO_LIMIT: Duration = Duration::from_secs(3600);
+const REPAIR_LIMIT: Duration = Duration::from_secs(15);
+const SINGLE_CHANGES: usize = 21;
+
+pub const ROWS: [&str; 9] = [
+    "peak resident memory, MiB",
+    "start until every node is labelled, s",
+    "processor time for that, s",
+    "a new rule until every node has its label, s",
+    "processor time for that, s",
+    "requests to Nodes for that, a node",
+    "requests to Nodes for a rule that matches nothing, a node",
+    "one NodeFeature change until its label, median, s",
+    "a hand-edited label until it is repaired, s",
+];
+
+/// A figure for each of [`ROWS`]. A repair that does not come has none.
+pub fn run(
+    cluster: &Cluster,
+    size: usize,
+    contender: &str,
+    start: impl FnOnce() -> Process,
+) -> [Option<f64>; 9] {
+    let mut process = None;
+    let start_time =
+        until_labelled(cluster, fleet::RULED_LABEL, size, NO_LIMIT, || process = Some(start()));
+    let process = process.unwrap();
+    let start_work = processor_seconds(&process);
+    wait_until_idle(&process);
+
+    let requests_a_node = |mark| {
+        cluster
+            .requests_since(mark)
+            .iter()
+            .filter(|request| request.resource == "nodes" && !request.name.is_empty())
+            .count() as f64
+            / size as f64
+    };
+    let add_rule = |name: &str, terms: Value| {
+        cluster.apply(&rules(name, json!([{"name": name, "labels": {format!("bench.example/{name}"): "1"}, "matchFeatures": terms}])));
+    };
+    let (mark, before) = (cluster.audit_mark(), processor_seconds(&process));
+    let rule_time = until_labelled(cluster, "bench.example/new", size, NO_LIMIT, || {
+        add_rule("new", fleet::terms(0))
+    });
+    wait_until_idle(&process);
+    let (rule_work, rule_requests) = (processor_seconds(&process) - before, requests_a_node(mark));
+
+    let mark = cluster.audit_mark();
+    add_rule("idle", json!([{"feature": "usb.device"}]));
+    wait_until_idle(&process);
+    let idle_requests = requests_a_node(mark);
+
+    let change = |index| {
+        let feature = format!("default/{}", fleet::name(index % size));
+        let label = format!("bench.example/changed={contender}-{index}");
+        let patch = json!({"spec": {"labels": map(&label)}});
+        // The clock starts once the API server has taken the change.
+        let mut request_time = 0.0;
+        let send = || {
+            request_time =
+                crate::measure::seconds(|| drop(cluster.patch("NodeFeature", &feature, patch)))
+        };
+        let time = until_labelled(cluster, &label, 1, NO_LIMIT, send).unwrap();
+        // An uneven pause, so as not to fall into step with a peer that works once a second.
+        std::thread::sleep(Duration::from_millis(index as u64 * 619 % 1000));
+        time - request_time
+    };
+    let mut changes: Vec<_> = (0..SINGLE_CHANGES).map(change).collect();
+    changes.sort_by(f64::total_cmp);
+
+    let node = fleet::name(size - 1);
+    let selector = format!("kubernetes.io/hostname={node},{}=true", fleet::RULED_LABEL);
+    let edit = || {
+        drop(cluster.patch(
+            "Node",
+            &node,
+            json!({"metadata": {"labels": {fleet::RULED_LABEL: "edited"}}}),
+        ))
+    };
+    let repair_time = until_labelled(cluster, &selector, 1, REPAIR_LIMIT, edit);
+
+    let memory = mebibytes(&process, "VmHWM");
+    drop(process);
+    for name in ["new", "idle"] {
+        cluster.delete("NodeFeatureRule", name);
+    }
+    let [memory, start_work, rule_work, rule_requests, idle_requests, change_time] =
+        [memory, start_work, rule_work, rule_requests, idle_requests, changes[SINGLE_CHANGES / 2]]
+            .map(Some);
+    [
+        memory,
+        start_time,
+        start_work,
+        rule_time,
+        rule_work,
+        rule_requests,
+        idle_requests,
+        change_time,
+        repair_time,
+    ]
+}
+
+/// The time that a bare client takes to patch one label on every labelled node.
+pub fn floor(cluster: &Cluster, size: usize) -> f64 {
+    let patch = |index| {
+        (
+            "PATCH",
+            path_of("Node", &fleet::name(index)),
+            json!({"metadata": {"labels": {"bench.example/floor": "1"}}}),
+        )
+    };
+    until_labelled(cluster, "bench.example/floor", size, NO_LIMIT, || {
+        send_all(cluster, "floor", 0..size, patch)
+    })
+    .unwrap()
+}

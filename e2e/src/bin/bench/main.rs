@@ -1,0 +1,155 @@
+//! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
+//!
+//! Takes the number of nodes, then optionally one part: `compare`, `scenarios`, `failover` or `agent`.
+
+mod compare;
+mod fleet;
+mod measure;
+mod scenarios;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use e2e::{Cluster, Process, Settings, objects};
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let Some(size @ 2..=5000) = arguments.first().and_then(|size| size.parse().ok()) else {
+        eprintln!("NODES must be a number from 2 to 5000");
+        return ExitCode::FAILURE;
+    };
+    let runs = |part: &str| arguments.get(1).is_none_or(|only| only == part);
+    let variable =
+        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let (binary, peer) =
+        (std::env::current_exe().unwrap().with_file_name("nodesmith"), variable("PEER"));
+
+    let cluster = &Cluster::start(Settings::default());
+    let nfd_crds =
+        variable("PEER_FILES").map(|folder| objects::read(folder.join("crds/nfd-api-crds.yaml")));
+    nfd_crds.iter().flatten().for_each(|crd| drop(cluster.apply(crd)));
+    cluster.install("machineConfigAPI.install=true");
+    cluster.run("kubectl", &["create", "serviceaccount", "nodesmith-peer"]).unwrap();
+    cluster
+        .run(
+            "kubectl",
+            &[
+                "create",
+                "clusterrolebinding",
+                "peer",
+                "--clusterrole=cluster-admin",
+                "--serviceaccount=default:nodesmith-peer",
+            ],
+        )
+        .unwrap();
+    println!(
+        "{size} nodes on {} CRDs, {} streaming lists",
+        if nfd_crds.is_some() { "NFD's" } else { "nodesmith's (set PEER_FILES for NFD's)" },
+        if cluster.serves_streaming_lists { "with" } else { "without" },
+    );
+    if runs("agent") {
+        agent_memory(cluster, &binary, peer.as_deref());
+    }
+    if ["compare", "scenarios", "failover"].into_iter().any(runs) {
+        fleet::create(cluster, size);
+        let stored =
+            cluster.get("NodeFeature", &format!("default/{}", fleet::name(0))).to_string().len();
+        println!("\nA stored NodeFeature has {} kB.", stored / 1000);
+    }
+    if runs("compare") {
+        comparison(cluster, size, &binary, peer.as_deref());
+    }
+    if runs("failover") {
+        scenarios::failover(cluster, size, &binary);
+    }
+    if runs("scenarios") {
+        scenarios::run(cluster, size, &binary);
+    }
+    ExitCode::SUCCESS
+}
+
+fn start_peer(cluster: &Cluster, program: &Path, flags: &[&str]) -> Process {
+    cluster.write_kubeconfig(&cluster.path("peer"), "peer", &cluster.url);
+    let mut command = Command::new(program);
+    command
+        .args(flags)
+        .arg(format!("-port={}", e2e::free_port()))
+        .arg("-kubeconfig")
+        .arg(cluster.path("peer"));
+    Process::start(
+        command.env("KUBERNETES_NAMESPACE", "default").env("NODE_NAME", fleet::name(0)),
+        &cluster.path("program-peer.log"),
+    )
+}
+
+fn comparison(cluster: &Cluster, size: usize, binary: &Path, peer: Option<&Path>) {
+    let theirs = peer.map(|peer| {
+        let figures = compare::run(cluster, size, "peer", || {
+            start_peer(cluster, peer, &["-nfd-api-parallelism=100"])
+        });
+        let mut prune = cluster.operator(binary).args(["-prune"]).spawn();
+        measure::wait_until_idle(&prune);
+        assert!(prune.wait_for_exit().success());
+        figures
+    });
+    let ours =
+        compare::run(cluster, size, "ours", || cluster.operator(binary).spawn().into_process());
+    let floor = compare::floor(cluster, size);
+    let figure = |value: Option<f64>| {
+        value.map_or("none in 15".into(), |value| {
+            format!(
+                "{value:.*}",
+                if value < 0.1 {
+                    3
+                } else if value < 10.0 {
+                    2
+                } else {
+                    1
+                }
+            )
+        })
+    };
+    println!("\n| {size} nodes | nodesmith | peer | ratio |\n|---|--:|--:|--:|");
+    for (row, title) in compare::ROWS.into_iter().enumerate() {
+        let theirs = theirs.map(|figures| figures[row]);
+        let ratio = theirs
+            .flatten()
+            .zip(ours[row].filter(|ours| *ours > 0.0))
+            .map(|(theirs, ours)| format!("1/{:.1}", theirs / ours));
+        println!(
+            "| {title} | {} | {} | {} |",
+            figure(ours[row]),
+            theirs.map(figure).unwrap_or_default(),
+            ratio.unwrap_or_default()
+        );
+    }
+    println!(
+        "\nThe floor is {floor:.2} s; a new rule took {:.2} times that.",
+        ours[3].unwrap() / floor
+    );
+}
+
+/// Both discover this machine every second for ten seconds.
+fn agent_memory(cluster: &Cluster, binary: &Path, peer: Option<&Path>) {
+    const OPTIONS: &str = "-options={core: {sleepInterval: 1s}}";
+    let node = fleet::name(0);
+    cluster.apply(&objects::node(&node, ""));
+    let peak = |process: Process| {
+        std::thread::sleep(Duration::from_secs(10));
+        let memory = measure::mebibytes(&process, "VmHWM");
+        drop(process);
+        cluster.delete("NodeFeature", &format!("default/{node}"));
+        memory
+    };
+    println!(
+        "\nThe agent's peak resident memory is {:.1} MiB.",
+        peak(cluster.agent(binary, &node).args([OPTIONS]).start().into_process())
+    );
+    if let Some(worker) =
+        peer.map(|master| master.with_file_name("nfd-worker")).filter(|worker| worker.exists())
+    {
+        println!("nfd-worker's is {:.1} MiB.", peak(start_peer(cluster, &worker, &[OPTIONS])));
+    }
+    cluster.delete("Node", &node);
+}

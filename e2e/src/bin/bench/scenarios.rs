@@ -1,0 +1,184 @@
+//! What nodesmith alone is put through, on a fleet that is already labelled.
+
+use std::path::Path;
+
+use e2e::objects::{self, condition};
+use e2e::{Cluster, Fault, Program, Proxy, path_of, wait_for, wait_until};
+use serde_json::{Value, json};
+
+use crate::compare::NO_LIMIT;
+use crate::fleet;
+use crate::measure::{
+    mebibytes, processor_seconds, seconds, send_all, until_labelled, wait_until_idle,
+};
+
+/// An hour in which a node is replaced every six seconds, in three parts.
+const REPLACED_IN_A_PART: usize = 200;
+const MAX_UNIQUE_KERNELS: usize = 1000;
+
+pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
+    let proxy = Proxy::start(cluster, Fault::None);
+    let operator = cluster
+        .operator(binary)
+        .through(&proxy.url)
+        .args(["-feature-gates=NodeFeatureGroupAPI=true"])
+        .spawn();
+    let evaluations = || operator.metric("nfd_master_node_update_requests_total").unwrap_or(0.0);
+    let evaluated = |count: f64| {
+        while evaluations() < count {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+    };
+    evaluated(size as f64);
+    println!(
+        "\n| nodesmith, {size} nodes | seconds | processor seconds | evaluations | Node writes | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
+    );
+    let step = |title: &str, action: &dyn Fn()| {
+        wait_until_idle(&operator);
+        let (mark, work, evaluated) =
+            (cluster.audit_mark(), processor_seconds(&operator), evaluations());
+        let time = seconds(action);
+        wait_until_idle(&operator);
+        let (work, evaluated) = (processor_seconds(&operator) - work, evaluations() - evaluated);
+        let (writes, memory) =
+            (cluster.writes_since(mark, "nodes").len(), mebibytes(&operator, "VmRSS"));
+        println!("| {title} | {time:.1} | {work:.2} | {evaluated} | {writes} | {memory:.1} |");
+    };
+
+    step("a status update from every kubelet", &|| {
+        let update = |index| {
+            (
+                "PATCH",
+                path_of("Node", &fleet::name(index)) + "/status",
+                json!({"status": {"conditions": fleet::conditions(1)}}),
+            )
+        };
+        send_all(cluster, "status updates", 0..size, update);
+    });
+    step("a relist", &|| {
+        proxy.set(Fault::ExpireWatches);
+        cluster.apply(&objects::node_feature(
+            "default/late",
+            &fleet::name(0),
+            json!({"labels": {"bench.example/late": "1"}}),
+        ));
+        until_labelled(cluster, "bench.example/late", 1, NO_LIMIT, || proxy.set(Fault::None));
+    });
+    for part in 0..3 {
+        step(&format!("churn, minutes {} to {}", 20 * part, 20 * part + 20), &|| {
+            replace_nodes(cluster, size, part)
+        });
+    }
+    for total in [250, 500] {
+        step(&format!("{total} rules"), &|| {
+            let rule = |number| json!({"name": "r", "vars": {format!("v{number}"): "1"}, "matchFeatures": fleet::terms(number)});
+            let before = evaluations();
+            cluster.apply(&objects::rules("many", (50..total).map(rule).collect()));
+            evaluated(before + size as f64);
+        });
+    }
+    cluster.delete("NodeFeatureRule", "many");
+    step("10 NodeFeatureGroups", &|| fill_groups(cluster, size));
+    step("a pool of every node, its CPU facts pinned", &|| tune_pool(cluster, 0));
+    for profiles in [100, 200] {
+        step(&format!("{profiles} more profiles, each tried on every node"), &|| {
+            tune_pool(cluster, profiles)
+        });
+    }
+    let half = size.min(MAX_UNIQUE_KERNELS) / 2;
+    for end in [half, 2 * half] {
+        step(&format!("{end} nodes with a kernel config of their own"), &|| {
+            let own_build = |index| json!({"kernel.config": {"elements": {"LOCALVERSION": format!("own-{index}")}}});
+            let patch = |index| {
+                let path = path_of("NodeFeature", &format!("default/{}", fleet::name(index)));
+                ("PATCH", path, json!({"spec": {"features": {"attributes": own_build(index)}}}))
+            };
+            send_all(cluster, "kernel configs", end - half..end, patch);
+        });
+    }
+}
+
+/// New nodes come, get their labels, and go.
+fn replace_nodes(cluster: &Cluster, size: usize, part: usize) {
+    let count = REPLACED_IN_A_PART.min(size / 2);
+    let first = size + part * count;
+    until_labelled(cluster, fleet::RULED_LABEL, count, NO_LIMIT, || {
+        fleet::add_nodes(cluster, first..first + count)
+    });
+    for (kind, namespace) in [("Node", ""), ("NodeFeature", "default/")] {
+        let delete = |index| {
+            ("DELETE", path_of(kind, &format!("{namespace}{}", fleet::name(index))), Value::Null)
+        };
+        send_all(cluster, "removing", first..first + count, delete);
+    }
+}
+
+fn fill_groups(cluster: &Cluster, size: usize) {
+    for number in 0..10 {
+        let spec = json!({"featureGroupRules": [{"name": "r", "matchFeatures": fleet::terms(9 - number)}]});
+        cluster.apply(&objects::nfd_object(
+            "NodeFeatureGroup",
+            &format!("default/group-{number}"),
+            spec,
+        ));
+    }
+    wait_for(
+        || {
+            cluster.get("NodeFeatureGroup", "default/group-9")["status"]["nodes"]
+                .as_array()
+                .map(Vec::len)
+        },
+        Some(size),
+    );
+}
+
+/// The pool's profile comes after `others` whose `match` fits no node.
+fn tune_pool(cluster: &Cluster, others: usize) {
+    cluster.apply(&objects::pool("worker", &["worker"]));
+    let mut tuning = objects::tuning("bench", "worker", "[main]\ninclude=realtime");
+    for number in 0..others {
+        let name = format!("profile-{number}");
+        let matches = json!([{"label": "node.kubernetes.io/instance-type", "value": name}]);
+        tuning["spec"]["profile"].as_array_mut().unwrap().push(
+            json!({"name": name, "data": format!("[main]\ninclude=network-latency\n# {number}")}),
+        );
+        tuning["spec"]["recommend"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"profile": name, "priority": 10, "match": matches}));
+    }
+    cluster.apply(&tuning);
+    wait_until(
+        "the status",
+        || condition(&cluster.get("NodeTuning", "bench"), "Degraded"),
+        |degraded| degraded["status"] == "False",
+    );
+}
+
+/// With the default Lease timing: how long until a standby writes.
+pub fn failover(cluster: &Cluster, size: usize, binary: &Path) {
+    let replica = || {
+        let replica = cluster.operator(binary).args(["-enable-leader-election"]).spawn();
+        wait_until_idle(&replica);
+        wait_for(|| replica.status_of("/readyz"), Some(200));
+        replica
+    };
+    let mut leader: Program = replica();
+    println!("\n| the leader gets | seconds until a standby writes |\n|---|--:|");
+    for signal in ["TERM", "KILL"] {
+        let standby = replica();
+        let label = format!("bench.example/after={signal}");
+        let time = until_labelled(cluster, &label, 1, NO_LIMIT, || {
+            leader.signal(signal);
+            leader.wait_for_exit();
+            // The last node by name is the last that a new leader comes to.
+            cluster.patch(
+                "NodeFeature",
+                &format!("default/{}", fleet::name(size - 1)),
+                json!({"spec": {"labels": objects::map(&label)}}),
+            );
+        });
+        println!("| SIG{signal} | {:.1} |", time.unwrap());
+        leader = standby;
+    }
+}

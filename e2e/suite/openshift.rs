@@ -1,0 +1,151 @@
+//! Beside OpenShift: its real CRDs, and Tuned files from the field. No OpenShift controller runs.
+
+use crate::support::*;
+
+const MACHINE_CONFIG: &str = "machineconfiguration.openshift.io/v1";
+
+pub fn trials() -> Vec<Trial> {
+    let mut all = trials![plain: on_openshifts_crds_others_objects_are_left_alone];
+    all.extend(trials![pooled: public_tuned_files_work_or_say_what_is_missing]);
+    needing("PEER_FILES", all)
+}
+
+fn cluster_with_openshifts_crds() -> Cluster {
+    let cluster = Cluster::start(Settings::default());
+    for kind in ["machineconfigs", "machineconfigpools"] {
+        cluster
+            .apply(&read(peer_file(&format!("crds/0000_80_machine-config_01_{kind}.crd.yaml")))[0]);
+    }
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let spec = json!({
+        "group": "config.openshift.io",
+        "scope": "Cluster",
+        "names": {"kind": "ClusterOperator", "plural": "clusteroperators"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+    });
+    cluster.apply(&object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "clusteroperators.config.openshift.io",
+        spec,
+    ));
+    cluster.wait_for_crds();
+    cluster
+}
+
+fn on_openshifts_crds_others_objects_are_left_alone() {
+    let cluster = &cluster_with_openshifts_crds();
+    let crd = || {
+        cluster.get("CustomResourceDefinition", "machineconfigs.machineconfiguration.openshift.io")
+    };
+    let theirs = crd();
+    cluster.install("applier.enabled=true,machineConfigAPI.install=true");
+    assert_eq!(crd(), theirs);
+    let first = operator(cluster, "");
+    settle_tuning(cluster);
+    assert_eq!(cluster.names("MachineConfigPool").len(), 0, "default pools are for our own CRD");
+
+    // The CRDs alone prove nothing, so the cgroup mode is ours to write until MCO shows itself.
+    cluster.apply(&pool("worker", &["worker"]));
+    cluster.apply(&node_config(json!({"cgroupMode": "v2"})));
+    wait_for(|| cluster.names("MachineConfig"), ["97-nodesmith-cgroup-worker"]);
+    cluster.apply(&object(
+        "config.openshift.io/v1",
+        "ClusterOperator",
+        "machine-config",
+        json!({}),
+    ));
+    wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=False/ManagedByMCO");
+    cluster.delete("MachineConfig", "97-nodesmith-cgroup-worker");
+
+    let ignition = json!({"ignition": {"version": "3.2.0", "config": {"replace": {"verification": {}}}}, "storage": {}});
+    let mut nto = object(
+        MACHINE_CONFIG,
+        "MachineConfig",
+        "50-nto-worker",
+        json!({"kernelArguments": ["a", "b"], "config": ignition, "fips": false}),
+    );
+    nto["metadata"]["labels"] = json!({ROLE_LABEL: "worker"});
+    nto["metadata"]["annotations"] = map("tuned.openshift.io/generated-by-controller-version=4.20");
+    let nto = cluster.apply(&nto);
+    let mco = cluster.apply(&object(
+        MACHINE_CONFIG,
+        "MachineConfig",
+        "97-worker-generated-kubelet",
+        json!({"kernelArguments": null}),
+    ));
+    cluster.apply(&node("w1", "role/worker"));
+    cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a c"));
+    assert_contains(
+        &wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings"),
+        &["50-nto-worker"],
+    );
+    assert_eq!(arguments(cluster, "50-nodesmith-worker"), "a c");
+    cluster.delete("NodeTuning", "t");
+    wait_for(|| cluster.list("MachineConfig"), [nto.clone(), mco.clone()]);
+    drop(first);
+
+    let _adopting = operator(cluster, "--adopt-nto-machine-configs");
+    cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a c"));
+    assert_contains(
+        &wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/AdoptionRefused"),
+        &["added [c], removed [b]"],
+    );
+    assert_eq!(cluster.list("MachineConfig"), [nto.clone(), mco.clone()]);
+    cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a b"));
+    wait_for_event(cluster, "t", "adopted MachineConfig 50-nto-worker");
+    let adopted = cluster.get("MachineConfig", "50-nto-worker");
+    assert_eq!(
+        (&adopted["spec"], &adopted["metadata"]["generation"]),
+        (&nto["spec"], &nto["metadata"]["generation"])
+    );
+    cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a b c"));
+    wait_for(|| arguments(cluster, "50-nto-worker"), "a b c");
+    assert_eq!(cluster.list("MachineConfig")[1..], [mco]);
+}
+
+fn public_tuned_files_work_or_say_what_is_missing(cluster: &Cluster) {
+    let apply = |file: &str| {
+        let mut tuned = read(peer_file(&format!("public/{file}.yaml"))).remove(0);
+        (tuned["apiVersion"], tuned["kind"]) =
+            ("nodesmith.io/v1alpha1".into(), "NodeTuning".into());
+        let path = cluster.path("tuned.json");
+        std::fs::write(&path, tuned.to_string()).unwrap();
+        cluster.run("kubectl", &["apply", "--filename", path.to_str().unwrap()]).unwrap();
+        tuned["metadata"]["name"].as_str().unwrap().to_owned()
+    };
+    let wait = |name: &str, expected| wait_for_condition(cluster, "NodeTuning", name, expected);
+    let rt = || arguments(cluster, "50-nodesmith-worker-rt");
+    cluster.apply(&pool("worker-rt", &["worker", "worker-rt"]));
+    add_node(cluster, "w1", "role/worker-rt", cpus("0-3"));
+    let _operator = operator(cluster, "");
+
+    let realtime = apply("nto-realtime-mc");
+    let expected = "skew_tick=1 tsc=reliable rcupdate.rcu_normal_after_boot=1 isolcpus=managed_irq,domain,1 \
+        intel_pstate=disable nosoftlockup systemd.cpu_affinity=0,2,3";
+    wait_for(rt, expected);
+    let pages = apply("nto-hugepages");
+    wait(&pages, "Valid=True/AsExpected");
+    for name in [&realtime, &pages] {
+        assert_contains(
+            &cluster.get("NodeTuning", name)["status"]["warnings"].to_string(),
+            &["not carried out", "[sysctl]", "[vm]"],
+        );
+    }
+    assert_contains(
+        &wait(&apply("nto-ingress"), "Degraded=True/PodLabelsOff"),
+        &["operator.matchPodLabels"],
+    );
+    let telco = wait(&apply("telco-ran-performance-patch"), "Valid=False/InvalidConfiguration");
+    assert_contains(
+        &telco,
+        &[r#"no profile "openshift-node-performance-openshift-node-performance-profile""#, "$mcp"],
+    );
+    assert_contains(
+        &wait(&apply("nto-kernel-parameter-child"), "Valid=False/InvalidConfiguration"),
+        &["remove-parent"],
+    );
+    assert_eq!(rt(), expected);
+    apply("nto-kernel-parameter-parent");
+    wait_for(rt, "nto.e2e.parent.keep nto.e2e.child.add1 nto.e2e.child.add2");
+}

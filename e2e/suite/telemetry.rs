@@ -1,0 +1,161 @@
+//! Health, metrics, logs and traces.
+
+use std::sync::mpsc;
+
+use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
+    TraceService, TraceServiceServer,
+};
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
+
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![pooled:
+        live_from_the_start_and_ready_once_synced,
+        metrics_have_nfds_names_and_no_node_series,
+        reconciles_are_exported_as_spans_and_json_logs_carry_the_trace,
+        a_collector_that_is_down_holds_nothing_up,
+    ]
+}
+
+fn grpc_status(program: &Program, service: &str) -> &'static str {
+    e2e::RUNTIME.block_on(async {
+        let endpoint = tonic::transport::Endpoint::from_shared(format!(
+            "http://127.0.0.1:{}",
+            program.grpc_port
+        ));
+        let Ok(channel) = endpoint.unwrap().connect().await else { return "unreachable" };
+        let answer =
+            HealthClient::new(channel).check(HealthCheckRequest { service: service.into() }).await;
+        answer.unwrap().into_inner().status().as_str_name()
+    })
+}
+
+fn live_from_the_start_and_ready_once_synced(cluster: &Cluster) {
+    let health = |program: &Program| {
+        (
+            grpc_status(program, ""),
+            program.status_of("/healthz"),
+            grpc_status(program, "readiness"),
+            program.status_of("/readyz"),
+        )
+    };
+    let (proxy, nowhere) =
+        (Proxy::start(cluster, Fault::Hang), format!("http://127.0.0.1:{}", e2e::free_port()));
+    let [unreachable, slow] = [&nowhere, &proxy.url]
+        .map(|url| cluster.operator(BINARY).args(["-enable-leader-election"]).through(url).spawn());
+    unreachable.wait_for_log("the watch failed");
+    proxy.wait_for_hit("nodefeatures");
+    for operator in [&unreachable, &slow] {
+        assert_eq!(health(operator), ("SERVING", Some(200), "NOT_SERVING", Some(503)));
+    }
+    proxy.set(Fault::None);
+    wait_for(|| health(&slow), ("SERVING", Some(200), "SERVING", Some(200)));
+}
+
+fn metrics_have_nfds_names_and_no_node_series(cluster: &Cluster) {
+    add_node(cluster, "special-node", "", attributes(&[("a.b", "c=d")]));
+    let broken =
+        json!([{"feature": "a.b", "matchExpressions": {"c": {"op": "Gt", "value": ["1"]}}}]);
+    let taints = json!([{"key": "bare", "effect": "NoSchedule"}]);
+    cluster.apply(&rules("r", json!([
+        {"name": "outputs", "labels": map("good=1 bad=+"), "extendedResources": {"bad": "x"}, "taints": taints},
+        {"name": "error", "matchFeatures": broken},
+    ])));
+    let operator = operator(cluster, "-enable-taints");
+    wait_for(|| operator.metric("nfd_master_node_updates_total"), Some(1.0));
+    let histogram = r#"nfd_master_nodefeaturerule_processing_duration_seconds_count{name="r"}"#;
+    for series in [
+        concat!(r#"nfd_master_build_info{version=""#, env!("CARGO_PKG_VERSION"), r#""}"#),
+        "nfd_master_node_update_requests_total",
+        "nfd_master_node_labels_rejected_total",
+        "nfd_master_node_extendedresources_rejected_total",
+        "nfd_master_node_taints_rejected_total",
+        "nfd_master_nodefeaturerule_processing_errors_total",
+        "nfd_updated_nodes",
+        "nfd_crd_processing_time",
+        histogram,
+    ] {
+        assert!(operator.metric(series) >= Some(1.0), "{series} in {}", operator.metrics());
+    }
+    assert_eq!(operator.metric("nfd_master_node_update_failures_total"), Some(0.0));
+    assert!(!operator.metrics().contains("special-node"));
+    cluster.delete("NodeFeatureRule", "r");
+    wait_for(|| operator.metric(histogram), None);
+}
+
+struct Collector(mpsc::Sender<ExportTraceServiceRequest>);
+
+#[tonic::async_trait]
+impl TraceService for Collector {
+    async fn export(
+        &self,
+        request: tonic::Request<ExportTraceServiceRequest>,
+    ) -> tonic::Result<tonic::Response<ExportTraceServiceResponse>> {
+        _ = self.0.send(request.into_inner());
+        Ok(tonic::Response::new(Default::default()))
+    }
+}
+
+fn reconciles_are_exported_as_spans_and_json_logs_carry_the_trace(cluster: &Cluster) {
+    let (sender, received) = mpsc::channel();
+    let listener = e2e::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let routes =
+        tonic::service::Routes::new(TraceServiceServer::new(Collector(sender))).into_axum_router();
+    let collector = e2e::RUNTIME.spawn(axum::serve(listener, routes).into_future());
+    Witnesses::create(cluster);
+    let launch =
+        cluster.operator(BINARY).args(["--log-format=json"]).env("OTEL_BSP_SCHEDULE_DELAY", "100");
+    let operator = launch.env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint).start();
+    operator.wait_for_log("MachineConfigCreated");
+    let log = operator.log();
+    let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    let lines: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+    let line = lines.iter().find(|line| line["message"] == "MachineConfigCreated").unwrap();
+
+    let mut spans = Vec::new();
+    let collect = || {
+        for batch in received.try_iter().flat_map(|request| request.resource_spans) {
+            assert_contains(&format!("{:?}", batch.resource), &["nodesmith-operator"]);
+            let new = batch.scope_spans.into_iter().flat_map(|scope| scope.spans);
+            spans.extend(new.map(|span| {
+                format!(
+                    "{} {} {:?}",
+                    span.name,
+                    data_encoding::HEXLOWER.encode(&span.trace_id),
+                    span.attributes
+                )
+            }));
+        }
+        spans.clone()
+    };
+    let tuning = [&*format!("reconcile {}", line["span"]["trace_id"].as_str().unwrap()), "tuning"];
+    let has = |spans: &[String], parts: [&str; 2]| {
+        spans.iter().any(|span| parts.iter().all(|part| span.contains(part)))
+    };
+    wait_until("both spans", collect, |spans| {
+        has(spans, tuning) && has(spans, ["labels", "witness-1"])
+    });
+    collector.abort();
+}
+
+fn a_collector_that_is_down_holds_nothing_up(cluster: &Cluster) {
+    // It takes connections and never answers, which is worse than refusing them.
+    let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    Witnesses::create(cluster);
+    let launch = cluster
+        .operator(BINARY)
+        .env("OTEL_BSP_SCHEDULE_DELAY", "10")
+        .env("OTEL_EXPORTER_OTLP_TIMEOUT", "600000");
+    let mut operator = launch
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://{}", mute.local_addr().unwrap()))
+        .start();
+    Witnesses::once_settled(cluster).assert_untouched(cluster);
+    operator.signal("TERM");
+    assert!(operator.wait_for_exit().success());
+}
