@@ -36,6 +36,8 @@ operator:
   extraEnvs: []
   metricsPort: 8081
   healthPort: 8082
+  # With the agent on the host network too, give the two different ports. On OpenShift, let the
+  # operator's account use the SecurityContextConstraints hostnetwork-v2.
   hostNetwork: false
   resources:
     requests: {cpu: 20m, memory: 64Mi}

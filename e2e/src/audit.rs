@@ -25,6 +25,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// Paged or streamed.
+    pub fn is_list(&self) -> bool {
+        self.verb == "list" || self.uri.contains("sendInitialEvents=true")
+    }
+
     pub fn is_write(&self) -> bool {
         !["get", "list", "watch"].contains(&self.verb.as_str())
     }

@@ -28,6 +28,8 @@ pub enum Fault {
     HangOn(&'static str),
     /// Open watches fall silent, and are expired once the fault is lifted.
     ExpireWatches,
+    /// Watches of this resource fall silent, and are closed once the fault is lifted.
+    Mute(&'static str),
     RefuseStreamingLists,
     BreakStreamingLists,
 }
@@ -131,6 +133,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
 async fn forward(shared: &Shared, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
+    let path = head.uri.path().to_owned();
     head.headers.remove(header::HOST);
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
     let Ok(answer) = shared.upstream.send(Request::from_parts(head, body.into())).await else {
@@ -140,14 +143,16 @@ async fn forward(shared: &Shared, request: Request) -> Response {
     if !is_watch || code != 200 {
         return respond(code, body);
     }
-    let cuts =
-        |fault: &Fault| matches!(fault, Fault::Refuse(_) | Fault::Hang | Fault::ExpireWatches);
+    let cuts = move |fault: &Fault| match fault {
+        Fault::Mute(resource) => path.ends_with(resource),
+        _ => matches!(fault, Fault::Refuse(_) | Fault::Hang | Fault::ExpireWatches),
+    };
     let (mut until_cut, mut until_lifted) = (shared.fault.subscribe(), shared.fault.subscribe());
     let events =
         body.into_data_stream().take_until(async move { until_cut.wait_for(cuts).await.map(drop) });
     let ending = async move {
         let fault = *until_lifted.borrow();
-        if matches!(fault, Fault::Hang | Fault::ExpireWatches) {
+        if matches!(fault, Fault::Hang | Fault::ExpireWatches | Fault::Mute(_)) {
             _ = until_lifted.wait_for(|now| *now != fault).await;
         }
         Ok(Bytes::from(if fault == Fault::ExpireWatches {

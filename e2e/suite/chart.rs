@@ -41,12 +41,7 @@ fn crds_come_with_values_and_outlive_the_release() {
             &["patch", "crd", name, "--type=json", "--field-manager=helm", "--patch", patch],
         )
         .unwrap();
-    cluster
-        .run(
-            "helm",
-            &["upgrade", "nodesmith", "charts/nodesmith", "--reuse-values", "--force-conflicts"],
-        )
-        .unwrap();
+    cluster.run("helm", &["upgrade", "nodesmith", "charts/nodesmith", "--reuse-values"]).unwrap();
     assert!(cluster.get("CustomResourceDefinition", name)["spec"]["versions"][0]["additionalPrinterColumns"].is_array());
 
     drop(operator);

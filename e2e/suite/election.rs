@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         sigterm_releases_the_lease,
         a_thawed_leader_writes_nothing,
         a_leader_that_is_cut_off_stops,
+        a_standby_that_missed_changes_does_not_undo_them,
         a_lease_that_nfd_holds_is_waited_for,
     ]
 }
@@ -49,10 +50,7 @@ fn fail_over(cluster: &Cluster, timing: &str, fault: impl FnOnce(&mut Program, &
     wait_for(|| holder(cluster), "second");
     assert_eq!(cluster.get("Lease", LEASE)["spec"]["leaseTransitions"], 1);
     witnesses.assert_untouched(cluster);
-    let lists = cluster
-        .requests_since(mark)
-        .into_iter()
-        .filter(|request| request.verb == "list" || request.uri.contains("sendInitial"));
+    let lists = cluster.requests_since(mark).into_iter().filter(e2e::Request::is_list);
     assert_eq!(
         lists.filter(|request| request.resource == "nodefeatures").count(),
         0,
@@ -93,6 +91,24 @@ fn a_leader_that_is_cut_off_stops(cluster: &Cluster) {
         assert_eq!(leader.wait_for_exit().code(), Some(1));
         assert_contains(&leader.log(), &["could not be renewed"]);
     });
+}
+
+fn a_standby_that_missed_changes_does_not_undo_them(cluster: &Cluster) {
+    Witnesses::create(cluster);
+    cluster.apply(&tuning("witness", "worker", "[bootloader]\ncmdline=old"));
+    let leader = replica(cluster, "first", ENDLESS).start();
+    wait_for(|| arguments(cluster, "50-nodesmith-worker"), "old");
+    let proxy = Proxy::start(cluster, Fault::None);
+    let standby = replica(cluster, "second", ENDLESS).through(&proxy.url).start();
+    proxy.set(Fault::Mute("nodetunings"));
+    Witnesses::create_tuning(cluster);
+    let witnesses = Witnesses::once_settled(cluster);
+    leader.signal("TERM");
+    let passes =
+        || standby.metric(r#"nodesmith_reconcile_duration_seconds_count{reconciler="tuning"}"#);
+    wait_until("a pass", passes, |passes| *passes >= Some(1.0));
+    proxy.set(Fault::None);
+    witnesses.assert_untouched(cluster);
 }
 
 fn a_lease_that_nfd_holds_is_waited_for(cluster: &Cluster) {

@@ -8,6 +8,7 @@ pub fn trials() -> Vec<Trial> {
         the_api_server_answers_429,
         the_api_server_answers_500,
         the_api_server_hangs,
+        a_hung_list_and_a_hung_write_are_given_up_and_tried_again,
         watches_expire,
         a_refused_streaming_list_gives_way_to_paging,
         a_broken_streaming_list_gives_way_to_paging,
@@ -33,8 +34,9 @@ fn the_api_server_restarts() {
     witnesses.assert_untouched(&cluster);
 }
 
-/// During the fault one NodeFeature and one rule vanish, and a node appears.
-fn outage(cluster: &Cluster, fault: Fault, is_felt: impl Fn(&Proxy)) {
+/// During the fault one NodeFeature and one rule vanish, and a node appears. Gives the lists of
+/// NodeFeatures that followed.
+fn outage(cluster: &Cluster, fault: Fault, is_felt: impl Fn(&Proxy)) -> Vec<e2e::Request> {
     Witnesses::create(cluster);
     add_node(cluster, "leaver", "", json!({"labels": {"own": "1"}}));
     let on_leaver = json!([{"feature": "node.labels", "matchExpressions": {"role/worker": {"op": "DoesNotExist"}}}]);
@@ -46,6 +48,7 @@ fn outage(cluster: &Cluster, fault: Fault, is_felt: impl Fn(&Proxy)) {
     let operator = cluster.operator(BINARY).through(&proxy.url).start();
     let witnesses = Witnesses::once_settled(cluster);
     wait_for(|| labels(cluster, "leaver"), "F/own=1 F/ruled=1");
+    let mark = cluster.audit_mark();
     proxy.set(fault);
     cluster.delete("NodeFeature", "default/leaver");
     cluster.delete("NodeFeatureRule", "leaver");
@@ -55,6 +58,11 @@ fn outage(cluster: &Cluster, fault: Fault, is_felt: impl Fn(&Proxy)) {
     proxy.set(Fault::None);
     wait_for(|| [labels(cluster, "leaver"), labels(cluster, "joiner")], ["", "F/own=1"]);
     witnesses.assert_untouched(cluster);
+    let requests = cluster
+        .requests_since(mark)
+        .into_iter()
+        .filter(|request| request.resource == "nodefeatures");
+    requests.filter(e2e::Request::is_list).collect()
 }
 
 fn the_api_server_answers_429(cluster: &Cluster) {
@@ -69,8 +77,29 @@ fn the_api_server_hangs(cluster: &Cluster) {
     outage(cluster, Fault::Hang, |proxy| proxy.wait_for_hit("GET"));
 }
 
+fn a_hung_list_and_a_hung_write_are_given_up_and_tried_again(cluster: &Cluster) {
+    Witnesses::create(cluster);
+    let first = operator(cluster, "");
+    let witnesses = Witnesses::once_settled(cluster);
+    drop(first);
+    add_node(cluster, "joiner", "", json!({"labels": {"own": "1"}}));
+    let proxy = Proxy::start(cluster, Fault::HangOn("nodefeatures"));
+    let operator = cluster.operator(BINARY).through(&proxy.url).spawn();
+    for next in [Fault::HangOn("joiner"), Fault::None] {
+        wait_until("a second try", || proxy.hits(), |hits| hits.len() >= 2);
+        assert_eq!(operator.status_of("/healthz"), Some(200));
+        proxy.set(next);
+    }
+    wait_for(|| labels(cluster, "joiner"), "F/own=1");
+    witnesses.assert_untouched(cluster);
+}
+
 fn watches_expire(cluster: &Cluster) {
-    outage(cluster, Fault::ExpireWatches, |_| {});
+    let lists = outage(cluster, Fault::ExpireWatches, |_| {});
+    assert!(
+        !lists.is_empty() && lists.iter().all(|list| !list.uri.contains("resourceVersion=0")),
+        "{lists:?}"
+    );
 }
 
 fn paging_takes_over(cluster: &Cluster, fault: Fault) {

@@ -78,7 +78,7 @@ fn kubelet_status_updates_cause_no_evaluation(cluster: &Cluster) {
         json!({"metadata": {"annotations": {"nfd.node.kubernetes.io/master.version": "old"}}}),
     );
     wait_for(|| operator.metric("nfd_master_node_updates_total"), Some(1.0));
-    wait_for(evaluations, Some(4.0));
+    assert_eq!(evaluations(), Some(3.0));
 }
 
 fn rules_match_the_nodes_own_labels_but_not_ours(cluster: &Cluster) {

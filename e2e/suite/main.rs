@@ -1,6 +1,7 @@
 //! The tests that run the real binary, most of them against a real API server.
 //!
 //! Control planes are costly, so tests take one from a pool and hand it back emptied.
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod agent;
 mod cases;

@@ -89,7 +89,7 @@ fn migrate(cluster: &Cluster) -> [Program; 2] {
     step(cluster, 2);
     cluster.wait_for_crds();
     let mark = cluster.audit_mark();
-    assert_contains(&step(cluster, 3), &["n1", "DaemonSet"]);
+    assert_eq!(step(cluster, 3), "n1\n");
     let agent = cluster.agent(BINARY, "n1").start();
     assert_eq!(step(cluster, 3).trim(), "");
     let operator = operator(cluster, "-enable-leader-election -enable-taints");

@@ -146,16 +146,21 @@ impl Witnesses {
             "witness",
             json!([{"name": "r", "labels": {"ruled": "1"}, "matchFeatures": terms}]),
         ));
-        cluster.apply(&tuning(
-            "witness",
-            "worker",
-            "[bootloader]\ncmdline=cpus=${f:cpulist_invert:1}",
-        ));
+        Self::create_tuning(cluster);
+
         for name in ["witness-1", "witness-2"] {
             let mut spec = cpus("0-3");
             spec["labels"] = map("seen=1");
             add_node(cluster, name, "role/worker", spec);
         }
+    }
+
+    pub fn create_tuning(cluster: &Cluster) {
+        cluster.apply(&tuning(
+            "witness",
+            "worker",
+            "[bootloader]\ncmdline=cpus=${f:cpulist_invert:1}",
+        ));
     }
 
     #[track_caller]

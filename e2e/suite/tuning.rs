@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         tuning_and_cgroups_take_one_write_each,
         cpu_facts_stay_pinned_across_a_restart,
         discovered_hardware_and_pods_choose_the_profile,
+        an_object_too_deep_to_read_is_reported_and_prunes_nothing,
         default_pools_are_finished_by_a_successor,
     ]
 }
@@ -201,6 +202,19 @@ fn discovered_hardware_and_pods_choose_the_profile(cluster: &Cluster) {
     assert_eq!(arguments(cluster, WORKER), "quiet");
     cluster.delete("Pod", "vendor/p");
     wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/AsExpected");
+}
+
+fn an_object_too_deep_to_read_is_reported_and_prunes_nothing(cluster: &Cluster) {
+    drop(tuned_worker(cluster, "[bootloader]\ncmdline=quiet", "quiet"));
+    let deep = (0..100).fold(json!([]), |inner, _| json!([{"label": "a", "match": inner}]));
+    cluster.patch(
+        "NodeTuning",
+        "t",
+        json!({"spec": {"recommend": [{"profile": "t", "priority": 1, "match": deep}]}}),
+    );
+    let _operator = operator(cluster, "");
+    wait_for_event(cluster, "t", "recursion limit");
+    assert_eq!(arguments(cluster, WORKER), "quiet");
 }
 
 fn default_pools_are_finished_by_a_successor(cluster: &Cluster) {

@@ -87,8 +87,13 @@ impl Agent {
 
     pub fn start(self, health: Health, tasks: &mut Tasks) {
         let (sender, stored_version) = watch::channel(None);
-        let watch =
-            self.publisher.as_ref().map(|publisher| watch_own_object(publisher, sender.clone()));
+        let watch = self.publisher.as_ref().map(|publisher| {
+            watch_own_object(
+                publisher.connection.clone(),
+                publisher.node_name.clone(),
+                sender.clone(),
+            )
+        });
         tasks.spawn("watch", async move {
             futures::future::OptionFuture::from(watch).await;
             sender.closed().await;
@@ -176,19 +181,16 @@ impl Agent {
 }
 
 /// Sends the object's resource version whenever it is seen, and `None` when it is gone.
-fn watch_own_object(
-    publisher: &Publisher,
+async fn watch_own_object(
+    connection: Connection,
+    name: String,
     versions: watch::Sender<Option<String>>,
-) -> impl Future<Output = ()> + use<> {
-    let namespace = publisher.api.namespace().unwrap_or_default();
-    let api = Api::<PartialObjectMeta<NodeFeature>>::namespaced(
-        publisher.api.clone().into_client(),
-        namespace,
-    );
-    let config =
-        watcher::Config::default().fields(&format!("metadata.name={}", publisher.node_name));
+) {
+    let api =
+        |client| Api::<PartialObjectMeta<NodeFeature>>::namespaced(client, &connection.namespace);
+    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
     let mut listed = None;
-    cluster::follow(api, config, Backoff::up_to(LONGEST_RETRY), move |update| {
+    let handle = |update: Update<PartialObjectMeta<NodeFeature>>| {
         let Update::Event(event) = update else { return };
         match event {
             Event::Init => listed = None,
@@ -197,5 +199,6 @@ fn watch_own_object(
             Event::Apply(object) => _ = versions.send(object.resource_version()),
             Event::Delete(_) => _ = versions.send(None),
         }
-    })
+    };
+    cluster::follow(&connection, api, config, Backoff::up_to(LONGEST_RETRY), handle).await;
 }

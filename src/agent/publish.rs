@@ -12,9 +12,9 @@ use crate::cluster::Connection;
 use crate::syntax::names::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
 
 pub struct Publisher {
-    connection: Connection,
+    pub connection: Connection,
     pub node_name: String,
-    pub api: Api<NodeFeature>,
+    api: Api<NodeFeature>,
 }
 
 /// What the API server is known to hold.

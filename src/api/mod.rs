@@ -1,5 +1,6 @@
 //! The custom resources that nodesmith reads and writes. Doc comments become the CRDs' field docs.
 #![warn(missing_docs)]
+#![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
 mod machine_config;
 mod node_config;

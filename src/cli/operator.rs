@@ -126,7 +126,11 @@ pub fn run(flags: Flags) -> Result {
         let (config, reload) = config::follow(sources, loaded, &mut registry);
         if flags.prune == Some(true) {
             let config = config.borrow().clone();
-            return Ok(operator::prune(connection, &config, &flags.options()).await?);
+            let options = flags.options();
+            return tokio::select! {
+                result = operator::prune(connection, &config, &options) => Ok(result?),
+                () = stop => Err("stopped before every Node was pruned".into()),
+            };
         }
         let operator = Operator::new(connection, config, flags.options(), &mut registry);
         let health = Health::new().await;

@@ -5,8 +5,10 @@ mod watch;
 
 use std::path::Path;
 
+use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use tower::util::MapRequestLayer;
 
 pub use backoff::Backoff;
 pub use watch::{Update, follow};
@@ -51,14 +53,22 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Connection, Error> {
         axum::http::header::USER_AGENT,
         axum::http::HeaderValue::from_static(concat!("nodesmith/", env!("CARGO_PKG_VERSION"))),
     ));
-    let namespace = std::fs::read_to_string(NAMESPACE_FILE).ok();
-    let namespace = namespace.or_else(|| std::env::var("KUBERNETES_NAMESPACE").ok());
+    let (of_pod, named) =
+        (std::fs::read_to_string(NAMESPACE_FILE).ok(), std::env::var("KUBERNETES_NAMESPACE").ok());
+    // A kubeconfig may lead to another cluster than the one that this pod is in.
+    let namespace = if kubeconfig.is_some() { named.or(of_pod) } else { of_pod.or(named) };
     let namespace = namespace.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-    let client = Client::try_from(config.clone()).map_err(|error| fail(&error))?;
+    let client = build(config.clone()).map_err(|error| fail(&error))?;
     config.default_retry = false;
-    let impatient_client = Client::try_from(config).map_err(|error| fail(&error))?;
+    let impatient_client = build(config).map_err(|error| fail(&error))?;
     Ok(Connection { client, impatient_client, namespace })
+}
+
+fn build(config: Config) -> kube::Result<Client> {
+    Ok(ClientBuilder::try_from(config)?
+        .with_layer(&MapRequestLayer::new(watch::ask_for_a_current_list))
+        .build())
 }
 
 /// The HTTP status with which the API server refused a request.

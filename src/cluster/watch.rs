@@ -4,14 +4,15 @@ use std::fmt::Debug;
 use std::pin::pin;
 use std::time::Duration;
 
+use axum::http::Request;
 use futures::StreamExt;
-use kube::{Api, Resource};
+use kube::{Api, Client, Resource};
 use kube_runtime::watcher::{self, Error, Event, watcher};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, info, warn};
 
-use super::{Backoff, status_code};
+use super::{Backoff, Connection, status_code};
 use crate::syntax::message::describe;
 
 /// A list that gives nothing for this long has hung.
@@ -28,10 +29,25 @@ pub enum Update<K> {
     ApiMissing,
 }
 
+/// kube asks for a streaming list at version 0, which a lagging API server may answer with any old
+/// state. Without a version, the list is current.
+pub(super) fn ask_for_a_current_list<B>(mut request: Request<B>) -> Request<B> {
+    if let Some(query) =
+        request.uri().query().filter(|query| query.contains("sendInitialEvents=true"))
+    {
+        let kept: Vec<_> = query.split('&').filter(|pair| *pair != "resourceVersion=0").collect();
+        if let Ok(uri) = format!("{}?{}", request.uri().path(), kept.join("&")).parse() {
+            *request.uri_mut() = uri;
+        }
+    }
+    request
+}
+
 /// Lists afresh after any failure. Resuming would be cheaper, but gives no sign of having caught
 /// up, and acting on a stale cache takes labels away.
 pub async fn follow<K>(
-    api: Api<K>,
+    connection: &Connection,
+    api: impl Fn(Client) -> Api<K>,
     config: watcher::Config,
     mut backoff: Backoff,
     mut handle: impl FnMut(Update<K>),
@@ -42,8 +58,11 @@ pub async fn follow<K>(
     let mut streaming = true;
     let mut last_logged = String::new();
     loop {
+        // Quiet retries hide that a watch is down, but without them one 429 would void every page.
+        let client = if streaming { &connection.impatient_client } else { &connection.client };
         let config = if streaming { config.clone().streaming_lists() } else { config.clone() };
-        let (failure, synced_at) = run_until_failure(api.clone(), config, &mut handle).await;
+        let (failure, synced_at) =
+            run_until_failure(api(client.clone()), config, &mut handle).await;
         if synced_at.is_some_and(|at| at.elapsed() > STEADY) {
             backoff.reset();
             last_logged.clear();

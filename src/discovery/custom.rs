@@ -99,7 +99,8 @@ impl TryFrom<Written> for CustomRule {
             match_features: terms(written.match_features)?,
             ..Default::default()
         });
-        let mistake = rule.mistakes().next();
+        // As in NFD, a broken template costs only its own rule, when that runs.
+        let mistake = rule.expression_mistakes().next();
         mistake.map_or(Ok(Self(rule)), Err)
     }
 }

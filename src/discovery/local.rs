@@ -41,7 +41,8 @@ struct Entries {
 fn parse(text: &str, now: Timestamp, note: impl Fn(usize, String)) -> Entries {
     let mut entries = Entries::default();
     let (mut expired, mut as_feature, mut as_label) = (false, true, true);
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (number, line) in (1..).zip(lines.map(str::trim)) {
         let (name, value) = line.split_once('=').unwrap_or((line, "true"));
         let (name, value) = (name.trim(), value.trim());
         match name.strip_prefix("# +") {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::core::NamespaceResourceScope;
+use kube::{Api, Resource, ResourceExt};
 use prometheus_client::registry::Registry;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,8 +22,7 @@ use crate::cluster::{Connection, status_code};
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Context {
-    pub client: Client,
-    pub namespace: String,
+    pub connection: Connection,
     pub config: watch::Receiver<Arc<Config>>,
     pub options: Options,
     pub caches: Caches,
@@ -79,14 +79,14 @@ pub async fn send<T>(
 
 impl Context {
     pub fn new(
-        Connection { client, namespace, .. }: Connection,
+        connection: Connection,
         config: watch::Receiver<Arc<Config>>,
         options: Options,
         leadership: Option<Leadership>,
         registry: &mut Registry,
     ) -> Self {
         let (caches, metrics) = (Caches::default(), Metrics::new(registry));
-        Self { client, namespace, config, options, caches, metrics, leadership }
+        Self { connection, config, options, caches, metrics, leadership }
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -94,22 +94,28 @@ impl Context {
     }
 
     pub fn api<K: Resource<DynamicType = ()>>(&self) -> Api<K> {
-        Api::all(self.client.clone())
+        Api::all(self.connection.client.clone())
     }
 
-    /// A leader that was frozen may wake up deposed, so each write checks first, and again
-    /// whenever it is about to go on.
+    pub fn api_in<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        &self,
+        namespace: &str,
+    ) -> Api<K> {
+        Api::namespaced(self.connection.client.clone(), namespace)
+    }
+
     pub async fn write<T>(
         &self,
         step: impl Fn() -> String,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
-        let mut sending = std::pin::pin!(send(&step, request));
-        std::future::poll_fn(|waker| match &self.leadership {
-            Some(leadership) if !leadership.is_held() => Err(Error::NotLeader(step())).into(),
-            _ => sending.as_mut().poll(waker),
-        })
-        .await
+        let sending = send(&step, request);
+        match &self.leadership {
+            Some(leadership) => {
+                leadership.guard(sending).await.unwrap_or_else(|| Err(Error::NotLeader(step())))
+            }
+            None => sending.await,
+        }
     }
 
     /// Replaces the whole status of `object`, unless the object has changed since it was read.

@@ -29,8 +29,17 @@ pub struct LeaseLost;
 pub struct Leadership(Arc<Mutex<Option<Instant>>>);
 
 impl Leadership {
-    pub fn is_held(&self) -> bool {
+    fn is_held(&self) -> bool {
         self.0.lock().is_some_and(|until| Instant::now() < until)
+    }
+
+    /// A leader that was frozen may wake up deposed, so this checks each time that `work` goes on.
+    pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        std::future::poll_fn(|waker| {
+            if self.is_held() { work.as_mut().poll(waker).map(Some) } else { None.into() }
+        })
+        .await
     }
 }
 
@@ -40,6 +49,8 @@ pub struct Election {
     timing: Timing,
     leadership: Leadership,
     seen: Option<Seen>,
+    /// Set before the request, since one that is cancelled may still arrive.
+    has_claimed: bool,
 }
 
 /// A record, and when it was first seen. Expiry counts from then, so no clocks are compared.
@@ -93,6 +104,7 @@ impl Election {
             timing,
             leadership: Leadership::default(),
             seen: None,
+            has_claimed: false,
         }
     }
 
@@ -100,17 +112,22 @@ impl Election {
         self.leadership.clone()
     }
 
-    pub async fn acquire(&mut self) {
+    /// Looks twice a retry period, to notice a release soon. Says whether it had to wait.
+    pub async fn acquire(&mut self) -> bool {
+        let mut has_waited = false;
         loop {
             let attempt = self.attempt(Instant::now() + self.timing.renew_deadline).await;
             let retry =
-                Instant::now() + self.timing.retry_period.mul_f64(0.8 + fastrand::f64() / 5.0);
+                Instant::now() + self.timing.retry_period.mul_f64(0.4 + fastrand::f64() / 10.0);
             match attempt {
-                Attempt::Held => return info!(identity = self.identity, "became the leader"),
+                Attempt::Held => break,
                 Attempt::TakenUntil(expiry) => sleep_until(retry.min(expiry)).await,
                 Attempt::Failed => sleep_until(retry).await,
             }
+            has_waited = true;
         }
+        info!(identity = self.identity, "became the leader");
+        has_waited
     }
 
     /// Renews until the deadline passes or another replica has the Lease.
@@ -130,10 +147,11 @@ impl Election {
 
     /// Stops this replica's writes, then frees the Lease if it holds it.
     pub async fn release(&mut self) {
-        if self.leadership.0.lock().take().is_none() {
+        *self.leadership.0.lock() = None;
+        if !self.has_claimed {
             return;
         }
-        let release = async {
+        let try_once = async || {
             let mut lease = self.api.get(LEASE_NAME).await?;
             let record = lease.spec.get_or_insert_default();
             if record.holder_identity.as_ref() == Some(&self.identity) {
@@ -143,8 +161,15 @@ impl Election {
             }
             kube::Result::Ok(())
         };
+        let release = async {
+            // A renewal that was under way can land between the read and the write.
+            match try_once().await {
+                Err(error) if status_code(&error) == Some(409) => try_once().await,
+                result => result,
+            }
+        };
         match timeout(RELEASE_TIMEOUT, release).await {
-            Ok(Ok::<_, kube::Error>(())) => info!("released the Lease"),
+            Ok(Ok(())) => info!("no longer holding the Lease"),
             _ => warn!("could not release the Lease; a standby takes over when it expires"),
         }
     }
@@ -171,6 +196,7 @@ impl Election {
         let spec =
             Some(claim(&seen.record, &self.identity, self.timing.lease_duration, Timestamp::now()));
         let post = PostParams::default();
+        self.has_claimed = true;
         match current {
             Some(lease) => self.api.replace(LEASE_NAME, &post, &Lease { spec, ..lease }).await?,
             None => {
@@ -199,6 +225,18 @@ mod tests {
         assert_eq!(seen.taken_until("a", since), None);
         seen.record.holder_identity = Some(String::new());
         assert_eq!(seen.taken_until("b", since), None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_waits_past_the_renew_deadline_goes_no_further() {
+        let leadership =
+            Leadership(Arc::new(Some(Instant::now() + Duration::from_secs(10)).into()));
+        let write_after =
+            async |seconds| leadership.guard(sleep(Duration::from_secs(seconds))).await;
+        assert_eq!(
+            [write_after(9).await, write_after(2).await, write_after(0).await],
+            [Some(()), None, None]
+        );
     }
 
     #[test]

@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
-use super::context::Context;
-use crate::syntax::message::{describe, shorten};
+use super::context::{Context, Result};
+use crate::syntax::message::shorten;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// A fault that a whole fleet shares is not worth an Event for each node.
@@ -61,8 +61,7 @@ impl Subject {
 }
 
 impl Notice {
-    /// An Event that cannot be written is not worth failing a reconcile for.
-    pub async fn publish(self, context: &Context) {
+    pub async fn publish(self, context: &Context) -> Result {
         let Self {
             subject: Subject { api_version, kind, namespace, name, uid },
             is_warning,
@@ -74,8 +73,7 @@ impl Notice {
         } else {
             info!(kind, namespace, name, detail = message, "{reason}");
         }
-        let api =
-            Api::namespaced(context.client.clone(), namespace.as_deref().unwrap_or("default"));
+        let api = context.api_in(namespace.as_deref().unwrap_or("default"));
         let now = Some(Time(Timestamp::now()));
         let event = Event {
             metadata: ObjectMeta {
@@ -99,12 +97,8 @@ impl Notice {
             count: Some(1),
             ..Default::default()
         };
-        if let Err(error) = context
-            .write(|| "writing an Event".into(), api.create(&PostParams::default(), &event))
-            .await
-        {
-            warn!(error = describe(&error), "an Event is lost");
-        }
+        let step = || format!("writing the Event {reason}");
+        context.write(step, api.create(&PostParams::default(), &event)).await.map(drop)
     }
 }
 
@@ -113,7 +107,7 @@ impl Notice {
 pub struct Noticeboard(Mutex<HashSet<Notice>>);
 
 impl Noticeboard {
-    pub async fn show(&self, standing: Vec<Notice>, context: &Context) {
+    pub async fn show(&self, standing: Vec<Notice>, context: &Context) -> Result {
         let before = std::mem::replace(&mut *self.0.lock(), standing.iter().cloned().collect());
         let mut new: Vec<_> =
             standing.into_iter().filter(|notice| !before.contains(notice)).collect();
@@ -121,8 +115,15 @@ impl Noticeboard {
         if new.len() > MAX_AT_ONCE {
             warn!(count = new.len() - MAX_AT_ONCE, "more problems have appeared than get an Event");
         }
+        let mut result = Ok(());
         for notice in new.into_iter().take(MAX_AT_ONCE) {
-            notice.publish(context).await;
+            let published = notice.clone().publish(context).await;
+            // It is tried again, unless it was refused, as it is in a namespace that is going away.
+            if published.as_ref().is_err_and(|error| !matches!(error.code(), Some(400..429))) {
+                self.0.lock().remove(&notice);
+                result = published;
+            }
         }
+        result
     }
 }

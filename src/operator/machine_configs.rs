@@ -122,7 +122,12 @@ impl<'a> Edit<'a> {
         let after = self.to.as_ref().map_or(&[][..], |wanted| &wanted.arguments);
         let change = difference(self.from.map_or(&[], arguments), after);
         let message = format!("{verb} MachineConfig {}: {change}", stored.name_any());
-        cause.unwrap_or_else(|| Subject::of(&stored)).news(reason, &message).publish(context).await;
+        // The write has happened, and is in the log, whatever becomes of its Event.
+        _ = cause
+            .unwrap_or_else(|| Subject::of(&stored))
+            .news(reason, &message)
+            .publish(context)
+            .await;
         Ok(())
     }
 }

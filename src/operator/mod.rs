@@ -79,7 +79,11 @@ impl Operator {
         stop: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let context = self.context.clone();
-        info!(version = crate::VERSION, namespace = context.namespace, "operator started");
+        info!(
+            version = crate::VERSION,
+            namespace = context.connection.namespace,
+            "operator started"
+        );
         cache::start(&context, &mut tasks);
         tasks.spawn(
             "config-restart",
@@ -104,8 +108,10 @@ impl Operator {
     }
 
     async fn lead(&mut self, mut reconcilers: Tasks) -> Error {
-        if let Some(election) = &mut self.election {
-            election.acquire().await;
+        if let Some(election) = &mut self.election
+            && election.acquire().await
+        {
+            self.context.caches.refresh_instructions();
         }
         self.context.metrics.leader.set(1);
         if self.context.options.labels {

@@ -172,8 +172,13 @@ impl<'a> Merged<'a> {
 
     pub fn not_carried_out(&self) -> BTreeSet<String> {
         let sections = self.enabled().filter(|section| section.kind() != "bootloader");
-        let boot_keys = self.of_kind("bootloader").flat_map(|section| &section.options.entries);
-        let boot_keys = boot_keys.filter(|entry| !entry.key.starts_with("cmdline"));
+        let boot_keys = self.of_kind("bootloader").flat_map(|section| {
+            let options =
+                section.options.entries.iter().filter(|entry| !entry.key.starts_with("cmdline"));
+            options.chain(
+                section.controls.entries.iter().filter(|entry| entry.key.starts_with("script_")),
+            )
+        });
         sections
             .map(|section| format!("[{}]", section.name))
             .chain(boot_keys.map(|entry| format!("[bootloader] {}", entry.key)))

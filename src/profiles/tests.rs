@@ -150,6 +150,11 @@ fn built_in_profiles_give_openshifts_arguments() {
     );
     assert_eq!(child("cpu-partitioning", "no_balance_cores=3"), expected);
     assert!(child("realtime", "isolated_cores=2-40").contains("names only online CPUs"));
+    assert!(child("realtime", "isolated_cores=2-40\nassert2=").contains("domain,2-40"));
+    assert!(
+        child("cpu-partitioning", "not_isolated_cores_expanded=0,1")
+            .contains("non_isolcpus=00000003")
+    );
     assert_eq!(resolve(&Catalog::default(), "realtime", None), Err(Error::NeedsCpuFacts));
     assert!(resolve(&Catalog::default(), "openshift-node", None).is_ok());
 }

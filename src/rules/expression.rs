@@ -6,9 +6,8 @@ use std::ops::RangeBounds;
 use regex::Regex;
 
 use crate::api::{MatchExpression, MatchOp};
-use crate::syntax::{pattern, version};
-
-const MAX_PATTERNS: usize = 256;
+use crate::syntax::pattern::Allowance;
+use crate::syntax::version;
 
 /// As in NFD, a malformed expression is an error only on a node that has a value to test. The two
 /// operators that test presence alone are the exception.
@@ -29,9 +28,12 @@ enum Test {
 }
 
 impl Expression {
-    pub fn new(expression: &MatchExpression) -> Self {
+    pub fn new(expression: &MatchExpression, patterns: &mut Allowance) -> Self {
         let op = expression.op;
-        Self { op, test: Test::new(expression).map_err(|problem| format!("{op:?}: {problem}")) }
+        Self {
+            op,
+            test: Test::new(expression, patterns).map_err(|problem| format!("{op:?}: {problem}")),
+        }
     }
 
     pub fn mistake(&self) -> Option<&String> {
@@ -65,22 +67,22 @@ impl Expression {
 }
 
 impl Test {
-    fn new(MatchExpression { op, value, value_type }: &MatchExpression) -> Result<Self, String> {
+    fn new(
+        MatchExpression { op, value, value_type }: &MatchExpression,
+        patterns: &mut Allowance,
+    ) -> Result<Self, String> {
         use MatchOp::*;
         match op {
             Exists | DoesNotExist | IsTrue | IsFalse if !value.is_empty() => {
                 Err("it takes no value".into())
             }
             In | NotIn | InRegexp if value.is_empty() => Err("it needs at least one value".into()),
-            InRegexp if value.len() > MAX_PATTERNS => {
-                Err(format!("it is over the limit of {MAX_PATTERNS} patterns"))
-            }
             Exists | DoesNotExist => Ok(Self::Presence),
             IsTrue | IsFalse => Ok(Self::OneOf(vec![(*op == IsTrue).to_string()])),
             In => Ok(Self::OneOf(value.clone())),
             NotIn => Ok(Self::NoneOf(value.clone())),
             InRegexp => {
-                let patterns = value.iter().map(|text| pattern::compile(text));
+                let patterns = value.iter().map(|text| patterns.compile(text));
                 patterns.collect::<Result<_, _>>().map(Self::Patterns)
             }
             Gt | Ge | Lt | Le | GtLt | GeLe => match value_type.as_str() {

@@ -1,13 +1,14 @@
 //! One rule, compiled: its matchers and its templates.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Taint;
 
 use super::scope::{BACK_REFERENCES, NODE_LABELS, Scope};
-use super::template::{Matched, Template};
+use super::template::{Budget, Matched, Template};
 use super::term::Term;
 use crate::api;
+use crate::syntax::pattern::Allowance;
 
 type Values = BTreeMap<String, String>;
 
@@ -38,7 +39,10 @@ pub struct Hit {
 
 impl Rule {
     pub fn new(rule: &api::Rule) -> Self {
-        let compile = |terms: &[api::FeatureTerm]| terms.iter().map(Term::new).collect::<Vec<_>>();
+        let mut patterns = Allowance::default();
+        let mut compile = |terms: &[api::FeatureTerm]| {
+            terms.iter().map(|term| Term::new(term, &mut patterns)).collect::<Vec<_>>()
+        };
         Self {
             name: rule.name.clone(),
             annotations: rule.annotations.clone(),
@@ -62,7 +66,11 @@ impl Rule {
         let templates = [&self.labels, &self.vars]
             .into_iter()
             .filter_map(|output| Some(output.locate(output.template.as_ref()?.as_ref().err()?)));
-        self.all_terms().flat_map(Term::mistakes).chain(templates)
+        self.expression_mistakes().chain(templates)
+    }
+
+    pub fn expression_mistakes(&self) -> impl Iterator<Item = String> {
+        self.all_terms().flat_map(Term::mistakes)
     }
 
     /// The features that the rule expects some NodeFeature to have.
@@ -71,13 +79,19 @@ impl Rule {
         features.filter(|feature| ![BACK_REFERENCES, NODE_LABELS].contains(feature))
     }
 
-    /// The Node's labels that the rule tests by name, or `None` if it does not look at them at all.
-    pub fn tested_node_labels(&self) -> Option<BTreeSet<String>> {
-        let mut terms = self.all_terms().filter(|term| term.feature == NODE_LABELS).peekable();
-        let mut values = self.labels.fixed.values().chain(self.resources.values());
-        let looks =
-            terms.peek().is_some() || values.any(|value| value.starts_with("@node.labels."));
-        looks.then(|| terms.flat_map(Term::tested_elements).map(String::from).collect())
+    pub fn reads_node_labels(&self) -> bool {
+        self.all_terms().any(|term| term.feature == NODE_LABELS)
+            || self.quoted_node_labels().next().is_some()
+    }
+
+    pub fn reads_node_label(&self, key: &str) -> bool {
+        self.all_terms().any(|term| term.feature == NODE_LABELS && term.looks_at(key))
+            || self.quoted_node_labels().any(|quoted| quoted == key)
+    }
+
+    fn quoted_node_labels(&self) -> impl Iterator<Item = &str> {
+        let values = self.labels.fixed.values().chain(self.resources.values());
+        values.filter_map(|value| value.strip_prefix("@node.labels."))
     }
 
     /// Runs the rule and, if it matches, shows its labels and vars to later rules.
@@ -92,15 +106,18 @@ impl Rule {
 
     /// Templates run once for each alternative that matches, then once for `matchFeatures`.
     fn find(&self, scope: &Scope) -> Result<Option<Hit>, String> {
-        let mut hit = Hit::default();
+        let (mut hit, mut budget) = (Hit::default(), Budget::new());
         let mut any = self.alternatives.is_empty();
         for terms in &self.alternatives {
-            any |= self.expand_on_match(terms, scope, &mut hit)?;
+            any |= self.expand_on_match(terms, scope, &mut hit, &mut budget)?;
             if any && !self.has_templates() {
                 break;
             }
         }
-        if !any || !self.terms.is_empty() && !self.expand_on_match(&self.terms, scope, &mut hit)? {
+        if !any
+            || !self.terms.is_empty()
+                && !self.expand_on_match(&self.terms, scope, &mut hit, &mut budget)?
+        {
             return Ok(None);
         }
         hit.labels.extend(self.labels.fixed.clone());
@@ -113,6 +130,7 @@ impl Rule {
         terms: &[Term],
         scope: &Scope,
         hit: &mut Hit,
+        budget: &mut Budget,
     ) -> Result<bool, String> {
         let mut matched = Matched::new();
         for term in terms {
@@ -122,8 +140,8 @@ impl Rule {
                 matched.entry(domain).or_default().entry(name).or_default().extend(elements);
             }
         }
-        self.labels.expand(&matched, &mut hit.labels)?;
-        self.vars.expand(&matched, &mut hit.vars)?;
+        self.labels.expand(&matched, &mut hit.labels, budget)?;
+        self.vars.expand(&matched, &mut hit.vars, budget)?;
         Ok(true)
     }
 
@@ -142,10 +160,17 @@ impl Templated {
         Self { field, fixed: fixed.clone(), template }
     }
 
-    fn expand(&self, matched: &Matched, values: &mut Values) -> Result<(), String> {
+    fn expand(
+        &self,
+        matched: &Matched,
+        values: &mut Values,
+        budget: &mut Budget,
+    ) -> Result<(), String> {
         let Some(template) = &self.template else { return Ok(()) };
-        let text =
-            template.as_ref().map_err(Clone::clone).and_then(|parsed| parsed.render(matched));
+        let text = template
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|parsed| parsed.render(matched, budget));
         let text = text.map_err(|problem| self.locate(&problem))?;
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
             let Some((name, value)) = line.split_once('=') else {

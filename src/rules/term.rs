@@ -4,6 +4,7 @@ use super::expression::Expression;
 use super::scope::{Elements, Scope};
 use crate::api::FeatureTerm;
 use crate::compact::Pairs;
+use crate::syntax::pattern::Allowance;
 
 pub struct Term {
     /// The feature's name in lower case, by which it is looked up.
@@ -25,22 +26,26 @@ pub enum Element<'a> {
 type Found<'a> = Result<Option<Vec<Element<'a>>>, String>;
 
 impl Term {
-    pub fn new(term: &FeatureTerm) -> Self {
+    pub fn new(term: &FeatureTerm, patterns: &mut Allowance) -> Self {
         let feature = term.feature.to_lowercase();
         let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
         let expressions = term.match_expressions.as_ref().map(|expressions| {
-            expressions.iter().map(|(name, test)| (name.clone(), Expression::new(test))).collect()
+            expressions
+                .iter()
+                .map(|(name, test)| (name.clone(), Expression::new(test, patterns)))
+                .collect()
         });
         Self {
             template_path: (domain.to_owned(), name.to_owned()),
             feature,
             expressions,
-            name_test: term.match_name.as_ref().map(Expression::new),
+            name_test: term.match_name.as_ref().map(|test| Expression::new(test, patterns)),
         }
     }
 
-    pub fn tested_elements(&self) -> impl Iterator<Item = &str> {
-        self.expressions.iter().flatten().map(|(name, _)| name.as_str())
+    pub fn looks_at(&self, element: &str) -> bool {
+        self.expressions.iter().flatten().any(|(name, _)| name == element)
+            || self.name_test.as_ref().is_some_and(|test| test.holds_for(Some(element)) == Ok(true))
     }
 
     pub fn mistakes(&self) -> impl Iterator<Item = String> {

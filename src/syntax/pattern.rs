@@ -15,12 +15,40 @@ const POSIX_CLASSES: [&str; 14] = [
     "space", "upper", "word", "xdigit",
 ];
 
+/// Bounds the memory that a whole rule's patterns take.
+#[derive(Default)]
+pub struct Allowance {
+    used: usize,
+}
+
+impl Allowance {
+    const SMALL_BYTES: usize = 32 * 1024;
+    const TOTAL_BYTES: usize = 32 * 1024 * 1024;
+
+    pub fn compile(&mut self, pattern: &str) -> Result<Regex, String> {
+        if self.used >= Self::TOTAL_BYTES {
+            return Err(format!(
+                "the rule's patterns are over the limit of {} compiled bytes",
+                Self::TOTAL_BYTES
+            ));
+        }
+        // The crate does not tell a pattern's size, only whether it is within a limit.
+        let small = compile_within(pattern, Self::SMALL_BYTES);
+        self.used += if small.is_ok() { Self::SMALL_BYTES } else { MAX_COMPILED_BYTES };
+        small.or_else(|_| compile(pattern))
+    }
+}
+
 pub fn compile(pattern: &str) -> Result<Regex, String> {
+    compile_within(pattern, MAX_COMPILED_BYTES)
+}
+
+fn compile_within(pattern: &str, size_limit: usize) -> Result<Regex, String> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(format!("a pattern is over the limit of {MAX_PATTERN_BYTES} bytes"));
     }
     let build = |translated: String| {
-        let built = RegexBuilder::new(&translated).size_limit(MAX_COMPILED_BYTES).build();
+        let built = RegexBuilder::new(&translated).size_limit(size_limit).build();
         // A syntax error draws the translated pattern; its last line is the reason.
         built.map_err(|error| {
             let text = error.to_string();
@@ -275,6 +303,17 @@ mod tests {
             &long,
         ] {
             assert!(compile(pattern).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn an_allowance_takes_many_small_patterns_but_few_large_ones() {
+        for (pattern, expected) in [("^R7[0-9]+$", 1024), (r"\pL{2}", 16)] {
+            let mut allowance = Allowance::default();
+            assert_eq!(
+                (0..2000).take_while(|_| allowance.compile(pattern).is_ok()).count(),
+                expected
+            );
         }
     }
 

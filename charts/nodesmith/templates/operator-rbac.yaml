@@ -22,7 +22,8 @@ rules:
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
-  {{- if include "nodesmith.mayInstallCRD" (list . "machineconfigpools.machineconfiguration.openshift.io") }}
+  {{- $pools := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "machineconfigpools.machineconfiguration.openshift.io" }}
+  {{- if or (not $pools) (eq (dig "metadata" "labels" "app.kubernetes.io/part-of" "" $pools) "nodesmith") }}
   # For the default pools, which are made only on nodesmith's own CRD.
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [create]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], resourceNames: [worker], verbs: [patch]}

@@ -1,5 +1,6 @@
 //! The operator's view of the cluster: one watch a kind, shared by every reconciler.
 
+mod guarded;
 mod node;
 mod store;
 mod views;
@@ -8,10 +9,11 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use kube_runtime::watcher;
 
+pub use guarded::Guarded;
 pub use node::{CONTROL_PLANE_LABEL, NodeView, WrittenNode};
 pub use store::{Cache, Cached};
 pub use views::{ClusterOperator, FeatureView, PodView};
@@ -24,9 +26,6 @@ use crate::api::{
 };
 use crate::pools::Pools;
 use crate::telemetry::Tasks;
-
-/// An object, or why it could not be decoded. One bad object does not fail its whole list.
-pub type Guarded<K> = DeserializeGuard<K>;
 
 /// A page of these large objects is held in memory twice while it is decoded.
 const MAX_FEATURES_IN_A_PAGE: u32 = 20;
@@ -107,7 +106,7 @@ fn on_demand<K: Cached>(
 ) -> BoxFuture<'static, ()> {
     let context = context.clone();
     Box::pin(async move {
-        cache(&context.caches).fill(context.api(), config, changes, || wanted(&context)).await
+        cache(&context.caches).fill(&context.connection, config, changes, || wanted(&context)).await
     })
 }
 
@@ -128,6 +127,15 @@ impl Caches {
             self.configs.known(),
             self.states.known(),
         );
+    }
+
+    /// A standby's watch may have gone silent unnoticed, and old instructions would undo the last
+    /// leader's work. These kinds are small, so a new leader lists them again.
+    pub fn refresh_instructions(&self) {
+        self.rules.refresh();
+        self.tunings.refresh();
+        self.pools.refresh();
+        self.configs.refresh();
     }
 
     /// Whether OpenShift's Machine Config Operator runs, if that is known. Its CRDs prove nothing.

@@ -13,10 +13,10 @@ use kube_runtime::reflector::{ObjectRef, Store};
 use kube_runtime::watcher::{self, Event};
 use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::{name_of, namespace_of};
-use crate::cluster::{self, Backoff, Update};
+use crate::cluster::{self, Backoff, Connection, Update};
 use crate::operator::controller::{self, Changes};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
@@ -67,6 +67,7 @@ pub struct Cache<K: Cached> {
     writer: Mutex<Writer<K>>,
     by_node: RwLock<HashMap<String, Vec<Arc<K>>>>,
     state: watch::Sender<State>,
+    restart: Notify,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Arc<K>>>>,
 }
 
@@ -78,6 +79,7 @@ impl<K: Cached> Default for Cache<K> {
             writer: Mutex::new(writer),
             by_node: RwLock::default(),
             state: watch::Sender::new(State { phase: Phase::Unknown, version: 0 }),
+            restart: Notify::new(),
             subscribers: Mutex::default(),
         }
     }
@@ -143,10 +145,16 @@ impl<K: Cached> Cache<K> {
         receiver
     }
 
+    /// Distrusts the content until it has been listed again.
+    pub fn refresh(&self) {
+        self.enter(Phase::Unknown);
+        self.restart.notify_one();
+    }
+
     /// Watches while `wanted`, which is asked again at each tick of `changes`.
     pub async fn fill(
         &self,
-        api: Api<K>,
+        connection: &Connection,
         config: watcher::Config,
         mut changes: Changes,
         wanted: impl Fn() -> bool,
@@ -166,8 +174,9 @@ impl<K: Cached> Cache<K> {
                 Update::ApiMissing => self.enter(Phase::ApiMissing),
             };
             tokio::select! {
-                () = cluster::follow(api.clone(), config.clone(), Backoff::up_to(LONGEST_RETRY), handle) => {}
+                () = cluster::follow(connection, Api::all, config.clone(), Backoff::up_to(LONGEST_RETRY), handle) => {}
                 () = until_wanted_is(false) => {}
+                () = self.restart.notified() => self.enter(Phase::Unknown),
             }
         }
     }

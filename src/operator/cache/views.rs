@@ -28,14 +28,15 @@ pub struct SlimMeta {
     namespace: Option<String>,
     uid: Option<String>,
     resource_version: Option<String>,
+    generation: Option<i64>,
     pub labels: Pairs,
     pub annotations: Pairs,
 }
 
 impl SlimMeta {
     pub fn identity(self) -> ObjectMeta {
-        let Self { name, namespace, uid, resource_version, .. } = self;
-        ObjectMeta { name, namespace, uid, resource_version, ..Default::default() }
+        let Self { name, namespace, uid, resource_version, generation, .. } = self;
+        ObjectMeta { name, namespace, uid, resource_version, generation, ..Default::default() }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use k8s_openapi::api::core::v1::Taint;
 use kube::Api;
@@ -94,12 +93,6 @@ impl Edits {
 
     fn touches_object(&self) -> bool {
         !self.labels.is_empty() || !self.annotations.is_empty() || self.taints.is_some()
-    }
-
-    pub fn fingerprint(&self) -> u64 {
-        let content =
-            (&self.labels, &self.annotations, &self.resources, self.taints.as_ref().map(Vec::len));
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(content)
     }
 
     /// Each request holds outputs together with their tracking, so a crash between the two loses

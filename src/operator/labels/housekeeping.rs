@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Api;
 use kube::core::PartialObjectMeta;
 use kube_runtime::controller::Action;
 use parking_lot::Mutex;
@@ -53,7 +52,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
     let before = notices.len();
     notices.extend(overriding);
     labeller.metrics.overriding_features.set((notices.len() - before) as i64);
-    memory.noticeboard.show(notices, context).await;
+    memory.noticeboard.show(notices, context).await?;
 
     let grace = context.options.orphan_grace;
     if grace.is_zero() || rules.config.no_publish {
@@ -82,10 +81,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
 
 async fn collect(labeller: &Labeller, feature: &FeatureView) -> Result {
     let (namespace, name) = (namespace_of(feature), name_of(feature));
-    let api = Api::<PartialObjectMeta<NodeFeature>>::namespaced(
-        labeller.context.client.clone(),
-        namespace,
-    );
+    let api = labeller.context.api_in::<PartialObjectMeta<NodeFeature>>(namespace);
     let result = labeller.context.delete(&api, feature).await;
     labeller.metrics.count_collection(&result);
     result.inspect(|()| info!(namespace, name, "deleted a NodeFeature whose Node is gone"))

@@ -13,6 +13,7 @@ mod tests;
 mod tracking;
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,6 +61,8 @@ struct Record {
 struct Write {
     /// The resource version that the write replaced.
     replaced: Option<String>,
+    /// The resource version that it made, and a hash of the inputs that it was planned on.
+    outcome: (Option<String>, u64),
     fingerprint: u64,
     repeats: u8,
     at: Instant,
@@ -74,6 +77,10 @@ impl Write {
         let is_a_fight = self.fingerprint == fingerprint && self.repeats >= REPEATS_BEFORE_PACING;
         PACE.checked_sub(self.at.elapsed()).filter(|_| is_a_fight)
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 impl Labeller {
@@ -184,7 +191,7 @@ impl Labeller {
             &inputs,
             config,
             &self.context.options,
-            &self.context.namespace,
+            &self.context.connection.namespace,
             previous,
         );
         let gone = previous
@@ -201,6 +208,18 @@ impl Labeller {
             return Ok(Action::await_change());
         };
         let features = self.context.caches.features.on_node(&name);
+        let inputs = hash((
+            rules.epoch,
+            Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version)),
+        ));
+        let is_our_own_write = |record: &Record| {
+            record.last_write.as_ref().is_some_and(|write| {
+                write.outcome.0 == node.metadata.resource_version && write.outcome.1 == inputs
+            })
+        };
+        if self.records.lock().get(&name).is_some_and(is_our_own_write) {
+            return Ok(Action::await_change());
+        }
         let started = Instant::now();
         let plan = plan::plan(&node, features, &rules, |object| self.metrics.time(object));
         self.metrics.count(&plan.verdict, started.elapsed());
@@ -208,7 +227,7 @@ impl Labeller {
         if plan.edits.is_empty() || rules.config.no_publish {
             return Ok(Action::await_change());
         }
-        self.write(&node, &plan.edits).await
+        self.write(&node, &plan.edits, inputs).await
     }
 
     fn record(&self, node: &NodeView, verdict: Arc<Verdict>) {
@@ -223,8 +242,8 @@ impl Labeller {
         self.verdicts_changed.send_replace(());
     }
 
-    async fn write(&self, node: &NodeView, edits: &Edits) -> Result<Action> {
-        let fingerprint = edits.fingerprint();
+    async fn write(&self, node: &NodeView, edits: &Edits, inputs: u64) -> Result<Action> {
+        let fingerprint = hash((&edits.labels, &edits.annotations, &edits.resources));
         let delay = |record: &Record| record.last_write.as_ref()?.delay(node, fingerprint);
         if let Some(delay) = self.records.lock().get(node.name()).and_then(delay) {
             return Ok(Action::requeue(delay));
@@ -246,6 +265,7 @@ impl Labeller {
                     .resource_version
                     .clone()
                     .filter(|before| Some(before) != version.as_ref()),
+                outcome: (version, inputs),
                 fingerprint,
                 repeats: repeated.map_or(0, |last| last.repeats.saturating_add(1)),
                 at: Instant::now(),

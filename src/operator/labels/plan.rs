@@ -82,7 +82,7 @@ pub fn plan<T>(
             &none
         }
     });
-    let node_labels = rules.tested_labels.as_ref().map(|_| {
+    let node_labels = rules.reads_node_labels.then(|| {
         let owned = rules.tracking.owned(node, OutputKind::Label, &Requests::new());
         node.content.labels.iter().filter(|(key, _)| !owned.contains(*key)).collect::<Pairs>()
     });
@@ -126,7 +126,7 @@ fn protect_foreign(evaluation: &mut Evaluation, node: &NodeView, rules: &RuleSet
     // Once ours, it would vanish from node.labels, and the rule that tests it would withdraw it.
     const TESTED: &str = "the node has it from someone else, and a rule tests it in node.labels";
     let overwrites = rules.config.allows_overwrite();
-    if overwrites && rules.tested_labels.is_none() {
+    if overwrites && !rules.reads_node_labels {
         return;
     }
     let Evaluation { outputs, problems, .. } = evaluation;
@@ -138,11 +138,11 @@ fn protect_foreign(evaluation: &mut Evaluation, node: &NodeView, rules: &RuleSet
         let owned = rules.tracking.owned(node, kind, wanted);
         rules::admit(wanted, kind, problems, |key, _| {
             let is_foreign = tracking::current(node, kind, key).is_some() && !owned.contains(key);
-            let is_tested = kind == OutputKind::Label
-                && rules.tested_labels.as_ref().is_some_and(|all| all.contains(key));
-            match (is_foreign, overwrites, is_tested) {
-                (true, false, _) => Err(NO_OVERWRITE.into()),
-                (true, _, true) => Err(TESTED.into()),
+            match is_foreign {
+                true if !overwrites => Err(NO_OVERWRITE.into()),
+                true if kind == OutputKind::Label && rules.reads_node_label(key) => {
+                    Err(TESTED.into())
+                }
                 _ => Ok(()),
             }
         });

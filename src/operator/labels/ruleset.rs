@@ -33,8 +33,7 @@ pub struct RuleSet {
     pub namespaces: Option<BTreeSet<String>>,
     pub objects: Vec<Arc<Compiled>>,
     pub groups: Vec<Arc<Compiled>>,
-    /// `None` if no rule looks at `node.labels`; otherwise the labels that rules test by name.
-    pub tested_labels: Option<BTreeSet<String>>,
+    pub reads_node_labels: bool,
 }
 
 /// One generation of a NodeFeatureRule or a NodeFeatureGroup.
@@ -47,6 +46,14 @@ pub struct Compiled {
 }
 
 impl RuleSet {
+    pub fn reads_node_label(&self, key: &str) -> bool {
+        self.objects
+            .iter()
+            .chain(&self.groups)
+            .flat_map(|object| &object.rules)
+            .any(|rule| rule.reads_node_label(key))
+    }
+
     /// Gives `previous` back when only statuses have changed.
     pub fn build(
         inputs: &Inputs,
@@ -81,17 +88,17 @@ impl RuleSet {
         {
             return old.clone();
         }
-        let tests = objects
+        let reads_node_labels = objects
             .iter()
             .chain(&groups)
             .flat_map(|object| &object.rules)
-            .filter_map(Rule::tested_node_labels);
+            .any(Rule::reads_node_labels);
         Arc::new(Self {
             epoch: previous.map_or(0, |old| old.epoch + 1),
             policy: config.policy(options.keep_bare_names),
             tracking: Tracking::new(&options.instance, options.keep_bare_names),
             own_namespace: own_namespace.to_owned(),
-            tested_labels: tests.reduce(|all, more| &all | &more),
+            reads_node_labels,
             config,
             namespaces,
             objects,

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::Api;
 use kube_runtime::controller::Action;
 use parking_lot::Mutex;
 
@@ -86,8 +85,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
     }
     labeller.metrics.objects_in_error.set(in_error);
     memory.unwritable.lock().retain(|subject, _| context.caches.rules.get(&subject.name).is_some());
-    memory.noticeboard.show(notices, context).await;
-    result.map(|()| Action::await_change())
+    result.and(memory.noticeboard.show(notices, context).await).map(|()| Action::await_change())
 }
 
 async fn write_rule_status(
@@ -137,8 +135,7 @@ async fn write_members(context: &Context, rules: &RuleSet, members: Vec<Vec<&str
         if !listed.map(|member| member.name.as_str()).eq(members.iter().copied()) {
             let nodes = members.into_iter().map(|name| GroupMember { name: name.into() }).collect();
             let namespace = group.subject.namespace.as_deref().unwrap_or_default();
-            let api =
-                Api::<Guarded<NodeFeatureGroup>>::namespaced(context.client.clone(), namespace);
+            let api = context.api_in::<Guarded<NodeFeatureGroup>>(namespace);
             result = result
                 .and(context.write_status(&api, stored, &NodeFeatureGroupStatus { nodes }).await);
         }

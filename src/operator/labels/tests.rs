@@ -103,6 +103,29 @@ proptest! {
 }
 
 #[test]
+fn a_foreign_label_that_a_rule_reads_is_not_taken_over() {
+    let node = json!({"metadata": {"labels": map("acme.io/rack=R7")}});
+    let by_name =
+        json!([{"feature": "node.labels", "matchName": {"op": "InRegexp", "value": ["^acme"]}}]);
+    for rule in [
+        json!({"name": "r", "labels": {"acme.io/rack": "@node.labels.acme.io/rack"}}),
+        json!({"name": "r", "labels": {"acme.io/rack": "r7"}, "matchFeatures": by_name}),
+    ] {
+        assert!(edits(&node, &[rule], "", &Options::default()).is_empty());
+    }
+}
+
+#[test]
+fn a_rules_alternatives_share_one_budget() {
+    let rule = |count| {
+        let alternatives = vec![json!({"matchFeatures": []}); count];
+        json!({"name": "r", "labelsTemplate": "{{ $_ := repeat 1000000 `a` }}a=1", "matchAny": alternatives})
+    };
+    let labels = |count| edits(&json!({}), &[rule(count)], "", &Options::default()).labels.len();
+    assert_eq!([labels(10), labels(100)], [1, 0]);
+}
+
+#[test]
 fn a_named_instance_moves_its_taints_out_of_nfds_shared_annotation() {
     let tainted = BTreeMap::from([("acme.io/blue", "1"), ("acme.io/other", "1")]);
     let annotations =

@@ -40,7 +40,6 @@ pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfi
                 "InvalidPool",
                 format!("pool {pool} is disabled until its {problem} is mended"),
             ));
-            kept.insert(pool.as_str());
         }
         let too_new =
             if mode == CgroupMode::V1 { without_v1(nodes, &api.pools) } else { BTreeMap::new() };
@@ -70,8 +69,12 @@ pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfi
                 ));
             }
         }
-        // While a pool is disabled it is not known who inherits from whom.
-        if !api.pools.invalid.is_empty() {
+        // While a pool is disabled or out of reach, what exists may be all that covers it.
+        if plan
+            .problems
+            .iter()
+            .any(|(reason, _)| ["InvalidPool", "PoolUnreachable"].contains(reason))
+        {
             plan.edits
                 .retain(|edit| edit.from.is_some() || !is_reached_by_a_kept_config(edit, api));
             return plan;

@@ -52,7 +52,7 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
             &format!("nothing changes until it is mended: {}", stored.0.as_ref().err()?),
         ))
     });
-    noticeboard.show(malformed.collect(), &context).await;
+    noticeboard.show(malformed.collect(), &context).await?;
     let Ok(config) = stored.as_ref().map(|stored| stored.0.as_ref()).transpose() else {
         return Ok(Action::await_change());
     };

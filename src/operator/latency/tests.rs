@@ -64,6 +64,20 @@ proptest! {
 }
 
 #[test]
+fn a_pool_that_takes_both_standard_roles_costs_no_one_their_config() {
+    let mut objects = vec![
+        pool("master", &["master"]),
+        pool("worker", &["worker"]),
+        pool("rt", &["worker", "rt"]),
+    ];
+    reach(&mut objects);
+    objects.push(pool("greedy", &["master", "worker"]));
+    let api = api(&objects);
+    let plan = cgroups::plan(CgroupMode::V2, &[], &api);
+    assert_eq!((plan.edits, plan.problems[0].0), (Vec::new(), "PoolUnreachable"));
+}
+
+#[test]
 fn a_pool_with_a_selector_of_its_own_kind_is_reached_and_one_without_is_reported() {
     let with_selector = |name, selector: Value| {
         let mut pool = pool(name, &[name]);

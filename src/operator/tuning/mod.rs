@@ -87,16 +87,15 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
             );
         }
     }
-    noticeboard.show(notices, &context).await;
-    result.map(|()| Action::await_change())
+    result.and(noticeboard.show(notices, &context).await).map(|()| Action::await_change())
 }
 
 /// CPU facts decide kernel arguments, so only the agent's own NodeFeature is believed.
 fn host<'a>(context: &Context, node: &'a NodeView) -> Host<'a> {
     let features = context.caches.features.on_node(node.name());
-    let own = features
-        .iter()
-        .find(|one| namespace_of(&***one) == context.namespace && name_of(&***one) == node.name());
+    let own = features.iter().find(|one| {
+        namespace_of(&***one) == context.connection.namespace && name_of(&***one) == node.name()
+    });
     let cpus = own.and_then(|one| one.spec.as_ref().ok()?.features.attributes(CPU_FEATURE));
     let pod_labels =
         context.caches.pods.on_node(node.name()).iter().map(|pod| pod.labels.clone()).collect();

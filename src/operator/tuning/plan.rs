@@ -7,7 +7,7 @@ use super::findings::{Findings, Reason};
 use super::pins::{self, Resolver};
 use super::pool::{self, Member, PoolPlanner};
 use super::select::{self, Host, Route, Rule};
-use crate::api::NodeTuning;
+use crate::api::{ManagementState, NodeTuning, Recommendation};
 use crate::operator::Options;
 use crate::operator::cache::{Guarded, MachineConfigApi, NodeView, name_of};
 use crate::operator::machine_configs::{Edit, is_ours};
@@ -76,8 +76,11 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
         return plan;
     }
 
+    let frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
     let is_wanted = |pool: &str| {
-        pools.invalid.contains_key(pool) || rules.iter().any(|rule| rule.pools.contains(&pool))
+        frozen.contains(pool)
+            || pools.invalid.contains_key(pool)
+            || rules.iter().any(|rule| rule.pools.contains(&pool))
     };
     let mut unwanted_pins = Vec::new();
     for (pool, members) in &by_pool {
@@ -87,7 +90,7 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
             );
         }
     }
-    for name in pools.names().filter(|name| is_wanted(name)) {
+    for name in pools.names().filter(|name| is_wanted(name) && !frozen.contains(name)) {
         let members = by_pool.get(&Some(name)).map_or(&[][..], Vec::as_slice);
         let adopts = observed.options.adopt_nto_machine_configs;
         let planner =
@@ -113,6 +116,52 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
     plan
 }
 
+/// The rules of an unmanaged NodeTuning may change, and those with invalid labels lead nowhere.
+/// Only its status still says which MachineConfigs came from it, so that list is carried forward.
+fn frozen_pools<'a>(
+    tunings: &[&'a NodeTuning],
+    rules: &[Rule],
+    findings: &mut Findings,
+) -> BTreeSet<&'a str> {
+    let mut frozen = BTreeSet::new();
+    for tuning in tunings {
+        let owner = name_of(*tuning);
+        let is_unmanaged = tuning.spec.management_state == Some(ManagementState::Unmanaged);
+        let has_bad_labels =
+            tuning.spec.recommend.iter().any(|rule| bad_labels(rule).next().is_some());
+        for pool in tuning
+            .status
+            .iter()
+            .flat_map(|status| &status.pools)
+            .filter(|pool| pool.machine_config.is_some())
+        {
+            let leading = || rules.iter().filter(|rule| rule.pools.contains(&pool.name.as_str()));
+            if is_unmanaged || has_bad_labels && leading().all(|rule| rule.owner() != owner) {
+                frozen.insert(pool.name.as_str());
+                findings.pool(owner, pool.clone());
+                let state = if is_unmanaged { "is Unmanaged" } else { "has invalid labels" };
+                for other in leading().filter(|rule| rule.owner() != owner) {
+                    findings.warning(
+                        other.owner(),
+                        format!(
+                            "pool {} is left as it is while NodeTuning {owner} {state}",
+                            pool.name
+                        ),
+                    );
+                }
+            }
+        }
+    }
+    frozen
+}
+
+fn bad_labels(rule: &Recommendation) -> impl Iterator<Item = String> {
+    rule.machine_config_labels.iter().filter_map(|(key, value)| {
+        let problem = names::check_key(key).and(names::check_value(value)).err()?;
+        Some(format!("machineConfigLabels {key:?}={value:?}: {problem}"))
+    })
+}
+
 fn catalog(tunings: &[&NodeTuning], findings: &mut Findings) -> Catalog {
     let profiles = || {
         tunings.iter().flat_map(|tuning| {
@@ -135,12 +184,12 @@ fn catalog(tunings: &[&NodeTuning], findings: &mut Findings) -> Catalog {
 fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, findings: &mut Findings) {
     let (owner, labels) = (rule.owner(), &rule.written.machine_config_labels);
     let here = |problem: &str| format!("recommend[{}]: {problem}", rule.index);
-    let bad_labels = labels.iter().filter_map(|(key, value)| {
-        let problem = names::check_key(key).and(names::check_value(value)).err()?;
-        Some(format!("machineConfigLabels {key:?}={value:?}: {problem}"))
-    });
-    let mut mistakes: Vec<_> =
-        rule.malformed_items().cloned().chain(bad_labels).map(|problem| here(&problem)).collect();
+    let mut mistakes: Vec<_> = rule
+        .malformed_items()
+        .cloned()
+        .chain(bad_labels(rule.written))
+        .map(|problem| here(&problem))
+        .collect();
     let outcome = resolver.resolve(&rule.written.profile, None);
     match &*outcome {
         Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), findings),

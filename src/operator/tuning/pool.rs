@@ -53,9 +53,12 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             return None;
         };
         let change = self.change(rule, current).inspect_err(|held| {
-            for (owner, (reason, message)) in
-                owners.iter().filter_map(|owner| Some((owner, held.as_ref()?)))
-            {
+            let Some((reason, message)) = held else { return };
+            // A refused rule also shuts out the rules behind it.
+            let leading = self.rules.iter().filter(|rule| rule.pools.contains(&self.name));
+            let shut_out =
+                leading.filter(|_| *reason == Reason::LabelsSelectSeveralPools).map(Rule::owner);
+            for owner in owners.iter().copied().chain(shut_out) {
                 self.findings.degraded(
                     owner,
                     *reason,
@@ -91,6 +94,17 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             node_count: self.members.len() as i32,
         };
         self.findings.pool(rule.owner(), pool);
+        if let Some((ours, nto)) = config
+            .map(|(name, _)| name)
+            .zip(self.config(NTO_PREFIX).map(name_of))
+            .filter(|(ours, nto)| ours != nto)
+        {
+            let message = format!(
+                "pool {}: {nto} stands next to {ours}, so the pool gets the arguments of both; delete one",
+                self.name
+            );
+            self.findings.warning(rule.owner(), message);
+        }
     }
 
     /// Some rule leads to this pool, but it has no nodes, or other rules win on all of them.
@@ -156,9 +170,28 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                 );
                 return Err(Some((Reason::InvalidConfiguration, message)));
             }
-            if *route == Route::MachineConfigLabels && (!rule.is_managed() || rule.pools.len() > 1)
-            {
-                return Err(None);
+            if *route == Route::MachineConfigLabels {
+                let wins =
+                    || format!("recommend[{}] of NodeTuning {} wins", rule.index, rule.owner());
+                match self.api.pools.invalid_taking(&rule.written.machine_config_labels)[..] {
+                    _ if !rule.is_managed() => return Err(None),
+                    _ if rule.pools.len() > 1 => {
+                        return Err(Some((
+                            Reason::LabelsSelectSeveralPools,
+                            format!("{}, and several pools select its labels", wins()),
+                        )));
+                    }
+                    [disabled, ..] => {
+                        return Err(Some((
+                            Reason::InvalidPool,
+                            format!(
+                                "{}, and the disabled pool {disabled} selects its labels too",
+                                wins()
+                            ),
+                        )));
+                    }
+                    [] => {}
+                }
             }
             if vote.is_pinned
                 && !pinned
@@ -178,7 +211,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
     }
 
     fn edit(
-        &mut self,
+        &self,
         rule: &Rule,
         current: Option<&'a MachineConfig>,
         arguments: Vec<String>,
@@ -217,14 +250,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                 format!("{name} exists but is not nodesmith's; delete or rename it"),
             )));
         }
-        if let Some(nto) = nto {
-            let message = format!(
-                "pool {}: {} stands next to {name}, so the pool gets the arguments of both; delete one",
-                self.name,
-                name_of(nto)
-            );
-            self.findings.warning(rule.owner(), message);
-        }
+
         Ok(Edit::towards(current, Wanted { name, labels, arguments }))
     }
 }

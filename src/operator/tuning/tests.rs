@@ -88,7 +88,35 @@ fn scenarios() -> Vec<(&'static str, Vec<Value>, &'static str, &'static str)> {
     );
     let broken_pool =
         with(pool("odd", &["odd"]), "/spec", "nodeSelector", json!({"matchLabels": {"a b": ""}}));
+    let once_for_rt = |tuning| {
+        let pool = json!({"name": "rt", "profile": "rt", "machineConfig": "50-nodesmith-rt", "nodeCount": 1});
+        with(tuning, "", "status", json!({"pools": [pool]}))
+    };
+    let heir =
+        with(pool("heir", &["rt"]), "/spec", "nodeSelector", json!({"matchLabels": {"a b": ""}}));
     vec![
+        (
+            "a typo in the labels prunes nothing",
+            vec![once_for_rt(boot("rt", "rt ", "new"))],
+            "",
+            "rt:False/InvalidConfiguration",
+        ),
+        (
+            "unmanaged, and its rule removed",
+            vec![
+                once_for_rt(with(state("Unmanaged"), "/spec", "recommend", json!([]))),
+                boot("z", "rt", "z"),
+            ],
+            "",
+            "rt:True/Unmanaged z:True/HasWarnings",
+        ),
+        ("a disabled pool takes the labels too", vec![rt(), heir], "", "rt:True/InvalidPool"),
+        (
+            "a refused rule shuts another out",
+            vec![boot("all", "worker", "w"), rt()],
+            "",
+            "all:True/LabelsSelectSeveralPools rt:True/LabelsSelectSeveralPools",
+        ),
         ("nothing leads to it", vec![], "rt-", ""),
         (
             "others' objects stay",

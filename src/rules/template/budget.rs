@@ -1,4 +1,4 @@
-//! The limits that keep one template from holding up the others.
+//! The limits that keep one rule's templates from holding up the others.
 
 use std::collections::HashSet;
 
@@ -20,6 +20,10 @@ impl Budget {
         Self { left: MAX_STEPS, paid_for: HashSet::new() }
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.left == MAX_STEPS
+    }
+
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         let left = self.left.checked_sub(steps);
         self.left = left.ok_or_else(|| format!("it is over the limit of {MAX_STEPS} steps"))?;
@@ -31,7 +35,7 @@ impl Budget {
     }
 
     /// Pays for going through all of `value`, which also finds a dict that holds itself.
-    pub fn spend_on(&mut self, value: &Value) -> Result<()> {
+    pub(super) fn spend_on(&mut self, value: &Value) -> Result<()> {
         self.walk(value, 0)
     }
 

@@ -9,11 +9,11 @@ use super::functions::{self, Call};
 use super::value::Map;
 use super::{Result, Template, Value};
 
-pub fn run(template: &Template, data: &Value) -> Result<String> {
+pub fn run(template: &Template, data: &Value, budget: &mut Budget) -> Result<String> {
     let mut run = Run {
         template,
         variables: vec![("$", data.clone())],
-        budget: Budget::new(),
+        budget,
         changed_dicts: Vec::new(),
         depth: 0,
         line: 1,
@@ -28,7 +28,7 @@ pub fn run(template: &Template, data: &Value) -> Result<String> {
 struct Run<'a> {
     template: &'a Template,
     variables: Vec<(&'a str, Value)>,
-    budget: Budget,
+    budget: &'a mut Budget,
     changed_dicts: Vec<Rc<Map>>,
     depth: usize,
     line: usize,
@@ -95,7 +95,11 @@ impl<'a> Run<'a> {
         let value = self.pipe(&branch.pipe, dot)?;
         match &branch.else_body {
             _ if value.is_true() => self.list(&branch.body, if moves_dot { &value } else { dot }),
-            Some(otherwise) => self.list(otherwise, dot),
+            Some(otherwise) => match &otherwise.nodes[..] {
+                // A link of an else-if chain is not a level of nesting.
+                [link @ (Node::If(_) | Node::With(_))] => self.node(link, dot),
+                _ => self.list(otherwise, dot),
+            },
             None => Ok(Flow::Next),
         }
     }
@@ -232,7 +236,7 @@ impl<'a> Run<'a> {
             return last.ok_or_else(|| format!("{name} needs an argument"));
         }
         let values = self.arguments(given, piped, dot)?;
-        let (budget, changed_dicts) = (&mut self.budget, &mut self.changed_dicts);
+        let (budget, changed_dicts) = (&mut *self.budget, &mut self.changed_dicts);
         functions::call(name, Call { values: &values, budget, changed_dicts })
             .map_err(|problem| format!("{name}: {problem}"))
     }

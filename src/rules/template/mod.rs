@@ -18,9 +18,12 @@ use gotmpl::parse::{ListNode, Node, Parser};
 use parking_lot::Mutex;
 
 use super::term::Element;
+pub use budget::Budget;
 use value::Value;
 
 const MAX_SOURCE_BYTES: usize = 64 * 1024;
+/// The parser recurses once for each, without a limit of its own.
+const MAX_ELSE_LINKS: usize = 250;
 const MAX_REMEMBERED_FAILURES: usize = 256;
 
 /// The elements that matched, by domain and feature.
@@ -39,6 +42,13 @@ impl Template {
     pub fn parse(source: &str) -> Result<Self> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(format!("it is over the limit of {MAX_SOURCE_BYTES} bytes"));
+        }
+        let is_link =
+            |rest: &&str| ["if", "with"].iter().any(|word| rest.trim_start().starts_with(word));
+        if source.split("else").skip(1).filter(is_link).count() > MAX_ELSE_LINKS {
+            return Err(format!(
+                "it is over the limit of {MAX_ELSE_LINKS} else-if and else-with links"
+            ));
         }
         // The parser lets unbalanced blocks pass. In a balanced one, this mark ends up last.
         let marked = format!("{source}\0");
@@ -66,7 +76,7 @@ impl Template {
         Ok(Self { body, definitions, failures: Mutex::default() })
     }
 
-    pub fn render(&self, matched: &Matched) -> Result<String> {
+    pub fn render(&self, matched: &Matched, budget: &mut Budget) -> Result<String> {
         let input = {
             let failures = self.failures.lock();
             let input = failures.hasher().hash_one(matched);
@@ -75,7 +85,12 @@ impl Template {
             }
             input
         };
-        execute::run(self, &data(matched)).inspect_err(|failure| {
+        // With less than a whole budget, a failure says nothing about other nodes.
+        let has_whole_budget = budget.is_whole();
+        execute::run(self, &data(matched), budget).inspect_err(|failure| {
+            if !has_whole_budget {
+                return;
+            }
             let mut failures = self.failures.lock();
             if failures.len() == MAX_REMEMBERED_FAILURES {
                 failures.clear();

@@ -1,13 +1,13 @@
 use proptest::prelude::*;
 
-use super::{Element, Matched, Template};
+use super::{Budget, Element, Matched, Template};
 use crate::compact::Pairs;
 use crate::syntax::names;
 
 fn render(source: &str) -> Result<String, String> {
     let device: Pairs = [("vendor", "10de")].into_iter().collect();
     let matched = Matched::from([("pci", [("device", vec![Element::Instance(&device)])].into())]);
-    Template::parse(source)?.render(&matched)
+    Template::parse(source)?.render(&matched, &mut Budget::new())
 }
 
 /// The file has each template, then what Go 1.26 with sprig 3.3 made of it: `= output$` or `! fails`.
@@ -59,6 +59,9 @@ fn every_way_to_run_away_meets_a_limit() {
         "{{ $l := list }}{{ range 10000 }}{{ $l = list $l }}{{ end }}",
         r#"{{ $d := dict }}{{ set $d "self" $d }}"#,
         r#"{{ $d := dict }}{{ range 1000000 }}{{ $n := dict }}{{ $_ := set $d "n" $n }}{{ $d = $n }}{{ end }}"#,
+        &format!("{{{{if 0}}}}{}{{{{end}}}}", "{{else if 0}}".repeat(3000)),
+        r#"{{ $k := repeat 1000000 "a" }}{{ $d := dict $k 1 }}{{ range 1000000 }}{{ $_ := hasKey $d $k }}{{ end }}"#,
+        r#"{{ regexFindAll "A" (repeat 200000 "A") -1 }}"#,
         r#"{{ repeat 9999999999 "ab" }}"#,
         "{{ until 9999999999 }}",
         "{{ until 100000 | uniq }}",
@@ -72,6 +75,15 @@ fn every_way_to_run_away_meets_a_limit() {
         let error = render(source).unwrap_err();
         assert!(error.contains("the limit of"), "{source}: {error}");
     }
+}
+
+#[test]
+fn long_lookup_chains_and_big_dicts_are_within_the_limits() {
+    let chain = format!("{{{{if 0}}}}{}{{{{else}}}}last{{{{end}}}}", "{{else if 0}}".repeat(250));
+    assert_eq!(render(&chain).unwrap(), "last");
+    let filling =
+        "{{ $d := dict }}{{ range 5000 }}{{ $_ := set $d (toString .) 1 }}{{ end }}{{ len $d }}";
+    assert_eq!(render(filling).unwrap(), "5000");
 }
 
 #[test]

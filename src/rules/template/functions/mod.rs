@@ -79,13 +79,12 @@ pub fn call(name: &str, mut call: Call) -> Result<Value> {
     if !arity.contains(&call.values.len()) {
         return Err(format!("it cannot take {} arguments", call.values.len()));
     }
-    // These only reach into a value, so its size costs nothing.
-    if matches!(name, "len" | "index" | "not" | "first" | "last" | "get" | "hasKey") {
-        return function(&mut call);
-    }
-    call.values.iter().try_for_each(|value| call.budget.spend_on(value))?;
+    // These only reach into their first argument, so its size costs nothing.
+    let reaches_in =
+        ["len", "index", "not", "first", "last", "get", "hasKey", "set", "unset"].contains(&name);
+    call.values[reaches_in.into()..].iter().try_for_each(|value| call.budget.spend_on(value))?;
     let result = function(&mut call)?;
-    call.budget.spend_on(&result).map(|()| result)
+    if reaches_in { Ok(result) } else { call.budget.spend_on(&result).map(|()| result) }
 }
 
 pub struct Call<'a> {

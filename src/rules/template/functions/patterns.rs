@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use regex::{NoExpand, Regex};
+use regex::{Match, NoExpand, Regex};
 
 use super::super::budget::check_size;
 use super::{Call, Function, Result, Value, ok};
@@ -24,12 +24,8 @@ pub const FUNCTIONS: &[Function] = &[
         ok(regex(call)?.find(call.text(1)?).map_or("", |found| found.as_str()))
     }),
     ("regexFindAll mustRegexFindAll", 3..=3, |call| {
-        let regex = regex(call)?;
-        Ok(regex
-            .find_iter(call.text(1)?)
-            .take(call.limit(2)?)
-            .map(|found| found.as_str())
-            .collect())
+        let (_, matches) = all_matches(call)?;
+        Ok(matches.into_iter().take(call.limit(2)?).map(|found| found.as_str()).collect())
     }),
     ("regexReplaceAll mustRegexReplaceAll", 3..=3, |call| {
         ok(&*replacing(call)?.replace_all(call.text(1)?, call.text(2)?))
@@ -62,19 +58,28 @@ fn pay_and_compile(call: &mut Call) -> Result<Result<Arc<Regex>>> {
     Ok(entry.or_insert_with(|| pattern::compile(source).map(Arc::new)).clone())
 }
 
+/// Each search may read to the end of the text, so each match is paid for as if it had.
+fn all_matches<'a>(call: &mut Call<'a>) -> Result<(Arc<Regex>, Vec<Match<'a>>)> {
+    let (regex, text) = (regex(call)?, call.text(1)?);
+    let paid =
+        |found: Match<'a>| call.budget.spend((text.len() - found.start()) / 16).map(|()| found);
+    let matches = regex.find_iter(text).map(paid).collect::<Result<_>>()?;
+    Ok((regex, matches))
+}
+
 fn replacing(call: &mut Call) -> Result<Arc<Regex>> {
-    let (regex, text, replacement) = (regex(call)?, call.text(1)?, call.text(2)?);
+    let ((regex, matches), text, replacement) = (all_matches(call)?, call.text(1)?, call.text(2)?);
     let copies = replacement.matches('$').count() * text.len();
-    check_size(regex.find_iter(text).count() * replacement.len() + copies)?;
+    check_size(matches.len() * replacement.len() + copies)?;
     Ok(regex)
 }
 
 /// In Go, an empty match at either end of the text splits nothing off.
 fn split(call: &mut Call) -> Result<Value> {
-    let (regex, text, limit) = (regex(call)?, call.text(1)?, call.limit(2)?);
-    let inside = |found: &regex::Match| found.end() > 0 && found.start() < text.len();
+    let ((_, matches), text, limit) = (all_matches(call)?, call.text(1)?, call.limit(2)?);
+    let inside = |found: &Match| found.end() > 0 && found.start() < text.len();
     let (mut parts, mut start) = (Vec::new(), 0);
-    for found in regex.find_iter(text).filter(inside).take(limit.saturating_sub(1)) {
+    for found in matches.into_iter().filter(inside).take(limit.saturating_sub(1)) {
         parts.push(&text[start..found.start()]);
         start = found.end();
     }

@@ -34,6 +34,11 @@ pub fn method(version: &Version, name: &str, arguments: &[Value]) -> Result<Valu
         ("Metadata", []) => ok(own.build.as_str()),
         ("Original", []) => ok(&*version.original),
         ("String", []) => ok(own.to_string()),
+        ("IncMajor", []) => released([own.major.saturating_add(1), 0, 0]),
+        ("IncMinor", []) => released([own.major, own.minor.saturating_add(1), 0]),
+        ("IncPatch", []) => {
+            released([own.major, own.minor, own.patch.saturating_add(own.pre.is_empty().into())])
+        }
         (_, [Value::Version(other)]) => match (name, own.cmp_precedence(&other.parsed)) {
             ("Compare", order) => Ok(Value::Int(order as i64)),
             ("Equal", order) => ok(order.is_eq()),
@@ -45,6 +50,11 @@ pub fn method(version: &Version, name: &str, arguments: &[Value]) -> Result<Valu
         },
         _ => Err(format!("a version has no method {name} for these arguments")),
     }
+}
+
+fn released([major, minor, patch]: [u64; 3]) -> Result<Value> {
+    let parsed = semver::Version::new(major, minor, patch);
+    Ok(Value::Version(Rc::new(Version { original: parsed.to_string(), parsed })))
 }
 
 fn parse(text: &str) -> Result<semver::Version> {
