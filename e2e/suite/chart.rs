@@ -33,16 +33,27 @@ fn crds_come_with_values_and_outlive_the_release() {
     wait_for(|| cluster.names("MachineConfigPool"), ["master", "worker"]);
 
     // An upgrade brings our own CRDs up to date.
-    let name = "nodetunings.nodesmith.io";
-    let patch = r#"[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]"#;
+    let newer = cluster.path("newer-chart");
+    e2e::run(
+        std::process::Command::new("cp")
+            .arg("-r")
+            .arg(e2e::repository("charts/nodesmith"))
+            .arg(&newer),
+    )
+    .unwrap();
+    let template = newer.join("templates/crds/nodetunings.nodesmith.io.yaml");
+    std::fs::write(
+        &template,
+        std::fs::read_to_string(&template).unwrap().replace("name: Age", "name: Newer"),
+    )
+    .unwrap();
     cluster
-        .run(
-            "kubectl",
-            &["patch", "crd", name, "--type=json", "--field-manager=helm", "--patch", patch],
-        )
+        .run("helm", &["upgrade", "nodesmith", newer.to_str().unwrap(), "--reuse-values"])
         .unwrap();
-    cluster.run("helm", &["upgrade", "nodesmith", "charts/nodesmith", "--reuse-values"]).unwrap();
-    assert!(cluster.get("CustomResourceDefinition", name)["spec"]["versions"][0]["additionalPrinterColumns"].is_array());
+    assert_contains(
+        &cluster.get("CustomResourceDefinition", "nodetunings.nodesmith.io").to_string(),
+        &["Newer"],
+    );
 
     drop(operator);
     assert!(!cluster.run("helm", &["get", "hooks", "nodesmith"]).unwrap().contains("kind:"));
