@@ -67,9 +67,8 @@ pub async fn follow<K>(
             backoff.reset();
             last_logged.clear();
         }
-        let code = failure.as_ref().and_then(code_of);
-        let problem =
-            failure.as_ref().map_or("the list has stalled".into(), |error| describe(error));
+        let (code, problem) =
+            failure.as_ref().map_or((None, "the list has stalled".into()), explain);
         let is_news = std::mem::replace(&mut last_logged, problem.clone()) != problem;
         if code == Some(404) {
             if is_news {
@@ -121,12 +120,13 @@ where
     }
 }
 
-fn code_of(error: &Error) -> Option<u16> {
+/// The HTTP status, if there is one, and the cause in words.
+fn explain(error: &Error) -> (Option<u16>, String) {
     match error {
         Error::InitialListFailed(error)
         | Error::WatchStartFailed(error)
-        | Error::WatchFailed(error) => status_code(error),
-        Error::WatchError(status) => Some(status.code),
-        Error::NoResourceVersion => None,
+        | Error::WatchFailed(error) => (status_code(error), describe(error)),
+        Error::WatchError(status) => (Some(status.code), status.message.clone()),
+        Error::NoResourceVersion => (None, error.to_string()),
     }
 }
