@@ -6,6 +6,7 @@ use std::fmt;
 use k8s_openapi::api::core::v1::Taint;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
+use kube::core::Request;
 use serde_json::json;
 
 use super::tracking::{self, TaintEntry, Tracking};
@@ -122,8 +123,12 @@ impl Edits {
             if let Some(taints) = &self.taints {
                 patch["spec"] = json!({"taints": taints});
             }
-            version =
-                api.patch(name, &params, &Patch::Merge(patch)).await?.metadata.resource_version;
+            // An answer of metadata alone spares both ends the Node's status.
+            let request = Request::new(api.resource_url())
+                .patch_metadata(name, &params, &Patch::Merge(patch))
+                .map_err(kube::Error::BuildRequest)?;
+            let written: WrittenNode = api.into_client().request(request).await?;
+            version = written.metadata.resource_version;
         }
         Ok(version)
     }
