@@ -8,6 +8,9 @@ use super::Interner;
 
 static ALL: Interner<Packed> = Interner::new();
 
+/// Up to this many entries, as a device has, a scan beats a search: most keys differ in length.
+const SHORT: usize = 8;
+
 /// An immutable map of strings, packed into one buffer that all equal maps share.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Pairs(Arc<Packed>);
@@ -21,9 +24,10 @@ struct Packed {
 }
 
 impl Packed {
+    #[inline(always)]
     fn entry(&self, index: usize) -> (&str, &str) {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before][1] as usize);
-        let [key_end, end] = self.ends[index].map(|end| end as usize);
+        let (key_end, end) = (self.ends[index][0] as usize, self.ends[index][1] as usize);
         (&self.text[start..key_end], &self.text[key_end..end])
     }
 
@@ -48,7 +52,18 @@ impl Packed {
 
 impl Pairs {
     pub fn get(&self, key: &str) -> Option<&str> {
-        let (mut low, mut high) = (0, self.0.ends.len());
+        let Packed { text, ends } = &*self.0;
+        if ends.len() <= SHORT {
+            let mut start = 0;
+            for [key_end, end] in ends.iter().map(|ends| [ends[0] as usize, ends[1] as usize]) {
+                if text.as_bytes()[start..key_end] == *key.as_bytes() {
+                    return Some(&text[key_end..end]);
+                }
+                start = end;
+            }
+            return None;
+        }
+        let (mut low, mut high) = (0, ends.len());
         while low < high {
             let middle = low.midpoint(high);
             let (found, value) = self.0.entry(middle);
@@ -159,7 +174,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
         #[test]
         fn behaves_as_a_sorted_map_and_is_stored_once(
-            entries in prop::collection::vec(("[aé\"]{0,2}", ".{0,3}"), 0..12),
+            entries in prop::collection::vec(("[aé\"]{0,2}", ".{0,3}"), 0..30),
         ) {
             let map: BTreeMap<String, String> = entries.iter().cloned().collect();
             let pairs: Pairs = entries.into_iter().collect();

@@ -139,10 +139,15 @@ fn changes(node: &NodeView, kind: OutputKind, wanted: &Requests, tracking: &Trac
     let is_equal = |a: &str, b: &str| {
         a == b || kind == OutputKind::Resource && Quantity::parse(a) == Quantity::parse(b)
     };
+    // Both are sorted, so one pass finds what is no longer wanted.
+    let mut kept = wanted.keys().peekable();
+    let mut is_wanted = |key: &String| {
+        while kept.next_if(|earlier| *earlier < key).is_some() {}
+        kept.peek() == Some(&key)
+    };
     let owned = tracking.owned(node, kind, wanted).into_iter();
-    let removals = owned
-        .filter(|key| !wanted.contains_key(key) && current(key).is_some())
-        .map(|key| (key, None));
+    let removals =
+        owned.filter(|key| !is_wanted(key) && current(key).is_some()).map(|key| (key, None));
     let updates = wanted
         .iter()
         .filter(|(key, (value, _))| current(key).is_none_or(|now| !is_equal(now, value)));

@@ -44,14 +44,17 @@ impl Tracking {
     /// Listed twice it is both. Listed once it is the bare one if the node has that, unless the
     /// prefixed one is there and alone is wanted.
     pub fn owned(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> BTreeSet<String> {
+        let names = entries(node.annotation(&self.annotation(kind)));
+        if !self.keep_bare_names {
+            return names.map(with_default_prefix).collect();
+        }
         let has = |key: &str| current(node, kind, key).is_some();
         let mut owned = BTreeSet::new();
-        for name in entries(node.annotation(&self.annotation(kind))) {
+        for name in names {
             let prefixed = with_default_prefix(name);
             let means_prefixed =
                 has(&prefixed) && wanted.contains_key(&prefixed) && !wanted.contains_key(name);
-            let is_bare = self.keep_bare_names
-                && !owned.contains(name)
+            let is_bare = !owned.contains(name)
                 && (owned.contains(&prefixed) || has(name) && !means_prefixed);
             owned.insert(if is_bare { name.to_owned() } else { prefixed });
         }
