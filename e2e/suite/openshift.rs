@@ -13,8 +13,15 @@ pub fn trials() -> Vec<Trial> {
 fn cluster_with_openshifts_crds() -> Cluster {
     let cluster = Cluster::start(Settings::default());
     for kind in ["machineconfigs", "machineconfigpools"] {
-        cluster
-            .apply(&read(peer_file(&format!("crds/0000_80_machine-config_01_{kind}.crd.yaml")))[0]);
+        let file = peer_file(&format!("crds/0000_80_machine-config_01_{kind}.crd.yaml"));
+        let crd = &read(file)[0];
+        if cluster.try_apply(crd).is_err() {
+            // Kubernetes 1.31 lacks CEL's format library, which checks a field that is not used here.
+            let older = crd
+                .to_string()
+                .replace("!format.dns1123Subdomain().validate(self).hasValue()", "true");
+            cluster.apply(&serde_json::from_str(&older).unwrap());
+        }
     }
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({
