@@ -1,10 +1,14 @@
 NODES ?= 1000
 export KUBERNETES_VERSION PEER PEER_FILES
 
+# Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
+PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
+
 .PHONY: build demo demo-stop test bench crds lint
 
+# The static binary that the image holds and the benchmark measures.
 build:
-	cargo build --locked --release -p nodesmith
+	cargo rustc --locked --release -p nodesmith --bin nodesmith -- -C target-feature=+crt-static $(PACKED)
 
 demo:
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null
@@ -18,10 +22,9 @@ test:
 	@e2e/tool etcd kube-apiserver kube-controller-manager kubectl helm >/dev/null
 	cargo test --locked -- $(ONLY)
 
-bench:
+bench: build
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null
-	cargo build --locked --release --bin nodesmith --bin bench
-	@cargo run --locked --release --quiet --bin bench -- $(NODES) $(ONLY)
+	cargo run --locked --release --bin bench -- $(NODES) $(ONLY)
 
 crds:
 	cargo run --locked --quiet --bin crd-gen
