@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Found, Host, Labels, Machine, Survey, labels_where};
 use crate::api::{self, MatchExpression, MatchOp};
 use crate::config;
-use crate::rules::{Facts, Rule, Scope};
+use crate::rules::{Facts, Hit, Rule, Scope};
 
 pub fn labels(Survey { host, machine, settings, .. }: &Survey, found: &Found) -> Labels {
     let is_loaded = |module| found.flags("kernel.loadedmodule").any(|loaded| loaded == module);
@@ -21,10 +21,10 @@ pub fn labels(Survey { host, machine, settings, .. }: &Survey, found: &Found) ->
         files(machine, host).iter().flat_map(|path| read(path, host)).collect();
     let facts = Facts::from(found.features());
     let mut scope = Scope::new(&facts, None);
-    scope.remember(&labels);
+    scope.remember(Some(Hit { labels: labels.clone(), ..Hit::default() }.into()));
     for CustomRule(rule) in settings.custom.iter().chain(&dropped_in) {
         match rule.run(&mut scope) {
-            Ok(hit) => labels.extend(hit.into_iter().flat_map(|hit| hit.labels)),
+            Ok(hit) => labels.extend(hit.iter().flat_map(|hit| hit.labels.clone())),
             Err(problem) => host.note(format!("custom rule {:?}: {problem}", rule.name)),
         }
     }

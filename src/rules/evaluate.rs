@@ -96,11 +96,11 @@ pub fn evaluate<'a>(
         }
     }
     admit(&mut outputs.labels, OutputKind::Label, problems, |key, value| {
-        resolve(value, &scope).and_then(|()| policy.check_label(key, value))
+        resolve(value, &mut scope).and_then(|()| policy.check_label(key, value))
     });
     convert_resource_labels(outputs, policy);
     admit(&mut outputs.resources, OutputKind::Resource, problems, |key, value| {
-        resolve(value, &scope).and_then(|()| policy.check_resource(key, value))
+        resolve(value, &mut scope).and_then(|()| policy.check_resource(key, value))
     });
     admit(&mut outputs.annotations, OutputKind::Annotation, problems, |key, value| {
         policy.check_annotation(key, value)
@@ -145,7 +145,7 @@ fn request_taints(
     }
 }
 
-fn resolve(value: &mut String, scope: &Scope) -> Result<(), String> {
+fn resolve(value: &mut String, scope: &mut Scope) -> Result<(), String> {
     if value.starts_with('@') {
         *value = scope.resolve(value)?.to_owned();
     }
@@ -157,7 +157,7 @@ pub fn admit(
     requests: &mut Requests,
     kind: OutputKind,
     problems: &mut Vec<Problem>,
-    check: impl Fn(&str, &mut String) -> Result<(), String>,
+    mut check: impl FnMut(&str, &mut String) -> Result<(), String>,
 ) {
     requests.retain(|key, (value, origin)| {
         let reason = check(key, value).err();

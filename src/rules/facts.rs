@@ -25,9 +25,9 @@ pub struct Feature {
 }
 
 impl Facts {
-    pub fn get(&self, name: &str) -> Option<&Feature> {
+    pub fn get(&self, name: &str) -> Option<&Arc<Feature>> {
         let found = self.0.binary_search_by(|feature| feature.name.as_str().cmp(name));
-        found.ok().map(|index| &*self.0[index])
+        found.ok().map(|index| &self.0[index])
     }
 
     pub fn attributes(&self, name: &str) -> Option<&Pairs> {
@@ -145,7 +145,7 @@ mod tests {
             }}))
         };
         let (a, b) = (node("a"), node("b"));
-        assert!(std::ptr::eq(a.get("kernel.config").unwrap(), b.get("kernel.config").unwrap()));
+        assert!(Arc::ptr_eq(a.get("kernel.config").unwrap(), b.get("kernel.config").unwrap()));
         assert_eq!(b.attributes("system.name").unwrap().get("nodename"), Some("b"));
     }
 }

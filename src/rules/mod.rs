@@ -3,6 +3,7 @@
 mod evaluate;
 mod expression;
 mod facts;
+mod memo;
 mod policy;
 mod rule;
 mod scope;
@@ -12,5 +13,5 @@ mod term;
 pub use evaluate::{Evaluation, Origin, Outputs, Problem, ProblemKind, Requests, admit, evaluate};
 pub use facts::Facts;
 pub use policy::{OutputKind, Policy};
-pub use rule::Rule;
+pub use rule::{Hit, Rule};
 pub use scope::Scope;

@@ -1,9 +1,11 @@
 //! One rule, compiled: its matchers and its templates.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Taint;
 
+use super::memo::Memo;
 use super::scope::{BACK_REFERENCES, NODE_LABELS, Scope};
 use super::template::{Budget, Matched, Template};
 use super::term::Term;
@@ -21,7 +23,11 @@ pub struct Rule {
     terms: Vec<Term>,
     labels: Templated,
     vars: Templated,
+    /// `None` if the result depends on more than the node's features.
+    memo: Option<Memo<Outcome>>,
 }
+
+type Outcome = Result<Option<Arc<Hit>>, String>;
 
 /// Fixed values, which win over those from the template.
 struct Templated {
@@ -43,7 +49,7 @@ impl Rule {
         let mut compile = |terms: &[api::FeatureTerm]| {
             terms.iter().map(|term| Term::new(term, &mut patterns)).collect::<Vec<_>>()
         };
-        Self {
+        let mut compiled = Self {
             name: rule.name.clone(),
             annotations: rule.annotations.clone(),
             resources: rule.extended_resources.clone(),
@@ -52,7 +58,12 @@ impl Rule {
             terms: compile(&rule.match_features),
             labels: Templated::new("labelsTemplate", &rule.labels, &rule.labels_template),
             vars: Templated::new("varsTemplate", &rule.vars, &rule.vars_template),
-        }
+            memo: None,
+        };
+        let reads_only_features =
+            compiled.published_features().count() == compiled.all_terms().count();
+        compiled.memo = reads_only_features.then(Memo::new);
+        compiled
     }
 
     pub fn for_group(rule: &api::GroupRule) -> Self {
@@ -95,17 +106,23 @@ impl Rule {
     }
 
     /// Runs the rule and, if it matches, shows its labels and vars to later rules.
-    pub fn run(&self, scope: &mut Scope) -> Result<Option<Hit>, String> {
-        let hit = self.find(scope)?;
-        if let Some(hit) = &hit {
-            scope.remember(&hit.labels);
-            scope.remember(&hit.vars);
-        }
+    pub fn run(&self, scope: &mut Scope) -> Outcome {
+        let hit = match &self.memo {
+            Some(memo) => {
+                let features = self.all_terms().map(|term| scope.facts.get(&term.feature));
+                memo.get_or_compute(&features.collect::<Vec<_>>(), || self.find(scope))?
+            }
+            None => {
+                scope.catch_up();
+                self.find(scope)?
+            }
+        };
+        scope.remember(hit.clone());
         Ok(hit)
     }
 
     /// Templates run once for each alternative that matches, then once for `matchFeatures`.
-    fn find(&self, scope: &Scope) -> Result<Option<Hit>, String> {
+    fn find(&self, scope: &Scope) -> Outcome {
         let (mut hit, mut budget) = (Hit::default(), Budget::new());
         let mut any = self.alternatives.is_empty();
         for terms in &self.alternatives {
@@ -122,7 +139,7 @@ impl Rule {
         }
         hit.labels.extend(self.labels.fixed.clone());
         hit.vars.extend(self.vars.fixed.clone());
-        Ok(Some(hit))
+        Ok(Some(Arc::new(hit)))
     }
 
     fn expand_on_match(

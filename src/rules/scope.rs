@@ -1,17 +1,20 @@
 //! What a rule can see: the node's features, its labels, and the outputs of earlier rules.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::Facts;
+use super::{Facts, Hit};
 use crate::compact::Pairs;
 
 pub const BACK_REFERENCES: &str = "rule.matched";
 pub const NODE_LABELS: &str = "node.labels";
 
 pub struct Scope<'a> {
-    facts: &'a Facts,
+    pub(super) facts: &'a Facts,
     node_labels: Option<&'a Pairs>,
     matched: BTreeMap<String, String>,
+    /// Hits that are not in `matched` yet. Few rules refer back, so it is filled only for them.
+    unread: Vec<Arc<Hit>>,
 }
 
 /// One feature as a term sees it.
@@ -32,7 +35,7 @@ impl<'a> Scope<'a> {
     pub fn new(facts: &'a Facts, node_labels: Option<&'a Pairs>) -> Self {
         let published = facts.attributes(BACK_REFERENCES).into_iter().flat_map(Pairs::iter);
         let matched = published.map(|(name, value)| (name.into(), value.into())).collect();
-        Self { facts, node_labels, matched }
+        Self { facts, node_labels, matched, unread: Vec::new() }
     }
 
     pub fn feature(&self, name: &str) -> Option<Elements<'_>> {
@@ -49,13 +52,23 @@ impl<'a> Scope<'a> {
     }
 
     /// Shows a rule's labels and vars to the rules after it.
-    pub fn remember(&mut self, values: &BTreeMap<String, String>) {
-        self.matched.extend(values.iter().map(|(name, value)| (name.clone(), value.clone())));
+    pub fn remember(&mut self, hit: Option<Arc<Hit>>) {
+        self.unread.extend(hit);
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        for hit in self.unread.drain(..) {
+            let values = hit.labels.iter().chain(&hit.vars);
+            self.matched.extend(values.map(|(name, value)| (name.clone(), value.clone())));
+        }
     }
 
     /// The value itself, or the attribute that `@domain.feature.element` stands for.
-    pub fn resolve<'v>(&'v self, value: &'v str) -> Result<&'v str, String> {
+    pub fn resolve<'v>(&'v mut self, value: &'v str) -> Result<&'v str, String> {
         let Some(path) = value.strip_prefix('@') else { return Ok(value) };
+        if path.starts_with(BACK_REFERENCES) {
+            self.catch_up();
+        }
         let Some((dot, _)) = path.match_indices('.').nth(1) else {
             return Err("a value that starts with @ must be @domain.feature.element".into());
         };

@@ -2,6 +2,7 @@
 
 mod guarded;
 mod node;
+mod resource;
 mod store;
 mod views;
 

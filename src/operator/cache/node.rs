@@ -5,6 +5,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 
 use super::Cached;
+use super::resource::cluster_resource;
 use super::views::SlimMeta;
 use crate::compact::Pairs;
 use crate::syntax::names::{FEATURE_PREFIX, NFD_PREFIX};
@@ -88,12 +89,13 @@ impl Cached for NodeView {
 }
 
 /// The answer to a patch, of which only the new resource version is read.
-#[derive(Clone, Debug, kube::Resource, Deserialize)]
-#[resource(inherit = "Node")]
+#[derive(Clone, Debug, Deserialize)]
 pub struct WrittenNode {
     #[serde(deserialize_with = "version_only")]
     pub metadata: ObjectMeta,
 }
+
+cluster_resource!(WrittenNode: "Node", "", "nodes", metadata_only = true);
 
 fn version_only<'de, D: serde::Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]

@@ -1,15 +1,14 @@
 //! What is kept of the other kinds.
 
-use std::borrow::Cow;
-
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::Resource;
 use kube::api::ObjectMeta;
-use kube::core::{ClusterResourceScope, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::resource::cluster_resource;
 use super::store::trim_metadata;
 use super::{Cached, Guarded};
 use crate::api::{
@@ -139,34 +138,7 @@ pub struct ClusterOperator {
     metadata: ObjectMeta,
 }
 
-impl Resource for ClusterOperator {
-    type DynamicType = ();
-    type Scope = ClusterResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        "ClusterOperator".into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        "config.openshift.io".into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        "v1".into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        "clusteroperators".into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
-}
+cluster_resource!(ClusterOperator: "ClusterOperator", "config.openshift.io", "clusteroperators", metadata_only = false);
 
 impl Cached for Guarded<MachineConfig> {
     /// An Ignition config can hold whole files. Only the names of its sections in use are kept.

@@ -6,7 +6,6 @@ use std::fmt;
 use k8s_openapi::api::core::v1::Taint;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
-use kube::core::Request;
 use serde_json::json;
 
 use super::tracking::{self, TaintEntry, Tracking};
@@ -123,12 +122,8 @@ impl Edits {
             if let Some(taints) = &self.taints {
                 patch["spec"] = json!({"taints": taints});
             }
-            // An answer of metadata alone spares both ends the Node's status.
-            let request = Request::new(api.resource_url())
-                .patch_metadata(name, &params, &Patch::Merge(patch))
-                .map_err(kube::Error::BuildRequest)?;
-            let written: WrittenNode = api.into_client().request(request).await?;
-            version = written.metadata.resource_version;
+            version =
+                api.patch(name, &params, &Patch::Merge(patch)).await?.metadata.resource_version;
         }
         Ok(version)
     }
@@ -139,15 +134,9 @@ fn changes(node: &NodeView, kind: OutputKind, wanted: &Requests, tracking: &Trac
     let is_equal = |a: &str, b: &str| {
         a == b || kind == OutputKind::Resource && Quantity::parse(a) == Quantity::parse(b)
     };
-    // Both are sorted, so one pass finds what is no longer wanted.
-    let mut kept = wanted.keys().peekable();
-    let mut is_wanted = |key: &String| {
-        while kept.next_if(|earlier| *earlier < key).is_some() {}
-        kept.peek() == Some(&key)
-    };
-    let owned = tracking.owned(node, kind, wanted).into_iter();
-    let removals =
-        owned.filter(|key| !is_wanted(key) && current(key).is_some()).map(|key| (key, None));
+    let unwanted =
+        tracking.owned(node, kind, wanted).into_iter().filter(|key| !wanted.contains_key(key));
+    let removals = unwanted.filter(|key| current(key).is_some()).map(|key| (key, None));
     let updates = wanted
         .iter()
         .filter(|(key, (value, _))| current(key).is_none_or(|now| !is_equal(now, value)));

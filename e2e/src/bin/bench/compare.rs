@@ -12,6 +12,8 @@ use crate::measure::{mebibytes, processor_seconds, send_all, until_labelled, wai
 pub const NO_LIMIT: Duration = Duration::from_secs(3600);
 const REPAIR_LIMIT: Duration = Duration::from_secs(15);
 const SINGLE_CHANGES: usize = 21;
+/// One round's time varies by half, so the median of several is taken.
+const NEW_RULES: [&str; 3] = ["first", "second", "third"];
 
 pub const ROWS: [&str; 9] = [
     "peak resident memory, MiB",
@@ -50,12 +52,16 @@ pub fn run(
     let add_rule = |name: &str, terms: Value| {
         cluster.apply(&rules(name, json!([{"name": name, "labels": {format!("bench.example/{name}"): "1"}, "matchFeatures": terms}])));
     };
-    let (mark, before) = (cluster.audit_mark(), processor_seconds(&process));
-    let rule_time = until_labelled(cluster, "bench.example/new", size, NO_LIMIT, || {
-        add_rule("new", fleet::terms(0))
+    let rounds = NEW_RULES.map(|name| {
+        let (mark, before) = (cluster.audit_mark(), processor_seconds(&process));
+        let label = format!("bench.example/{name}");
+        let time =
+            until_labelled(cluster, &label, size, NO_LIMIT, || add_rule(name, fleet::terms(0)));
+        wait_until_idle(&process);
+        [time.unwrap(), processor_seconds(&process) - before, requests_a_node(mark)]
     });
-    wait_until_idle(&process);
-    let (rule_work, rule_requests) = (processor_seconds(&process) - before, requests_a_node(mark));
+    let [rule_time, rule_work, rule_requests] =
+        [0, 1, 2].map(|at| median(rounds.map(|round| round[at])));
 
     let mark = cluster.audit_mark();
     add_rule("idle", json!([{"feature": "usb.device"}]));
@@ -77,8 +83,7 @@ pub fn run(
         std::thread::sleep(Duration::from_millis(index as u64 * 619 % 1000));
         time - request_time
     };
-    let mut changes: Vec<_> = (0..SINGLE_CHANGES).map(change).collect();
-    changes.sort_by(f64::total_cmp);
+    let change_time = median((0..SINGLE_CHANGES).map(change));
 
     let node = fleet::name(size - 1);
     let selector = format!("kubernetes.io/hostname={node},{}=true", fleet::RULED_LABEL);
@@ -93,36 +98,35 @@ pub fn run(
 
     let memory = mebibytes(&process, "VmHWM");
     drop(process);
-    for name in ["new", "idle"] {
+    for name in NEW_RULES.into_iter().chain(["idle"]) {
         cluster.delete("NodeFeatureRule", name);
     }
-    let [memory, start_work, rule_work, rule_requests, idle_requests, change_time] =
-        [memory, start_work, rule_work, rule_requests, idle_requests, changes[SINGLE_CHANGES / 2]]
-            .map(Some);
     [
-        memory,
+        Some(memory),
         start_time,
-        start_work,
-        rule_time,
-        rule_work,
-        rule_requests,
-        idle_requests,
-        change_time,
+        Some(start_work),
+        Some(rule_time),
+        Some(rule_work),
+        Some(rule_requests),
+        Some(idle_requests),
+        Some(change_time),
         repair_time,
     ]
 }
 
 /// The time that a bare client takes to patch one label on every labelled node.
 pub fn floor(cluster: &Cluster, size: usize) -> f64 {
-    let patch = |index| {
-        (
-            "PATCH",
-            path_of("Node", &fleet::name(index)),
-            json!({"metadata": {"labels": {"bench.example/floor": "1"}}}),
-        )
-    };
-    until_labelled(cluster, "bench.example/floor", size, NO_LIMIT, || {
-        send_all(cluster, "floor", 0..size, patch)
-    })
-    .unwrap()
+    median(NEW_RULES.map(|name| {
+        let label = format!("bench.example/floor-{name}");
+        let patch = json!({"metadata": {"labels": {&label: "1"}}});
+        let request = |index| ("PATCH", path_of("Node", &fleet::name(index)), patch.clone());
+        let send = || send_all(cluster, "floor", 0..size, request);
+        until_labelled(cluster, &label, size, NO_LIMIT, send).unwrap()
+    }))
+}
+
+fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
