@@ -5,6 +5,7 @@
 pub mod api;
 
 mod agent;
+mod applier;
 mod cli;
 mod cluster;
 mod compact;
@@ -14,6 +15,7 @@ mod operator;
 mod pools;
 mod profiles;
 mod rules;
+mod sections;
 mod syntax;
 mod telemetry;
 #[cfg(test)]

@@ -13,6 +13,19 @@ logFormat: text
 # Removes nodesmith's labels, annotations, taints and resources from every Node on uninstall.
 postDeleteCleanup: false
 
+tracing:
+  # An OTLP receiver that speaks gRPC, such as http://collector.monitoring:4317. Empty turns traces off.
+  endpoint: ""
+  # The share of changes that is traced, from 0 to 1.
+  samplingRatio: 1
+
+# The first two need the Prometheus Operator's CRDs.
+monitoring:
+  podMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap, with the label that Grafana's sidecar looks for.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
 # A CRD is installed where it is absent or already this release's; someone else's is never touched.
 # Argo CD and kustomize cannot look, so with them set false for the CRDs that the cluster has.
 nfdAPI:
@@ -31,8 +44,13 @@ operator:
   matchPodLabels: false
   # Takes over 50-nto-<pool> where its arguments equal ours. Turn NTO off first.
   adoptNtoMachineConfigs: false
+  # On OpenShift, hands the NodeConfig to nodes.config.openshift.io/cluster, which reboots pools.
+  manageOpenShiftNodeConfig: false
+  # How long a node's kernel arguments must stay the same before they are rolled out.
+  settleTime: 10s
+  # How long a node may take to come back before its pool is degraded.
+  rebootTimeout: 20m
   extraArgs: []
-  # For example OTEL_EXPORTER_OTLP_ENDPOINT.
   extraEnvs: []
   metricsPort: 8081
   healthPort: 8082
@@ -103,6 +121,39 @@ agent:
     failureThreshold: 3
     successThreshold: 1
 
+# Changes hosts: kernel arguments, sysctls, the kubelet and the control plane. It is privileged.
 applier:
-  # Installs the MachineConfig API and the applier's service account. The chart has no applier pod yet.
+  # Also installs the MachineConfig API, where it is absent.
   enabled: false
+  # How long the kubelet or a static pod may take to come back before its previous file is put back.
+  recoveryTimeout: 5m
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  extraArgs: []
+  extraEnvs: []
+  # On the host's network.
+  metricsPort: 18081
+  healthPort: 18082
+  # The host's update-grub runs within these.
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: system-node-critical
+  labels: {}
+  annotations: {}
+  # A node without an applier never counts as updated.
+  nodeSelector: {kubernetes.io/os: linux}
+  affinity: {}
+  tolerations:
+    - operator: Exists
+  livenessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 10
+    failureThreshold: 3
+  readinessProbe:
+    initialDelaySeconds: 0
+    timeoutSeconds: 5
+    periodSeconds: 5
+    failureThreshold: 3
+    successThreshold: 1

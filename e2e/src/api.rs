@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
-const KINDS: [(&str, &str); 8] = [
+const KINDS: [(&str, &str); 9] = [
     ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap"),
+    ("apis/policy/v1", "PodDisruptionBudget"),
     ("apis/apps/v1", "Deployment DaemonSet"),
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),

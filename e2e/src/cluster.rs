@@ -9,7 +9,9 @@ use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING as P256, EcdsaKeyPair, KeyP
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Api, Process, Request, audit, free_port, path_of, repository, run, tool, wait_until};
+use crate::{
+    Api, Process, Request, audit, free_port, objects, path_of, repository, run, tool, wait_until,
+};
 
 pub struct Settings {
     /// The namespace of the chart's release, which is named `nodesmith`.
@@ -88,6 +90,7 @@ impl Cluster {
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--cert-dir=certs",
+            "--allow-privileged=true",
             "--token-auth-file=tokens",
             "--authorization-mode=Node,RBAC",
             "--service-account-key-file=signing.pub",
@@ -183,14 +186,16 @@ impl Cluster {
         }
     }
 
-    /// Writes a kubeconfig with a token of one of the chart's accounts, such as `agent`.
-    pub fn write_kubeconfig(&self, path: &Path, account: &str, url: &str) {
+    /// Writes a kubeconfig with a token of one of the chart's accounts, such as `agent`. With a node,
+    /// the token is bound to a pod there, as a kubelet's are.
+    pub fn write_kubeconfig(&self, path: &Path, account: &str, node: Option<&str>, url: &str) {
+        let pod = node.map(|node| json!({"apiVersion": "v1", "kind": "Pod", "name": self.daemon_pod(account, node)}));
         let account =
             path_of("ServiceAccount", &format!("{}/nodesmith-{account}", self.settings.namespace));
         let token = self.request(
             "POST",
             &format!("{account}/token"),
-            &json!({"spec": {"expirationSeconds": 7 * 86400}}),
+            &json!({"spec": {"expirationSeconds": 7 * 86400, "boundObjectRef": pod}}),
         );
         write_kubeconfig(
             path,
@@ -198,6 +203,20 @@ impl Cluster {
             token.unwrap()["status"]["token"].as_str().unwrap(),
             self.settings.namespace,
         );
+    }
+
+    /// The name of the pod that one of the chart's DaemonSets would have on `node`.
+    fn daemon_pod(&self, account: &str, node: &str) -> String {
+        let (namespace, name, owner) =
+            (self.settings.namespace, format!("{account}-{node}"), format!("nodesmith-{account}"));
+        let uid = self.get("DaemonSet", &format!("{namespace}/{owner}"))["metadata"]["uid"].take();
+        let mut pod = objects::pod(&format!("{namespace}/{name}"), node);
+        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": owner, "uid": uid, "controller": true}]);
+        pod["spec"]["serviceAccountName"] = owner.into();
+        if self.get("Pod", &format!("{namespace}/{name}")).is_null() {
+            self.apply(&pod);
+        }
+        name
     }
 
     /// The present end of the audit log.

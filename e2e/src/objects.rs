@@ -25,6 +25,29 @@ pub fn node(name: &str, labels: &str) -> Value {
     node
 }
 
+pub fn ready_node(name: &str, labels: &str) -> Value {
+    let mut node = node(name, labels);
+    node["status"]["conditions"] = json!([{"type": "Ready", "status": "True"}]);
+    node
+}
+
+/// `name` includes the namespace.
+pub fn pod(name: &str, node: &str) -> Value {
+    object(
+        "v1",
+        "Pod",
+        name,
+        json!({"nodeName": node, "containers": [{"name": "main", "image": "none"}]}),
+    )
+}
+
+pub fn machine_config(name: &str, role: &str, arguments: &[&str]) -> Value {
+    let spec = json!({"kernelArguments": arguments});
+    let mut config = object("machineconfiguration.openshift.io/v1", "MachineConfig", name, spec);
+    config["metadata"]["labels"] = json!({ROLE_LABEL: role});
+    config
+}
+
 pub fn nfd_object(kind: &str, name: &str, spec: Value) -> Value {
     object("nfd.k8s-sigs.io/v1alpha1", kind, name, spec)
 }

@@ -1,4 +1,4 @@
-//! The operator and the agent as processes, with the tokens of the chart's service accounts.
+//! nodesmith's programs as processes, with the tokens of the chart's service accounts.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -13,6 +13,7 @@ pub struct Launch<'a> {
     cluster: &'a Cluster,
     command: Command,
     account: &'static str,
+    node: Option<String>,
     url: String,
     config: String,
 }
@@ -31,7 +32,15 @@ impl Cluster {
     }
 
     pub fn agent(&self, binary: impl AsRef<Path>, node: &str) -> Launch<'_> {
-        Launch::new(self, binary.as_ref(), "agent").env("NODE_NAME", node)
+        Launch::new(self, binary.as_ref(), "agent").on(node)
+    }
+
+    /// It runs the programs that it finds below `host_root`.
+    pub fn applier(&self, binary: impl AsRef<Path>, node: &str, host_root: &Path) -> Launch<'_> {
+        Launch::new(self, binary.as_ref(), "applier")
+            .on(node)
+            .args(["--host-root"])
+            .args([host_root])
     }
 }
 
@@ -42,7 +51,18 @@ impl<'a> Launch<'a> {
         if cluster.settings.detached {
             command.process_group(0);
         }
-        Self { cluster, command, account, url: cluster.url.clone(), config: String::new() }
+        Self {
+            cluster,
+            command,
+            account,
+            node: None,
+            url: cluster.url.clone(),
+            config: String::new(),
+        }
+    }
+
+    fn on(self, node: &str) -> Self {
+        Self { node: Some(node.into()), ..self }.env("NODE_NAME", node)
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> Self {
@@ -68,9 +88,17 @@ impl<'a> Launch<'a> {
         let (http_port, grpc_port) = (free_port(), free_port());
         let file =
             |ending| self.cluster.path(&format!("program-{}-{http_port}.{ending}", self.account));
-        self.cluster.write_kubeconfig(&file("kubeconfig"), self.account, &self.url);
+        self.cluster.write_kubeconfig(
+            &file("kubeconfig"),
+            self.account,
+            self.node.as_deref(),
+            &self.url,
+        );
         std::fs::write(file("conf"), &self.config).unwrap();
-        self.command.arg("-kubeconfig").arg(file("kubeconfig")).arg("-config").arg(file("conf"));
+        self.command.arg("-kubeconfig").arg(file("kubeconfig"));
+        if self.account != "applier" {
+            self.command.arg("-config").arg(file("conf"));
+        }
         self.command.args([
             "--bind-address=127.0.0.1",
             &format!("--metrics={http_port}"),

@@ -76,7 +76,7 @@ fn crds_come_with_values_and_outlive_the_release() {
         .unwrap();
     let job = read(cluster.path("hooks")).into_iter().find(|hook| hook["kind"] == "Job").unwrap();
     let arguments = job["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
-    cluster.write_kubeconfig(&cluster.path("prune"), "prune", &cluster.url);
+    cluster.write_kubeconfig(&cluster.path("prune"), "prune", None, &cluster.url);
     let mut prune = std::process::Command::new(BINARY);
     prune
         .args(arguments.iter().filter_map(Value::as_str))

@@ -33,12 +33,14 @@ fn a_label_changed_by_hand_comes_back(cluster: &Cluster) {
 
 fn a_restart_a_resync_and_an_idle_rule_write_nothing(cluster: &Cluster) {
     Witnesses::create(cluster);
+    cluster.apply(&node("cp", "node-role.kubernetes.io/control-plane role/worker"));
+    cluster.apply(&node_feature("default/cp", "cp", cpus("0-3")));
     cluster.apply(&node_config(json!({"workerLatencyProfile": "Default", "cgroupMode": "v2"})));
     let first = operator(cluster, "");
     let witnesses = Witnesses::once_settled(cluster);
     wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=False/NoApplier");
     wait_for_condition(cluster, "NodeTuning", "witness", "Valid=True/AsExpected");
-    wait_for(|| cluster.get("NodeFeatureRule", "witness")["status"]["matchedNodes"].take(), 2);
+    wait_for(|| cluster.get("NodeFeatureRule", "witness")["status"]["matchedNodes"].take(), 3);
     drop(first);
 
     let mark = cluster.audit_mark();

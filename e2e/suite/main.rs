@@ -7,14 +7,20 @@ mod agent;
 mod cases;
 mod chart;
 mod cli;
+mod components;
 mod defects;
 mod election;
 mod faults;
+mod fixture_host;
+mod fleet;
 mod labels;
 mod latency;
 mod migration;
 mod openshift;
+mod rollout;
 mod rule_status;
+mod settings;
+mod stolen_node;
 mod support;
 mod telemetry;
 mod tuning;
@@ -25,7 +31,8 @@ use e2e::{Cluster, Settings, path_of};
 use libtest_mimic::{Arguments, Trial};
 use serde_json::json;
 
-static IDLE: std::sync::Mutex<Vec<Cluster>> = std::sync::Mutex::new(Vec::new());
+/// Each with the Helm values of its release.
+static IDLE: std::sync::Mutex<Vec<(&str, Cluster)>> = std::sync::Mutex::new(Vec::new());
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
@@ -36,6 +43,11 @@ fn main() -> ExitCode {
         chart::trials,
         migration::trials,
         openshift::trials,
+        fleet::trials,
+        rollout::trials,
+        components::trials,
+        settings::trials,
+        stolen_node::trials,
         faults::trials,
         election::trials,
         telemetry::trials,
@@ -53,7 +65,7 @@ fn main() -> ExitCode {
     conclusion.exit_code()
 }
 
-/// Makes a trial of each function, by way of `plain` or `pooled`.
+/// Makes a trial of each function, by way of `plain`, `pooled` or `with_applier`.
 #[macro_export]
 macro_rules! trials {
     ($runner:ident: $($test:ident),+ $(,)?) => {
@@ -70,24 +82,42 @@ fn plain(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
 
 /// The cluster has the chart in `default`, the MachineConfig API, and a namespace `vendor`.
 fn pooled(name: &str, test: impl FnOnce(&Cluster) + Send + 'static) -> Trial {
-    plain(name, || {
-        let idle = IDLE.lock().unwrap().pop();
-        let cluster = idle.unwrap_or_else(|| {
+    from_pool("machineConfigAPI.install=true,operator.matchPodLabels=true", name, test)
+}
+
+fn with_applier(name: &str, test: impl FnOnce(&Cluster) + Send + 'static) -> Trial {
+    from_pool("applier.enabled=true", name, test)
+}
+
+fn from_pool(
+    values: &'static str,
+    name: &str,
+    test: impl FnOnce(&Cluster) + Send + 'static,
+) -> Trial {
+    plain(name, move || {
+        let idle = IDLE.lock().unwrap().extract_if(.., |(of, _)| *of == values).next();
+        let cluster = idle.map(|(_, cluster)| cluster).unwrap_or_else(|| {
             let cluster = Cluster::start(Settings::default());
-            cluster.install("machineConfigAPI.install=true,operator.matchPodLabels=true");
+            cluster.install(values);
             cluster.apply(&support::namespace("vendor"));
             cluster
         });
         test(&cluster);
         empty(&cluster);
-        IDLE.lock().unwrap().push(cluster);
+        IDLE.lock().unwrap().push((values, cluster));
     })
 }
 
 fn empty(cluster: &Cluster) {
+    // No operator is left to take its finalizer off.
+    _ = cluster.request(
+        "PATCH",
+        &path_of("NodeConfig", "cluster"),
+        &json!({"metadata": {"finalizers": null}}),
+    );
     let global =
         "Node NodeFeatureRule NodeTuning NodeConfig NodeState MachineConfig MachineConfigPool";
-    let namespaced = "NodeFeature NodeFeatureGroup Event Pod Lease".split(' ');
+    let namespaced = "NodeFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));
     for path in global.split(' ').map(|kind| path_of(kind, "")).chain(namespaced) {

@@ -95,7 +95,7 @@ fn migrate(cluster: &Cluster) -> [Program; 2] {
     let operator = operator(cluster, "-enable-leader-election -enable-taints");
     step(cluster, 4);
     assert_eq!(cluster.get("Deployment", "nfd/nodesmith-operator")["spec"]["replicas"], 2);
-    wait_for(|| cluster.names("Pod").len(), 0);
+    wait_for(|| cluster.names("Pod"), ["nfd/agent-n1"]);
     // NFD's CRD has no status, so the broken rule gets an Event, once every node is evaluated.
     wait_for_event(cluster, "vendor", "there is no function nope");
     assert_eq!(cluster.names("NodeFeature"), ["nfd/n1"]);

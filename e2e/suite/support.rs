@@ -130,6 +130,18 @@ pub fn settle_tuning(cluster: &Cluster) {
     cluster.delete("NodeTuning", &name);
 }
 
+/// Returns once the rollout has made two passes after this call began: enough to reserve a slot,
+/// and to act on it. The default pools must exist already.
+#[track_caller]
+pub fn settle_rollout(cluster: &Cluster) {
+    for _ in 0..2 {
+        let name = unique("zz-barrier");
+        cluster.apply(&pool(&name, &[&name]));
+        wait_for_condition(cluster, "MachineConfigPool", &name, "Updated=True/AsExpected");
+        cluster.delete("MachineConfigPool", &name);
+    }
+}
+
 fn unique(prefix: &str) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))

@@ -10,7 +10,6 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PartialObjectMeta;
 use kube::{Api, ResourceExt};
-use kube_runtime::watcher::{self, Event};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -21,7 +20,7 @@ pub use config::Config;
 pub use publish::node_feature;
 
 use crate::api::{NodeFeature, NodeFeatureSpec};
-use crate::cluster::{self, Backoff, Connection, Update};
+use crate::cluster::{self, Backoff, Connection};
 use crate::config::Settled;
 use crate::discovery::Machine;
 use crate::syntax::message::describe;
@@ -188,17 +187,8 @@ async fn watch_own_object(
 ) {
     let api =
         |client| Api::<PartialObjectMeta<NodeFeature>>::namespaced(client, &connection.namespace);
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    let mut listed = None;
-    let handle = |update: Update<PartialObjectMeta<NodeFeature>>| {
-        let Update::Event(event) = update else { return };
-        match event {
-            Event::Init => listed = None,
-            Event::InitApply(object) => listed = object.resource_version(),
-            Event::InitDone => _ = versions.send(listed.take()),
-            Event::Apply(object) => _ = versions.send(object.resource_version()),
-            Event::Delete(_) => _ = versions.send(None),
-        }
+    let handle = |object: Option<_>| {
+        _ = versions.send(object.as_ref().and_then(ResourceExt::resource_version))
     };
-    cluster::follow(&connection, api, config, Backoff::up_to(LONGEST_RETRY), handle).await;
+    cluster::follow_one(&connection, api, &name, Backoff::up_to(LONGEST_RETRY), handle).await;
 }

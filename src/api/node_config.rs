@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
     validation = Rule::new("self.metadata.name == 'cluster'").message("the NodeConfig must be named cluster"),
     printcolumn(name = "Latency", type_ = "string", json_path = ".spec.workerLatencyProfile"),
     printcolumn(name = "Cgroups", type_ = "string", json_path = ".spec.cgroupMode"),
+    printcolumn(name = "Stage", type_ = "string", json_path = ".status.stage"),
+    printcolumn(name = "Pending", type_ = "integer", json_path = ".status.nodesPending"),
     printcolumn(name = "Applied", type_ = "string", json_path = ".status.conditions[?(@.type=='Applied')].status"),
     printcolumn(name = "Degraded", type_ = "string", json_path = ".status.conditions[?(@.type=='Degraded')].status"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
@@ -90,6 +92,32 @@ pub struct NodeConfigStatus {
     /// What the chosen latency profile means.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<LatencySettings>,
+    /// How long a silent node keeps a new pod under that profile: the grace period and the toleration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silent_node_keeps_pods_for: Option<String>,
+    /// What is changing now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    /// Nodes on which everything that is asked of them has been observed in effect.
+    #[serde(default)]
+    pub nodes_done: i32,
+    /// Nodes that have yet to change.
+    #[serde(default)]
+    pub nodes_pending: i32,
+}
+
+/// The part of the cluster that a NodeConfig's rollout has come to.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(missing_docs, reason = "the names are the documentation")]
+pub enum Stage {
+    ControlPlane,
+    Kubelets,
+    Reboots,
+    OpenShift,
+    Waiting,
+    Done,
 }
 
 /// The values behind a worker latency profile.

@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,31 @@ pub struct NodeStateSpec {
     /// Settings of the control plane's static pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane: Option<ControlPlaneSpec>,
+    /// Lets the host reboot or restart what one section needs. Without it, the host only reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Permit>,
+}
+
+/// Leave to disrupt a host, for one revision of one section.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Permit {
+    /// The section that may be applied.
+    pub section: Section,
+    /// Its revision.
+    pub revision: String,
+    /// When the permit was given.
+    pub time: Time,
+}
+
+/// A section of a NodeState.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "explained on the spec's fields")]
+pub enum Section {
+    Boot,
+    Runtime,
+    Kubelet,
+    ControlPlane,
 }
 
 /// The kernel command line.
@@ -44,6 +70,12 @@ pub struct BootSpec {
     /// Arguments to add to the host's own, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_arguments: Vec<String>,
+    /// The MachineConfigPool that the arguments come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    /// Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_during: Option<String>,
 }
 
 /// Values under `/proc/sys` and `/sys`.
@@ -52,6 +84,9 @@ pub struct BootSpec {
 pub struct RuntimeSpec {
     /// Identifies this content. The status repeats it once the host has acted on it.
     pub revision: String,
+    /// The NodeTuning whose rule chose the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_tuning: Option<String>,
     /// Sysctls by dotted name, in the order that they are set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sysctl: Vec<KernelSetting>,
@@ -106,6 +141,8 @@ pub struct ControlPlaneSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreachable_toleration_seconds: Option<i32>,
     /// Probes of the controller manager and the scheduler.
+    // Server-side apply would otherwise turn it into null when its last field goes.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probes: Option<ControlPlaneProbes>,
 }
@@ -130,20 +167,41 @@ pub struct NodeStateStatus {
 
 /// The host's answer to one section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Acknowledgement {
     /// The revision that this answers.
     pub revision: String,
-    /// `Applied` means observed in effect. `Unsupported` means that this host cannot do it.
+    /// `Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it.
     pub state: SectionState,
     /// What went wrong, and the cure.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Of `boot`: the boot in which this was found.
+    #[serde(default, rename = "bootID", skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
+    /// Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
+    /// Whether the change is to be made on one node of the cluster at a time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_at_a_time: bool,
+}
+
+/// A duration on a host before and after a section is applied. The safe order is computed from these.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    /// What is in force.
+    pub current_seconds: i64,
+    /// What the section comes to on this host.
+    pub wanted_seconds: i64,
 }
 
 /// How far a section has come on its host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "explained on the field")]
 pub enum SectionState {
+    Pending,
     Applying,
     Applied,
     Failed,

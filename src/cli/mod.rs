@@ -1,6 +1,7 @@
 //! The command line, one file a command.
 
 mod agent;
+mod applier;
 mod daemon;
 mod features;
 mod go_flags;
@@ -31,6 +32,8 @@ enum Command {
     Operator(Box<operator::Flags>),
     /// Discover this node's features and publish them, in place of nfd-worker
     Agent(Box<agent::Flags>),
+    /// Change this node's host to match its NodeState
+    Applier(Box<applier::Flags>),
     /// Print this machine's features and labels; needs no cluster
     Features(features::Flags),
 }
@@ -41,6 +44,7 @@ pub fn run() -> ExitCode {
     let result = match Cli::try_parse_from(arguments).map(|cli| cli.command) {
         Ok(Command::Operator(flags)) => operator::run(*flags),
         Ok(Command::Agent(flags)) => agent::run(*flags),
+        Ok(Command::Applier(flags)) => applier::run(*flags),
         Ok(Command::Features(flags)) => features::run(flags),
         Err(error) => return usage_error(&error),
     };

@@ -67,6 +67,15 @@ pub struct Flags {
     /// Take over 50-nto-<pool> where its arguments equal ours; turn NTO off first
     #[arg(long)]
     adopt_nto_machine_configs: Option<bool>,
+    /// On OpenShift, hand the NodeConfig to nodes.config.openshift.io/cluster
+    #[arg(long)]
+    manage_openshift_node_config: Option<bool>,
+    /// How long a node's kernel arguments must stay the same before they are rolled out
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::parse)]
+    settle_time: Duration,
+    /// How long a node may take to come back before its pool is degraded
+    #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = duration::parse)]
+    reboot_timeout: Duration,
     #[command(flatten)]
     daemon: daemon::Flags,
     #[command(flatten)]
@@ -167,6 +176,9 @@ impl Flags {
             orphan_grace: self.gc_interval,
             match_pod_labels: self.match_pod_labels == Some(true),
             adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
+            manage_openshift_node_config: self.manage_openshift_node_config == Some(true),
+            settle_time: self.settle_time,
+            reboot_timeout: self.reboot_timeout,
         }
     }
 }

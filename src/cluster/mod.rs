@@ -4,14 +4,15 @@ mod backoff;
 mod watch;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use kube::client::ClientBuilder;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::util::MapRequestLayer;
 
 pub use backoff::Backoff;
-pub use watch::{Update, follow};
+pub use watch::{Update, follow, follow_one};
 
 use crate::syntax::message::describe;
 
@@ -31,6 +32,8 @@ pub struct Connection {
     pub impatient_client: Client,
     /// The namespace that this program runs in.
     pub namespace: String,
+    /// For the components on the applier's own host.
+    pub credentials: Arc<AuthInfo>,
 }
 
 /// Sends no request, so it succeeds while the API server is down.
@@ -60,9 +63,10 @@ pub async fn connect(kubeconfig: Option<&Path>) -> Result<Connection, Error> {
     let namespace = namespace.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
     let client = build(config.clone()).map_err(|error| fail(&error))?;
+    let credentials = Arc::new(config.auth_info.clone());
     config.default_retry = false;
     let impatient_client = build(config).map_err(|error| fail(&error))?;
-    Ok(Connection { client, impatient_client, namespace })
+    Ok(Connection { client, impatient_client, namespace, credentials })
 }
 
 fn build(config: Config) -> kube::Result<Client> {

@@ -93,6 +93,29 @@ pub async fn follow<K>(
     }
 }
 
+/// Gives the object of this name whenever it is seen, and `None` when it is known to be absent.
+pub async fn follow_one<K>(
+    connection: &Connection,
+    api: impl Fn(Client) -> Api<K>,
+    name: &str,
+    backoff: Backoff,
+    mut handle: impl FnMut(Option<K>),
+) where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    let mut listed = None;
+    let handle = |update| match update {
+        Update::Event(Event::Init) => listed = None,
+        Update::Event(Event::InitApply(object)) => listed = Some(object),
+        Update::Event(Event::InitDone) => handle(listed.take()),
+        Update::Event(Event::Apply(object)) => handle(Some(object)),
+        Update::Event(Event::Delete(_)) => handle(None),
+        Update::Interrupted | Update::ApiMissing => {}
+    };
+    follow(connection, api, config, backoff, handle).await;
+}
+
 /// Gives the error, or `None` for a stall, and when the list was complete.
 async fn run_until_failure<K>(
     api: Api<K>,

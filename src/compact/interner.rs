@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, LazyLock, Weak};
 
+use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// Hands out one `Arc` for equal values, and forgets a value with its last user.
 pub struct Interner<T>(Mutex<Table<T>>);

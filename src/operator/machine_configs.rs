@@ -35,14 +35,22 @@ pub fn arguments(config: &MachineConfig) -> &[String] {
     config.spec.kernel_arguments.as_deref().unwrap_or_default()
 }
 
-/// Whether it asks for nothing but kernel arguments. The cache has dropped a blank `config`.
+/// What it asks for besides kernel arguments. The cache has cut `config` to the names in use.
+pub fn other_fields(spec: &MachineConfigSpec) -> Vec<String> {
+    let sections = spec.config.iter().filter_map(Value::as_object).flatten();
+    let fields = [
+        ("kernelType", !matches!(spec.kernel_type.as_str(), "" | "default")),
+        ("extensions", spec.extensions.as_ref().is_some_and(|list| !list.is_empty())),
+        ("fips", spec.fips == Some(true)),
+        ("osImageURL", !spec.os_image_url.is_empty()),
+        ("baseOSExtensionsContainerImage", !spec.base_os_extensions_container_image.is_empty()),
+    ];
+    let set = fields.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into());
+    sections.map(|(name, _)| format!("config.{name}")).chain(set).collect()
+}
+
 pub fn has_only_arguments(spec: &MachineConfigSpec) -> bool {
-    spec.config.is_none()
-        && matches!(spec.kernel_type.as_str(), "" | "default")
-        && spec.extensions.as_ref().is_none_or(Vec::is_empty)
-        && spec.fips != Some(true)
-        && spec.os_image_url.is_empty()
-        && spec.base_os_extensions_container_image.is_empty()
+    other_fields(spec).is_empty()
 }
 
 /// Says which arguments come and go, counting duplicates.

@@ -12,6 +12,8 @@ mod labels;
 mod latency;
 mod machine_configs;
 mod node_states;
+mod rollout;
+mod safe_order;
 mod tuning;
 
 use std::sync::Arc;
@@ -29,6 +31,7 @@ use crate::telemetry::{Health, TaskDied, Tasks};
 use context::Context;
 use election::{Election, LeaseLost};
 use labels::Labeller;
+use rollout::Rollout;
 
 /// What flags fix for the life of the process.
 #[derive(Default)]
@@ -41,6 +44,9 @@ pub struct Options {
     pub orphan_grace: Duration,
     pub match_pod_labels: bool,
     pub adopt_nto_machine_configs: bool,
+    pub manage_openshift_node_config: bool,
+    pub settle_time: Duration,
+    pub reboot_timeout: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +60,7 @@ pub enum Error {
 pub struct Operator {
     context: Arc<Context>,
     labeller: Arc<Labeller>,
+    rollout: Arc<Rollout>,
     election: Option<Election>,
 }
 
@@ -68,7 +75,13 @@ impl Operator {
         let election = options.leader_election.then(|| Election::new(&connection, timing));
         let leadership = election.as_ref().map(Election::leadership);
         let context = Arc::new(Context::new(connection, config, options, leadership, registry));
-        Self { labeller: Arc::new(Labeller::new(context.clone(), registry)), context, election }
+        let labeller = Arc::new(Labeller::new(context.clone(), registry));
+        Self {
+            labeller,
+            rollout: Arc::new(Rollout::new(context.clone(), registry)),
+            context,
+            election,
+        }
     }
 
     /// Caches run on every replica, and reconcilers on the leader, until `stop` or a failure.
@@ -119,6 +132,7 @@ impl Operator {
         }
         reconcilers.spawn("tuning", tuning::run(self.context.clone()));
         reconcilers.spawn("latency", latency::run(self.context.clone()));
+        reconcilers.spawn("rollout", self.rollout.clone().run());
         reconcilers.spawn("pools", default_pools::run(self.context.clone()));
         let hold = futures::future::OptionFuture::from(self.election.as_mut().map(Election::hold));
         tokio::select! {

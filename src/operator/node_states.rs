@@ -1,65 +1,36 @@
 //! Writes the sections of NodeStates. Each section has a field manager of its own.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Node;
 use kube::Resource;
 use kube::api::{Patch, PatchParams};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::cache::{Guarded, NodeView};
+use super::cache::{Guarded, NodeView, name_of};
 use super::context::{Context, Result};
-use crate::api::{Acknowledgement, NodeState, SectionState};
+use crate::api::{NodeState, Permit, Section, SectionState};
 use crate::syntax::digest;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Section {
-    Kubelet,
-    ControlPlane,
+/// The readable NodeStates, by name.
+pub type States<'a> = HashMap<&'a str, &'a NodeState>;
+
+pub fn by_name(states: &[Arc<Guarded<NodeState>>]) -> States<'_> {
+    states.iter().filter_map(|state| Some((name_of(&**state), state.0.as_ref().ok()?))).collect()
 }
 
-impl Section {
-    fn field(self) -> &'static str {
-        match self {
-            Self::Kubelet => "kubelet",
-            Self::ControlPlane => "controlPlane",
-        }
-    }
-
-    pub fn revision(self, state: &NodeState) -> Option<&str> {
-        match self {
-            Self::Kubelet => state.spec.kubelet.as_ref().map(|section| &*section.revision),
-            Self::ControlPlane => {
-                state.spec.control_plane.as_ref().map(|section| &*section.revision)
-            }
-        }
-    }
-
-    fn acknowledgement(self, state: &NodeState) -> Option<&Acknowledgement> {
-        let status = state.status.as_ref()?;
-        match self {
-            Self::Kubelet => status.kubelet.as_ref(),
-            Self::ControlPlane => status.control_plane.as_ref(),
-        }
-    }
-
-    /// The host's answer to the section as it now stands.
-    pub fn answer(self, state: &NodeState) -> Option<&Acknowledgement> {
-        self.acknowledgement(state).filter(|answer| Some(&*answer.revision) == self.revision(state))
-    }
-
-    /// What the section should hold next. A host that has acted on it is first asked for its
-    /// original values, since a missing section would leave the host as it is.
-    pub fn next(self, wanted: Option<Value>, state: Option<&NodeState>) -> Option<Value> {
-        wanted.or_else(|| {
-            let (state, restore) = (state?, with_revision(&json!({})));
-            self.revision(state).and(self.acknowledgement(state))?;
-            let is_restored = self.revision(state) == restore["revision"].as_str()
-                && self.answer(state).is_some_and(|answer| {
-                    matches!(answer.state, SectionState::Applied | SectionState::Unsupported)
-                });
-            (!is_restored).then_some(restore)
-        })
-    }
+/// What a section should hold next. A host that has acted on it is first asked for its original
+/// values, since a missing section would leave the host as it is.
+pub fn next(section: Section, wanted: Option<Value>, state: Option<&NodeState>) -> Option<Value> {
+    wanted.or_else(|| {
+        let (state, restore) = (state?, with_revision(&json!({})));
+        section.revision(state).and(section.acknowledgement(state))?;
+        let is_restored = section.revision(state) == restore["revision"].as_str()
+            && section.state(state) == Some(SectionState::Applied);
+        (!is_restored).then_some(restore)
+    })
 }
 
 /// A section's content, with its digest as the revision.
@@ -110,10 +81,12 @@ pub async fn write(
     for edit in edits {
         let (section, patch) = match (edit, state) {
             (Edit::Delete, Some(state)) => return context.delete(&api, state).await,
-            (Edit::Delete, None) => continue,
-            (Edit::Set(section, None), _) => {
-                (section, Patch::Merge(json!({"spec": {section.field(): null}})))
-            }
+            (Edit::Delete | Edit::Set(_, None), None) => continue,
+            // The host may have begun to act on it since it was read.
+            (Edit::Set(section, None), Some(state)) => (
+                section,
+                Patch::Merge(json!({"metadata": metadata(state), "spec": {section.field(): null}})),
+            ),
             (Edit::Set(section, Some(content)), _) => {
                 let owner = json!({"apiVersion": "v1", "kind": Node::kind(&()), "name": node.name(), "uid": node.metadata.uid});
                 let object = json!({
@@ -131,4 +104,19 @@ pub async fn write(
         context.write(step, api.patch(node.name(), &params, &patch)).await?;
     }
     Ok(())
+}
+
+/// Gives or takes a permit, unless the NodeState has changed since it was read.
+pub async fn write_permit(context: &Context, state: &NodeState, permit: Option<Permit>) -> Result {
+    let patch = json!({"metadata": metadata(state), "spec": {"permit": permit}});
+    let (api, name) = (context.api::<Guarded<NodeState>>(), name_of(state));
+    let step = || format!("writing the permit of NodeState {name}");
+    context
+        .write(step, api.patch(name, &PatchParams::default(), &Patch::Merge(patch)))
+        .await
+        .map(drop)
+}
+
+fn metadata(state: &NodeState) -> Value {
+    json!({"resourceVersion": state.metadata.resource_version})
 }

@@ -3,9 +3,8 @@
 use super::expand::Expander;
 use super::merge::{Merged, Section};
 use super::{Error, Place};
+use crate::syntax::cmdline;
 
-/// x86-64 and arm64 kernels take 2048 bytes; no architecture takes more than this by default.
-const MAX_CMDLINE_BYTES: usize = 4096;
 const MAX_KEYS: usize = 1000;
 
 /// What one key adds to the command line.
@@ -26,15 +25,11 @@ pub fn arguments(merged: &Merged, expander: &mut Expander) -> Result<Vec<String>
         if pieces.is_empty() {
             continue;
         }
-        if let Some(condition) =
-            ["cpuinfo_regex", "uname_regex"].iter().find_map(|key| section.controls.get(key))
-        {
-            let cure = "choose the profile by a node label instead";
-            return Err(condition
-                .place
-                .error(format!("{} is not supported; {cure}", condition.key)));
+        if let Some(problem) = section.condition() {
+            return Err(problem);
         }
-        return split(&expand(pieces, expander)?).map_err(|problem| section.place.error(problem));
+        return cmdline::parse(&expand(pieces, expander)?)
+            .map_err(|problem| section.place.error(problem));
     }
     Ok(Vec::new())
 }
@@ -104,23 +99,4 @@ fn expand(mut pieces: Vec<Piece>, expander: &mut Expander) -> Result<String, Err
         }
     }
     Ok(line(&pieces))
-}
-
-/// Splits at white space outside double quotes. The quotes stay.
-fn split(line: &str) -> Result<Vec<String>, String> {
-    let mut quoted = false;
-    let words = line.split(|c: char| {
-        quoted ^= c == '"';
-        !quoted && c.is_ascii_whitespace()
-    });
-    let arguments: Vec<_> =
-        words.filter(|word| !word.is_empty()).map(|word| word.replace('\n', " ")).collect();
-    if quoted {
-        Err("a double quote is not closed, and would swallow the arguments after it".into())
-    } else if arguments.iter().map(|argument| argument.len() + 1).sum::<usize>() > MAX_CMDLINE_BYTES
-    {
-        Err(format!("the kernel arguments are over the limit of {MAX_CMDLINE_BYTES} bytes"))
-    } else {
-        Ok(arguments)
-    }
 }

@@ -66,6 +66,14 @@ impl<'a> Section<'a> {
         self.controls.get("type").map_or(self.name, |entry| entry.value)
     }
 
+    /// A condition on the host's own text, which the operator does not have.
+    pub fn condition(&self) -> Option<Error> {
+        let found =
+            ["cpuinfo_regex", "uname_regex"].iter().find_map(|key| self.controls.get(key))?;
+        let cure = "choose the profile by a node label instead";
+        Some(found.place.error(format!("{} is not supported; {cure}", found.key)))
+    }
+
     fn is_set(&self, key: &str) -> Option<bool> {
         self.controls.get(key).map(|entry| matches!(entry.value, "1" | "true" | "True"))
     }
@@ -171,7 +179,17 @@ impl<'a> Merged<'a> {
     }
 
     pub fn not_carried_out(&self) -> BTreeSet<String> {
-        let sections = self.enabled().filter(|section| section.kind() != "bootloader");
+        // A built-in profile's section stands for TuneD's values, which are not copied here.
+        let is_built_in = |section: &Section| {
+            self.loaded
+                .iter()
+                .any(|one| one.digest.is_none() && std::ptr::eq(&*one.name, section.place.profile))
+        };
+        let sections = self.enabled().filter_map(|section| match section.kind() {
+            "bootloader" => None,
+            kind if !super::settings::KINDS.contains(&kind) => Some(format!("[{}]", section.name)),
+            _ => is_built_in(section).then(|| format!("TuneD's stock [{}]", section.name)),
+        });
         let boot_keys = self.of_kind("bootloader").flat_map(|section| {
             let options =
                 section.options.entries.iter().filter(|entry| !entry.key.starts_with("cmdline"));
@@ -179,10 +197,7 @@ impl<'a> Merged<'a> {
                 section.controls.entries.iter().filter(|entry| entry.key.starts_with("script_")),
             )
         });
-        sections
-            .map(|section| format!("[{}]", section.name))
-            .chain(boot_keys.map(|entry| format!("[bootloader] {}", entry.key)))
-            .collect()
+        sections.chain(boot_keys.map(|entry| format!("[bootloader] {}", entry.key))).collect()
     }
 }
 

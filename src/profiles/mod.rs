@@ -1,4 +1,4 @@
-//! TuneD's profile language: profile texts and a node's CPUs in, kernel arguments out. No I/O.
+//! TuneD's profile language: profile texts and a node's CPUs in, kernel arguments and settings out. No I/O.
 
 mod catalog;
 mod cmdline;
@@ -9,6 +9,7 @@ mod functions;
 mod ini;
 mod merge;
 mod python_set;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -22,11 +23,14 @@ pub use cpu_list::CpuList;
 use crate::syntax::message::shorten;
 use expand::Expander;
 use merge::Merged;
+use settings::Settings;
 
 /// What a profile comes to on one node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
     pub kernel_arguments: Vec<String>,
+    /// `None` while they need the node's CPU facts, which does not hold up the arguments.
+    pub settings: Option<Settings>,
     /// Sections and keys that nothing carries out.
     pub not_carried_out: BTreeSet<String>,
     /// Changes with the text of the users' profiles that went into it.
@@ -86,6 +90,7 @@ pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result
     }
     Ok(Resolved {
         kernel_arguments: cmdline::arguments(&merged, &mut expander)?,
+        settings: settings::settings(&merged, &mut expander),
         not_carried_out: merged.not_carried_out(),
         text_digest: crate::syntax::digest(merged.user_digests.concat().as_bytes()),
     })

@@ -137,7 +137,7 @@ fn built_in_profiles_give_openshifts_arguments() {
                 .unwrap()
                 .not_carried_out
                 .iter()
-                .any(|section| section.starts_with("[sys")),
+                .any(|section| section.starts_with("TuneD's stock [sys")),
             "{name}"
         );
     }

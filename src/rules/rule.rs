@@ -23,6 +23,8 @@ pub struct Rule {
     terms: Vec<Term>,
     labels: Templated,
     vars: Templated,
+    /// What a match gives when no template adds to it.
+    plain_hit: Arc<Hit>,
     /// `None` if the result depends on more than the node's features.
     memo: Option<Memo<Outcome>>,
 }
@@ -58,6 +60,7 @@ impl Rule {
             terms: compile(&rule.match_features),
             labels: Templated::new("labelsTemplate", &rule.labels, &rule.labels_template),
             vars: Templated::new("varsTemplate", &rule.vars, &rule.vars_template),
+            plain_hit: Arc::new(Hit { labels: rule.labels.clone(), vars: rule.vars.clone() }),
             memo: None,
         };
         let reads_only_features =
@@ -136,6 +139,9 @@ impl Rule {
                 && !self.expand_on_match(&self.terms, scope, &mut hit, &mut budget)?
         {
             return Ok(None);
+        }
+        if hit.labels.is_empty() && hit.vars.is_empty() {
+            return Ok(Some(self.plain_hit.clone()));
         }
         hit.labels.extend(self.labels.fixed.clone());
         hit.vars.extend(self.vars.fixed.clone());

@@ -1,5 +1,6 @@
 //! Small notations that Kubernetes and NFD take from Go, and the wording of messages.
 
+pub mod cmdline;
 pub mod duration;
 pub mod message;
 pub mod names;

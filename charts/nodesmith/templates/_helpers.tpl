@@ -70,15 +70,23 @@ annotations: {{ toJson .values.annotations }}
 {{- define "nodesmith.pod" -}}
 serviceAccountName: {{ include "nodesmith.name" .root }}-{{ .program }}
 enableServiceLinks: false
-hostNetwork: {{ .values.hostNetwork }}
 dnsPolicy: ClusterFirstWithHostNet
 priorityClassName: {{ .values.priorityClassName | quote }}
 imagePullSecrets: {{ toJson .root.Values.imagePullSecrets }}
 nodeSelector: {{ toJson .values.nodeSelector }}
-tolerations: {{ toJson .values.tolerations }}
+tolerations: {{ toJson (concat .values.tolerations (.moreTolerations | default list)) }}
+{{- if .privileged }}
+# The host's own sysctls, loopback and processes.
+hostNetwork: true
+hostIPC: true
+hostPID: true
+securityContext: {runAsUser: 0, runAsGroup: 0}
+{{- else }}
+hostNetwork: {{ .values.hostNetwork }}
 securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
+{{- end }}
 {{- end }}
 
 {{- define "nodesmith.container" -}}
@@ -87,13 +95,22 @@ image: {{ printf "%s:%s" .root.Values.image.repository (.root.Values.image.tag |
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 resources: {{ toJson .values.resources }}
 securityContext:
-  allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
+  {{- if .privileged }}
+  privileged: true
+  {{- else }}
+  allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
+  {{- end }}
 env:
   - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
   - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
   - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+  {{- with .root.Values.tracing.endpoint }}
+  - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+  - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
+  - {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote $.root.Values.tracing.samplingRatio }}}
+  {{- end }}
   {{- range .values.extraEnvs }}
   - {{ toJson . }}
   {{- end }}
@@ -121,4 +138,28 @@ readinessProbe:
 {{- range .values.extraArgs }}
 - {{ quote . }}
 {{- end }}
+{{- end }}
+
+{{/* An admission policy in force, up to the start of its rules. */}}
+{{- define "nodesmith.policy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "nodesmith.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "nodesmith.name" .root }}-{{ .program }}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "nodesmith.clusterMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+{{- end }}
+
+{{- define "nodesmith.tokenNode" -}}
+variables:
+  - name: node
+    expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
 {{- end }}

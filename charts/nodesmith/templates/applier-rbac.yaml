@@ -9,4 +9,9 @@ metadata:
 rules:
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates/status], verbs: [patch]}
+  # The kubelet's running configuration. Not nodes/proxy, which would open every pod on every node.
+  - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
+  {{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+  - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
+  {{- end }}
 {{- end }}

@@ -14,16 +14,26 @@ rules:
   {{- if .Values.operator.matchPodLabels }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   {{- end }}
+  {{- if .Values.applier.enabled }}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- end }}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs], verbs: [list, watch]}
+  # For its finalizer.
+  - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
   {{- $pools := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "machineconfigpools.machineconfiguration.openshift.io" }}
-  {{- if or (not $pools) (eq (dig "metadata" "labels" "app.kubernetes.io/part-of" "" $pools) "nodesmith") }}
+  {{- $ownsPools := or (not $pools) (eq (dig "metadata" "labels" "app.kubernetes.io/part-of" "" $pools) "nodesmith") }}
+  {{- if or $ownsPools .Values.applier.enabled }}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools/status], verbs: [patch]}
+  {{- end }}
+  {{- if $ownsPools }}
   # For the default pools, which are made only on nodesmith's own CRD.
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [create]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], resourceNames: [worker], verbs: [patch]}
@@ -33,11 +43,17 @@ rules:
     resourceNames: [machineconfigpools.machineconfiguration.openshift.io]
     verbs: [get]
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [machine-config], verbs: [list, watch]}
+  {{- if .Values.operator.manageOpenShiftNodeConfig }}
+  - {apiGroups: [config.openshift.io], resources: [nodes], resourceNames: [cluster], verbs: [get, patch]}
+  - {apiGroups: [operator.openshift.io], resources: [kubecontrollermanagers, kubeapiservers], resourceNames: [cluster], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "nodesmith.metadata" $this | nindent 2 }}
 rules:
+  # To see whether the applier is installed.
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}

@@ -1,4 +1,8 @@
 {{- $this := dict "root" . "program" "operator" "values" .Values.operator }}
+{{- if .Values.applier.enabled }}
+{{- /* A cordoned node may be the only one on which the operator can run to uncordon it. */}}
+{{- $_ := set $this "moreTolerations" (list (dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule")) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -43,6 +47,9 @@ spec:
             - {{ printf "--instance=%s" .Values.operator.instance | quote }}
             - --match-pod-labels={{ .Values.operator.matchPodLabels }}
             - --adopt-nto-machine-configs={{ .Values.operator.adoptNtoMachineConfigs }}
+            - --manage-openshift-node-config={{ .Values.operator.manageOpenShiftNodeConfig }}
+            - --settle-time={{ .Values.operator.settleTime }}
+            - --reboot-timeout={{ .Values.operator.rebootTimeout }}
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}

@@ -21,7 +21,9 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Guarded<K> {
         let text = Box::<RawValue>::deserialize(input)?;
         serde_json::from_str(text.get()).map(|object| Self(Ok(object))).or_else(|error| {
             let Named { metadata } = serde_json::from_str(text.get()).map_err(D::Error::custom)?;
-            Ok(Self(Err(InvalidObject { error: error.to_string(), metadata: metadata.identity() })))
+            let labels = metadata.labels.iter().map(|(key, value)| (key.into(), value.into()));
+            let metadata = ObjectMeta { labels: Some(labels.collect()), ..metadata.identity() };
+            Ok(Self(Err(InvalidObject { error: error.to_string(), metadata })))
         })
     }
 }

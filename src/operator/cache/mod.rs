@@ -9,6 +9,7 @@ mod views;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
@@ -46,6 +47,7 @@ pub struct Caches {
     pub cluster_operators: Cache<ClusterOperator>,
     pub configs: Cache<Guarded<NodeConfig>>,
     pub states: Cache<Guarded<NodeState>>,
+    pub appliers: Cache<PartialObjectMeta<DaemonSet>>,
 }
 
 pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
@@ -71,6 +73,10 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     );
     tasks.spawn("NodeConfigs", always(context, |all| &all.configs, only("cluster")));
     tasks.spawn("NodeStates", always(context, |all| &all.states, pages(500)));
+    tasks.spawn(
+        "Appliers",
+        always(context, |all| &all.appliers, pages(1).labels(&component("applier"))),
+    );
 
     let config_changes = || controller::changes(context.config.clone());
     let wanted = |context: &Context| context.options.groups;
@@ -127,6 +133,7 @@ impl Caches {
             self.cluster_operators.known(),
             self.configs.known(),
             self.states.known(),
+            self.appliers.known(),
         );
     }
 
@@ -137,11 +144,18 @@ impl Caches {
         self.tunings.refresh();
         self.pools.refresh();
         self.configs.refresh();
+        self.machine_configs.refresh();
+        self.appliers.refresh();
     }
 
     /// Whether OpenShift's Machine Config Operator runs, if that is known. Its CRDs prove nothing.
     pub fn mco_runs(&self) -> Option<bool> {
         self.cluster_operators.is_known().then(|| !self.cluster_operators.all().is_empty())
+    }
+
+    /// Whether the chart has installed the applier, if that is known.
+    pub fn has_applier(&self) -> Option<bool> {
+        self.appliers.is_current().then(|| !self.appliers.all().is_empty())
     }
 
     /// Pools and MachineConfigs. The outer `None` is "not known yet", the inner "no such API".
@@ -155,7 +169,9 @@ impl Caches {
 
 pub struct MachineConfigApi {
     pub pools: Pools,
-    configs: Vec<Arc<Guarded<MachineConfig>>>,
+    pub pool_objects: Vec<Arc<Guarded<MachineConfigPool>>>,
+    /// Sorted by name.
+    pub stored: Vec<Arc<Guarded<MachineConfig>>>,
 }
 
 impl MachineConfigApi {
@@ -169,7 +185,7 @@ impl MachineConfigApi {
                 pool.0.as_ref().map(|pool| &pool.spec).map_err(|invalid| invalid.error.as_str()),
             )
         });
-        Self { pools: Pools::new(specs), configs }
+        Self { pools: Pools::new(specs), pool_objects: pools.to_vec(), stored: configs }
     }
 
     pub fn config(&self, name: &str) -> Option<&MachineConfig> {
@@ -177,8 +193,13 @@ impl MachineConfigApi {
     }
 
     pub fn configs(&self) -> impl Iterator<Item = &MachineConfig> {
-        self.configs.iter().filter_map(|config| config.0.as_ref().ok())
+        self.stored.iter().filter_map(|config| config.0.as_ref().ok())
     }
+}
+
+/// The label selector of one of the chart's programs.
+pub fn component(program: &str) -> String {
+    format!("app.kubernetes.io/name=nodesmith,app.kubernetes.io/component={program}")
 }
 
 pub fn name_of(object: &impl Resource) -> &str {

@@ -23,6 +23,16 @@ pub struct NodeView {
     /// Only the name, the UID and the resource version.
     pub metadata: ObjectMeta,
     pub content: Content,
+    pub health: Health,
+}
+
+/// What decides whether a node may be disrupted. No rule reads it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    /// Ready, with neither disk pressure nor a missing network.
+    pub is_ready: bool,
+    pub is_cordoned: bool,
+    pub boot_id: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +86,11 @@ impl NodeView {
         self.content.annotations.get(key)
     }
 
+    /// The applier runs on Linux only.
+    pub fn is_linux(&self) -> bool {
+        self.label("kubernetes.io/os").is_none_or(|system| system == "linux")
+    }
+
     pub fn is_control_plane(&self) -> bool {
         self.label(CONTROL_PLANE_LABEL).or(self.label(OLD_CONTROL_PLANE_LABEL)).is_some()
     }
@@ -84,6 +99,10 @@ impl NodeView {
 impl Cached for NodeView {
     /// A kubelet's routine status update changes nothing here.
     fn differs_from(&self, before: &Self) -> bool {
+        self.health != before.health || self.differs_for_rules(before)
+    }
+
+    fn differs_for_rules(&self, before: &Self) -> bool {
         self.content != before.content || self.metadata.uid != before.metadata.uid
     }
 }
@@ -121,6 +140,7 @@ struct Wire {
 #[serde(default)]
 struct Spec {
     taints: Vec<Taint>,
+    unschedulable: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -128,12 +148,21 @@ struct Spec {
 struct Status {
     capacity: Pairs,
     node_info: NodeInfo,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct NodeInfo {
     kubelet_version: String,
+    #[serde(rename = "bootID")]
+    boot_id: String,
 }
 
 impl From<Wire> for NodeView {
@@ -149,6 +178,16 @@ impl From<Wire> for NodeView {
             capacity: status.capacity,
             kubelet_version: status.node_info.kubelet_version,
         };
-        Self { metadata: metadata.identity(), content }
+        let state = |name| {
+            let found = status.conditions.iter().find(|condition| condition.r#type == name);
+            found.map_or("False", |condition| &condition.status)
+        };
+        let health = Health {
+            is_ready: ["Ready", "DiskPressure", "NetworkUnavailable"].map(state)
+                == ["True", "False", "False"],
+            is_cordoned: spec.unschedulable,
+            boot_id: status.node_info.boot_id,
+        };
+        Self { metadata: metadata.identity(), content, health }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{Stream, StreamExt};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 use kube_runtime::reflector::store::Writer;
 use kube_runtime::reflector::{ObjectRef, Store};
 use kube_runtime::watcher::{self, Event};
@@ -24,6 +24,11 @@ const LONGEST_RETRY: Duration = Duration::from_secs(8);
 pub trait Cached:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
 {
+    /// Where the kind is watched.
+    fn api(client: Client, _own_namespace: &str) -> Api<Self> {
+        Api::all(client)
+    }
+
     /// Drops what no reconciler reads.
     fn trim(&mut self) {
         trim_metadata(self);
@@ -32,6 +37,11 @@ pub trait Cached:
     /// Whether reconcilers need to hear of the change from `before`.
     fn differs_from(&self, before: &Self) -> bool {
         self.meta().resource_version != before.meta().resource_version
+    }
+
+    /// Whether the change also shows in `Cache::changed_objects`, which has nodes evaluated again.
+    fn differs_for_rules(&self, before: &Self) -> bool {
+        self.differs_from(before)
     }
 
     /// The node by which `Cache::on_node` finds this object.
@@ -174,7 +184,7 @@ impl<K: Cached> Cache<K> {
                 Update::ApiMissing => self.enter(Phase::ApiMissing),
             };
             tokio::select! {
-                () = cluster::follow(connection, Api::all, config.clone(), Backoff::up_to(LONGEST_RETRY), handle) => {}
+                () = cluster::follow(connection, |client| K::api(client, &connection.namespace), config.clone(), Backoff::up_to(LONGEST_RETRY), handle) => {}
                 () = until_wanted_is(false) => {}
                 () = self.restart.notified() => self.enter(Phase::Unknown),
             }
@@ -241,15 +251,13 @@ impl<K: Cached> Cache<K> {
                 .or_insert_with(|| Vec::with_capacity(1))
                 .push(after.clone());
         }
-        let matters = before
-            .as_ref()
-            .zip(after.as_ref())
-            .is_none_or(|(before, after)| after.differs_from(before));
-        for object in before.iter().chain(&after).filter(|_| matters) {
+        let both = before.as_ref().zip(after.as_ref());
+        let is_for_rules = both.is_none_or(|(before, after)| after.differs_for_rules(before));
+        for object in before.iter().chain(&after).filter(|_| is_for_rules) {
             self.subscribers
                 .lock()
                 .retain(|subscriber| subscriber.unbounded_send(object.clone()).is_ok());
         }
-        matters
+        both.is_none_or(|(before, after)| after.differs_from(before))
     }
 }

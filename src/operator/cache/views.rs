@@ -1,9 +1,10 @@
 //! What is kept of the other kinds.
 
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
-use kube::Resource;
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
+use kube::{Api, Client, Resource};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -146,8 +147,11 @@ impl Cached for Guarded<MachineConfig> {
         trim_metadata(self);
         let Ok(MachineConfig { spec, .. }) = &mut self.0 else { return };
         let sections = spec.config.iter().filter_map(Value::as_object).flatten();
-        let in_use =
-            sections.filter(|(_, section)| !is_blank(section)).map(|(name, _)| (name, true));
+        let in_use = sections.filter(|(_, section)| !is_blank(section)).map(|(name, section)| {
+            let mut parts = section.as_object().into_iter().flatten();
+            let part = parts.find(|(key, part)| *key != "version" && !is_blank(part));
+            (part.map_or(name.clone(), |(key, _)| format!("{name}.{key}")), true)
+        });
         spec.config = Some(in_use.collect::<Value>()).filter(|config| !is_blank(config));
     }
 }
@@ -157,6 +161,16 @@ fn is_blank(value: &Value) -> bool {
         Value::Object(map) => map.iter().all(|(key, value)| key == "version" || is_blank(value)),
         Value::Array(items) => items.is_empty(),
         other => other.is_null(),
+    }
+}
+
+impl Cached for PartialObjectMeta<DaemonSet> {
+    fn api(client: Client, own_namespace: &str) -> Api<Self> {
+        Api::namespaced(client, own_namespace)
+    }
+
+    fn differs_from(&self, _: &Self) -> bool {
+        false
     }
 }
 

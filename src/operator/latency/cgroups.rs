@@ -8,12 +8,9 @@ use crate::operator::cache::{MachineConfigApi, NodeView, name_of};
 use crate::operator::machine_configs::{Edit, Wanted, is_ours};
 use crate::pools::{MASTER, Pools, ROLE_LABEL, WORKER};
 use crate::syntax::message::some_of;
-use crate::syntax::version;
+use crate::syntax::{cmdline, version};
 
 const PREFIX: &str = "97-nodesmith-cgroup-";
-const V1_ARGUMENTS: [&str; 2] =
-    ["systemd.unified_cgroup_hierarchy=0", "systemd.legacy_systemd_cgroup_controller=1"];
-const V2_ARGUMENTS: [&str; 2] = ["systemd.unified_cgroup_hierarchy=1", r#"cgroup_no_v1="all""#];
 /// From this release on, the kubelet refuses to start on cgroup v1.
 const FIRST_WITHOUT_V1: [u64; 3] = [1, 35, 0];
 
@@ -28,11 +25,7 @@ pub struct Plan<'a> {
 
 pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfigApi) -> Plan<'a> {
     let mut plan = Plan::default();
-    let arguments = match mode {
-        CgroupMode::V1 => Some(V1_ARGUMENTS),
-        CgroupMode::V2 => Some(V2_ARGUMENTS),
-        CgroupMode::Unset => None,
-    };
+    let arguments = cmdline::cgroup_arguments(mode);
     let mut kept = BTreeSet::new();
     if let Some(arguments) = arguments {
         for (pool, problem) in &api.pools.invalid {

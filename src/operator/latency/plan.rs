@@ -1,29 +1,32 @@
 //! The NodeConfig and the cluster in; NodeState and MachineConfig edits, and the progress, out.
+//!
+//! Every host gets its final settings at once. The rollout's permits put them in a safe order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
+use super::progress::Progress;
 use super::{cgroups, profiles};
 use crate::api::{
-    CgroupMode, ControlPlaneSpec, EventedPleg, KubeletSpec, NodeConfig, NodeConfigSpec,
-    NodeConfigStatus, NodeState, SectionState,
+    CgroupMode, ControlPlaneSpec, EventedPleg, KubeletSpec, NodeConfig, NodeConfigSpec, NodeState,
+    Section,
 };
-use crate::operator::cache::{MachineConfigApi, NodeView, name_of};
-use crate::operator::conditions::Conditions;
+use crate::operator::cache::{MachineConfigApi, NodeView};
 use crate::operator::machine_configs;
-use crate::operator::node_states::{self, Edit, Section, with_revision};
-use crate::syntax::message::some_of;
+use crate::operator::node_states::{self, Edit, States, with_revision};
+use crate::operator::rollout::Fleet;
+use crate::operator::safe_order::Order;
 
 pub struct Observed<'a> {
     pub config: Option<&'a NodeConfig>,
     /// Sorted by name.
     pub nodes: &'a [Arc<NodeView>],
-    pub states: Vec<&'a NodeState>,
+    pub states: States<'a>,
     pub api: Option<&'a MachineConfigApi>,
     pub mco_runs: bool,
+    /// Whether the settings go to OpenShift's own node config.
+    pub hands_over: bool,
 }
 
 #[derive(Default)]
@@ -33,91 +36,103 @@ pub struct Plan<'a> {
     pub progress: Progress<'a>,
 }
 
-#[derive(Default)]
-pub struct Progress<'a> {
-    /// Reasons and messages.
-    pub problems: Vec<(&'static str, String)>,
-    /// Nodes with a section that their host has not answered.
-    silent: Vec<&'a str>,
-    applying: Vec<&'a str>,
-    /// Whether something is asked for that no host has confirmed, though no node is named.
-    unconfirmed: bool,
+/// A NodeConfig that is being deleted asks for nothing.
+pub fn wanted(config: Option<&NodeConfig>) -> NodeConfigSpec {
+    let config = config.filter(|config| config.metadata.deletion_timestamp.is_none());
+    let mut spec = config.map(|config| config.spec.clone()).unwrap_or_default();
+    spec.cgroup_mode.take_if(|mode| *mode == CgroupMode::Unset);
+    spec.evented_pleg.take_if(|gate| *gate == EventedPleg::Unset);
+    spec
 }
 
 pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
     let mut plan = Plan::default();
-    let spec = observed.config.map(|config| config.spec.clone()).unwrap_or_default();
-    let states: HashMap<_, _> =
-        observed.states.iter().map(|state| (name_of(*state), *state)).collect();
-    let (for_workers, for_control_plane) = (sections(&spec, false), sections(&spec, true));
-    for node in observed.nodes {
-        let state = states.get(node.name()).copied();
-        let wanted = if node.is_control_plane() { &for_control_plane } else { &for_workers };
-        let next: Vec<_> = wanted
-            .iter()
-            .map(|(section, content)| (*section, section.next(content.clone(), state)))
-            .collect();
-        for (section, content) in &next {
-            if let Some(content) = content {
-                plan.progress.note(node.name(), *section, content, state);
-            }
-        }
-        let edits = node_states::edits(node, state, next);
-        if !edits.is_empty() {
-            plan.states.push((node, state, edits));
-        }
+    let mut spec = wanted(observed.config);
+    let problems = &mut plan.progress.problems;
+    let is_openshift = observed.mco_runs || observed.hands_over;
+    if is_openshift {
+        problems.extend(left_to_openshift(&std::mem::take(&mut spec), observed.hands_over));
+    } else if !observed.nodes.iter().any(|node| node.is_control_plane())
+        && (spec.worker_latency_profile.take().is_some()
+            | spec.control_plane_probes.take().is_some())
+    {
+        let message = "the control plane is out of reach, as a managed one is: no Node has the label \
+            node-role.kubernetes.io/control-plane. No kubelet is slowed; remove workerLatencyProfile and controlPlaneProbes";
+        problems.push(("ControlPlaneOutOfReach", message.into()));
     }
     let mode = spec.cgroup_mode.unwrap_or(CgroupMode::Unset);
-    let asks_of_hosts =
-        for_workers.iter().chain(&for_control_plane).any(|(_, content)| content.is_some());
-    let has_control_plane = observed.nodes.iter().any(|node| node.is_control_plane());
-    let asks_of_control_plane = for_control_plane[1].1.is_some();
-    plan.progress.unconfirmed = mode != CgroupMode::Unset
-        || asks_of_hosts && observed.nodes.is_empty()
-        || asks_of_control_plane && !has_control_plane;
     match (observed.api, mode) {
-        (_, CgroupMode::V1 | CgroupMode::V2) if observed.mco_runs => {
-            let message = "cgroupMode is left to the Machine Config Operator; set it in nodes.config.openshift.io/cluster";
-            plan.progress.problems.push(("ManagedByMCO", message.into()));
-        }
+        // Pruning what was written before the Machine Config Operator came would reboot its pools.
+        _ if is_openshift && wanted(observed.config).cgroup_mode.is_some() => {}
         (Some(api), _) => {
             let cgroups = cgroups::plan(mode, observed.nodes, api);
             plan.machine_configs = cgroups.edits;
-            plan.progress.problems.extend(cgroups.problems);
+            problems.extend(cgroups.problems);
         }
         (None, CgroupMode::Unset) => {}
         (None, _) => {
             let message = "cgroupMode needs the MachineConfig API; install its CRDs with the Helm value machineConfigAPI.install=true";
-            plan.progress.problems.push(("MachineConfigAPIMissing", message.into()));
+            problems.push(("MachineConfigAPIMissing", message.into()));
         }
     }
+
+    let fleet = Fleet::new(observed.nodes, &observed.states, observed.api);
+    let order = Order::new(observed.nodes, &observed.states);
+    let (for_workers, for_control_plane) = (sections(&spec, false), sections(&spec, true));
+    for machine in &fleet.machines {
+        let (node, state) = (machine.node, machine.state);
+        let wanted = if node.is_control_plane() { &for_control_plane } else { &for_workers };
+        let next = wanted
+            .clone()
+            .map(|(section, content)| (section, node_states::next(section, content, state)));
+        plan.progress.note(&fleet, machine, &next, mode, &order);
+        let edits = node_states::edits(node, state, next.into());
+        plan.states.extend((!edits.is_empty()).then_some((node, state, edits)));
+    }
+    plan.progress.lacks_hosts = fleet.machines.is_empty() && spec != NodeConfigSpec::default();
     plan
+}
+
+fn left_to_openshift(spec: &NodeConfigSpec, hands_over: bool) -> Vec<(&'static str, String)> {
+    let set = |fields: &[(&str, bool)]| {
+        Vec::from_iter(fields.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| *name))
+            .join(" and ")
+    };
+    let theirs = set(&[
+        ("workerLatencyProfile", spec.worker_latency_profile.is_some() && !hands_over),
+        ("cgroupMode", spec.cgroup_mode == Some(CgroupMode::V2) && !hands_over),
+    ]);
+    let unsupported = set(&[
+        ("cgroupMode v1", spec.cgroup_mode == Some(CgroupMode::V1)),
+        ("eventedPleg", spec.evented_pleg.is_some()),
+        ("controlPlaneProbes", spec.control_plane_probes.is_some()),
+    ]);
+    let cure = "use nodes.config.openshift.io/cluster, or set the Helm value operator.manageOpenShiftNodeConfig=true";
+    let problems = [
+        (!theirs.is_empty())
+            .then(|| ("ManagedByMCO", format!("OpenShift has charge of {theirs}; {cure}"))),
+        (!unsupported.is_empty()).then(|| {
+            ("Unsupported", format!("OpenShift does not support {unsupported}; remove it"))
+        }),
+    ];
+    problems.into_iter().flatten().collect()
 }
 
 /// The heartbeat slows on workers only. What is left out of the NodeConfig is left out here.
 fn sections(spec: &NodeConfigSpec, is_control_plane: bool) -> [(Section, Option<Value>); 2] {
     let settings = spec.worker_latency_profile.map(profiles::settings);
-    let heartbeat = settings.as_ref().filter(|_| !is_control_plane);
+    let (settings, heartbeat) =
+        (settings.as_ref(), settings.as_ref().filter(|_| !is_control_plane));
     let kubelet = KubeletSpec {
-        node_status_update_frequency: heartbeat
-            .map(|settings| settings.node_status_update_frequency.clone()),
-        node_lease_duration_seconds: heartbeat.map(|settings| settings.node_lease_duration_seconds),
-        evented_pleg: spec
-            .evented_pleg
-            .filter(|gate| *gate != EventedPleg::Unset)
-            .map(|gate| gate == EventedPleg::Enabled),
+        node_status_update_frequency: heartbeat.map(|one| one.node_status_update_frequency.clone()),
+        node_lease_duration_seconds: heartbeat.map(|one| one.node_lease_duration_seconds),
+        evented_pleg: spec.evented_pleg.map(|gate| gate == EventedPleg::Enabled),
         ..KubeletSpec::default()
     };
     let control_plane = ControlPlaneSpec {
-        node_monitor_grace_period: settings
-            .as_ref()
-            .map(|settings| settings.node_monitor_grace_period.clone()),
-        not_ready_toleration_seconds: settings
-            .as_ref()
-            .map(|settings| settings.not_ready_toleration_seconds),
-        unreachable_toleration_seconds: settings
-            .as_ref()
-            .map(|settings| settings.unreachable_toleration_seconds),
+        node_monitor_grace_period: settings.map(|one| one.node_monitor_grace_period.clone()),
+        not_ready_toleration_seconds: settings.map(|one| one.not_ready_toleration_seconds),
+        unreachable_toleration_seconds: settings.map(|one| one.unreachable_toleration_seconds),
         probes: spec.control_plane_probes.clone(),
         ..ControlPlaneSpec::default()
     };
@@ -126,76 +141,4 @@ fn sections(spec: &NodeConfigSpec, is_control_plane: bool) -> [(Section, Option<
         (Section::Kubelet, (kubelet != KubeletSpec::default()).then(|| with_revision(&kubelet))),
         (Section::ControlPlane, has_control_plane.then(|| with_revision(&control_plane))),
     ]
-}
-
-impl<'a> Progress<'a> {
-    fn note(
-        &mut self,
-        node: &'a str,
-        section: Section,
-        content: &Value,
-        state: Option<&NodeState>,
-    ) {
-        let answer = state
-            .and_then(|state| section.answer(state))
-            .filter(|answer| content["revision"] == answer.revision);
-        let list = match answer.map(|answer| (answer.state, &answer.message)) {
-            Some((SectionState::Applied, _)) => return,
-            Some((SectionState::Failed | SectionState::Unsupported, message)) => {
-                return self.problems.push(("NodeFailed", format!("node {node}: {message}")));
-            }
-            Some((SectionState::Applying, _)) => &mut self.applying,
-            None => &mut self.silent,
-        };
-        if list.last() != Some(&node) {
-            list.push(node);
-        }
-    }
-
-    pub fn status(&self, config: &NodeConfig, now: Timestamp) -> NodeConfigStatus {
-        const TURN_ON: &str = "settings reach hosts through the applier, which the Helm value applier.enabled=true turns on";
-        let previous = config.status.as_ref().map_or(&[][..], |status| &status.conditions);
-        let conditions = Conditions { previous, generation: config.metadata.generation, now };
-        let problems = self
-            .problems
-            .iter()
-            .take(10)
-            .map(|(_, message)| &**message)
-            .collect::<Vec<_>>()
-            .join("; ");
-        let applying = format!("{} is applying its settings", some_of(&self.applying));
-        let (reason, message) = match self.problems.first() {
-            _ if !self.silent.is_empty() => (
-                "NoApplier",
-                format!("no applier has answered for {}; {TURN_ON}", some_of(&self.silent)),
-            ),
-            Some((reason, _)) => (*reason, problems.clone()),
-            None if !self.applying.is_empty() => ("Applying", applying.clone()),
-            None if self.unconfirmed => {
-                ("NoApplier", format!("no host has confirmed the settings; {TURN_ON}"))
-            }
-            None => ("AsExpected", "everything that is set has been observed in effect".into()),
-        };
-        let progressing = match self.applying.is_empty() {
-            true => conditions.make("Progressing", false, "Idle", "no host is changing"),
-            false => conditions.make("Progressing", true, "Applying", &applying),
-        };
-        let degraded = match self.problems.first() {
-            Some((reason, _)) => conditions.make("Degraded", true, reason, &problems),
-            None => conditions.make(
-                "Degraded",
-                false,
-                "AsExpected",
-                "nothing is refused and nothing has failed",
-            ),
-        };
-        NodeConfigStatus {
-            conditions: vec![
-                conditions.make("Applied", reason == "AsExpected", reason, &message),
-                progressing,
-                degraded,
-            ],
-            settings: config.spec.worker_latency_profile.map(profiles::settings),
-        }
-    }
 }

@@ -1,9 +1,10 @@
-//! NodeTunings become one MachineConfig a pool.
+//! NodeTunings become one MachineConfig a pool, and the settings that need no reboot.
 
 mod findings;
 mod pins;
 mod plan;
 mod pool;
+mod runtime;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -17,8 +18,8 @@ use serde_json::json;
 
 use super::cache::{Guarded, NodeView, WrittenNode, name_of, namespace_of};
 use super::context::{Context, Result};
-use super::controller;
 use super::events::{Noticeboard, Subject};
+use super::{controller, node_states};
 use crate::api::NodeTuning;
 use crate::profiles::{CPU_FEATURE, CpuFacts};
 use crate::syntax::message::describe;
@@ -34,6 +35,8 @@ pub async fn run(context: Arc<Context>) {
         caches.pods.changes(),
         caches.pools.changes(),
         caches.machine_configs.changes(),
+        caches.states.changes(),
+        caches.appliers.changes(),
     ];
     let noticeboard = Arc::new(Noticeboard::default());
     controller::for_cluster("tuning", context.clone(), changes, || {
@@ -49,23 +52,39 @@ pub fn needs_pods(context: &Context) -> bool {
 async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Result<Action> {
     let caches = &context.caches;
     // Asked before anything is read: a cache that syncs in between would have read as empty.
-    let is_known =
-        caches.tunings.is_current() && caches.nodes.is_current() && caches.features.is_known();
+    let is_known = caches.tunings.is_current()
+        && caches.nodes.is_current()
+        && caches.features.is_known()
+        && caches.states.is_known();
     let tunings = caches.tunings.all();
     let needs_pods = context.options.match_pod_labels && select::any_looks_at_pods(&tunings);
     let is_known = is_known && (!needs_pods || caches.pods.is_current());
-    let Some(api) = caches.machine_config_api().filter(|_| is_known) else {
+    let (true, Some(api), Some(has_applier)) =
+        (is_known, caches.machine_config_api(), caches.has_applier())
+    else {
         return Ok(Action::await_change());
     };
-    // With no NodeTuning there is only pruning to do, and pins to remove.
-    let nodes =
-        caches.nodes.store().state_filter(|node| !tunings.is_empty() || pins::is_pinned(node));
+    let states = caches.states.all();
+    let states = node_states::by_name(&states);
+    // With no NodeTuning there is only pruning to do, and pins and settings to remove.
+    let nodes = caches.nodes.store().state_filter(|node| {
+        !tunings.is_empty() || pins::is_pinned(node) || states.contains_key(node.name())
+    });
+    let states = (has_applier && caches.states.is_current()).then_some(states);
     let hosts: Vec<_> = nodes.iter().map(|node| host(&context, node)).collect();
-    let observed =
-        Observed { tunings: &tunings, hosts: &hosts, api: api.as_ref(), options: &context.options };
-    let plan::Plan { changes, mut findings } = plan::plan(&observed);
+    let observed = Observed {
+        tunings: &tunings,
+        hosts: &hosts,
+        api: api.as_ref(),
+        states,
+        options: &context.options,
+    };
+    let plan::Plan { changes, states, mut findings } = plan::plan(&observed);
 
-    let mut result = Ok(());
+    let writes = states
+        .into_iter()
+        .map(|(node, state, edits)| node_states::write(&context, node, state, edits));
+    let mut result = context.write_all(writes.collect()).await;
     for change in &changes {
         let written = write(&context, change).await;
         if let (Err(error), Some(tuning)) = (&written, change.tuning) {

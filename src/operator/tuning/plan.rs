@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::findings::{Findings, Reason};
 use super::pins::{self, Resolver};
 use super::pool::{self, Member, PoolPlanner};
+use super::runtime::{self, RuntimePlanner};
 use super::select::{self, Host, Route, Rule};
 use crate::api::{ManagementState, NodeTuning, Recommendation};
 use crate::operator::Options;
 use crate::operator::cache::{Guarded, MachineConfigApi, NodeView, name_of};
 use crate::operator::machine_configs::{Edit, is_ours};
+use crate::operator::node_states::States;
 use crate::pools::{Membership, Pools};
 use crate::profiles::{Catalog, Error};
 use crate::syntax::message::some_of;
@@ -21,12 +23,15 @@ pub struct Observed<'a> {
     pub hosts: &'a [Host<'a>],
     /// `None` on a cluster without the MachineConfig CRDs.
     pub api: Option<&'a MachineConfigApi>,
+    /// `None` where there is no applier to carry out a NodeState.
+    pub states: Option<States<'a>>,
     pub options: &'a Options,
 }
 
 #[derive(Default)]
 pub struct Plan<'a> {
     pub changes: Vec<Change<'a>>,
+    pub states: Vec<runtime::Write<'a>>,
     pub findings: Findings,
 }
 
@@ -52,18 +57,11 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
     for rule in &rules {
         check_rule(rule, &resolver, observed, &mut plan.findings);
     }
-    let by_pool = survey(observed.hosts, &rules, pools, &resolver, &mut plan.findings);
-    let Some(api) = observed.api else {
+    let by_pool = survey(observed, &rules, pools, &resolver, &mut plan.findings);
+    for tuning in tunings.iter().filter(|_| observed.api.is_none()) {
         let message = "the cluster has no MachineConfig API; install its CRDs with the Helm value machineConfigAPI.install=true";
-        for tuning in tunings {
-            plan.findings.degraded(
-                name_of(tuning),
-                Reason::MachineConfigApiMissing,
-                message.into(),
-            );
-        }
-        return plan;
-    };
+        plan.findings.degraded(name_of(*tuning), Reason::MachineConfigApiMissing, message.into());
+    }
     // There is no telling which pools an object bears on if it cannot be read at all.
     if let Some((unreadable, invalid)) =
         observed.tunings.iter().find_map(|one| Some((name_of(&**one), one.0.as_ref().err()?)))
@@ -75,6 +73,23 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
         }
         return plan;
     }
+    if let Some(states) = &observed.states {
+        let is_misled = |rule: &Recommendation| {
+            bad_labels(rule).next().is_some()
+                || !pools.invalid_taking(&rule.machine_config_labels).is_empty()
+        };
+        let held = tunings.iter().filter(|tuning| {
+            tuning.spec.management_state == Some(ManagementState::Unmanaged)
+                || tuning.spec.recommend.iter().any(is_misled)
+        });
+        let planner = RuntimePlanner {
+            states,
+            resolver: &resolver,
+            held: held.map(|one| name_of(*one)).collect(),
+        };
+        plan.states = planner.plan(by_pool.values().flatten(), &mut plan.findings);
+    }
+    let Some(api) = observed.api else { return plan };
 
     let frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
     let is_wanted = |pool: &str| {
@@ -192,7 +207,7 @@ fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, findings: &
         .collect();
     let outcome = resolver.resolve(&rule.written.profile, None);
     match &*outcome {
-        Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), findings),
+        Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), observed, findings),
         Err(Error::Invalid(problem)) => mistakes.push(problem.clone()),
         Err(Error::NeedsCpuFacts) => {}
     }
@@ -238,12 +253,24 @@ fn describe_profile(
     rule: &Rule,
     resolved: &crate::profiles::Resolved,
     lacks_machine_config: bool,
+    observed: &Observed,
     findings: &mut Findings,
 ) {
     let profile = &rule.written.profile;
     if !resolved.not_carried_out.is_empty() {
         let sections = resolved.not_carried_out.iter().cloned().collect::<Vec<_>>().join(", ");
         findings.remark(rule.owner(), format!("profile {profile:?}: not carried out: {sections}"));
+    }
+    for problem in resolved.settings.iter().flat_map(|settings| &settings.skipped) {
+        findings.warning(rule.owner(), format!("a setting is left out: {problem}"));
+    }
+    if observed.states.is_none()
+        && resolved.settings.as_ref().is_none_or(|settings| !settings.is_empty())
+    {
+        let message = format!(
+            "profile {profile:?}: not carried out without the Helm value applier.enabled=true: [sysctl], [sysfs], [vm]"
+        );
+        findings.remark(rule.owner(), message);
     }
     if lacks_machine_config && !resolved.kernel_arguments.is_empty() {
         let message = format!(
@@ -257,13 +284,13 @@ fn describe_profile(
 
 /// Finds each node's pool, rule and outcome, and reports what concerns single nodes.
 fn survey<'a, 'r>(
-    hosts: &'a [Host<'a>],
+    observed: &Observed<'a>,
     rules: &'r [Rule<'a>],
     pools: &'a Pools,
     resolver: &Resolver,
     findings: &mut Findings,
 ) -> BTreeMap<Option<&'a str>, Vec<Member<'a, 'r>>> {
-    let mut hosts: Vec<_> = hosts.iter().collect();
+    let mut hosts: Vec<_> = observed.hosts.iter().collect();
     hosts.sort_by_key(|host| host.node.name());
     let mut by_pool = BTreeMap::<_, Vec<_>>::new();
     let mut contested = BTreeMap::<_, Vec<_>>::new();
@@ -305,7 +332,7 @@ fn survey<'a, 'r>(
                         std::rc::Rc::as_ptr(&vote.outcome),
                         is_idle,
                     )) {
-                        describe_profile(choice.rule, resolved, is_idle, findings);
+                        describe_profile(choice.rule, resolved, is_idle, observed, findings);
                     }
                 }
                 Err(Error::Invalid(problem)) => _ = error.get_or_insert(problem),

@@ -23,7 +23,13 @@ fn outcome(objects: &[Value]) -> (String, String) {
     );
     let tunings = of_kind(objects, "NodeTuning");
     let options = &Options::default();
-    let plan = plan::plan(&Observed { tunings: &tunings, hosts: &hosts, api: Some(&api), options });
+    let plan = plan::plan(&Observed {
+        tunings: &tunings,
+        hosts: &hosts,
+        api: Some(&api),
+        states: None,
+        options,
+    });
     let edits =
         plan.changes.iter().filter_map(|change| change.edit.as_ref()).map(|edit| match &edit.to {
             Some(wanted) => format!("{}={}", wanted.name, wanted.arguments.join(",")),
@@ -261,6 +267,12 @@ fn an_unreadable_tuning_stops_every_write() {
     );
     let tunings = [Arc::new(decode(unreadable))];
     let options = &Options::default();
-    let plan = plan::plan(&Observed { tunings: &tunings, hosts: &[], api: Some(&api), options });
+    let plan = plan::plan(&Observed {
+        tunings: &tunings,
+        hosts: &[],
+        api: Some(&api),
+        states: None,
+        options,
+    });
     assert_eq!((plan.changes.len(), plan.findings.notices(&tunings[0]).len()), (0, 1));
 }

@@ -23,6 +23,12 @@ spec:
     - jsonPath: .spec.cgroupMode
       name: Cgroups
       type: string
+    - jsonPath: .status.stage
+      name: Stage
+      type: string
+    - jsonPath: .status.nodesPending
+      name: Pending
+      type: integer
     - jsonPath: .status.conditions[?(@.type=='Applied')].status
       name: Applied
       type: string
@@ -134,6 +140,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              nodesDone:
+                default: 0
+                description: Nodes on which everything that is asked of them has been observed in effect.
+                format: int32
+                type: integer
+              nodesPending:
+                default: 0
+                description: Nodes that have yet to change.
+                format: int32
+                type: integer
               settings:
                 description: What the chosen latency profile means.
                 properties:
@@ -166,6 +182,19 @@ spec:
                 - notReadyTolerationSeconds
                 - unreachableTolerationSeconds
                 type: object
+              silentNodeKeepsPodsFor:
+                description: "How long a silent node keeps a new pod under that profile: the grace period and the toleration."
+                type: string
+              stage:
+                description: What is changing now.
+                enum:
+                - ControlPlane
+                - Kubelets
+                - Reboots
+                - OpenShift
+                - Waiting
+                - Done
+                type: string
             type: object
         required:
         - spec

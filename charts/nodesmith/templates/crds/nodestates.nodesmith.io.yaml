@@ -47,11 +47,17 @@ spec:
               boot:
                 description: Settings that take a reboot.
                 properties:
+                  keptDuring:
+                    description: "Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision."
+                    type: string
                   kernelArguments:
                     description: Arguments to add to the host's own, in order.
                     items:
                       type: string
                     type: array
+                  pool:
+                    description: The MachineConfigPool that the arguments come from.
+                    type: string
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
@@ -87,6 +93,7 @@ spec:
                         minimum: 1.0
                         type: integer
                     type: object
+                    x-kubernetes-map-type: atomic
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
@@ -118,9 +125,37 @@ spec:
                 required:
                 - revision
                 type: object
+              permit:
+                description: >-
+                  Lets the host reboot or restart what one section needs. Without it, the host
+                  only reports.
+                properties:
+                  revision:
+                    description: Its revision.
+                    type: string
+                  section:
+                    description: The section that may be applied.
+                    enum:
+                    - boot
+                    - runtime
+                    - kubelet
+                    - controlPlane
+                    type: string
+                  time:
+                    description: When the permit was given.
+                    format: date-time
+                    type: string
+                required:
+                - revision
+                - section
+                - time
+                type: object
               runtime:
                 description: Kernel settings that apply at once.
                 properties:
+                  nodeTuning:
+                    description: The NodeTuning whose rule chose the profile.
+                    type: string
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
@@ -166,20 +201,42 @@ spec:
               boot:
                 description: The answer to `spec.boot`.
                 properties:
+                  bootID:
+                    description: "Of `boot`: the boot in which this was found."
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
+                  oneAtATime:
+                    description: Whether the change is to be made on one node of the cluster at a time.
+                    type: boolean
                   revision:
                     description: The revision that this answers.
                     type: string
                   state:
-                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
                     enum:
+                    - Pending
                     - Applying
                     - Applied
                     - Failed
                     - Unsupported
                     type: string
+                  timing:
+                    description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
+                    properties:
+                      currentSeconds:
+                        description: What is in force.
+                        format: int64
+                        type: integer
+                      wantedSeconds:
+                        description: What the section comes to on this host.
+                        format: int64
+                        type: integer
+                    required:
+                    - currentSeconds
+                    - wantedSeconds
+                    type: object
                 required:
                 - revision
                 - state
@@ -187,20 +244,42 @@ spec:
               controlPlane:
                 description: The answer to `spec.controlPlane`.
                 properties:
+                  bootID:
+                    description: "Of `boot`: the boot in which this was found."
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
+                  oneAtATime:
+                    description: Whether the change is to be made on one node of the cluster at a time.
+                    type: boolean
                   revision:
                     description: The revision that this answers.
                     type: string
                   state:
-                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
                     enum:
+                    - Pending
                     - Applying
                     - Applied
                     - Failed
                     - Unsupported
                     type: string
+                  timing:
+                    description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
+                    properties:
+                      currentSeconds:
+                        description: What is in force.
+                        format: int64
+                        type: integer
+                      wantedSeconds:
+                        description: What the section comes to on this host.
+                        format: int64
+                        type: integer
+                    required:
+                    - currentSeconds
+                    - wantedSeconds
+                    type: object
                 required:
                 - revision
                 - state
@@ -208,20 +287,42 @@ spec:
               kubelet:
                 description: The answer to `spec.kubelet`.
                 properties:
+                  bootID:
+                    description: "Of `boot`: the boot in which this was found."
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
+                  oneAtATime:
+                    description: Whether the change is to be made on one node of the cluster at a time.
+                    type: boolean
                   revision:
                     description: The revision that this answers.
                     type: string
                   state:
-                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
                     enum:
+                    - Pending
                     - Applying
                     - Applied
                     - Failed
                     - Unsupported
                     type: string
+                  timing:
+                    description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
+                    properties:
+                      currentSeconds:
+                        description: What is in force.
+                        format: int64
+                        type: integer
+                      wantedSeconds:
+                        description: What the section comes to on this host.
+                        format: int64
+                        type: integer
+                    required:
+                    - currentSeconds
+                    - wantedSeconds
+                    type: object
                 required:
                 - revision
                 - state
@@ -229,20 +330,42 @@ spec:
               runtime:
                 description: The answer to `spec.runtime`.
                 properties:
+                  bootID:
+                    description: "Of `boot`: the boot in which this was found."
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
+                  oneAtATime:
+                    description: Whether the change is to be made on one node of the cluster at a time.
+                    type: boolean
                   revision:
                     description: The revision that this answers.
                     type: string
                   state:
-                    description: "`Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
                     enum:
+                    - Pending
                     - Applying
                     - Applied
                     - Failed
                     - Unsupported
                     type: string
+                  timing:
+                    description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
+                    properties:
+                      currentSeconds:
+                        description: What is in force.
+                        format: int64
+                        type: integer
+                      wantedSeconds:
+                        description: What the section comes to on this host.
+                        format: int64
+                        type: integer
+                    required:
+                    - currentSeconds
+                    - wantedSeconds
+                    type: object
                 required:
                 - revision
                 - state

@@ -70,7 +70,7 @@ fn main() -> ExitCode {
 }
 
 fn start_peer(cluster: &Cluster, program: &Path, flags: &[&str]) -> Process {
-    cluster.write_kubeconfig(&cluster.path("peer"), "peer", &cluster.url);
+    cluster.write_kubeconfig(&cluster.path("peer"), "peer", None, &cluster.url);
     let mut command = Command::new(program);
     command
         .args(flags)

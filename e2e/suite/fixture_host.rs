@@ -1,0 +1,158 @@
+//! A folder that stands in for a host, with the real applier on it. Its programs only take notes.
+
+use std::os::unix::fs::PermissionsExt;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const UPDATE_GRUB: &str = r#"
+GRUB_CMDLINE_LINUX_DEFAULT=quiet
+for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
+printf %s "$GRUB_CMDLINE_LINUX_DEFAULT" | tr -d "'" >boot/line"#;
+
+/// As grubby's manual has it: a bare key removes every value, and a new value replaces the old.
+const GRUBBY: &str = r#"
+line=$(cat boot/line)
+without() { line=$(for word in $line; do [ "${word%%=*}" = "${1%%=*}" ] || printf '%s ' "$word"; done); }
+for flag; do
+  case $flag in
+    --info=DEFAULT) printf 'index=0\nargs="%s"\n' "$line"; exit ;;
+    --remove-args=*) for key in ${flag#*=}; do without "$key"; done ;;
+    --args=*) for word in ${flag#*=}; do without "$word"; done; line="$line${flag#*=}" ;;
+  esac
+done
+printf %s "${line% }" >boot/line"#;
+
+pub struct FixtureHost<'a> {
+    cluster: &'a Cluster,
+    pub name: &'static str,
+    pub root: TempDir,
+    applier: Option<Program>,
+    boots: u32,
+}
+
+impl<'a> FixtureHost<'a> {
+    /// A Ready Node on a host with systemd, cgroup v2, and no boot loader.
+    pub fn new(cluster: &'a Cluster, name: &'static str, labels: &str) -> Self {
+        let host = Self { cluster, name, root: TempDir::new().unwrap(), applier: None, boots: 1 };
+        for (path, content) in [
+            ("proc/cmdline", "quiet\n"),
+            ("proc/sys/kernel/random/boot_id", "1\n"),
+            ("boot/line", "quiet"),
+            ("run/systemd/system/mark", ""),
+            ("sys/fs/cgroup/cgroup.controllers", ""),
+            ("calls", ""),
+        ] {
+            host.write(path, content);
+        }
+        host.install("systemctl", "");
+        cluster.apply(&ready_node(name, labels));
+        cluster.patch_status("Node", name, json!({"nodeInfo": {"bootID": "1"}}));
+        host
+    }
+
+    pub fn with_grub(self) -> Self {
+        self.write("boot/grub/grub.cfg", "");
+        self.install("update-grub", UPDATE_GRUB);
+        self
+    }
+
+    pub fn with_grubby(self, line: &str) -> Self {
+        self.write("boot/line", line);
+        self.write("proc/cmdline", line);
+        self.install("grubby", GRUBBY);
+        self
+    }
+
+    pub fn install(&self, program: &str, script: &str) {
+        let path = format!("usr/sbin/{program}");
+        self.write(
+            &path,
+            &format!("#!/bin/sh\n(set -e; :\n{script}\n) || exit\necho {program} \"$@\" >>calls\n"),
+        );
+        std::fs::set_permissions(self.root.path().join(path), PermissionsExt::from_mode(0o755))
+            .unwrap();
+    }
+
+    pub fn write(&self, path: &str, content: &str) {
+        write_file(self.root.path(), path, content);
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.path().join(path)).unwrap_or("(absent)".into())
+    }
+
+    pub fn calls(&self, start: &str) -> usize {
+        self.read("calls").lines().filter(|line| line.starts_with(start)).count()
+    }
+
+    pub fn running(mut self) -> Self {
+        self.restart();
+        self
+    }
+
+    fn launch(&self) -> e2e::Launch<'a> {
+        self.cluster.applier(BINARY, self.name, self.root.path())
+    }
+
+    pub fn stop(&mut self) {
+        self.applier = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.applier = Some(self.launch().start());
+    }
+
+    pub fn restart_without_api_server(&mut self, flag: &str) {
+        self.stop();
+        self.applier = Some(
+            self.launch()
+                .args([flag])
+                .through(&format!("http://127.0.0.1:{}", e2e::free_port()))
+                .spawn(),
+        );
+    }
+
+    /// Waits until the applier asks for a reboot, and goes down.
+    #[track_caller]
+    pub fn shut_down(&mut self) {
+        wait_for(|| self.calls("systemctl reboot"), self.boots as usize);
+        self.stop();
+    }
+
+    /// Comes up with the boot loader's line.
+    pub fn boot(&mut self) {
+        self.boots += 1;
+        self.write("proc/cmdline", &self.read("boot/line"));
+        self.write("proc/sys/kernel/random/boot_id", &self.boots.to_string());
+        self.restart();
+        self.cluster.patch_status(
+            "Node",
+            self.name,
+            json!({"nodeInfo": {"bootID": self.boots.to_string()}}),
+        );
+    }
+
+    #[track_caller]
+    pub fn reboot(&mut self) {
+        self.shut_down();
+        self.boot();
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.cluster.get("Node", self.name)["spec"]["unschedulable"] == true
+    }
+
+    /// Waits for this state in the answer to the section as it stands, and gives the message.
+    #[track_caller]
+    pub fn wait_for_answer(&self, section: &str, state: &str) -> String {
+        let fits = |found: &Value| {
+            let answer = &found["status"][section];
+            answer["state"] == state && answer["revision"] == found["spec"][section]["revision"]
+        };
+        let found = wait_until(state, || self.cluster.get("NodeState", self.name), fits);
+        found["status"][section]["message"].as_str().unwrap_or_default().into()
+    }
+}

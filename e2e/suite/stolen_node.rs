@@ -1,0 +1,68 @@
+//! The chart's admission policies, tried with tokens that are bound to a node.
+
+use e2e::{Api, path_of};
+
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier: an_agent_writes_only_its_own_node_feature, only_the_operator_writes_a_spec_and_an_applier_its_own_status]
+}
+
+fn client(cluster: &Cluster, account: &str, node: Option<&str>) -> Api {
+    let path = cluster.path("stolen");
+    cluster.write_kubeconfig(&path, account, node, &cluster.url);
+    Api::new(&path)
+}
+
+#[track_caller]
+fn assert_refused(answer: kube::Result<Value>, reason: &str) {
+    assert_contains(&answer.unwrap_err().to_string(), &[reason]);
+}
+
+/// The API server takes a new policy up within a second or so.
+fn wait_for_policy(who: &Api, collection: &str, refused: &Value) {
+    wait_for(|| who.request("POST", &format!("{collection}?dryRun=All"), refused).is_err(), true);
+}
+
+fn an_agent_writes_only_its_own_node_feature(cluster: &Cluster) {
+    let (agent, unbound) = (client(cluster, "agent", Some("n1")), client(cluster, "agent", None));
+    let feature = |name: &str, node| {
+        node_feature(&format!("default/{name}"), node, json!({"labels": {"a": "1"}}))
+    };
+    wait_for_policy(&agent, &path_of("NodeFeature", "default/"), &feature("n2", "n2"));
+    cluster.apply(&feature("n2", "n2"));
+    agent.apply(&feature("n1", "n1"));
+    for (name, node) in [("n2", "n2"), ("n2", "n1"), ("n1", "n2"), ("extra", "n1"), ("n3", "n3")] {
+        assert_refused(agent.try_apply(&feature(name, node)), "the agent on n1 may write only");
+    }
+    assert_refused(
+        agent.request("DELETE", &path_of("NodeFeature", "default/n2"), &Value::Null),
+        "the agent on n1",
+    );
+    assert_refused(unbound.try_apply(&feature("n1", "n1")), "names no node");
+    agent.delete("NodeFeature", "default/n1");
+    assert_eq!(cluster.names("NodeFeature"), ["default/n2"]);
+}
+
+fn only_the_operator_writes_a_spec_and_an_applier_its_own_status(cluster: &Cluster) {
+    let state = |name| {
+        object("nodesmith.io/v1alpha1", "NodeState", name, json!({"boot": {"revision": "1"}}))
+    };
+    wait_for_policy(cluster, &path_of("NodeState", ""), &state("n1"));
+    let operator = client(cluster, "operator", None);
+    for name in ["n1", "n2"] {
+        operator.request("POST", &path_of("NodeState", ""), &state(name)).unwrap();
+    }
+    let (applier, unbound) =
+        (client(cluster, "applier", Some("n1")), client(cluster, "applier", None));
+    let patch = json!({"spec": {"boot": {"kernelArguments": ["init=/bin/sh"]}}, "status": {"boot": {"revision": "1", "state": "Applied"}}});
+    let send =
+        |who: &Api, name, part| who.request("PATCH", &(path_of("NodeState", name) + part), &patch);
+    assert_eq!(send(&applier, "n1", "/status").unwrap()["spec"], state("n1")["spec"]);
+    assert_refused(send(&applier, "n2", "/status"), "the applier on n1 may write only");
+    assert_refused(send(&unbound, "n1", "/status"), "names no node");
+    assert_refused(send(&applier, "n1", ""), "forbidden");
+    assert_refused(send(cluster, "n1", ""), "only the operator");
+    assert_refused(cluster.try_apply(&state("n3")), "only the operator");
+    cluster.patch("NodeState", "n1", json!({"metadata": {"labels": {"a": "1"}}}));
+}

@@ -1,0 +1,73 @@
+//! GRUB as Debian and Ubuntu set it up: a drop-in that `update-grub` reads.
+//!
+//! An argument passes through a shell, GRUB's script parser, and GRUB's own quoting for the kernel.
+
+use crate::api::CgroupMode;
+use crate::applier::Result;
+use crate::applier::host::Host;
+use crate::syntax::cmdline;
+
+/// Last by name, since others, such as Ubuntu's cloud images, set the variable outright.
+const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
+
+pub fn is_present(host: &Host) -> bool {
+    host.find_program("update-grub").is_some() && host.has("/boot/grub/grub.cfg")
+}
+
+pub fn stage(host: &Host, arguments: &[String]) -> Result {
+    host.write(DROP_IN, drop_in(arguments)?.as_deref())?;
+    host.run("update-grub", &[]).map(drop)
+}
+
+/// The variable for normal entries: it comes last on the line, and recovery entries stay clean.
+pub fn drop_in(arguments: &[String]) -> Result<Option<String>> {
+    let words = arguments.iter().map(|argument| word(argument)).collect::<Result<Vec<_>>>()?;
+    let for_shell = words.join(" ").replace('\'', r"'\''");
+    let text = format!(
+        "# Written by nodesmith, which overwrites edits.\n\
+         GRUB_CMDLINE_LINUX_DEFAULT=\"$GRUB_CMDLINE_LINUX_DEFAULT \"'{for_shell}'\n"
+    );
+    Ok((!arguments.is_empty()).then_some(text))
+}
+
+/// An argument as one word of GRUB's script.
+fn word(argument: &str) -> Result<String> {
+    // GRUB puts a backslash before each quote and backslash, and quotes around a word with a space.
+    let whole = argument.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let is_cgroup_argument =
+        cmdline::cgroup_arguments(CgroupMode::V2).is_some_and(|pair| pair.contains(&argument));
+    let content = match whole.filter(|content| content.contains(' ')) {
+        _ if is_cgroup_argument => cmdline::without_quotes(argument),
+        content => content.unwrap_or(argument).to_owned(),
+    };
+    let is_lost = |c: char| matches!(c, '"' | '\'' | '\\') || !c.is_ascii_graphic() && c != ' ';
+    if let Some(lost) = content.chars().find(|c| is_lost(*c)) {
+        return Err(format!(
+            "GRUB cannot pass the {lost:?} in {argument} on as typed; leave it out, or for a value \
+             with spaces quote the whole argument, as in \"key=a b\""
+        ));
+    }
+    Ok(if content.chars().all(super::is_plain) { content } else { format!("'{content}'") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_special_characters_as_text_quoted_for_grub() {
+        let line = r#"a=1,2 b=$(id);`id`&* "c=x y" cgroup_no_v1="all""#;
+        let script = drop_in(&cmdline::split(line)).unwrap().unwrap()
+            + r#"printf %s "$GRUB_CMDLINE_LINUX_DEFAULT""#;
+        let mut shell = std::process::Command::new("sh");
+        let read = e2e::run(shell.env("GRUB_CMDLINE_LINUX_DEFAULT", "quiet").args(["-c", &script]));
+        assert_eq!(read.unwrap(), "quiet a=1,2 'b=$(id);`id`&*' 'c=x y' cgroup_no_v1=all");
+    }
+
+    #[test]
+    fn what_grub_would_alter_is_refused() {
+        for argument in [r#"a="b c""#, r#""a=b""#, "a='b'", r"a=b\c", "a=é", "a=\u{1b}"] {
+            assert!(drop_in(&[argument.into()]).unwrap_err().contains(argument));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Tells our arguments on a running kernel's command line from the host's own.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::CgroupMode;
+use crate::syntax::cmdline::{self, without_quotes};
+
+/// One boot's command line, without quotes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Running {
+    pub own: Vec<String>,
+    pub ours: Vec<String>,
+    /// The cgroup version that the host boots into without our arguments.
+    pub own_cgroup_mode: Option<CgroupMode>,
+}
+
+pub fn unquoted(arguments: &[String]) -> Vec<String> {
+    arguments.iter().map(|argument| without_quotes(argument)).collect()
+}
+
+impl Running {
+    /// The boot after this one, for which the boot loader had `staged`. Our earlier arguments may
+    /// still be there, if the boot loader did not take the change.
+    pub fn next(&self, line: &str, staged: &[String], mode: CgroupMode) -> Self {
+        let (all, staged) = (unquoted(&cmdline::split(line)), unquoted(staged));
+        let (mut own, mut ours) = (Vec::new(), Vec::new());
+        for argument in all.iter().rev() {
+            let count = |list: &[String]| list.iter().filter(|one| *one == argument).count();
+            let lingering = count(&self.ours).min(count(&all).saturating_sub(count(&self.own)));
+            let is_ours = count(&ours) < count(&staged).max(lingering);
+            if is_ours { &mut ours } else { &mut own }.insert(0, argument.clone());
+        }
+        let is_own_mode = cmdline::take_cgroup_mode(&ours).0 == CgroupMode::Unset;
+        Self { own, ours, own_cgroup_mode: is_own_mode.then_some(mode).or(self.own_cgroup_mode) }
+    }
+
+    /// If a reboot would change nothing: what the boot loader should hold to keep it so.
+    pub fn satisfies<'a>(&self, wanted: &'a [String], mode: CgroupMode) -> Option<&'a [String]> {
+        let (wanted_mode, others) = cmdline::take_cgroup_mode(&unquoted(wanted));
+        let is_in_mode = match wanted_mode {
+            CgroupMode::Unset => self.own_cgroup_mode.is_none_or(|own| own == mode),
+            wanted => wanted == mode,
+        };
+        if !is_in_mode {
+            None
+        } else if self.ours.is_empty() {
+            // A later argument with the same key would override a wanted one.
+            let is_related =
+                |one: &&String| others.iter().any(|other| cmdline::key(other) == cmdline::key(one));
+            let own = Vec::from_iter(self.own.iter().filter(is_related).cloned());
+            own.ends_with(&others).then_some(&[])
+        } else {
+            (cmdline::take_cgroup_mode(&self.ours).1 == others).then_some(wanted)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use CgroupMode::{V1, V2};
+
+    const TO_V1: &str =
+        "systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1";
+    const TO_V2: &str = r#"systemd.unified_cgroup_hierarchy=1 cgroup_no_v1="all""#;
+
+    #[test]
+    fn a_reboot_is_needed_only_where_it_would_change_something() {
+        let v1_and_a = &format!("{TO_V1} a");
+        for (case, own, ours, mode, wanted, staged) in [
+            ("nothing", "ro", "", V2, "", Some("")),
+            ("missing", "ro", "", V2, "a", None),
+            ("set by hand", "a=1 ro b", "", V2, "a=1 b", Some("")),
+            ("set by hand, then overridden", "a=1 a=2", "", V2, "a=1", None),
+            ("another order", "ro", "a b", V2, "b a", None),
+            ("one duplicate fewer", "ro", "a a", V2, "a", None),
+            ("ours and the host's", "a", "a b", V2, "a b", Some("a b")),
+            ("to be removed", "ro", "a", V2, "", None),
+            ("already on v2", "ro", "", V2, TO_V2, Some("")),
+            ("not on v1", "ro", "", V2, TO_V1, None),
+            ("back from v1", "ro", v1_and_a, V1, "a", None),
+            ("v1 was ignored", "ro", TO_V1, V2, TO_V1, None),
+            ("v2 was the host's own", "ro", TO_V2, V2, "", Some("")),
+        ] {
+            let first = Running::default().next(own, &[], V2);
+            let running = first.next(&format!("{own} {ours}"), &cmdline::split(ours), mode);
+            let wanted = cmdline::split(wanted);
+            let found = running.satisfies(&wanted, mode).map(|list| list.join(" "));
+            assert_eq!(found.as_deref(), staged, "{case}");
+        }
+    }
+
+    #[test]
+    fn arguments_that_the_boot_loader_failed_to_drop_stay_ours() {
+        let running =
+            Running::default().next("a ro", &[], V2).next("a ro a b", &cmdline::split("a b"), V2);
+        assert_eq!(running.next("a ro a b", &[], V2).ours, ["a", "b"]);
+        assert_eq!(running.next("a ro", &[], V2).own, ["a", "ro"]);
+    }
+}

@@ -1,0 +1,223 @@
+//! Sets and restores single fields of a YAML file, and keeps everything else as it is typed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use yaml_edit::YamlFile;
+use yaml_edit::path::YamlPath;
+
+use super::Result;
+
+const COMMAND: &str = "/spec/containers/0/command";
+const NO_PLACE: &str = "it has no place in the file";
+
+/// A field is a JSON pointer, or a flag of a static pod's command, such as `--secure-port`.
+pub type Values = BTreeMap<String, Value>;
+pub type Changes = BTreeMap<String, Change>;
+
+/// Null is absence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    own: Value,
+    ours: Value,
+}
+
+#[derive(Clone)]
+pub struct Document {
+    pub text: String,
+    tree: Value,
+}
+
+impl Document {
+    pub fn parse(text: String) -> Result<Self> {
+        let tree = serde_saphyr::from_str::<Value>(&text).map_err(|error| error.to_string());
+        let tree = tree.map_err(|problem| problem.lines().next().unwrap_or_default().to_owned())?;
+        if tree.is_object() {
+            Ok(Self { text, tree })
+        } else {
+            Err("it is not a YAML mapping".into())
+        }
+    }
+
+    pub fn get(&self, field: &str) -> Value {
+        match self.find_flag(field) {
+            Some((_, value)) => value.into(),
+            None => self.tree.pointer(field).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn command(&self) -> Vec<&str> {
+        let items = self.tree.pointer(COMMAND).and_then(Value::as_array).into_iter().flatten();
+        items.map(|item| item.as_str().unwrap_or_default()).collect()
+    }
+
+    /// The last one counts.
+    fn find_flag(&self, flag: &str) -> Option<(usize, &str)> {
+        let mut items = self.command().into_iter().enumerate().rev();
+        items.find_map(|(at, item)| Some((at, item.strip_prefix(flag)?.strip_prefix('=')?)))
+    }
+
+    /// The field without nodesmith. A value that is not ours, as after an upgrade, is the host's own.
+    pub fn own(&self, field: &str, changes: &Changes) -> Value {
+        let current = self.get(field);
+        changes
+            .get(field)
+            .filter(|change| change.ours == current)
+            .map_or(current, |change| change.own.clone())
+    }
+
+    /// This document with the `wanted` values, and its own in place of our other `changes`.
+    pub fn with(&self, wanted: &Values, changes: &Changes) -> Result<(Self, Changes)> {
+        let (mut next, mut made) = (self.clone(), Changes::new());
+        let restored = changes.keys().filter(|field| !wanted.contains_key(*field));
+        for field in restored.chain(wanted.keys()) {
+            let own = self.own(field, changes);
+            let ours = wanted.get(field).unwrap_or(&own).clone();
+            if next.get(field) != ours {
+                next = next
+                    .set(field, &ours)
+                    .map_err(|problem| format!("setting {field}: {problem}"))?;
+            }
+            if ours != own {
+                made.insert(field.clone(), Change { own, ours });
+            }
+        }
+        Ok((next, made))
+    }
+
+    /// The result is read again and compared, so that a slip of the editor never reaches the host.
+    fn set(&self, field: &str, value: &Value) -> Result<Self> {
+        let file = self.text.parse::<YamlFile>().map_err(|error| error.to_string())?;
+        let document = file.document().ok_or("the file is empty")?;
+        let mut expected = self.tree.clone();
+        if field.starts_with("--") {
+            self.set_flag(&document, &mut expected, field, value.as_str())?;
+        } else {
+            let path = editor_path(edit(&mut expected, field, value).ok_or(NO_PLACE)?);
+            let edited = match value {
+                Value::Null => document.try_remove_path(&path).map(drop),
+                Value::Bool(flag) => document.try_set_path(&path, *flag),
+                Value::String(text) => document.try_set_path(&path, text.as_str()),
+                number => {
+                    document.try_set_path(&path, number.as_i64().ok_or("it is not a plain value")?)
+                }
+            };
+            edited.map_err(|error| error.to_string())?;
+        }
+        let next = Self::parse(file.to_string())?;
+        if next.tree == expected {
+            Ok(next)
+        } else {
+            Err("the edit would change more than that".into())
+        }
+    }
+
+    fn set_flag(
+        &self,
+        document: &yaml_edit::Document,
+        expected: &mut Value,
+        flag: &str,
+        value: Option<&str>,
+    ) -> Result {
+        if self.command().contains(&flag) {
+            return Err(format!("write it as {flag}=VALUE"));
+        }
+        let command =
+            document.try_get_path(&editor_path(COMMAND)).map_err(|error| error.to_string())?;
+        let items = expected.pointer_mut(COMMAND).and_then(Value::as_array_mut);
+        let (command, items) = command.as_sequence().zip(items).ok_or(NO_PLACE)?;
+        match (self.find_flag(flag), value.map(|value| format!("{flag}={value}"))) {
+            (Some((at, _)), Some(item)) => {
+                command.set(at, plain(&item)?);
+                items[at] = item.into();
+            }
+            (Some((at, _)), None) => {
+                command.remove(at);
+                items.remove(at);
+            }
+            (None, Some(item)) => {
+                command.push(plain(&item)?);
+                items.push(item.into());
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+}
+
+/// The editor would put a flag in quotes, unlike those around it.
+fn plain(text: &str) -> Result<yaml_edit::Scalar> {
+    let document = text.parse::<yaml_edit::Document>().map_err(|error| error.to_string())?;
+    document.as_scalar().ok_or_else(|| format!("{text} is not a plain value"))
+}
+
+fn editor_path(pointer: &str) -> String {
+    let parts = pointer.split('/').skip(1).map(|part| match part.parse::<usize>() {
+        Ok(index) => format!("[{index}]"),
+        Err(_) => format!(".{part}"),
+    });
+    parts.collect::<String>().split_off(1)
+}
+
+/// Gives the pointer that has changed: a mapping goes with its last entry.
+fn edit<'a>(tree: &mut Value, pointer: &'a str, value: &Value) -> Option<&'a str> {
+    let (above, key) = pointer.rsplit_once('/')?;
+    if tree.pointer(above).is_none_or(Value::is_null) {
+        edit(tree, above, &json!({}))?;
+    }
+    let map = tree.pointer_mut(above)?.as_object_mut()?;
+    match value {
+        Value::Null if map.len() == 1 => return edit(tree, above, value),
+        Value::Null => map.remove(key),
+        _ => map.insert(key.into(), value.clone()),
+    };
+    Some(pointer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::decode;
+
+    const POD: &str = "# mine\nspec:\n  containers:\n  - command:\n    - program\n    - --a=1\n    - --b=2\n    \
+        livenessProbe:\n      timeoutSeconds: 15 # slow\n    name: 'x'\nstatus: {}\n";
+
+    fn wanted() -> Values {
+        decode(json!({
+            "--a": "2m0s",
+            "--c": "60",
+            "/spec/containers/0/livenessProbe/timeoutSeconds": 600,
+            "/spec/containers/0/livenessProbe/initialDelaySeconds": 30,
+            "/featureGates/EventedPLEG": true,
+        }))
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_is_edited_and_comes_back_byte_for_byte() {
+        for text in
+            [POD.into(), POD.replace('\n', "\r\n"), format!("\u{feff}{POD}"), format!("---\n{POD}")]
+        {
+            let (edited, changes) =
+                Document::parse(text.clone()).unwrap().with(&wanted(), &Changes::new()).unwrap();
+            assert!(wanted().iter().all(|(field, value)| edited.get(field) == *value));
+            assert!(
+                ["# mine", "600 # slow", "name: 'x'"].iter().all(|part| edited.text.contains(part)),
+                "{}",
+                edited.text
+            );
+            let (restored, changes) = edited.with(&Values::new(), &changes).unwrap();
+            assert_eq!((restored.text, changes), (text, Changes::new()));
+        }
+    }
+
+    #[test]
+    fn after_an_upgrade_the_new_files_values_are_the_hosts_own() {
+        let (_, changes) =
+            Document::parse(POD.into()).unwrap().with(&wanted(), &Changes::new()).unwrap();
+        let upgraded = POD.replace("--a=1", "--a=7").replace("15", "20");
+        let (edited, changes) =
+            Document::parse(upgraded.clone()).unwrap().with(&wanted(), &changes).unwrap();
+        assert_eq!(edited.with(&Values::new(), &changes).unwrap().0.text, upgraded);
+    }
+}

@@ -1,0 +1,197 @@
+//! How far the NodeConfig has come on each node, and the status that says it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::profiles;
+use crate::api::{CgroupMode, NodeConfig, NodeConfigStatus, Section, SectionState, Stage};
+use crate::operator::conditions::Conditions;
+use crate::operator::rollout::{Fleet, Machine};
+use crate::operator::safe_order::Order;
+use crate::syntax::cmdline;
+use crate::syntax::message::some_of;
+
+const TURN_ON: &str =
+    "settings reach hosts through the applier, which the Helm value applier.enabled=true turns on";
+
+#[derive(Default)]
+pub struct Progress<'a> {
+    /// Reasons and messages.
+    pub problems: Vec<(&'static str, String)>,
+    /// Whether something is asked for, with no node to confirm it.
+    pub lacks_hosts: bool,
+    /// What OpenShift has yet to confirm.
+    pub handover: Option<String>,
+    done: usize,
+    pending: Vec<&'a str>,
+    /// Nodes with a section that their host has not answered.
+    silent: BTreeSet<&'a str>,
+    /// The nodes whose turn has come in the safe order, and what each is at.
+    due: BTreeMap<Stage, Vec<String>>,
+    /// Nodes that use up the budget for reasons of their own.
+    unavailable: Vec<&'a str>,
+}
+
+impl<'a> Progress<'a> {
+    /// Takes the node's sections as they are about to be written.
+    pub fn note(
+        &mut self,
+        fleet: &Fleet,
+        machine: &Machine<'a>,
+        sections: &[(Section, Option<Value>)],
+        mode: CgroupMode,
+        order: &Order,
+    ) {
+        let name = machine.node.name();
+        let mut answers = Vec::new();
+        for (section, content) in sections {
+            let Some(content) = content else { continue };
+            answers.push((
+                *section,
+                machine.answer(*section).filter(|one| content["revision"] == one.revision),
+            ));
+        }
+        if mode != CgroupMode::Unset {
+            let has_mode = machine
+                .boot()
+                .is_some_and(|boot| cmdline::take_cgroup_mode(&boot.kernel_arguments).0 == mode);
+            answers.push((Section::Boot, machine.answer(Section::Boot).filter(|_| has_mode)));
+        }
+        let mut is_done = true;
+        for (section, answer) in &answers {
+            let state = answer.map(|answer| answer.state);
+            let holds_slot = machine.slot.as_ref().is_some_and(|slot| slot.section == *section);
+            if state == Some(SectionState::Applied) && !holds_slot {
+                continue;
+            }
+            is_done = false;
+            let detail = match (answer, machine.state) {
+                (Some(answer), _)
+                    if matches!(answer.state, SectionState::Failed | SectionState::Unsupported) =>
+                {
+                    let reason = match (answer.state, section) {
+                        (SectionState::Unsupported, Section::ControlPlane) => {
+                            "ControlPlaneOutOfReach"
+                        }
+                        _ => "NodeFailed",
+                    };
+                    self.problems.push((reason, format!("node {name}: {}", answer.message)));
+                    continue;
+                }
+                (Some(answer), Some(stored))
+                    if answer.state == SectionState::Pending && !holds_slot =>
+                {
+                    match fleet.pool_of(machine).is_some_and(|pool| pool.is_paused) {
+                        _ if !order.waits_for(*section, stored).is_empty() => continue,
+                        true => " (its pool is paused)".into(),
+                        false => String::new(),
+                    }
+                }
+                (Some(answer), _) if answer.state == SectionState::Applying => {
+                    format!(" ({})", answer.message)
+                }
+                (Some(_), _) => " (changing now)".into(),
+                (None, _) if *section == Section::Boot && machine.pool.is_none() => {
+                    self.problems.push((
+                        "NodeInNoPool",
+                        format!("cgroupMode does not reach node {name}; put it in one pool"),
+                    ));
+                    continue;
+                }
+                (None, _) => {
+                    self.silent.insert(name);
+                    continue;
+                }
+            };
+            let stage = match section {
+                Section::ControlPlane => Stage::ControlPlane,
+                Section::Kubelet => Stage::Kubelets,
+                Section::Boot | Section::Runtime => Stage::Reboots,
+            };
+            self.due.entry(stage).or_default().push(format!("{name}{detail}"));
+        }
+        self.done += usize::from(is_done && !answers.is_empty());
+        self.pending.extend((!is_done).then_some(name));
+        self.unavailable
+            .extend((machine.is_unavailable() && machine.slot.is_none()).then_some(name));
+    }
+
+    /// Whether no host has anything of the NodeConfig's left, or on its way.
+    pub fn is_clear(&self) -> bool {
+        self.done == 0 && self.pending.is_empty() && self.handover.is_none()
+    }
+
+    fn activity(&self) -> Option<(Stage, String)> {
+        let Some((stage, nodes)) = self.due.first_key_value() else {
+            return self.handover.clone().map(|message| (Stage::OpenShift, message));
+        };
+        let mut message = format!(
+            "{} done, {} pending; at {stage:?}: {}",
+            self.done,
+            self.pending.len(),
+            some_of(nodes)
+        );
+        if !self.unavailable.is_empty() {
+            message += &format!(
+                "; unavailable, and so using up maxUnavailable: {}",
+                some_of(&self.unavailable)
+            );
+        }
+        Some((*stage, message))
+    }
+
+    pub fn status(&self, config: &NodeConfig, now: Timestamp) -> NodeConfigStatus {
+        let previous = config.status.as_ref().map_or(&[][..], |status| &status.conditions);
+        let conditions = Conditions { previous, generation: config.metadata.generation, now };
+        let messages = self.problems.iter().take(10).map(|(_, message)| &**message);
+        let problem =
+            self.problems.first().map(|(reason, _)| (*reason, Vec::from_iter(messages).join("; ")));
+        let activity = self.activity();
+        let (reason, message) = match (&problem, &activity) {
+            (Some(problem), _) => problem.clone(),
+            (_, Some((Stage::OpenShift, message))) => ("HandedOver", message.clone()),
+            (_, Some((_, message))) => ("Applying", message.clone()),
+            _ if !self.silent.is_empty() => (
+                "NoApplier",
+                format!("no applier has answered for {}; {TURN_ON}", some_of(&self.silent)),
+            ),
+            _ if !self.pending.is_empty() => {
+                ("Applying", format!("waiting for {}", some_of(&self.pending)))
+            }
+            _ if self.lacks_hosts => {
+                ("NoApplier", format!("no host has confirmed the settings; {TURN_ON}"))
+            }
+            _ => ("AsExpected", "everything that is set has been observed in effect".into()),
+        };
+        let is_applied = reason == "AsExpected";
+        let progressing = match &activity {
+            Some((_, message)) => conditions.make("Progressing", true, "Applying", message),
+            None => conditions.make("Progressing", false, "Idle", "no host is changing"),
+        };
+        let degraded = match &problem {
+            Some((reason, message)) => conditions.make("Degraded", true, reason, message),
+            None => conditions.make(
+                "Degraded",
+                false,
+                "AsExpected",
+                "nothing is refused and nothing has failed",
+            ),
+        };
+        let profile = config.spec.worker_latency_profile;
+        let resting = if is_applied { Stage::Done } else { Stage::Waiting };
+        NodeConfigStatus {
+            conditions: vec![
+                conditions.make("Applied", is_applied, reason, &message),
+                progressing,
+                degraded,
+            ],
+            settings: profile.map(profiles::settings),
+            silent_node_keeps_pods_for: profile.map(profiles::silence_until_eviction),
+            stage: Some(activity.map_or(resting, |(stage, _)| stage)),
+            nodes_done: self.done as i32,
+            nodes_pending: self.pending.len() as i32,
+        }
+    }
+}

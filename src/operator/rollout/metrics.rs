@@ -1,0 +1,46 @@
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::status::DRAIN_BLOCKED;
+use crate::api::MachineConfigPoolStatus;
+use crate::telemetry::{ByLabel, register};
+
+type Reading = fn(&MachineConfigPoolStatus) -> i32;
+
+const GAUGES: [(&str, &str, Reading); 5] = [
+    ("nodes", "Nodes in a pool", |status| status.machine_count.unwrap_or(0)),
+    ("updated_nodes", "Nodes that run their pool's arguments", |status| {
+        status.updated_machine_count.unwrap_or(0)
+    }),
+    ("unavailable_nodes", "Nodes that use up their pool's budget", |status| {
+        status.unavailable_machine_count.unwrap_or(0)
+    }),
+    ("degraded", "Whether a pool is degraded", |status| {
+        status.conditions.iter().any(|one| one.type_ == "Degraded" && one.status == "True").into()
+    }),
+    ("drain_blocked", "Whether a pod may not be evicted from a pool's node", |status| {
+        status.conditions.iter().any(|one| one.reason == DRAIN_BLOCKED).into()
+    }),
+];
+
+pub struct Metrics([(ByLabel<Gauge>, Reading); 5]);
+
+impl Metrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        Self(GAUGES.map(|(name, help, reading)| {
+            (
+                register(registry, &format!("nodesmith_pool_{name}"), help, ByLabel::default()),
+                reading,
+            )
+        }))
+    }
+
+    pub fn show(&self, pools: &[(&str, MachineConfigPoolStatus)]) {
+        for (gauge, reading) in &self.0 {
+            gauge.clear();
+            for (name, status) in pools {
+                gauge.get_or_create(&[("pool", (*name).into())]).set(reading(status).into());
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The order in which kubelets and controller managers may change, so that no heartbeat is ever too
+//! slow for a grace period in force.
+//!
+//! Every host is given its final settings at once, but acts only on a permit. It answers with its
+//! Lease duration or grace period, as it is and as it would be. A grace period fits a Lease that is
+//! no longer than itself: four heartbeats. Where both are the hosts' own, they are not questioned.
+
+use std::sync::Arc;
+
+use super::cache::NodeView;
+use super::node_states::States;
+use crate::api::{NodeState, Section, SectionState, Timing};
+
+pub struct Order<'a> {
+    control_plane: Vec<Host<'a>>,
+    workers: Vec<Host<'a>>,
+    failed: Vec<&'a str>,
+}
+
+/// One node's part: its control plane, or the kubelet of a worker.
+struct Host<'a> {
+    name: &'a str,
+    has_section: bool,
+    /// Whether it is, or is to be, at the value that it had before nodesmith.
+    keeps_own: bool,
+    state: Option<SectionState>,
+    timing: Option<Timing>,
+    /// Even for another revision: it comes to life again if the NodeConfig is changed back.
+    has_permit: bool,
+}
+
+impl<'a> Host<'a> {
+    fn new(name: &'a str, section: Section, state: Option<&NodeState>) -> Self {
+        let spec = state.map(|state| &state.spec);
+        let answer = state.and_then(|state| section.answer(state));
+        let is_set = match section {
+            Section::Kubelet => {
+                spec.and_then(|spec| spec.kubelet.as_ref()?.node_lease_duration_seconds).is_some()
+            }
+            _ => spec
+                .and_then(|spec| spec.control_plane.as_ref()?.node_monitor_grace_period.as_ref())
+                .is_some(),
+        };
+        Self {
+            name,
+            has_section: state.and_then(|state| section.revision(state)).is_some(),
+            keeps_own: !is_set,
+            state: answer.map(|answer| answer.state),
+            timing: answer.and_then(|answer| answer.timing),
+            has_permit: spec
+                .and_then(|spec| spec.permit.as_ref())
+                .is_some_and(|permit| permit.section == section),
+        }
+    }
+
+    /// Of a control plane: whether `worker` may lengthen its Lease to `lease`.
+    fn is_ready_for(&self, worker: &Self, lease: i64) -> bool {
+        let both_own = self.keeps_own && worker.keeps_own;
+        let is_settled = self.state == Some(SectionState::Applied) && !self.has_permit;
+        let fits = self.timing.is_some_and(|grace| grace.current_seconds >= lease);
+        both_own && !self.has_section || is_settled && (both_own || fits)
+    }
+
+    /// Of a worker: whether `control_plane` may shorten its grace period to `grace`.
+    fn can_bear(&self, control_plane: &Self, grace: i64) -> bool {
+        let both_own = self.keeps_own && control_plane.keeps_own;
+        let fits = self.timing.is_some_and(|lease| {
+            lease.current_seconds <= lease.wanted_seconds
+                && (both_own || lease.wanted_seconds <= grace)
+        });
+        // A change that is under way may be to a value that neither figure shows.
+        let is_at_rest = self.state != Some(SectionState::Applying) && !self.has_permit;
+        // An unsupported kubelet is as its owner made it.
+        both_own && !self.has_section
+            || self.state == Some(SectionState::Unsupported)
+            || fits && is_at_rest
+    }
+}
+
+impl<'a> Order<'a> {
+    pub fn new(nodes: &'a [Arc<NodeView>], states: &States) -> Self {
+        let mut order = Self { control_plane: Vec::new(), workers: Vec::new(), failed: Vec::new() };
+        for node in nodes.iter().filter(|node| node.is_linux()) {
+            let (name, state) = (node.name(), states.get(node.name()).copied());
+            match node.is_control_plane() {
+                true => order.control_plane.push(Host::new(name, Section::ControlPlane, state)),
+                false => order.workers.push(Host::new(name, Section::Kubelet, state)),
+            }
+            let has_failed = |section: Section| {
+                state.and_then(|state| section.state(state)) == Some(SectionState::Failed)
+            };
+            if has_failed(Section::Kubelet) || has_failed(Section::ControlPlane) {
+                order.failed.push(name);
+            }
+        }
+        order
+    }
+
+    /// The nodes that must change, or be mended, before this section may be applied.
+    pub fn waits_for(&self, section: Section, state: &NodeState) -> Vec<&'a str> {
+        let host = Host::new("", section, Some(state));
+        match (section, host.timing) {
+            (Section::Boot | Section::Runtime, _) => Vec::new(),
+            _ if !self.failed.is_empty() => self.failed.clone(),
+            (Section::Kubelet, Some(lease)) if lease.wanted_seconds > lease.current_seconds => {
+                if self.control_plane.is_empty() && !host.keeps_own {
+                    return vec!["a control-plane node"];
+                }
+                let others = self.control_plane.iter();
+                let late = others.filter(|other| !other.is_ready_for(&host, lease.wanted_seconds));
+                late.map(|other| other.name).collect()
+            }
+            (Section::ControlPlane, Some(grace))
+                if grace.wanted_seconds < grace.current_seconds =>
+            {
+                let others = self.workers.iter();
+                let late = others.filter(|other| !other.can_bear(&host, grace.wanted_seconds));
+                late.map(|other| other.name).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
