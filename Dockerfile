@@ -3,8 +3,9 @@ ARG BUILDER=rust:1.95-bookworm
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-RUN make build \
- && install -D target/release/nodesmith /image/usr/bin/nodesmith \
+ARG PROFILE=release
+RUN make build PROFILE=$PROFILE \
+ && install -D -s "target/$(echo $PROFILE | sed s/^dev$/debug/)/nodesmith" /image/usr/bin/nodesmith \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && mkdir /image/host && ln -s /proc /image/host/proc
 

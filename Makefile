@@ -1,14 +1,15 @@
 NODES ?= 1000
-export KUBERNETES_VERSION PEER PEER_FILES
+PROFILE ?= release
+export KUBERNETES_VERSION PEER PEER_FILES PROFILE KEEP
 
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
 
-.PHONY: build demo demo-stop test bench crds lint
+.PHONY: build demo demo-stop test e2e-node e2e-reboot bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
-	cargo rustc --locked --release -p nodesmith --bin nodesmith -- -C target-feature=+crt-static $(PACKED)
+	cargo rustc --locked --profile $(PROFILE) -p nodesmith --bin nodesmith -- -C target-feature=+crt-static $(PACKED)
 
 demo:
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null
@@ -21,6 +22,17 @@ demo-stop:
 test:
 	@e2e/tool etcd kube-apiserver kube-controller-manager kubectl helm >/dev/null
 	cargo test --locked -- $(ONLY)
+
+# These two need root and Debian 12.
+e2e-node:
+	e2e/lab/install-packages
+	cargo fetch --locked
+	e2e/lab/test-node
+
+e2e-reboot:
+	e2e/lab/install-packages guest
+	cargo fetch --locked
+	e2e/lab/test-reboot
 
 bench: build
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null
