@@ -1,11 +1,11 @@
 NODES ?= 1000
 PROFILE ?= release
-export KUBERNETES_VERSION PEER PEER_FILES PROFILE KEEP
+export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS PROFILE KEEP
 
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
 
-.PHONY: build demo demo-stop test e2e-node e2e-reboot bench dist crds lint
+.PHONY: build demo demo-stop test e2e-node e2e-reboot test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
@@ -38,6 +38,13 @@ bench: build
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null
 	cargo run --locked --release --bin bench -- $(NODES) $(ONLY)
 
+dist: build
+	rm -rf dist
+	packaging/dist dist target/release/nodesmith
+
+test-install:
+	packaging/test-install
+
 crds:
 	cargo run --locked --quiet --bin crd-gen
 
@@ -45,4 +52,5 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	cargo run --locked --quiet --bin crd-gen -- --check
-	"$$(e2e/tool helm)" lint --strict charts/nodesmith --kube-version 1.31.0 --set postDeleteCleanup=true,applier.enabled=true
+	"$$(e2e/tool helm)" lint --strict charts/nodesmith --kube-version 1.31.0 --set postDeleteCleanup=true,applier.enabled=true \
+	  --set monitoring.podMonitor.enabled=true,monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true

@@ -1,4 +1,4 @@
-# Huge pages and an IOMMU for the worker pool. On OpenShift, applying this reboots the workers.
+# Huge pages and an IOMMU for the worker pool. Applying this reboots the workers, one at a time.
 apiVersion: nodesmith.io/v1alpha1
 kind: NodeTuning
 metadata:

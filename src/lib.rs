@@ -11,6 +11,7 @@ mod cluster;
 mod compact;
 mod config;
 mod discovery;
+mod manifests;
 mod operator;
 mod pools;
 mod profiles;

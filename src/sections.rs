@@ -1,6 +1,7 @@
 //! How the operator and the applier read one section of a NodeState.
 
 use crate::api::{Acknowledgement, NodeState, Section, SectionState};
+use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 impl Section {
     pub(crate) fn field(self) -> &'static str {
@@ -10,6 +11,15 @@ impl Section {
             Self::Kubelet => "kubelet",
             Self::ControlPlane => "controlPlane",
         }
+    }
+
+    /// Each section has its own, as it has its own writer.
+    pub(crate) fn trace_annotation(self) -> String {
+        format!("{TRACE_ANNOTATION}-{}", self.field())
+    }
+
+    pub(crate) fn cause(self, state: &NodeState) -> Option<Cause> {
+        Cause::read(&state.metadata.annotations, &self.trace_annotation())
     }
 
     pub(crate) fn revision(self, NodeState { spec, .. }: &NodeState) -> Option<&str> {

@@ -1,4 +1,7 @@
-//! Writes the chart's CRD templates from the API types. With `--check` it only says if they are stale.
+//! Writes the chart's CRD templates and the API reference from the API types. With `--check` it
+//! only says if they are stale.
+
+mod reference;
 
 use std::error::Error;
 use std::fs;
@@ -20,45 +23,57 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         [flag] if flag == "--check" => true,
         _ => return Err("usage: crd-gen [--check]".into()),
     };
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../charts/nodesmith/templates/crds");
+    let (crds, wanted): (Vec<_>, Vec<_>) = [
+        (crd::<api::NodeTuning>(), ALWAYS),
+        (crd::<api::NodeConfig>(), ALWAYS),
+        (crd::<api::NodeState>(), ALWAYS),
+        (crd::<api::NodeFeature>(), NFD_API),
+        (crd::<api::NodeFeatureRule>(), NFD_API),
+        (crd::<api::NodeFeatureGroup>(), NFD_API),
+        (crd::<api::MachineConfig>(), MACHINE_CONFIG_API),
+        (crd::<api::MachineConfigPool>(), MACHINE_CONFIG_API),
+    ]
+    .into_iter()
+    .unzip();
+    let mut files = vec![("docs/api.md".to_owned(), reference::page(&crds)?)];
+    for (crd, wanted) in crds.iter().zip(wanted) {
+        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+        files
+            .push((format!("charts/nodesmith/templates/crds/{name}.yaml"), template(crd, wanted)?));
+    }
     let mut status = ExitCode::SUCCESS;
-    for (name, text) in [
-        template::<api::NodeFeature>(NFD_API)?,
-        template::<api::NodeFeatureRule>(NFD_API)?,
-        template::<api::NodeFeatureGroup>(NFD_API)?,
-        template::<api::NodeTuning>(ALWAYS)?,
-        template::<api::NodeConfig>(ALWAYS)?,
-        template::<api::NodeState>(ALWAYS)?,
-        template::<api::MachineConfig>(MACHINE_CONFIG_API)?,
-        template::<api::MachineConfigPool>(MACHINE_CONFIG_API)?,
-    ] {
-        let path = folder.join(format!("{name}.yaml"));
+    for (name, text) in files {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(&name);
         if !only_check {
             fs::write(path, text)?;
         } else if fs::read_to_string(path).ok() != Some(text) {
-            eprintln!("the CRD {name} is stale; run `make crds`");
+            eprintln!("{name} is stale; run `make crds`");
             status = ExitCode::FAILURE;
         }
     }
     Ok(status)
 }
 
-/// A template, and not a file in `crds/`, which Helm would apply over someone else's CRD.
-fn template<K: CustomResourceExt>(wanted: &str) -> Result<(&'static str, String), Box<dyn Error>> {
-    let name = K::crd_name();
+fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = json!(K::crd());
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     crd["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "nodesmith"});
     tidy(&mut crd);
+    crd
+}
+
+/// A template, and not a file in `crds/`, which Helm would apply over someone else's CRD.
+fn template(crd: &Value, wanted: &str) -> Result<String, Box<dyn Error>> {
+    let name = &crd["metadata"]["name"];
     let text = [
         "{{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}\n",
         &format!(
-            "{{{{- if and {wanted} (include \"nodesmith.mayInstallCRD\" (list . {name:?})) }}}}\n"
+            "{{{{- if and {wanted} (include \"nodesmith.mayInstallCRD\" (list . {name})) }}}}\n"
         ),
-        &serde_saphyr::to_string(&crd)?,
+        &serde_saphyr::to_string(crd)?,
         "{{- end }}\n",
     ];
-    Ok((name, text.concat()))
+    Ok(text.concat())
 }
 
 /// Without `nullable`, the API server drops a null as it does on NFD's and OpenShift's CRDs.

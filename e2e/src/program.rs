@@ -75,6 +75,11 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Sends spans to an OTLP receiver, without much delay. An empty endpoint means none.
+    pub fn traced(self, endpoint: &str) -> Self {
+        self.env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint).env("OTEL_BSP_SCHEDULE_DELAY", "100")
+    }
+
     pub fn config(self, text: impl ToString) -> Self {
         Self { config: text.to_string(), ..self }
     }

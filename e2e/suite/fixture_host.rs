@@ -29,13 +29,21 @@ pub struct FixtureHost<'a> {
     pub name: &'static str,
     pub root: TempDir,
     applier: Option<Program>,
+    collector: String,
     boots: u32,
 }
 
 impl<'a> FixtureHost<'a> {
     /// A Ready Node on a host with systemd, cgroup v2, and no boot loader.
     pub fn new(cluster: &'a Cluster, name: &'static str, labels: &str) -> Self {
-        let host = Self { cluster, name, root: TempDir::new().unwrap(), applier: None, boots: 1 };
+        let host = Self {
+            cluster,
+            name,
+            root: TempDir::new().unwrap(),
+            applier: None,
+            collector: String::new(),
+            boots: 1,
+        };
         for (path, content) in [
             ("proc/cmdline", "quiet\n"),
             ("proc/sys/kernel/random/boot_id", "1\n"),
@@ -87,13 +95,21 @@ impl<'a> FixtureHost<'a> {
         self.read("calls").lines().filter(|line| line.starts_with(start)).count()
     }
 
+    pub fn traced(self, endpoint: &str) -> Self {
+        Self { collector: endpoint.into(), ..self }
+    }
+
     pub fn running(mut self) -> Self {
         self.restart();
         self
     }
 
     fn launch(&self) -> e2e::Launch<'a> {
-        self.cluster.applier(BINARY, self.name, self.root.path())
+        self.cluster.applier(BINARY, self.name, self.root.path()).traced(&self.collector)
+    }
+
+    pub fn log(&self) -> String {
+        self.applier.as_ref().unwrap().log()
     }
 
     pub fn stop(&mut self) {

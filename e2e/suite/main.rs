@@ -13,16 +13,22 @@ mod election;
 mod faults;
 mod fixture_host;
 mod fleet;
+mod inspect;
 mod labels;
 mod latency;
 mod migration;
+mod monitoring;
 mod openshift;
+mod packaging;
+mod plan;
 mod rollout;
 mod rule_status;
 mod settings;
+mod shell;
 mod stolen_node;
 mod support;
 mod telemetry;
+mod traces;
 mod tuning;
 
 use std::process::ExitCode;
@@ -43,7 +49,12 @@ fn main() -> ExitCode {
         chart::trials,
         migration::trials,
         openshift::trials,
+        packaging::trials,
         fleet::trials,
+        plan::trials,
+        inspect::trials,
+        monitoring::trials,
+        traces::trials,
         rollout::trials,
         components::trials,
         settings::trials,

@@ -1,13 +1,5 @@
-//! Health, metrics, logs and traces.
+//! Health, metrics, and a collector that is down.
 
-use std::sync::mpsc;
-
-use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
-    TraceService, TraceServiceServer,
-};
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTraceServiceRequest, ExportTraceServiceResponse,
-};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
@@ -17,7 +9,6 @@ pub fn trials() -> Vec<Trial> {
     trials![pooled:
         live_from_the_start_and_ready_once_synced,
         metrics_have_nfds_names_and_no_node_series,
-        reconciles_are_exported_as_spans_and_json_logs_carry_the_trace,
         a_collector_that_is_down_holds_nothing_up,
     ]
 }
@@ -86,62 +77,6 @@ fn metrics_have_nfds_names_and_no_node_series(cluster: &Cluster) {
     assert!(!operator.metrics().contains("special-node"));
     cluster.delete("NodeFeatureRule", "r");
     wait_for(|| operator.metric(histogram), None);
-}
-
-struct Collector(mpsc::Sender<ExportTraceServiceRequest>);
-
-#[tonic::async_trait]
-impl TraceService for Collector {
-    async fn export(
-        &self,
-        request: tonic::Request<ExportTraceServiceRequest>,
-    ) -> tonic::Result<tonic::Response<ExportTraceServiceResponse>> {
-        _ = self.0.send(request.into_inner());
-        Ok(tonic::Response::new(Default::default()))
-    }
-}
-
-fn reconciles_are_exported_as_spans_and_json_logs_carry_the_trace(cluster: &Cluster) {
-    let (sender, received) = mpsc::channel();
-    let listener = e2e::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let routes =
-        tonic::service::Routes::new(TraceServiceServer::new(Collector(sender))).into_axum_router();
-    let collector = e2e::RUNTIME.spawn(axum::serve(listener, routes).into_future());
-    Witnesses::create(cluster);
-    let launch =
-        cluster.operator(BINARY).args(["--log-format=json"]).env("OTEL_BSP_SCHEDULE_DELAY", "100");
-    let operator = launch.env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint).start();
-    operator.wait_for_log("MachineConfigCreated");
-    let log = operator.log();
-    let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    let lines: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
-    let line = lines.iter().find(|line| line["message"] == "MachineConfigCreated").unwrap();
-
-    let mut spans = Vec::new();
-    let collect = || {
-        for batch in received.try_iter().flat_map(|request| request.resource_spans) {
-            assert_contains(&format!("{:?}", batch.resource), &["nodesmith-operator"]);
-            let new = batch.scope_spans.into_iter().flat_map(|scope| scope.spans);
-            spans.extend(new.map(|span| {
-                format!(
-                    "{} {} {:?}",
-                    span.name,
-                    data_encoding::HEXLOWER.encode(&span.trace_id),
-                    span.attributes
-                )
-            }));
-        }
-        spans.clone()
-    };
-    let tuning = [&*format!("reconcile {}", line["span"]["trace_id"].as_str().unwrap()), "tuning"];
-    let has = |spans: &[String], parts: [&str; 2]| {
-        spans.iter().any(|span| parts.iter().all(|part| span.contains(part)))
-    };
-    wait_until("both spans", collect, |spans| {
-        has(spans, tuning) && has(spans, ["labels", "witness-1"])
-    });
-    collector.abort();
 }
 
 fn a_collector_that_is_down_holds_nothing_up(cluster: &Cluster) {

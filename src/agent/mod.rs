@@ -139,7 +139,7 @@ impl Agent {
             node = self.machine.node_name(),
             trace_id = tracing::field::Empty
         );
-        telemetry::record_trace_id(&span);
+        let span = telemetry::follow(span, None);
         let config = self.config.borrow_and_update().clone();
         let spec = self.discover(config.clone()).instrument(span.clone()).await;
         let owners = config.core.owners();

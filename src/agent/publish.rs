@@ -10,6 +10,7 @@ use super::config::Owner;
 use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::cluster::Connection;
 use crate::syntax::names::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
+use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 pub struct Publisher {
     pub connection: Connection,
@@ -43,6 +44,14 @@ fn update(current: &NodeFeature, wanted: &NodeFeature) -> Option<NodeFeature> {
     differs.then(|| NodeFeature { metadata, spec: wanted.spec.clone() })
 }
 
+/// Lets the operator go on with this trace.
+fn traced(mut object: NodeFeature) -> NodeFeature {
+    object
+        .annotations_mut()
+        .extend(Cause::current().map(|cause| (TRACE_ANNOTATION.into(), cause.annotation())));
+    object
+}
+
 impl Publisher {
     pub fn new(connection: Connection, node_name: &str) -> Self {
         let api = Api::namespaced(connection.impatient_client.clone(), &connection.namespace);
@@ -64,13 +73,15 @@ impl Publisher {
             Some(references).filter(|references| !references.is_empty());
         let post = PostParams::default();
         let stored = match self.api.get_opt(&self.node_name).await? {
-            None => {
-                self.api.create(&post, &wanted).await.inspect(|_| info!("NodeFeature created"))?
-            }
+            None => self
+                .api
+                .create(&post, &traced(wanted.clone()))
+                .await
+                .inspect(|_| info!("NodeFeature created"))?,
             Some(current) => match update(&current, &wanted) {
                 Some(new) => self
                     .api
-                    .replace(&self.node_name, &post, &new)
+                    .replace(&self.node_name, &post, &traced(new))
                     .await
                     .inspect(|_| info!("NodeFeature updated"))?,
                 None => current,

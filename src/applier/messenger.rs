@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::http::Request;
 use kube::{Client, Config};
 use tokio::runtime::Handle;
+use tracing::Instrument;
 
 use crate::cluster::{Connection, status_code};
 use crate::syntax::message::describe;
@@ -37,7 +38,9 @@ impl Messenger {
         &self,
         request: impl Future<Output = kube::Result<T>> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let sent = self.runtime.spawn(async { tokio::time::timeout(TIMEOUT, request).await });
+        let sent = self
+            .runtime
+            .spawn(async { tokio::time::timeout(TIMEOUT, request).await }.in_current_span());
         match self.runtime.block_on(sent) {
             Ok(Ok(answer)) => answer
                 .map_err(|error| Refusal { code: status_code(&error), message: describe(&error) }),

@@ -89,7 +89,9 @@ impl Applier {
             }
         };
         let is_new = section.answer(state).is_none();
-        let _span = (is_new || state.spec.permit.is_some()).then(|| span(section, state).entered());
+        let _span = (is_new
+            || section.is_permitted(state) && section.state(state) != Some(SectionState::Failed))
+        .then(|| span(section, state).entered());
         if section == Section::Runtime && is_new {
             self.answer(state, section, Some(Finding::new(SectionState::Applying, String::new())))?;
         }
@@ -160,10 +162,9 @@ impl Applier {
 
 fn span(section: Section, state: &NodeState) -> tracing::Span {
     let pool = state.spec.boot.as_ref().and_then(|boot| boot.pool.as_deref());
-    let (node, section) = (state.name_any(), section.field());
-    let span = tracing::info_span!("apply", node, pool, section, trace_id = tracing::field::Empty);
-    telemetry::record_trace_id(&span);
-    span
+    let (node, trace_id) = (state.name_any(), tracing::field::Empty);
+    let span = tracing::info_span!("apply", node, pool, section = section.field(), trace_id);
+    telemetry::follow(span, section.cause(state))
 }
 
 fn acknowledgement(

@@ -141,8 +141,11 @@ impl Flags {
     }
 
     pub async fn connect(&self) -> std::result::Result<Connection, cluster::Error> {
-        cluster::connect(self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new))
-            .await
+        cluster::connect(
+            self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new),
+            None,
+        )
+        .await
     }
 
     /// Runs `program` with logs and traces. Its argument completes on SIGTERM or SIGINT.

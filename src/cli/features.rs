@@ -1,12 +1,13 @@
-use std::io::{self, Write};
+use std::io::Write;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use k8s_openapi::jiff::Timestamp;
 use tabwriter::TabWriter;
 
 use super::Result;
 use super::agent::{DiscoveryFlags, node_name};
 use super::go_flags::go_style;
+use super::output::{Format, complain, print};
 use crate::agent::{Config, node_feature};
 use crate::api::NodeFeatureSpec;
 use crate::syntax::message::shorten;
@@ -22,12 +23,6 @@ pub struct Flags {
     discovery: DiscoveryFlags,
 }
 
-#[derive(Clone, ValueEnum)]
-enum Format {
-    Json,
-    Yaml,
-}
-
 pub fn run(flags: Flags) -> Result {
     let sources = flags.discovery.sources(serde_json::json!({}));
     let loaded = sources.load::<Config>()?;
@@ -38,21 +33,15 @@ pub fn run(flags: Flags) -> Result {
     let discovered =
         machine.discover(&loaded.config.core.selection(), &loaded.config.sources, Timestamp::now());
     for warning in loaded.warnings.iter().chain(&discovered.problems) {
-        eprintln!("warning: {warning}");
+        complain("warning", warning);
     }
     let object = node_feature(machine.node_name(), discovered.spec);
-    let written = match flags.output {
-        Some(Format::Json) => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&object)?),
-        Some(Format::Yaml) => write!(io::stdout(), "{}", serde_saphyr::to_string(&object)?),
-        None => summarize(&object.spec),
-    };
-    // A reader such as `head` may leave early.
-    written.or_else(|error| {
-        if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) }
-    })
+    let text =
+        flags.output.map_or_else(|| summarize(&object.spec), |format| format.render(&object))?;
+    print(&text).map(drop)
 }
 
-fn summarize(NodeFeatureSpec { features, labels }: &NodeFeatureSpec) -> io::Result<()> {
+fn summarize(NodeFeatureSpec { features, labels }: &NodeFeatureSpec) -> Result<String> {
     let mut rows = Vec::new();
     for (name, set) in &features.flags {
         rows.push((name, "flags", set.elements.keys().cloned().collect::<Vec<_>>()));
@@ -74,7 +63,7 @@ fn summarize(NodeFeatureSpec { features, labels }: &NodeFeatureSpec) -> io::Resu
         rows.push((name, "instances", set.elements.iter().map(title).collect()));
     }
     rows.sort();
-    let mut table = TabWriter::new(io::stdout()).padding(3);
+    let mut table = TabWriter::new(Vec::new()).padding(3);
     writeln!(table, "FEATURE\tTYPE\tCOUNT\tELEMENTS")?;
     for (name, kind, elements) in rows {
         let shown = shorten(&elements.join(" ").replace(char::is_control, " "), 70);
@@ -82,5 +71,5 @@ fn summarize(NodeFeatureSpec { features, labels }: &NodeFeatureSpec) -> io::Resu
     }
     writeln!(table, "\nLABEL\tVALUE")?;
     labels.iter().try_for_each(|(key, value)| writeln!(table, "{key}\t{value}"))?;
-    table.flush()
+    Ok(String::from_utf8(table.into_inner()?)?)
 }

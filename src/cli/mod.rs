@@ -2,11 +2,18 @@
 
 mod agent;
 mod applier;
+mod client;
+mod completion;
 mod daemon;
+mod explain;
 mod features;
 mod go_flags;
 mod operator;
+mod output;
+mod plan;
+mod status;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -36,21 +43,38 @@ enum Command {
     Applier(Box<applier::Flags>),
     /// Print this machine's features and labels; needs no cluster
     Features(features::Flags),
+    /// Show what files would change, before they are applied
+    Plan(plan::Flags),
+    /// Say why a node has or lacks a label, and where its kernel arguments come from
+    Explain(explain::Flags),
+    /// Show the leader, rules in error, and how far rollouts have come
+    Status(status::Flags),
+    /// Print a shell's completion script
+    Completion(completion::Flags),
 }
 
 /// Runs the `nodesmith` program with the process's arguments.
 pub fn run() -> ExitCode {
-    let arguments = go_flags::normalize(&Cli::command(), std::env::args_os());
+    let mut arguments = go_flags::normalize(&Cli::command(), std::env::args_os());
+    if let Some(program) =
+        arguments.first_mut().filter(|path| Path::new(path).ends_with("kubectl-nodesmith"))
+    {
+        *program = "kubectl nodesmith".into();
+    }
     let result = match Cli::try_parse_from(arguments).map(|cli| cli.command) {
         Ok(Command::Operator(flags)) => operator::run(*flags),
         Ok(Command::Agent(flags)) => agent::run(*flags),
         Ok(Command::Applier(flags)) => applier::run(*flags),
         Ok(Command::Features(flags)) => features::run(flags),
+        Ok(Command::Plan(flags)) => return plan::run(flags),
+        Ok(Command::Explain(flags)) => explain::run(flags),
+        Ok(Command::Status(flags)) => status::run(flags),
+        Ok(Command::Completion(flags)) => completion::run(flags, Cli::command()),
         Err(error) => return usage_error(&error),
     };
     result.map_or_else(
         |error| {
-            eprintln!("error: {}", describe(&*error));
+            output::complain("error", &describe(&*error));
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Command, FromArgMatches};
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tracing::warn;
 
 use super::Result;
 use super::daemon::{self, ConfigFlags, GRPC_API_IS_GONE, Gate};
-use super::go_flags::{go_style, list};
+use super::go_flags::{self, go_style, list};
 use crate::config;
 use crate::operator::{self, Config, Operator, Options};
 use crate::syntax::{duration, names};
@@ -123,7 +123,7 @@ pub fn run(flags: Flags) -> Result {
     if flags.deprecated.enable_nodefeature_api == Some(false) {
         return Err(format!("-enable-nodefeature-api=false: {GRPC_API_IS_GONE}").into());
     }
-    let sources = flags.config.sources("nfd-master.conf", flags.overrides());
+    let sources = flags.sources();
     let loaded = sources.load::<Config>()?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     // Two threads keep the probes answered, and more would only cost memory.
@@ -151,6 +151,30 @@ pub fn run(flags: Flags) -> Result {
 }
 
 impl Flags {
+    /// The flags of an operator that runs elsewhere.
+    pub fn from_arguments<'a>(arguments: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let command = Self::augment_args(Command::new("operator"));
+        let arguments = go_flags::normalize(
+            &command,
+            ["operator"].into_iter().chain(arguments).map(Into::into),
+        );
+        let parsed = command
+            .try_get_matches_from(arguments)
+            .and_then(|found| Self::from_arg_matches(&found));
+        parsed.map_err(|error| {
+            let problem = error.to_string();
+            format!(
+                "the operator's flags: {}",
+                problem.lines().next().unwrap_or_default().trim_start_matches("error: ")
+            )
+            .into()
+        })
+    }
+
+    pub fn sources(&self) -> config::Sources {
+        self.config.sources("nfd-master.conf", self.overrides())
+    }
+
     fn overrides(&self) -> Value {
         json!({
             "noPublish": self.no_publish,
@@ -166,7 +190,7 @@ impl Flags {
         })
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         Options {
             instance: self.instance.clone(),
             leader_election: self.enable_leader_election == Some(true),

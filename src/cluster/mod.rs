@@ -37,18 +37,25 @@ pub struct Connection {
 }
 
 /// Sends no request, so it succeeds while the API server is down.
-pub async fn connect(kubeconfig: Option<&Path>) -> Result<Connection, Error> {
+pub async fn connect(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<Connection, Error> {
     let origin = kubeconfig
         .map_or("the cluster's credentials".into(), |path| format!("kubeconfig {path:?}"));
     let fail = |error: &(dyn std::error::Error + 'static)| Error {
         origin: origin.clone(),
         problem: crate::syntax::message::shorten(&describe(error), 400),
     };
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let mut config = match kubeconfig {
         Some(path) => {
             let file = Kubeconfig::read_from(path).map_err(|error| fail(&error))?;
-            let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+            let config = Config::from_custom_kubeconfig(file, &options).await;
             config.map_err(|error| fail(&error))?
+        }
+        None if options.context.is_some() => {
+            Config::from_kubeconfig(&options).await.map_err(|error| fail(&error))?
         }
         None => Config::infer().await.map_err(|error| fail(&error))?,
     };

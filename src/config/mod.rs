@@ -57,7 +57,8 @@ impl Sources {
         self.build(read(&self.file).map_err(|problem| self.file_error(problem))?)
     }
 
-    fn build<T: Config>(&self, text: Option<String>) -> Result<Loaded<T>, Error> {
+    /// With `text` in place of the file's content.
+    pub fn build<T: Config>(&self, text: Option<String>) -> Result<Loaded<T>, Error> {
         let mut warnings = Vec::new();
         // Each layer is decoded on its own first, so that an error names where it is.
         let mut layer = |text: &str| {

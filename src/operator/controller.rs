@@ -23,11 +23,13 @@ use tracing::{Instrument, debug, field, info_span, warn};
 use super::context::{Context, Result};
 use crate::cluster::Backoff;
 use crate::syntax::message::describe;
-use crate::telemetry::{self, ByLabel, register};
+use crate::telemetry::{self, ByLabel, Cause, register};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const QUIET: Duration = Duration::from_millis(400);
 const LONGEST_WAIT_FOR_QUIET: Duration = Duration::from_secs(2);
+/// A burst of changes makes one reconcile, which is linked to this many of them.
+const MAX_CAUSES: usize = 16;
 
 pub struct Metrics {
     pub leader: Gauge,
@@ -68,7 +70,7 @@ pub async fn for_each<K, F>(
     reconciler: &'static str,
     context: Arc<Context>,
     store: Store<K>,
-    triggers: impl Stream<Item = ObjectRef<K>> + Send + 'static,
+    triggers: impl Stream<Item = (ObjectRef<K>, Vec<Cause>)> + Send + 'static,
     reconcile: impl Fn(Arc<K>) -> F,
 ) where
     K: Resource<DynamicType = ()>
@@ -81,6 +83,15 @@ pub async fn for_each<K, F>(
     F: Future<Output = Result<Action>> + Send + 'static,
 {
     let backoffs = Mutex::new(HashMap::<String, Backoff>::new());
+    let waiting = Arc::new(Mutex::new(HashMap::<String, Vec<Cause>>::new()));
+    let noted = waiting.clone();
+    let triggers = triggers.map(move |(object, causes)| {
+        if !causes.is_empty() {
+            let mut noted = noted.lock();
+            add_causes(noted.entry(object.name.clone()).or_default(), causes);
+        }
+        object
+    });
     let seconds =
         context.metrics.seconds.get_or_create_owned(&[("reconciler", reconciler.to_owned())]);
     let observed = |object: Arc<K>, context: Arc<Context>| {
@@ -92,7 +103,8 @@ pub async fn for_each<K, F>(
             trace_id = field::Empty,
             otel.status_code = field::Empty,
         );
-        telemetry::record_trace_id(&span);
+        let span =
+            telemetry::follow(span, waiting.lock().remove(&object.name_any()).unwrap_or_default());
         let (work, seconds) = (reconcile(object), seconds.clone());
         let run = async move {
             let started = Instant::now();
@@ -115,11 +127,20 @@ pub async fn for_each<K, F>(
         .for_each(async |outcome| match outcome {
             Ok((object, _)) => _ = backoffs.lock().remove(&object.name),
             Err(controller::Error::ObjectNotFound(object)) => {
-                _ = backoffs.lock().remove(&object.name)
+                backoffs.lock().remove(&object.name);
+                waiting.lock().remove(&object.name);
             }
             Err(_) => {}
         })
         .await;
+}
+
+fn add_causes(known: &mut Vec<Cause>, new: impl IntoIterator<Item = Cause>) {
+    for cause in new {
+        if known.len() < MAX_CAUSES && !known.contains(&cause) {
+            known.push(cause);
+        }
+    }
 }
 
 fn report(reconciler: &'static str, error: &super::context::Error, metrics: &Metrics) {
@@ -149,34 +170,40 @@ pub async fn for_cluster<F>(
     for event in [Event::Init, Event::InitApply(cluster), Event::InitDone] {
         writer.apply_watcher_event(&event);
     }
-    let triggers = stream::once(async {}).chain(settled(stream::select_all(changes)));
-    for_each(reconciler, context, store, triggers.map(move |()| reference.clone()), |_| {
-        reconcile()
-    })
+    let triggers = stream::once(async { Vec::new() }).chain(settled(stream::select_all(changes)));
+    for_each(
+        reconciler,
+        context,
+        store,
+        triggers.map(move |causes| (reference.clone(), causes)),
+        |_| reconcile(),
+    )
     .await;
 }
 
-/// Ticks when something may have changed.
-pub type Changes = stream::BoxStream<'static, ()>;
+/// Ticks when something may have changed, with the cause if it is traced.
+pub type Changes = stream::BoxStream<'static, Option<Cause>>;
 
 pub fn changes<T: Send + Sync + 'static>(receiver: tokio::sync::watch::Receiver<T>) -> Changes {
     stream::unfold(receiver, async |mut receiver| {
-        receiver.changed().await.ok().map(|()| ((), receiver))
+        receiver.changed().await.ok().map(|()| (None, receiver))
     })
     .boxed()
 }
 
 /// One tick for each burst, so that objects applied together make one write and one reboot. Unlike
 /// the Controller's own debounce, a stream that never pauses cannot put it off for ever.
-fn settled(changes: impl Stream<Item = ()> + Unpin) -> impl Stream<Item = ()> {
+fn settled(changes: impl Stream<Item = Option<Cause>> + Unpin) -> impl Stream<Item = Vec<Cause>> {
     stream::unfold(changes.fuse(), async |mut changes| {
-        changes.next().await?;
+        let mut causes = Vec::from_iter(changes.next().await?);
         let latest = Instant::now() + LONGEST_WAIT_FOR_QUIET;
         while Instant::now() < latest
-            && let Ok(Some(())) =
+            && let Ok(Some(cause)) =
                 timeout_at(latest.min(Instant::now() + QUIET), changes.next()).await
-        {}
-        Some(((), changes))
+        {
+            add_causes(&mut causes, cause);
+        }
+        Some((causes, changes))
     })
 }
 
@@ -189,7 +216,7 @@ mod tests {
         for (count, expected) in [(5, 1), (50, 3)] {
             let changes =
                 stream::iter(0..count).then(|_| tokio::time::sleep(Duration::from_millis(100)));
-            assert_eq!(settled(changes.boxed()).count().await, expected);
+            assert_eq!(settled(changes.map(|()| None).boxed()).count().await, expected);
         }
     }
 }

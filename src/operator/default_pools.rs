@@ -62,7 +62,7 @@ async fn crd_is_ours(context: &Context) -> Result<bool> {
     Ok(crd.labels().get(OUR_CRD.0).is_some_and(|value| value == OUR_CRD.1))
 }
 
-fn pool(name: &str) -> MachineConfigPool {
+pub fn pool(name: &str) -> MachineConfigPool {
     use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
     let operator = if name == MASTER { "Exists" } else { "DoesNotExist" }.into();
     let on_role =

@@ -17,7 +17,7 @@ use crate::cluster::{Connection, status_code};
 use crate::syntax::message::describe;
 
 /// NFD's, so that the two never write at the same time during a migration.
-const LEASE_NAME: &str = "nfd-master.nfd.kubernetes.io";
+pub const LEASE_NAME: &str = "nfd-master.nfd.kubernetes.io";
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]

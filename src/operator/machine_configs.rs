@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::context::{Context, Result};
 use super::events::Subject;
 use crate::api::{MachineConfig, MachineConfigSpec};
+use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 const OUR_MARK: &str = "nodesmith.io/generated-by-controller-version";
 const NTO_MARK: &str = "tuned.openshift.io/generated-by-controller-version";
@@ -108,6 +109,9 @@ impl<'a> Edit<'a> {
                 let mut new = MachineConfig::new(&wanted.name, spec);
                 new.labels_mut().clone_from(&wanted.labels);
                 new.annotations_mut().insert(OUR_MARK.into(), crate::VERSION.into());
+                new.annotations_mut().extend(
+                    Cause::current().map(|cause| (TRACE_ANNOTATION.into(), cause.annotation())),
+                );
                 let step = || format!("creating MachineConfig {}", wanted.name);
                 (
                     "created",
@@ -157,7 +161,7 @@ fn patch(current: &MachineConfig, wanted: &Wanted) -> Value {
             spec[field] = Value::Null;
         }
     }
-    let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null});
+    let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null, TRACE_ANNOTATION: Cause::current().map(Cause::annotation)});
     json!({
         "metadata": {"resourceVersion": current.resource_version(), "labels": labels, "annotations": annotations},
         "spec": spec,

@@ -12,6 +12,7 @@ mod labels;
 mod latency;
 mod machine_configs;
 mod node_states;
+pub mod preview;
 mod rollout;
 mod safe_order;
 mod tuning;

@@ -8,11 +8,13 @@ use kube::Resource;
 use kube::api::{Patch, PatchParams};
 use serde::Serialize;
 use serde_json::{Value, json};
+use tracing::{Instrument, debug_span};
 
 use super::cache::{Guarded, NodeView, name_of};
 use super::context::{Context, Result};
 use crate::api::{NodeState, Permit, Section, SectionState};
 use crate::syntax::digest;
+use crate::telemetry::Cause;
 
 /// The readable NodeStates, by name.
 pub type States<'a> = HashMap<&'a str, &'a NodeState>;
@@ -89,19 +91,30 @@ pub async fn write(
             ),
             (Edit::Set(section, Some(content)), _) => {
                 let owner = json!({"apiVersion": "v1", "kind": Node::kind(&()), "name": node.name(), "uid": node.metadata.uid});
-                let object = json!({
+                let cause =
+                    Cause::current().map(|cause| (section.trace_annotation(), cause.annotation()));
+                let mut object = json!({
                     "apiVersion": NodeState::api_version(&()),
                     "kind": NodeState::kind(&()),
                     "metadata": {"name": node.name(), "ownerReferences": [owner]},
                     "spec": {section.field(): content},
                 });
+                if let Some((key, value)) = cause {
+                    object["metadata"]["annotations"] = json!({key: value});
+                }
                 (section, Patch::Apply(object))
             }
         };
         let mut params = PatchParams::apply(&format!("nodesmith-{}", section.field()));
         params.force = matches!(patch, Patch::Apply(_));
         let step = || format!("writing section {} of NodeState {}", section.field(), node.name());
-        context.write(step, api.patch(node.name(), &params, &patch)).await?;
+        let span = debug_span!(
+            "write",
+            object = "NodeState",
+            node = node.name(),
+            section = section.field()
+        );
+        context.write(step, api.patch(node.name(), &params, &patch)).instrument(span).await?;
     }
     Ok(())
 }

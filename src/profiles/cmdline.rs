@@ -10,8 +10,12 @@ const MAX_KEYS: usize = 1000;
 /// What one key adds to the command line.
 type Piece<'a> = (String, Place<'a>);
 
-/// Of several sections of type `bootloader`, the last with a command line wins.
-pub fn arguments(merged: &Merged, expander: &mut Expander) -> Result<Vec<String>, Error> {
+/// Of several sections of type `bootloader`, the last with a command line wins. Gives the arguments,
+/// and the line behind each.
+pub fn arguments(
+    merged: &Merged,
+    expander: &mut Expander,
+) -> Result<(Vec<String>, Vec<String>), Error> {
     let mut sections: Vec<_> = merged.of_kind("bootloader").collect();
     sections.sort_by_key(|section| {
         section
@@ -28,10 +32,15 @@ pub fn arguments(merged: &Merged, expander: &mut Expander) -> Result<Vec<String>
         if let Some(problem) = section.condition() {
             return Err(problem);
         }
-        return cmdline::parse(&expand(pieces, expander)?)
-            .map_err(|problem| section.place.error(problem));
+        let pieces = expand(pieces, expander)?;
+        let arguments =
+            cmdline::parse(&line(&pieces)).map_err(|problem| section.place.error(problem))?;
+        let origins = pieces
+            .iter()
+            .flat_map(|(text, place)| vec![place.to_string(); cmdline::split(text).len()]);
+        return Ok((arguments, origins.collect()));
     }
-    Ok(Vec::new())
+    Ok(Default::default())
 }
 
 /// Adding and removing work on the text as written, before anything is expanded.
@@ -68,14 +77,15 @@ fn pieces<'a>(section: &Section<'a>) -> Result<Vec<Piece<'a>>, Error> {
 
 /// Expands twice, so that a variable may name a later one. In between, one pair of quotes around
 /// the whole line goes.
-fn expand(mut pieces: Vec<Piece>, expander: &mut Expander) -> Result<String, Error> {
+fn expand<'a>(
+    mut pieces: Vec<Piece<'a>>,
+    expander: &mut Expander,
+) -> Result<Vec<Piece<'a>>, Error> {
     let mut expand_all = |pieces: &mut [Piece]| {
         pieces.iter_mut().try_for_each(|(text, place)| {
             expander.expand(text).map(|expanded| *text = expanded).map_err(|error| error.at(*place))
         })
     };
-    let line =
-        |pieces: &[Piece]| pieces.iter().map(|(text, _)| &**text).collect::<Vec<_>>().join(" ");
     expand_all(&mut pieces)?;
     if line(&pieces).strip_prefix('"').is_some_and(|rest| rest.ends_with('"')) {
         pieces[0].0.remove(0);
@@ -98,5 +108,9 @@ fn expand(mut pieces: Vec<Piece>, expander: &mut Expander) -> Result<String, Err
             )));
         }
     }
-    Ok(line(&pieces))
+    Ok(pieces)
+}
+
+fn line(pieces: &[Piece]) -> String {
+    pieces.iter().map(|(text, _)| &**text).collect::<Vec<_>>().join(" ")
 }

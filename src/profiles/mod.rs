@@ -29,6 +29,8 @@ use settings::Settings;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
     pub kernel_arguments: Vec<String>,
+    /// The profile and line behind each argument.
+    pub origins: Vec<String>,
     /// `None` while they need the node's CPU facts, which does not hold up the arguments.
     pub settings: Option<Settings>,
     /// Sections and keys that nothing carries out.
@@ -75,9 +77,13 @@ impl From<&str> for Error {
 
 impl Place<'_> {
     fn error(self, problem: impl fmt::Display) -> Error {
-        let message =
-            format!("profile {:?} line {}: {problem}", shorten(self.profile, 100), self.line);
-        Error::Invalid(shorten(&message, 500))
+        Error::Invalid(shorten(&format!("{self}: {problem}"), 500))
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "profile {:?} line {}", shorten(self.profile, 100), self.line)
     }
 }
 
@@ -88,8 +94,10 @@ pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result
     for variable in &merged.variables.entries {
         expander.define(variable.key, variable.value).map_err(|error| error.at(variable.place))?;
     }
+    let (kernel_arguments, origins) = cmdline::arguments(&merged, &mut expander)?;
     Ok(Resolved {
-        kernel_arguments: cmdline::arguments(&merged, &mut expander)?,
+        kernel_arguments,
+        origins,
         settings: settings::settings(&merged, &mut expander),
         not_carried_out: merged.not_carried_out(),
         text_digest: crate::syntax::digest(merged.user_digests.concat().as_bytes()),

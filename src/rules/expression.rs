@@ -13,6 +13,7 @@ use crate::syntax::version;
 /// operators that test presence alone are the exception.
 pub struct Expression {
     op: MatchOp,
+    operands: Vec<String>,
     test: Result<Test, String>,
 }
 
@@ -32,6 +33,7 @@ impl Expression {
         let op = expression.op;
         Self {
             op,
+            operands: expression.value.clone(),
             test: Test::new(expression, patterns).map_err(|problem| format!("{op:?}: {problem}")),
         }
     }
@@ -63,6 +65,15 @@ impl Expression {
             Test::Integers(range) => range.contains(&integer(value)?),
             Test::Versions(range) => range.contains(&release(value)?),
         })
+    }
+}
+
+impl std::fmt::Display for Expression {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.operands[..] {
+            [] => write!(out, "{:?}", self.op),
+            operands => write!(out, "{:?} [{}]", self.op, operands.join(", ")),
+        }
     }
 }
 

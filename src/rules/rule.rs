@@ -124,6 +124,20 @@ impl Rule {
         Ok(hit)
     }
 
+    /// Of a rule that has just run in `scope` without a match.
+    pub fn why_not(&self, scope: &Scope) -> String {
+        let first_failure = |terms: &[Term]| terms.iter().find_map(|term| term.why_not(scope));
+        let alternatives = self.alternatives.iter().enumerate();
+        let alternatives = alternatives
+            .map(|(at, terms)| Some(format!("matchAny[{at}]: {}", first_failure(terms)?)));
+        let all_failed =
+            alternatives.collect::<Option<Vec<_>>>().filter(|reasons| !reasons.is_empty());
+        all_failed
+            .map(|reasons| reasons.join("; "))
+            .or_else(|| first_failure(&self.terms))
+            .unwrap_or_default()
+    }
+
     /// Templates run once for each alternative that matches, then once for `matchFeatures`.
     fn find(&self, scope: &Scope) -> Outcome {
         let (mut hit, mut budget) = (Hit::default(), Budget::new());

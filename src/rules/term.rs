@@ -1,9 +1,12 @@
 //! One term of `matchFeatures`: a feature, and the tests of its elements.
 
+use std::collections::BTreeSet;
+
 use super::expression::Expression;
 use super::scope::{Elements, Scope};
 use crate::api::FeatureTerm;
 use crate::compact::Pairs;
+use crate::syntax::message::some_of;
 use crate::syntax::pattern::Allowance;
 
 pub struct Term {
@@ -76,6 +79,44 @@ impl Term {
             found.extend(named);
         }
         Ok(Some(found))
+    }
+
+    /// The first test that fails, and what it fails on. `None` if the term matches.
+    pub fn why_not(&self, scope: &Scope) -> Option<String> {
+        self.find(scope).ok()?.is_none().then_some(())?;
+        let name = &self.feature;
+        let Some(feature) = scope.feature(name) else {
+            return Some(format!("the node has no feature {name}"));
+        };
+        let tests = self.expressions.as_deref().unwrap_or_default();
+        for (at, (element, test)) in tests.iter().enumerate() {
+            let so_far = &tests[..=at];
+            if self.find_named(so_far, &feature).ok()?.is_some()
+                || !self.find_instances(so_far, feature.instances).ok()?.is_empty()
+            {
+                continue;
+            }
+            let left = self.find_instances(&tests[..at], feature.instances).ok()?;
+            let of_instances = left.iter().filter_map(|found| {
+                if let Element::Instance(one) = found { one.get(element) } else { None }
+            });
+            let as_flag = feature.flags.and_then(|flags| flags.get(element)).map(|_| "the flag");
+            let values = of_instances
+                .chain(feature.attributes.and_then(|attributes| attributes.get(element)))
+                .chain(as_flag);
+            let values: BTreeSet<_> = values.collect();
+            let found = if values.is_empty() { "nothing".into() } else { some_of(values) };
+            let among = if at > 0 && !left.is_empty() {
+                " among the instances that pass the tests before it"
+            } else {
+                ""
+            };
+            return Some(format!("{name}: {element} {test} fails on {found}{among}"));
+        }
+        Some(match &self.name_test {
+            Some(test) => format!("{name}: matchName {test} fails on every name"),
+            None => format!("{name} has no elements"),
+        })
     }
 
     /// A name may be a flag or an attribute. To be absent it must be neither.

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry, fmt, reload};
@@ -25,7 +25,10 @@ pub fn init(format: Format, traces: &Traces) {
         Format::Text => lines.boxed(),
         Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    tracing_subscriber::registry().with(lines.with_filter(filter)).with(traces.layer()).init();
+    // Finer spans are for traces. In a log line they would hide the span that has the trace id.
+    let lines = lines
+        .with_filter(filter.and(filter_fn(|what| what.is_event() || *what.level() <= Level::INFO)));
+    tracing_subscriber::registry().with(lines).with(traces.layer()).init();
     FILTER.get_or_init(|| handle);
 }
 

@@ -1,5 +1,6 @@
 //! Health, metrics, logs and traces.
 
+mod cause;
 mod health;
 mod listeners;
 pub mod logs;
@@ -9,9 +10,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
+pub use cause::{Cause, TRACE_ANNOTATION, follow};
 pub use health::{Health, TaskDied, Tasks};
 pub use listeners::Listeners;
-pub use traces::{Traces, record_trace_id};
+pub use traces::Traces;
 
 /// A metric with one label.
 pub type ByLabel<M> = Family<[(&'static str, String); 1], M>;

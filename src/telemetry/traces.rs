@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use opentelemetry::trace::{TraceContextExt, TracerProvider};
+use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
-use tracing::{Level, Span, Subscriber};
-use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing::{Level, Subscriber};
 use tracing_subscriber::Layer;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::registry::LookupSpan;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -58,7 +57,12 @@ impl Traces {
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
-        let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+        let own = dynamic_filter_fn(|what, context| match what.target().split("::").next() {
+            Some(env!("CARGO_CRATE_NAME")) => what.is_span() || *what.level() <= Level::INFO,
+            // The client's span for each API call, but not for watches and Lease renewals.
+            Some("kube_client") => what.is_span() && context.lookup_current().is_some(),
+            _ => false,
+        });
         let tracer = self.0.as_ref()?.tracer(env!("CARGO_PKG_NAME"));
         Some(tracing_opentelemetry::layer().with_tracer(tracer).with_filter(own))
     }
@@ -69,14 +73,5 @@ impl Traces {
             _ = tokio::task::spawn_blocking(move || provider.shutdown_with_timeout(FLUSH_TIMEOUT))
                 .await;
         }
-    }
-}
-
-/// Fills the span's `trace_id` field, so that its log lines lead to the trace.
-pub fn record_trace_id(span: &Span) {
-    let context = span.context();
-    let id = context.span().span_context().trace_id();
-    if id != opentelemetry::TraceId::INVALID {
-        span.record("trace_id", id.to_string());
     }
 }

@@ -33,6 +33,7 @@ fn main() {
     cluster.apply(&objects::node(NODE, &format!("kubernetes.io/hostname={NODE}")));
     let operator = cluster.operator(&binary).args(["--enable-leader-election"]).start();
     let agent = cluster.agent(&binary, NODE).start();
+    e2e::wait_for(|| cluster.names("MachineConfigPool"), ["master", "worker"]);
     cluster.run("kubectl", &["apply", "--filename", "examples"]).unwrap();
     show_results(&cluster);
 

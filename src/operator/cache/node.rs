@@ -1,5 +1,7 @@
 //! The little that is kept of a Node. The rest is skipped while it is parsed.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -86,6 +88,13 @@ impl NodeView {
         self.content.annotations.get(key)
     }
 
+    /// `None` removes a label.
+    pub fn relabel(&mut self, changes: &BTreeMap<String, Option<String>>) {
+        let kept = self.content.labels.iter().filter(|(key, _)| !changes.contains_key(*key));
+        let set = changes.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+        self.content.labels = SplitMap::new(kept.chain(set));
+    }
+
     /// The applier runs on Linux only.
     pub fn is_linux(&self) -> bool {
         self.label("kubernetes.io/os").is_none_or(|system| system == "linux")
@@ -97,6 +106,8 @@ impl NodeView {
 }
 
 impl Cached for NodeView {
+    const IS_TRACED: bool = false;
+
     /// A kubelet's routine status update changes nothing here.
     fn differs_from(&self, before: &Self) -> bool {
         self.health != before.health || self.differs_for_rules(before)

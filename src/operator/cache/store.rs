@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use kube::{Api, Client, Resource, ResourceExt};
 use kube_runtime::reflector::store::Writer;
 use kube_runtime::reflector::{ObjectRef, Store};
@@ -17,13 +17,17 @@ use tokio::sync::{Notify, watch};
 
 use super::{name_of, namespace_of};
 use crate::cluster::{self, Backoff, Connection, Update};
-use crate::operator::controller::{self, Changes};
+use crate::operator::controller::Changes;
+use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
 pub trait Cached:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
 {
+    /// Whether a change to it starts a trace, or goes on with the one in its annotation.
+    const IS_TRACED: bool = true;
+
     /// Where the kind is watched.
     fn api(client: Client, _own_namespace: &str) -> Api<Self> {
         Api::all(client)
@@ -66,11 +70,14 @@ enum Phase {
     NotNeeded,
 }
 
-#[derive(Clone, Copy)]
 struct State {
     phase: Phase,
     version: u64,
+    /// The latest that was traced.
+    cause: Option<Cause>,
 }
+
+type Changed<K> = (Arc<K>, Option<Cause>);
 
 pub struct Cache<K: Cached> {
     store: Store<K>,
@@ -78,7 +85,7 @@ pub struct Cache<K: Cached> {
     by_node: RwLock<HashMap<String, Vec<Arc<K>>>>,
     state: watch::Sender<State>,
     restart: Notify,
-    subscribers: Mutex<Vec<mpsc::UnboundedSender<Arc<K>>>>,
+    subscribers: Mutex<Vec<mpsc::UnboundedSender<Changed<K>>>>,
 }
 
 impl<K: Cached> Default for Cache<K> {
@@ -88,7 +95,7 @@ impl<K: Cached> Default for Cache<K> {
             store: writer.as_reader(),
             writer: Mutex::new(writer),
             by_node: RwLock::default(),
-            state: watch::Sender::new(State { phase: Phase::Unknown, version: 0 }),
+            state: watch::Sender::new(State { phase: Phase::Unknown, version: 0, cause: None }),
             restart: Notify::new(),
             subscribers: Mutex::default(),
         }
@@ -145,11 +152,18 @@ impl<K: Cached> Cache<K> {
     }
 
     pub fn changes(&self) -> Changes {
-        controller::changes(self.state.subscribe())
+        let state = self.state.subscribe();
+        let told = state.borrow().cause.clone();
+        let ticks = stream::unfold((state, told), async |(mut state, told)| {
+            state.changed().await.ok()?;
+            let latest = state.borrow_and_update().cause.clone();
+            Some((latest.clone().filter(|_| latest != told), (state, latest)))
+        });
+        ticks.boxed()
     }
 
     /// Each changed object, as it was and as it is.
-    pub fn changed_objects(&self) -> impl Stream<Item = Arc<K>> + use<K> {
+    pub fn changed_objects(&self) -> impl Stream<Item = Changed<K>> + use<K> {
         let (sender, receiver) = mpsc::unbounded();
         self.subscribers.lock().push(sender);
         receiver
@@ -206,8 +220,13 @@ impl<K: Cached> Cache<K> {
         };
         let before = self.store.get(&key);
         self.writer.lock().apply_watcher_event(&event);
-        if self.record(&mut self.by_node.write(), before, self.store.get(&key)) {
-            self.state.send_modify(|state| state.version += 1);
+        let after = self.store.get(&key);
+        let cause = trace(&key.name, before.as_deref(), after.as_deref());
+        if self.record(&mut self.by_node.write(), before, after, &cause) {
+            self.state.send_modify(|state| {
+                state.version += 1;
+                state.cause = cause.or(state.cause.take());
+            });
         }
     }
 
@@ -218,13 +237,13 @@ impl<K: Cached> Cache<K> {
         let mut by_node = self.by_node.write();
         self.writer.lock().apply_watcher_event(&Event::InitDone);
         for (key, after) in self.store.state().into_iter().map(key) {
-            self.record(&mut by_node, before.remove(&key), Some(after));
+            self.record(&mut by_node, before.remove(&key), Some(after), &None);
         }
         for vanished in before.into_values() {
-            self.record(&mut by_node, Some(vanished), None);
+            self.record(&mut by_node, Some(vanished), None, &None);
         }
         drop(by_node);
-        self.state.send_modify(|state| *state = State { phase, version: state.version + 1 });
+        self.state.send_modify(|state| (state.phase, state.version) = (phase, state.version + 1));
     }
 
     /// Updates the index, tells subscribers if the change matters, and says whether it does.
@@ -233,6 +252,7 @@ impl<K: Cached> Cache<K> {
         by_node: &mut HashMap<String, Vec<Arc<K>>>,
         before: Option<Arc<K>>,
         after: Option<Arc<K>>,
+        cause: &Option<Cause>,
     ) -> bool {
         if let Some(before) = &before
             && let Some(node) = before.node_name()
@@ -254,10 +274,23 @@ impl<K: Cached> Cache<K> {
         let both = before.as_ref().zip(after.as_ref());
         let is_for_rules = both.is_none_or(|(before, after)| after.differs_for_rules(before));
         for object in before.iter().chain(&after).filter(|_| is_for_rules) {
-            self.subscribers
-                .lock()
-                .retain(|subscriber| subscriber.unbounded_send(object.clone()).is_ok());
+            self.subscribers.lock().retain(|subscriber| {
+                subscriber.unbounded_send((object.clone(), cause.clone())).is_ok()
+            });
         }
         both.is_none_or(|(before, after)| after.differs_from(before))
     }
+}
+
+/// The span at which a change to a spec enters the operator.
+fn trace<K: Cached>(name: &str, before: Option<&K>, after: Option<&K>) -> Option<Cause> {
+    let generation = |object: Option<&K>| object.map(|object| object.meta().generation);
+    if !K::IS_TRACED || generation(before) == generation(after) {
+        return None;
+    }
+    let written_in =
+        |object: Option<&K>| Cause::read(&object?.meta().annotations, TRACE_ANNOTATION);
+    let writer = written_in(after).filter(|cause| Some(cause) != written_in(before).as_ref());
+    let span = tracing::debug_span!(parent: None, "change", kind = &*K::kind(&()), object = name);
+    Cause::of(&telemetry::follow(span, writer))
 }

@@ -19,6 +19,7 @@ use crate::api::{
 use crate::compact::Pairs;
 use crate::rules::Facts;
 use crate::syntax::names::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
+use crate::telemetry::TRACE_ANNOTATION;
 
 /// Metadata without `managedFields`, which can be as large as the object.
 #[derive(Default, Deserialize)]
@@ -67,6 +68,8 @@ struct FeatureWire {
 impl From<FeatureWire> for FeatureView {
     fn from(FeatureWire { metadata, spec }: FeatureWire) -> Self {
         let spec = serde_json::from_str(spec.as_ref().map_or("{}", |spec| spec.get()));
+        let trace = metadata.annotations.get(TRACE_ANNOTATION);
+        let annotations = trace.map(|trace| [(TRACE_ANNOTATION.into(), trace.into())].into());
         Self {
             node: metadata
                 .labels
@@ -75,7 +78,7 @@ impl From<FeatureWire> for FeatureView {
                 .map(String::from),
             is_from_worker: metadata.annotations.get(WORKER_VERSION_ANNOTATION).is_some(),
             spec: spec.map_err(|error| error.to_string()),
-            metadata: metadata.identity(),
+            metadata: ObjectMeta { annotations, ..metadata.identity() },
         }
     }
 }
@@ -124,6 +127,8 @@ impl From<PodWire> for PodView {
 }
 
 impl Cached for PodView {
+    const IS_TRACED: bool = false;
+
     fn differs_from(&self, before: &Self) -> bool {
         self.labels != before.labels || self.node != before.node
     }
@@ -174,11 +179,14 @@ impl Cached for PartialObjectMeta<DaemonSet> {
     }
 }
 
+impl Cached for Guarded<NodeState> {
+    const IS_TRACED: bool = false;
+}
+
 impl Cached for ClusterOperator {}
 impl Cached for PartialObjectMeta<Namespace> {}
 impl Cached for Guarded<MachineConfigPool> {}
 impl Cached for Guarded<NodeConfig> {}
 impl Cached for Guarded<NodeFeatureGroup> {}
 impl Cached for Guarded<NodeFeatureRule> {}
-impl Cached for Guarded<NodeState> {}
 impl Cached for Guarded<NodeTuning> {}

@@ -1,16 +1,16 @@
 //! NodeFeatures and NodeFeatureRules become labels, annotations, taints and extended resources.
 
-mod edits;
+pub(super) mod edits;
 mod housekeeping;
 mod metrics;
-mod plan;
+pub(super) mod plan;
 mod prune;
-mod report;
-mod ruleset;
+pub(super) mod report;
+pub(super) mod ruleset;
 mod status;
 #[cfg(test)]
 mod tests;
-mod tracking;
+pub(super) mod tracking;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -24,14 +24,14 @@ use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tracing::debug;
+use tracing::{Instrument, debug, debug_span};
 
 pub use prune::prune;
 
 use super::cache::{NodeView, name_of};
 use super::context::{Context, Result};
 use super::controller;
-use crate::telemetry::Tasks;
+use crate::telemetry::{Cause, Tasks};
 use edits::Edits;
 use metrics::Metrics;
 use plan::Verdict;
@@ -118,12 +118,16 @@ impl Labeller {
     }
 
     /// A node when it or one of its NodeFeatures changes, and every node when the rules do.
-    fn triggers(self: &Arc<Self>) -> impl Stream<Item = ObjectRef<NodeView>> + use<> {
+    fn triggers(self: &Arc<Self>) -> impl Stream<Item = (ObjectRef<NodeView>, Vec<Cause>)> + use<> {
         let caches = &self.context.caches;
-        let nodes = caches.nodes.changed_objects().map(|node| ObjectRef::new(node.name()));
+        let nodes = caches
+            .nodes
+            .changed_objects()
+            .map(|(node, _)| (ObjectRef::new(node.name()), Vec::new()));
         let features = caches.features.changed_objects();
-        let features =
-            features.filter_map(async |feature| feature.node.as_deref().map(ObjectRef::new));
+        let features = features.filter_map(async |(feature, cause)| {
+            Some((ObjectRef::new(feature.node.as_deref()?), Vec::from_iter(cause)))
+        });
         let inputs = stream::select_all([
             caches.rules.changes(),
             caches.groups.changes(),
@@ -134,20 +138,20 @@ impl Labeller {
             stream::unfold((self.clone(), inputs, None), async |(labeller, mut inputs, seen)| {
                 let resync = Some(labeller.context.config().resync_period)
                     .filter(|period| !period.is_zero());
+                let mut cause = None;
                 let new_rules = async {
                     while Some(labeller.rule_set().await.epoch) == seen
-                        && inputs.next().await.is_some()
-                    {}
+                        && let Some(latest) = inputs.next().await
+                    {
+                        cause = latest;
+                    }
                 };
                 _ = tokio::time::timeout(resync.unwrap_or(Duration::MAX), new_rules).await;
                 let epoch = labeller.rule_set().await.epoch;
-                let nodes = labeller
-                    .context
-                    .caches
-                    .nodes
-                    .all()
-                    .into_iter()
-                    .map(|node| ObjectRef::new(node.name()));
+                let nodes =
+                    labeller.context.caches.nodes.all().into_iter().map(move |node| {
+                        (ObjectRef::new(node.name()), Vec::from_iter(cause.clone()))
+                    });
                 Some((stream::iter(nodes), (labeller, inputs, Some(epoch))))
             });
         stream::select(stream::select(nodes, features), everyone.flatten())
@@ -221,13 +225,14 @@ impl Labeller {
             return Ok(Action::await_change());
         }
         let started = Instant::now();
-        let plan = plan::plan(&node, features, &rules, |object| self.metrics.time(object));
+        let evaluate = || plan::plan(&node, features, &rules, |object| self.metrics.time(object));
+        let plan = debug_span!("evaluate", node = name).in_scope(evaluate);
         self.metrics.count(&plan.verdict, started.elapsed());
         self.record(&node, plan.verdict.share());
         if plan.edits.is_empty() || rules.config.no_publish {
             return Ok(Action::await_change());
         }
-        self.write(&node, &plan.edits, inputs).await
+        self.write(&node, &plan.edits, inputs).instrument(debug_span!("write", node = name)).await
     }
 
     fn record(&self, node: &NodeView, verdict: Arc<Verdict>) {

@@ -11,7 +11,7 @@ use crate::compact::{Interner, Pairs};
 use crate::operator::cache::{FeatureView, NodeView, name_of, namespace_of};
 use crate::operator::events::Subject;
 use crate::rules::{
-    self, Evaluation, Facts, Origin, OutputKind, Problem, ProblemKind, Requests, Scope,
+    self, Evaluation, Facts, Origin, OutputKind, Outputs, Problem, ProblemKind, Requests, Scope,
 };
 
 /// A NodeFeature full of junk labels would otherwise be kept a second time, as complaints.
@@ -19,7 +19,33 @@ const MAX_PROBLEMS: usize = 200;
 
 pub struct Plan {
     pub edits: Edits,
+    pub outputs: Outputs,
     pub verdict: Verdict,
+}
+
+/// What rules see of one node.
+pub struct NodeInputs {
+    /// In merge order.
+    pub features: Vec<Arc<FeatureView>>,
+    facts: Facts,
+    labels: Option<Pairs>,
+}
+
+impl NodeInputs {
+    pub fn new(node: &NodeView, features: Vec<Arc<FeatureView>>, rules: &RuleSet) -> Self {
+        let features = in_merge_order(features, rules);
+        let facts =
+            Facts::merge(features.iter().filter_map(|one| Some(&one.spec.as_ref().ok()?.features)));
+        let labels = rules.reads_node_labels.then(|| {
+            let owned = rules.tracking.owned(node, OutputKind::Label, &Requests::new());
+            node.content.labels.iter().filter(|(key, _)| !owned.contains(*key)).collect()
+        });
+        Self { features, facts, labels }
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope::new(&self.facts, self.labels.as_ref())
+    }
 }
 
 /// What the rules did on one node. Nodes with the same hardware share one.
@@ -69,11 +95,11 @@ pub fn plan<T>(
     rules: &RuleSet,
     timer: impl Fn(&Compiled) -> T,
 ) -> Plan {
-    let features = in_merge_order(features, rules);
-    let specs = || features.iter().filter_map(|one| Some((one, one.spec.as_ref().ok()?)));
-    let facts = Facts::merge(specs().map(|(_, spec)| &spec.features));
+    let inputs = NodeInputs::new(node, features, rules);
+    let features = &inputs.features;
+    let specs = features.iter().filter_map(|one| Some((one, one.spec.as_ref().ok()?)));
     let none = Pairs::default();
-    let published = specs().map(|(one, spec)| {
+    let published = specs.map(|(one, spec)| {
         let is_the_agents =
             namespace_of(&**one) == rules.own_namespace && name_of(&**one) == node.name();
         if is_the_agents || !rules.config.restrictions.deny_node_feature_labels {
@@ -82,16 +108,11 @@ pub fn plan<T>(
             &none
         }
     });
-    let node_labels = rules.reads_node_labels.then(|| {
-        let owned = rules.tracking.owned(node, OutputKind::Label, &Requests::new());
-        node.content.labels.iter().filter(|(key, _)| !owned.contains(*key)).collect::<Pairs>()
-    });
-    let scope = || Scope::new(&facts, node_labels.as_ref());
     let all_rules = rules.objects.iter().flat_map(|object| {
         let timer = timer(object);
         object.rules.iter().inspect(move |_| _ = &timer)
     });
-    let mut evaluation = rules::evaluate(published, all_rules, scope(), &rules.policy);
+    let mut evaluation = rules::evaluate(published, all_rules, inputs.scope(), &rules.policy);
     protect_foreign(&mut evaluation, node, rules);
     let Evaluation { outputs, matched, mut problems } = evaluation;
     problems.sort_by_key(|problem| {
@@ -105,7 +126,7 @@ pub fn plan<T>(
         verdict.sources = features.iter().map(|one| Subject::of(&**one)).collect();
     }
     for (index, group) in rules.groups.iter().enumerate().filter(|_| !features.is_empty()) {
-        let mut scope = scope();
+        let mut scope = inputs.scope();
         for rule in &group.rules {
             match rule.run(&mut scope) {
                 Ok(Some(_)) if verdict.groups.last() != Some(&index) => verdict.groups.push(index),
@@ -116,7 +137,7 @@ pub fn plan<T>(
             }
         }
     }
-    Plan { edits: Edits::between(node, &outputs, &rules.tracking), verdict }
+    Plan { edits: Edits::between(node, &outputs, &rules.tracking), outputs, verdict }
 }
 
 /// Drops the outputs that would take over something of another's that must stay theirs.

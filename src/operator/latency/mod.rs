@@ -82,8 +82,8 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
         if config.is_some() || !states.is_empty() { caches.nodes.all() } else { Vec::new() };
     let (states, api, hands_over) =
         (node_states::by_name(&states), api.as_ref(), openshift.is_some());
-    let mut plan =
-        plan::plan(&Observed { config, nodes: &nodes, states, api, mco_runs, hands_over });
+    let observed = Observed { config, nodes: &nodes, states, api, mco_runs, hands_over };
+    let mut plan = tracing::debug_span!("evaluate").in_scope(|| plan::plan(&observed));
     let mut result = write(&context, config, &mut plan).await;
     if let Some(handover) =
         openshift.map(|openshift| openshift.plan(&wanted, api, Timestamp::now()))

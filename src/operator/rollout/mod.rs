@@ -26,9 +26,10 @@ use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use serde_json::json;
 use tokio::time::Instant;
-use tracing::{Instrument, info_span};
+use tracing::{Instrument, Span, info_span};
 
 pub use fleet::{Fleet, Machine, Target};
+pub use render::merge;
 
 use super::cache::{Guarded, MachineConfigApi};
 use super::context::{Context, Result, send};
@@ -36,6 +37,7 @@ use super::events::{Notice, Noticeboard, Subject};
 use super::safe_order::Order;
 use super::{controller, node_states};
 use crate::api::{BootSpec, MachineConfigPool, Section};
+use crate::telemetry::{self, Cause};
 use drain::Remaining;
 use metrics::Metrics;
 use plan::{Planner, Step};
@@ -48,8 +50,15 @@ pub struct Rollout {
     context: Arc<Context>,
     metrics: Metrics,
     noticeboard: Noticeboard,
-    /// Each node's coming arguments, and since when they have stood. A successor waits anew.
-    settling: Mutex<HashMap<String, (Option<BootSpec>, Instant)>>,
+    /// By node. A successor waits anew.
+    settling: Mutex<HashMap<String, Settling>>,
+}
+
+/// A node's coming arguments.
+struct Settling {
+    boot: Option<BootSpec>,
+    since: Instant,
+    cause: Option<Cause>,
 }
 
 impl Rollout {
@@ -103,7 +112,14 @@ impl Rollout {
         }
         let drains = Mutex::new(BTreeMap::new());
         let taken = steps.iter().map(async |(machine, step)| {
-            let span = info_span!("step", node = machine.node.name(), pool = machine.pool);
+            let section = match step {
+                Step::Hold(slot) => Some(slot.section),
+                _ => machine.slot.as_ref().map(|slot| slot.section),
+            };
+            let span = span(
+                machine,
+                section.zip(machine.state).and_then(|(section, state)| section.cause(state)),
+            );
             let remaining = steps::take(context, machine, step).instrument(span).await?;
             drains.lock().insert(machine.node.name(), remaining);
             Ok(())
@@ -127,14 +143,21 @@ impl Rollout {
         for machine in fleet.machines.iter().filter(|_| has_applier) {
             let Target::Change(boot) = fleet.target(machine) else { continue };
             let (node, state) = (machine.node, machine.state);
-            let unchanged = before.remove(node.name()).filter(|(known, _)| *known == boot);
-            let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
-            if since.elapsed() >= self.context.options.settle_time {
-                let section = (Section::Boot, boot.as_ref().map(|boot| json!(boot)));
+            let unchanged = before.remove(node.name()).filter(|known| known.boot == boot);
+            let coming = unchanged.unwrap_or_else(|| Settling {
+                boot,
+                since: Instant::now(),
+                cause: Cause::current(),
+            });
+            if coming.since.elapsed() >= self.context.options.settle_time {
+                let section = (Section::Boot, coming.boot.as_ref().map(|boot| json!(boot)));
                 let edits = node_states::edits(node, state, vec![section]);
-                writes.push(node_states::write(&self.context, node, state, edits));
+                writes.push(
+                    node_states::write(&self.context, node, state, edits)
+                        .instrument(span(machine, coming.cause.clone())),
+                );
             }
-            self.settling.lock().insert(node.name().into(), (boot, since));
+            self.settling.lock().insert(node.name().into(), coming);
         }
         self.context.write_all(writes).await
     }
@@ -176,6 +199,12 @@ impl Rollout {
         self.metrics.show(&statuses);
         result.and(self.noticeboard.show(notices, context).await)
     }
+}
+
+/// In the trace of the change that the node is to take, however long ago that was.
+fn span(machine: &Machine, cause: Option<Cause>) -> Span {
+    let (node, trace_id) = (machine.node.name(), tracing::field::Empty);
+    telemetry::follow(info_span!("step", node, pool = machine.pool, trace_id), cause)
 }
 
 /// Whether no pool has been paused or given another budget behind the cache's back.

@@ -16,8 +16,22 @@ pub struct Rendered {
     pub boot: BootSpec,
 }
 
-/// Those with the role `worker` by name, then the others by name. Nothing is dropped.
+/// The merge, if the applier can carry all of it out.
 pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, String> {
+    let merged = merge(pool, api)?;
+    for config in merged.configuration.source.iter().filter_map(|source| api.config(&source.name)) {
+        if let fields @ [_, ..] = &machine_configs::other_fields(&config.spec)[..] {
+            let (name, fields) = (name_of(config), fields.join(", "));
+            return Err(format!(
+                "MachineConfig {name}: {fields} cannot be applied here; keep to kernelArguments"
+            ));
+        }
+    }
+    Ok(merged)
+}
+
+/// Those with the role `worker` by name, then the others by name. Nothing is dropped.
+pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, String> {
     let selector = api.pools.machine_config_selector(pool);
     let taken = api.stored.iter().filter(|config| {
         selector.is_some_and(|one| one.matches(|key| config.labels().get(key).map(String::as_str)))
@@ -46,10 +60,6 @@ pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, String> {
 
 /// One entry may hold several arguments.
 fn arguments(config: &MachineConfig) -> Result<Vec<String>, String> {
-    if let fields @ [_, ..] = &machine_configs::other_fields(&config.spec)[..] {
-        let fields = fields.join(", ");
-        return Err(format!("{fields} cannot be applied here; keep to kernelArguments"));
-    }
     let entries = machine_configs::arguments(config).iter().map(|entry| cmdline::parse(entry));
     Ok(entries.collect::<Result<Vec<_>, _>>()?.concat())
 }

@@ -63,7 +63,35 @@ struct Found {
     pools: BTreeMap<String, PoolTuning>,
 }
 
+pub struct Finding {
+    pub message: String,
+    /// Whether the NodeTuning is at fault, rather than waiting for something in the cluster.
+    pub is_mistake: bool,
+}
+
 impl Findings {
+    pub fn list(&self, tuning: &str) -> Vec<Finding> {
+        use Reason::*;
+        let found = self.0.get(tuning).cloned().unwrap_or_default();
+        let degraded = found.degraded.into_iter().map(|(reason, message)| {
+            (
+                message,
+                matches!(
+                    reason,
+                    InvalidConfiguration | LabelsSelectSeveralPools | ProfileConflict | NameTaken
+                ),
+            )
+        });
+        let invalid = found.invalid.into_iter().map(|message| (message, true));
+        let warnings =
+            found.warnings.into_iter().chain(found.remarks).map(|message| (message, false));
+        invalid
+            .chain(degraded)
+            .chain(warnings)
+            .map(|(message, is_mistake)| Finding { message, is_mistake })
+            .collect()
+    }
+
     fn of(&mut self, tuning: &str) -> &mut Found {
         self.0.entry(tuning.to_owned()).or_default()
     }

@@ -1,11 +1,11 @@
 //! NodeTunings become one MachineConfig a pool, and the settings that need no reboot.
 
-mod findings;
-mod pins;
-mod plan;
+pub(super) mod findings;
+pub(super) mod pins;
+pub(super) mod plan;
 mod pool;
 mod runtime;
-mod select;
+pub(super) mod select;
 #[cfg(test)]
 mod tests;
 
@@ -15,13 +15,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use kube_runtime::controller::Action;
 use serde_json::json;
+use tracing::{Instrument, debug_span};
 
-use super::cache::{Guarded, NodeView, WrittenNode, name_of, namespace_of};
+use super::cache::{Guarded, NodeView, WrittenNode, name_of};
 use super::context::{Context, Result};
 use super::events::{Noticeboard, Subject};
 use super::{controller, node_states};
 use crate::api::NodeTuning;
-use crate::profiles::{CPU_FEATURE, CpuFacts};
 use crate::syntax::message::describe;
 use plan::{Change, Observed};
 use select::Host;
@@ -79,14 +79,21 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
         states,
         options: &context.options,
     };
-    let plan::Plan { changes, states, mut findings } = plan::plan(&observed);
+    let plan::Plan { changes, states, mut findings } =
+        debug_span!("evaluate").in_scope(|| plan::plan(&observed));
 
     let writes = states
         .into_iter()
         .map(|(node, state, edits)| node_states::write(&context, node, state, edits));
     let mut result = context.write_all(writes.collect()).await;
     for change in &changes {
-        let written = write(&context, change).await;
+        let written = write(&context, change)
+            .instrument(debug_span!(
+                "write",
+                object = change.tuning.map(name_of),
+                pool = change.pool
+            ))
+            .await;
         if let (Err(error), Some(tuning)) = (&written, change.tuning) {
             if error.is_stale() {
                 return written.map(|()| Action::await_change());
@@ -109,16 +116,11 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
     result.and(noticeboard.show(notices, &context).await).map(|()| Action::await_change())
 }
 
-/// CPU facts decide kernel arguments, so only the agent's own NodeFeature is believed.
 fn host<'a>(context: &Context, node: &'a NodeView) -> Host<'a> {
-    let features = context.caches.features.on_node(node.name());
-    let own = features.iter().find(|one| {
-        namespace_of(&***one) == context.connection.namespace && name_of(&***one) == node.name()
-    });
-    let cpus = own.and_then(|one| one.spec.as_ref().ok()?.features.attributes(CPU_FEATURE));
-    let pod_labels =
-        context.caches.pods.on_node(node.name()).iter().map(|pod| pod.labels.clone()).collect();
-    Host { node, cpus: cpus.cloned().map(CpuFacts), pod_labels }
+    let (features, pods) =
+        (context.caches.features.on_node(node.name()), context.caches.pods.on_node(node.name()));
+    let pod_labels = pods.iter().map(|pod| pod.labels.clone()).collect();
+    Host::new(node, &features, &context.connection.namespace, pod_labels)
 }
 
 /// Pins go first: once the MachineConfig is written, a reboot may change the facts.

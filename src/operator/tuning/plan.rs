@@ -177,7 +177,7 @@ fn bad_labels(rule: &Recommendation) -> impl Iterator<Item = String> {
     })
 }
 
-fn catalog(tunings: &[&NodeTuning], findings: &mut Findings) -> Catalog {
+pub fn catalog(tunings: &[&NodeTuning], findings: &mut Findings) -> Catalog {
     let profiles = || {
         tunings.iter().flat_map(|tuning| {
             tuning.spec.profile.iter().map(|profile| (name_of(*tuning), profile))

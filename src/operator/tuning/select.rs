@@ -6,14 +6,30 @@ use serde::Deserialize;
 
 use crate::api::{LabelMatch, ManagementState, MatchTarget, NodeTuning, Recommendation};
 use crate::compact::Pairs;
-use crate::operator::cache::{Guarded, NodeView, name_of};
+use crate::operator::cache::{FeatureView, Guarded, NodeView, name_of, namespace_of};
 use crate::pools::{Membership, Pools, WORKER};
-use crate::profiles::CpuFacts;
+use crate::profiles::{CPU_FEATURE, CpuFacts};
 
 pub struct Host<'a> {
     pub node: &'a NodeView,
     pub cpus: Option<CpuFacts>,
     pub pod_labels: Vec<Pairs>,
+}
+
+impl<'a> Host<'a> {
+    /// CPU facts decide kernel arguments, so only the agent's own NodeFeature is believed.
+    pub fn new(
+        node: &'a NodeView,
+        features: &[Arc<FeatureView>],
+        own_namespace: &str,
+        pod_labels: Vec<Pairs>,
+    ) -> Self {
+        let own = features
+            .iter()
+            .find(|one| namespace_of(&***one) == own_namespace && name_of(&***one) == node.name());
+        let cpus = own.and_then(|one| one.spec.as_ref().ok()?.features.attributes(CPU_FEATURE));
+        Self { node, cpus: cpus.cloned().map(CpuFacts), pod_labels }
+    }
 }
 
 pub struct Rule<'a> {

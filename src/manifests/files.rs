@@ -1,0 +1,99 @@
+//! Finds and parses users' files, as `kubectl apply` would read them.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use serde_saphyr::{Budget, Options};
+
+const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
+const ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
+
+pub struct File {
+    pub name: String,
+    pub text: String,
+}
+
+/// A folder stands for the manifests anywhere below it, by name. `-` is standard input.
+pub fn read(path: &Path) -> Vec<Result<File, String>> {
+    let fail =
+        |problem: &dyn std::fmt::Display| vec![Err(format!("{}: {problem}", path.display()))];
+    if !path.is_dir() {
+        return vec![read_file(path)];
+    }
+    let is_shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let entries = walkdir::WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_shown);
+    let is_manifest = |path: &PathBuf| {
+        path.is_file()
+            && path.extension().is_some_and(|ending| {
+                ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
+            })
+    };
+    match entries
+        .map(|entry| entry.map(walkdir::DirEntry::into_path))
+        .collect::<Result<Vec<_>, _>>()
+    {
+        Ok(paths) if paths.iter().any(is_manifest) => {
+            paths.into_iter().filter(is_manifest).map(|path| read_file(&path)).collect()
+        }
+        Ok(_) => fail(&"the folder has no .yaml, .yml or .json file"),
+        Err(error) => fail(&error),
+    }
+}
+
+fn read_file(path: &Path) -> Result<File, String> {
+    let is_input = path == Path::new("-");
+    let name = if is_input { "(standard input)".into() } else { path.display().to_string() };
+    let fail = |problem: &dyn std::fmt::Display| format!("{name}: {problem}");
+    let source: Box<dyn Read> = match is_input {
+        true => Box::new(std::io::stdin()),
+        false => Box::new(std::fs::File::open(path).map_err(|error| fail(&error))?),
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| fail(&error))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(fail(&format!("it is over the limit of {MAX_FILE_BYTES} bytes")));
+    }
+    // The byte order mark tells UTF-16, which PowerShell's `>` writes and kubectl reads.
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
+        return Err(format!(
+            "{name}:{line}: this is not {} text; save the file as UTF-8",
+            encoding.name()
+        ));
+    }
+    Ok(File { text: text.into(), name })
+}
+
+impl File {
+    /// JSON values may follow each other without `---`, as jq prints them.
+    pub fn documents(&self) -> Result<Vec<Value>, String> {
+        let json =
+            serde_json::Deserializer::from_str(&self.text).into_iter().collect::<Result<_, _>>();
+        json.or_else(|_| serde_saphyr::from_str_multiple_with_options(&self.text, options()))
+            .map_err(|error| {
+                let line = error.location().map_or(1, |location| location.line());
+                format!("{}:{line}: {error}", self.name)
+            })
+    }
+}
+
+/// YAML 1.1, as kubectl reads it. A dump of a large cluster is within the limits.
+pub fn options() -> Options {
+    let (mut options, mut budget) = (Options::default(), Budget::default());
+    let most = MAX_FILE_BYTES as usize;
+    (budget.max_events, budget.max_nodes, budget.max_total_scalar_bytes) = (most, most, most);
+    (budget.max_documents, budget.enforce_alias_anchor_ratio) = (most, false);
+    options.budget = Some(budget);
+    options.legacy_octal_numbers = true;
+    options.leading_zero_numbers_as_strings = false;
+    options.with_snippet = false;
+    options
+}

@@ -1,0 +1,131 @@
+//! What the labels reconciler would do.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Taint;
+
+use super::{Change, Plan, Problem, differences, group};
+use crate::operator::cache::{NodeView, name_of};
+use crate::operator::labels::edits::Edits;
+use crate::operator::labels::{plan as labels, report, tracking};
+use crate::operator::preview::{Setup, Snapshot, features_by_node};
+use crate::rules::OutputKind;
+use crate::syntax::names::{self, NFD_PREFIX};
+
+/// Leaves the nodes of `snapshot` with their new labels, which may move them to other pools.
+pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
+    let (rules, mut features) = (setup.rule_set(snapshot), features_by_node(snapshot));
+    let plan_of = |node: &Arc<NodeView>| {
+        labels::plan(node, features.remove(node.name()).unwrap_or_default(), &rules, |_| ())
+    };
+    let plans: Vec<_> = snapshot.nodes.iter().map(plan_of).collect();
+
+    let verdicts: Vec<_> = snapshot
+        .nodes
+        .iter()
+        .zip(&plans)
+        .map(|(node, plan)| (node.name(), &plan.verdict))
+        .collect();
+    let specs = snapshot.features.iter().filter_map(|feature| feature.spec.as_ref().ok());
+    let published =
+        specs.flat_map(|spec| spec.features.iter()).map(|feature| &*feature.name).collect();
+    let report = report::report(&rules, &verdicts, &published);
+    for (object, status) in snapshot.rules.iter().zip(report.objects) {
+        let problem = |message, is_error| {
+            Problem::new("NodeFeatureRule", name_of(&**object), message, is_error)
+        };
+        let written = object
+            .0
+            .as_ref()
+            .inspect_err(|invalid| plan.problems.push(problem(invalid.error.clone(), true)));
+        for (index, (rule, status)) in
+            written.iter().flat_map(|one| &one.spec.rules).zip(status.rules).enumerate()
+        {
+            let mistakes: Vec<_> =
+                rule.labels.iter().filter_map(|(key, value)| bad_label(key, value)).collect();
+            let rejected = status
+                .rejected
+                .into_iter()
+                .filter(|_| mistakes.is_empty())
+                .map(|one| (one.message, false));
+            let errors = status
+                .errors
+                .into_iter()
+                .map(|one| one.message)
+                .chain(mistakes.clone())
+                .map(|message| (message, true));
+            let warnings = status
+                .warnings
+                .into_iter()
+                .filter(|_| !snapshot.features.is_empty())
+                .map(|message| (message, false));
+            for (message, is_error) in errors.chain(rejected).chain(warnings) {
+                plan.problems.push(
+                    problem(format!("rule {:?}: {message}", rule.name), is_error)
+                        .in_item("rules", index),
+                );
+            }
+        }
+    }
+    for notice in report.notices {
+        plan.problems.push(Problem::new(
+            "NodeFeature",
+            &notice.subject.name,
+            notice.message,
+            false,
+        ));
+    }
+    if !setup.options.labels || setup.config.no_publish {
+        return;
+    }
+    let mut by_node = BTreeMap::new();
+    for (node, labels::Plan { edits, .. }) in snapshot.nodes.iter_mut().zip(plans) {
+        by_node.insert(node.name().to_owned(), changes(node, &edits));
+        Arc::make_mut(node).relabel(&edits.labels);
+    }
+    plan.nodes = group(by_node);
+}
+
+/// What is wrong with a label whether or not any node gets it.
+fn bad_label(key: &str, value: &str) -> Option<String> {
+    let value_check = if value.starts_with('@') { Ok(()) } else { names::check_value(value) };
+    names::check_key(key)
+        .and(value_check)
+        .err()
+        .map(|problem| format!("label {key:?}={value:?}: {problem}"))
+}
+
+fn changes(node: &NodeView, edits: &Edits) -> Vec<Change> {
+    let outputs = [
+        (OutputKind::Label, "label", &edits.labels),
+        (OutputKind::Annotation, "annotation", &edits.annotations),
+        (OutputKind::Resource, "resource", &edits.resources),
+    ];
+    let mut all = Vec::new();
+    for (kind, name, edits) in outputs {
+        let is_bookkeeping = |key: &str| kind == OutputKind::Annotation && key.contains(NFD_PREFIX);
+        all.extend(edits.iter().filter(|(key, _)| !is_bookkeeping(key)).map(|(key, after)| {
+            Change {
+                kind: name.into(),
+                key: key.clone(),
+                before: tracking::current(node, kind, key).map(String::from),
+                after: after.clone(),
+            }
+        }));
+    }
+    let by_key = |taints: &[Taint]| {
+        taints
+            .iter()
+            .map(|taint| {
+                (format!("{}:{}", taint.key, taint.effect), taint.value.clone().unwrap_or_default())
+            })
+            .collect()
+    };
+    all.extend(
+        edits.taints.iter().flat_map(|taints| {
+            differences("taint", &by_key(&node.content.taints), &by_key(taints))
+        }),
+    );
+    all
+}
