@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
-const KINDS: [(&str, &str); 9] = [
+const KINDS: [(&str, &str); 10] = [
     ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap"),
     ("apis/policy/v1", "PodDisruptionBudget"),
     ("apis/apps/v1", "Deployment DaemonSet"),
@@ -18,6 +18,7 @@ const KINDS: [(&str, &str); 9] = [
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
     ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool"),
+    ("apis/operator.openshift.io/v1", "KubeControllerManager KubeAPIServer"),
     ("apis/config.openshift.io/v1", "ClusterOperator"),
 ];
 

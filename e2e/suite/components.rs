@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         a_jump_to_low_and_the_way_back_keep_the_safe_order,
         a_component_that_stays_down_gets_its_file_back_without_the_api_server,
+        a_rebooted_control_plane_is_back_only_with_its_api_server,
         probes_are_exact_or_raised_and_outlast_an_upgrade,
         evented_pleg_goes_a_node_at_a_time_and_reaches_crio,
         a_control_plane_out_of_reach_slows_no_kubelet,
@@ -184,6 +185,25 @@ fn a_component_that_stays_down_gets_its_file_back_without_the_api_server(cluster
     wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=True/AsExpected");
 }
 
+fn a_rebooted_control_plane_is_back_only_with_its_api_server(cluster: &Cluster) {
+    let mut host = control_plane(cluster, "cp").with_grub();
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&machine_config("m", "master", &["a"]));
+    host.shut_down();
+    let process = host.read("run/kube-apiserver");
+    host.write(&format!("proc/{}/cmdline", process.lines().next().unwrap()), "");
+    host.boot();
+    wait_until(
+        "the wait to be named",
+        || host.wait_for_answer("boot", "Applying"),
+        |text| text.contains("its API server"),
+    );
+    assert!(host.is_cordoned());
+    host.write("run/kube-apiserver", "");
+    run_static_pods(&host);
+    wait_for(|| host.is_cordoned(), false);
+}
+
 fn probes_are_exact_or_raised_and_outlast_an_upgrade(cluster: &Cluster) {
     let host = control_plane(cluster, "cp");
     let _operator = operator(cluster, "");
@@ -264,6 +284,11 @@ fn evented_pleg_goes_a_node_at_a_time_and_reaches_crio(cluster: &Cluster) {
     cluster.delete("NodeConfig", "cluster");
     wait_for(|| cluster.names("NodeConfig").len(), 0);
     assert_eq!([hosts[0].read(KUBELET), hosts[0].read(CRIO)], [&*own, "(absent)"]);
+
+    // CRI-O gets its drop-in even where the gate is the host's own.
+    hosts[0].write(KUBELET, &(own + "featureGates: {EventedPLEG: true}\n"));
+    cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
+    wait_for(|| (is_applied(cluster), hosts[0].read(CRIO).contains("true")), (true, true));
 }
 
 fn a_control_plane_out_of_reach_slows_no_kubelet(cluster: &Cluster) {

@@ -5,7 +5,7 @@ use crate::support::*;
 const MACHINE_CONFIG: &str = "machineconfiguration.openshift.io/v1";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: on_openshifts_crds_others_objects_are_left_alone];
+    let mut all = trials![plain: on_openshifts_crds_others_objects_are_left_alone, others_crds_outlive_install_upgrade_and_uninstall, the_node_config_is_handed_over_by_way_of_medium_and_taken_back];
     all.extend(trials![pooled: public_tuned_files_work_or_say_what_is_missing]);
     needing("PEER_FILES", all)
 }
@@ -23,21 +23,136 @@ fn cluster_with_openshifts_crds() -> Cluster {
             cluster.apply(&serde_json::from_str(&older).unwrap());
         }
     }
+    cluster.apply(&read(peer_file("crds/0000_10_config-operator_01_nodes-Default.crd.yaml"))[0]);
+    add_schemaless_crd(&cluster, "config.openshift.io", "ClusterOperator");
+    cluster
+}
+
+fn add_schemaless_crd(cluster: &Cluster, group: &str, kind: &str) {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let plural = format!("{}s", kind.to_lowercase());
     let spec = json!({
-        "group": "config.openshift.io",
+        "group": group,
         "scope": "Cluster",
-        "names": {"kind": "ClusterOperator", "plural": "clusteroperators"},
+        "names": {"kind": kind, "plural": plural},
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
     cluster.apply(&object(
         "apiextensions.k8s.io/v1",
         "CustomResourceDefinition",
-        "clusteroperators.config.openshift.io",
+        &format!("{plural}.{group}"),
         spec,
     ));
     cluster.wait_for_crds();
+}
+
+fn others_crds_outlive_install_upgrade_and_uninstall() {
+    let cluster = &cluster_with_openshifts_crds();
+    read(peer_file("crds/nfd-api-crds.yaml")).iter().for_each(|crd| drop(cluster.apply(crd)));
+    cluster.wait_for_crds();
+    let theirs = || {
+        let all = cluster.list("CustomResourceDefinition").into_iter();
+        Vec::from_iter(all.filter(|crd| crd["spec"]["group"] != "nodesmith.io").map(|crd| {
+            ["uid", "generation", "labels", "annotations"]
+                .map(|field| crd["metadata"][field].clone())
+        }))
+    };
+    let before = theirs();
+    for values in ["machineConfigAPI.install=true", "applier.enabled=true,nfdAPI.install=true"] {
+        cluster.install(values);
+        assert_eq!(
+            (theirs(), cluster.names("CustomResourceDefinition").len()),
+            (before.clone(), before.len() + 3)
+        );
+    }
+    cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();
+    assert_eq!((theirs(), cluster.names("DaemonSet").len()), (before, 0));
+}
+
+fn the_node_config_is_handed_over_by_way_of_medium_and_taken_back() {
+    const THEIRS: &str = "/apis/config.openshift.io/v1/nodes";
+    const MEDIUM: &str = "MediumUpdateAverageReaction";
+    let cluster = &cluster_with_openshifts_crds();
+    let operators = ["KubeControllerManager", "KubeAPIServer"];
+    operators.iter().for_each(|kind| add_schemaless_crd(cluster, "operator.openshift.io", kind));
+    let complete = |time: &str| {
+        for kind in operators {
+            let mut operator = object("operator.openshift.io/v1", kind, "cluster", json!({}));
+            operator["status"] = json!({"conditions": [{"type": "WorkerLatencyProfileComplete", "status": "True", "lastTransitionTime": time}]});
+            cluster.apply(&operator);
+        }
+    };
+    // The controller manager's operator finishes after the handover that it is asked to.
+    let finish = || complete(&k8s_openapi::jiff::Timestamp::now().to_string());
+    complete("2020-01-01T00:00:00Z");
+    cluster.apply(&object(
+        "config.openshift.io/v1",
+        "ClusterOperator",
+        "machine-config",
+        json!({}),
+    ));
     cluster
+        .request(
+            "POST",
+            THEIRS,
+            &object(
+                "config.openshift.io/v1",
+                "Node",
+                "cluster",
+                json!({"workerLatencyProfile": "Default"}),
+            ),
+        )
+        .unwrap();
+    let theirs = || cluster.request("GET", &format!("{THEIRS}/cluster"), &Value::Null).unwrap();
+    let wait = |expected| wait_for_condition(cluster, "NodeConfig", "cluster", expected);
+    cluster.install("applier.enabled=true,operator.manageOpenShiftNodeConfig=true");
+    cluster.apply(&pool("worker", &["worker"]));
+    cluster.apply(&machine_config("m", "worker", &["a"]));
+    cluster.apply(&ready_node("w1", "role/worker"));
+    cluster.apply(&ready_node("cp", "node-role.kubernetes.io/control-plane"));
+    let mut spec = json!({"workerLatencyProfile": "LowUpdateSlowReaction", "cgroupMode": "v2"});
+    cluster.apply(&node_config(spec.clone()));
+    let not_allowed = operator(cluster, "--settle-time=0s");
+    assert_contains(&wait("Applied=False/ManagedByMCO"), &["operator.manageOpenShiftNodeConfig"]);
+    wait_for_event(cluster, "worker", "rollout is off");
+    assert_eq!(theirs()["metadata"]["generation"], 1);
+    drop(not_allowed);
+
+    let _operator = operator(cluster, "--manage-openshift-node-config --settle-time=0s");
+    wait_until(
+        "the wait to be named",
+        || wait("Applied=False/HandedOver"),
+        |text| text.contains("waiting for KubeControllerManager"),
+    );
+    assert_eq!(theirs()["spec"], json!({"workerLatencyProfile": MEDIUM, "cgroupMode": "v2"}));
+    let reach = |done: &dyn Fn() -> bool| {
+        wait_for(
+            || {
+                finish();
+                done()
+            },
+            true,
+        )
+    };
+    reach(&|| condition(&cluster.get("NodeConfig", "cluster"), "Applied")["status"] == "True");
+    assert_eq!(theirs()["spec"], spec);
+
+    (spec["eventedPleg"], spec["controlPlaneProbes"]) = ("Enabled".into(), json!({}));
+    cluster.patch("NodeConfig", "cluster", json!({"spec": spec}));
+    assert_contains(&wait("Degraded=True/Unsupported"), &["eventedPleg and controlPlaneProbes"]);
+    assert_eq!(
+        (cluster.names("NodeState").len(), cluster.names("MachineConfig")),
+        (0, vec!["m".to_owned()])
+    );
+    assert!(cluster.get("MachineConfigPool", "worker")["status"].is_null());
+
+    cluster.delete("NodeConfig", "cluster");
+    wait_for(|| theirs()["spec"].take(), json!({"workerLatencyProfile": MEDIUM}));
+    reach(&|| cluster.names("NodeConfig").is_empty());
+    assert_eq!(
+        json!([theirs()["spec"], theirs()["metadata"]["annotations"]]),
+        json!([{"workerLatencyProfile": "Default"}, null])
+    );
 }
 
 fn on_openshifts_crds_others_objects_are_left_alone() {

@@ -199,18 +199,14 @@ fn openshifts_files_are_read_as_they_are() {
         "cluster",
         json!({"workerLatencyProfile": "LowUpdateSlowReaction"}),
     );
-    let text = [config, pool("worker-hp", &["worker", "worker-hp"]), node("big", "role/worker-hp")]
-        .map(|one| one.to_string());
-    let tuned = peer_file("public/nto-hugepages.yaml");
-    let output = offline(text.concat(), &[SAMPLE, tuned.to_str().unwrap(), "-o", "json"]);
-    let plan: Value = serde_json::from_str(&output.out).unwrap();
-    assert_eq!(
-        json!([output.code, plan["pools"][0]["after"], plan["reboots"]]),
-        json!([1, ["hugepagesz=2M", "hugepages=50"], ["big"]]),
-        "{}",
-        output.err
+    let text = format!("{config}{}", node("big", "tuned.openshift.io/hugepages"));
+    let output = offline(text, &[SAMPLE, peer_file("public/nto-hugepages.yaml").to_str().unwrap()]);
+    let of_big = "of 1 node: big\n  + runtime /sys/kernel/mm/transparent_hugepage/enabled=never\n  + runtime vm.nr_hugepages=1\n";
+    assert_contains(
+        &output.out,
+        &[of_big, "nodeMonitorGracePeriod=5m0s", "nodeLeaseDurationSeconds=240"],
     );
-    assert_contains(&plan["hosts"].to_string(), &["5m0s", "240"]);
+    assert_eq!(output.code, 1);
 }
 
 /// Each node's labels, taints, resources and host settings, by node, kind and key.

@@ -9,6 +9,8 @@ pub fn trials() -> Vec<Trial> {
         a_node_that_comes_back_wrong_is_not_rebooted_again,
         a_node_that_does_not_come_back_degrades_its_pool,
         what_cannot_be_applied_is_reported_before_any_drain,
+        a_node_that_swings_between_pools_is_stopped,
+        a_cleared_cgroup_mode_holds_the_node_config_until_the_reboot,
         grubby_keeps_the_hosts_own_arguments,
         a_node_that_needs_no_reboot_gets_none,
         a_paused_pool_and_an_unavailable_node_hold_the_rollout,
@@ -159,7 +161,8 @@ fn a_node_that_does_not_come_back_degrades_its_pool(cluster: &Cluster) {
 }
 
 fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
-    let (grub, _bare) = (worker(cluster, "grub"), FixtureHost::new(cluster, "bare", "").running());
+    let (mut grub, _bare) =
+        (worker(cluster, "grub"), FixtureHost::new(cluster, "bare", "").running());
     let _operator = operator(cluster, "--settle-time=0s");
     let mut config = machine_config("m", "worker", &["a='b'"]);
     let ignition = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/x"}]}, "systemd": {"units": [{"name": "u"}]}});
@@ -187,22 +190,63 @@ fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
     cluster.apply(&machine_config("m", "worker", &["a"]));
     assert_contains(&grub.wait_for_answer("boot", "Failed"), &["update-grub failed", "disk full"]);
     assert_eq!(grub.read("calls"), "update-grub\n");
+
+    // Once it is back at work, another try takes another drain.
+    cluster.run("kubectl", &["uncordon", "grub"]).unwrap();
+    wait_for(|| cluster.get("NodeState", "grub")["spec"]["permit"].take(), Value::Null);
+    cluster.apply(&pod("vendor/new", "grub"));
+    grub.restart();
+    assert_contains(&wait(cluster, "Updating=True/Draining"), &["vendor/new"]);
+}
+
+fn a_node_that_swings_between_pools_is_stopped(cluster: &Cluster) {
+    let mut host = worker(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    wait(cluster, "Updated=True/AsExpected");
+    cluster.apply(&pool("threaded", &["threaded"]));
+    cluster.apply(&machine_config("m", "threaded", &["nosmt"]));
+    let set_label = |value| {
+        cluster.patch("Node", "w1", json!({"metadata": {"labels": {"role/threaded": value}}}))
+    };
+    for label in [Some(""), None, Some(""), None] {
+        set_label(label);
+        host.reboot();
+    }
+    set_label(Some(""));
+    assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["keeps moving between pools"]);
+    wait_for(|| host.is_cordoned(), false);
+}
+
+fn a_cleared_cgroup_mode_holds_the_node_config_until_the_reboot(cluster: &Cluster) {
+    let mut host = worker(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&node_config(json!({"cgroupMode": "v1"})));
+    host.shut_down();
+    std::fs::remove_dir_all(host.root.path().join("sys/fs/cgroup")).unwrap();
+    host.boot();
+    wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=True/AsExpected");
+    cluster.delete("NodeConfig", "cluster");
+    host.shut_down();
+    assert_contains(
+        &wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=False/Applying"),
+        &["w1 (back to its own cgroup mode)"],
+    );
+    host.write("sys/fs/cgroup/cgroup.controllers", "");
+    host.boot();
+    wait_for(|| cluster.names("NodeConfig").len(), 0);
 }
 
 fn grubby_keeps_the_hosts_own_arguments(cluster: &Cluster) {
-    let mut host = FixtureHost::new(cluster, "w1", "").with_grubby("ro console=tty0").running();
+    const OWN: &str = "ro console=tty0 hugepagesz=1G hugepages=4 hugepagesz=2M";
+    let mut host = FixtureHost::new(cluster, "w1", "").with_grubby(OWN).running();
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&machine_config("m", "worker", &["a=$b"]));
     assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["grubby cannot pass a=$b"]);
-    for (ours, line) in [
-        ("console=ttyS0 h=1 h=2", "ro console=tty0 console=ttyS0 h=1 h=2"),
-        ("h=2", "ro console=tty0 h=2"),
-        ("", "ro console=tty0"),
-    ] {
+    for ours in ["console=ttyS0 hugepages=8 h=1 h=2", "console=ttyS0 hugepages=8 h=2", ""] {
         cluster.apply(&machine_config("m", "worker", &[ours]));
         host.reboot();
         wait(cluster, "Updated=True/AsExpected");
-        assert_eq!(host.read("proc/cmdline"), line);
+        assert_eq!(host.read("proc/cmdline"), format!("{OWN} {ours}").trim());
     }
 }
 

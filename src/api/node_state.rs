@@ -3,7 +3,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ControlPlaneProbes;
+use super::{CgroupMode, ControlPlaneProbes};
 
 /// What the operator wants of one host. A section that is left out changes nothing; one that holds
 /// only its revision asks for the host's original values.
@@ -179,6 +179,9 @@ pub struct Acknowledgement {
     /// Of `boot`: the boot in which this was found.
     #[serde(default, rename = "bootID", skip_serializing_if = "Option::is_none")]
     pub boot_id: Option<String>,
+    /// Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cgroup_mode: Option<CgroupMode>,
     /// Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,

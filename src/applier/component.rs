@@ -22,8 +22,15 @@ pub trait Component {
     fn file(&self) -> String;
     /// Has the component take up the file that has just been written.
     fn restart(&self, host: &Host, file: &Document, changes: &Changes) -> Result;
-    /// Says why the component is not healthy, or not running with the file's values.
-    fn observe(&self, host: &Host, messenger: &Messenger, file: &Document) -> Result;
+    /// Says why the component is not healthy, or not running with the file's values. It may still
+    /// run with `changes` that someone has taken out of the file.
+    fn observe(
+        &self,
+        host: &Host,
+        messenger: &Messenger,
+        file: &Document,
+        changes: &Changes,
+    ) -> Result;
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -95,22 +102,25 @@ impl Trials {
         let file = Document::parse(ledger.host.read(&path)?).map_err(in_file)?;
         let values = wanted(&|field| file.own(field, &record.changes));
         let (next, changes) = file.with(&values, &record.changes).map_err(in_file)?;
-        record.failure.take_if(|(failed, _)| failed != revision);
         let mut in_force = file.clone();
         let (state, message) = if let Some(trial) = &record.trial {
             in_force = Document::parse(trial.previous_text.clone())?;
             (SectionState::Applying, format!("waiting for {name} to come back"))
         } else if next.text == file.text {
-            record.changes.clone_from(&changes);
-            match self.confirm(&ledger.host, component, &file).err().filter(|_| !values.is_empty())
-            {
-                Some(problem) => (
+            let is_ours = !values.is_empty() || record != Record::default();
+            match is_ours.then(|| self.confirm(&ledger.host, component, &file, &record.changes)) {
+                Some(Err(problem)) => (
                     SectionState::Applying,
                     format!("{name} is not seen to run with {path}: {problem}"),
                 ),
-                None => (SectionState::Applied, String::new()),
+                _ => {
+                    record = Record { changes: changes.clone(), ..Record::default() };
+                    (SectionState::Applied, String::new())
+                }
             }
-        } else if let Some((_, message)) = &record.failure {
+        } else if let Some((_, message)) =
+            record.failure.as_ref().filter(|(failed, _)| failed == revision)
+        {
             (SectionState::Failed, message.clone())
         } else if !ledger.host.processes("kubeadm").is_empty() {
             (SectionState::Applying, "waiting for kubeadm to finish".into())
@@ -121,10 +131,16 @@ impl Trials {
         Ok(Comparison { in_force, wanted: next, changes, finding: Finding::new(state, message) })
     }
 
-    fn confirm(&mut self, host: &Host, component: &dyn Component, file: &Document) -> Result {
+    fn confirm(
+        &mut self,
+        host: &Host,
+        component: &dyn Component,
+        file: &Document,
+        changes: &Changes,
+    ) -> Result {
         let digest = digest(file.text.as_bytes());
         if self.confirmed.get(component.name()) != Some(&digest) {
-            component.observe(host, &self.messenger, file)?;
+            component.observe(host, &self.messenger, file, changes)?;
             self.confirmed.insert(component.name(), digest);
         }
         Ok(())
@@ -189,11 +205,13 @@ impl Trials {
             outcome = component.restart(&ledger.host, &file, &changes);
             trial.has_restarted = outcome.is_ok();
         }
-        let has_old_process =
-            ledger.host.processes(name).iter().any(|one| trial.replaced.contains(&one.id));
+        // A pod may run a process of the same name, which stays.
+        let running = ledger.host.processes(name);
+        let is_running = |id: &u32| running.iter().any(|one| one.id == *id);
+        let has_old_process = !trial.replaced.is_empty() && trial.replaced.iter().all(is_running);
         let outcome = outcome.and_then(|()| match has_old_process {
             true => Err("it has not restarted".into()),
-            false => self.confirm(&ledger.host, component, &file),
+            false => self.confirm(&ledger.host, component, &file, &changes),
         });
         let Err(problem) = outcome else {
             info!(component = name, "it runs with the new file");
@@ -206,7 +224,7 @@ impl Trials {
         let limit = duration::format(self.timeout.as_secs() as u32);
         let message = format!(
             "{name} did not come back within {limit} ({problem}) and has its previous file again; \
-             change the NodeConfig to go on"
+             change the NodeConfig, or make the change in {path} by hand"
         );
         warn!("{message}");
         let (previous, failure) =

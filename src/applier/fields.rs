@@ -20,7 +20,7 @@ pub type Changes = BTreeMap<String, Change>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     own: Value,
-    ours: Value,
+    pub ours: Value,
 }
 
 #[derive(Clone)]

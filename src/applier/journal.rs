@@ -65,3 +65,28 @@ impl Ledger {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Every later release must read this, which has every field of format 1.
+    const FORMAT_1: &str = include_str!("journal-1.json");
+
+    #[test]
+    fn a_journal_of_format_1_opens_whole_and_an_unknown_format_is_refused() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let open = |text: &str| {
+            let host = Host::at(folder.path().into());
+            host.write(PATH, Some(text)).and_then(|()| Ledger::open(host))
+        };
+        assert_eq!(
+            json!(open(FORMAT_1).unwrap().journal),
+            serde_json::from_str::<Value>(FORMAT_1).unwrap()
+        );
+        let newer = open(&FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#));
+        assert!(newer.is_err_and(|problem| problem.contains("has format 2")));
+    }
+}

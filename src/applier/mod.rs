@@ -18,11 +18,12 @@ use std::time::Duration;
 use kube::Api;
 use tokio::sync::{oneshot, watch};
 
-use crate::api::{NodeState, SectionState, Timing};
+use crate::api::{CgroupMode, NodeState, SectionState, Timing};
 use crate::cluster::{self, Backoff, Connection};
 use crate::telemetry::{Health, Tasks};
 use component::Trials;
 use host::Host;
+use journal::Ledger;
 use messenger::Messenger;
 use pass::Applier;
 
@@ -33,6 +34,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
 /// An error here ends up as a message in the NodeState.
 type Result<T = (), E = String> = std::result::Result<T, E>;
+
+/// What is found of a section, and the change that a permit would allow.
+type Outcome<'a> = (Finding, Option<Change<'a>>);
+type Change<'a> = Box<dyn FnOnce(&mut Ledger, &mut Trials) -> Result + 'a>;
 
 pub struct Options {
     pub node_name: String,
@@ -47,13 +52,21 @@ struct Finding {
     state: SectionState,
     message: String,
     boot_id: Option<String>,
+    cgroup_mode: Option<CgroupMode>,
     timing: Option<Timing>,
     one_at_a_time: bool,
 }
 
 impl Finding {
     fn new(state: SectionState, message: String) -> Self {
-        Self { state, message, boot_id: None, timing: None, one_at_a_time: false }
+        Self {
+            state,
+            message,
+            boot_id: None,
+            cgroup_mode: None,
+            timing: None,
+            one_at_a_time: false,
+        }
     }
 
     fn failed(problem: String) -> Self {

@@ -12,7 +12,7 @@ use super::host::Host;
 use super::journal::Ledger;
 use super::kubelet::{self, Kubelet};
 use super::messenger::Refusal;
-use super::{Finding, Result, boot, runtime, static_pods};
+use super::{Finding, Outcome, Result, boot, runtime, static_pods};
 use crate::api::{Acknowledgement, NodeState, Section, SectionState};
 use crate::syntax::message::shorten;
 use crate::telemetry;
@@ -22,8 +22,6 @@ const SECTIONS: [Section; 4] =
     [Section::Runtime, Section::Boot, Section::ControlPlane, Section::Kubelet];
 const RETRY_AFTER_ERROR: Duration = Duration::from_secs(300);
 const MAX_MESSAGE_BYTES: usize = 2048;
-
-type Change<'a> = Box<dyn FnOnce(&mut Ledger, &mut Trials) -> Result + 'a>;
 
 pub struct Applier {
     host: Host,
@@ -172,43 +170,48 @@ fn acknowledgement(
     section: Section,
     finding: Option<Finding>,
 ) -> Option<Acknowledgement> {
-    let Finding { state: found, message, boot_id, timing, one_at_a_time } = finding?;
+    let Finding { state: found, message, boot_id, cgroup_mode, timing, one_at_a_time } = finding?;
     let (revision, message) =
         (section.revision(state)?.into(), shorten(&message, MAX_MESSAGE_BYTES));
-    Some(Acknowledgement { revision, state: found, message, boot_id, timing, one_at_a_time })
+    Some(Acknowledgement {
+        revision,
+        state: found,
+        message,
+        boot_id,
+        cgroup_mode,
+        timing,
+        one_at_a_time,
+    })
 }
 
-/// What is found, and the change that a permit would allow.
 fn examine<'a>(
     ledger: &mut Ledger,
     trials: &mut Trials,
     section: Section,
-    NodeState { spec, .. }: &'a NodeState,
-) -> Result<(Finding, Option<Change<'a>>)> {
-    let absent = || format!("there is no section {}", section.field());
-    Ok(match section {
+    state: &'a NodeState,
+) -> Result<Outcome<'a>> {
+    let (spec, absent) = (&state.spec, || format!("there is no section {}", section.field()));
+    match section {
         Section::Runtime => {
-            (runtime::apply(ledger, spec.runtime.as_ref().ok_or_else(absent)?)?, None)
-        }
-        Section::Boot => {
-            let spec = spec.boot.as_ref().ok_or_else(absent)?;
-            (boot::examine(ledger, spec)?, Some(Box::new(|ledger, _| boot::apply(ledger, spec))))
+            Ok((runtime::apply(ledger, spec.runtime.as_ref().ok_or_else(absent)?)?, None))
         }
         Section::Kubelet => {
-            let spec = spec.kubelet.as_ref().ok_or_else(absent)?;
-            let (finding, compared) = kubelet::examine(ledger, trials, spec)?;
-            let change = |compared| -> Change {
-                Box::new(|ledger, trials| trials.begin(ledger, &Kubelet, &spec.revision, compared))
-            };
-            (finding, compared.map(change))
+            kubelet::examine(ledger, trials, spec.kubelet.as_ref().ok_or_else(absent)?)
         }
         Section::ControlPlane => {
-            let spec = spec.control_plane.as_ref().ok_or_else(absent)?;
-            let (finding, next) = static_pods::examine(ledger, trials, spec)?;
-            let change = |(pod, compared): (static_pods::StaticPod, _)| -> Change {
-                Box::new(move |ledger, trials| trials.begin(ledger, &pod, &spec.revision, compared))
-            };
-            (finding, next.map(change))
+            static_pods::examine(ledger, trials, spec.control_plane.as_ref().ok_or_else(absent)?)
         }
-    })
+        Section::Boot => {
+            let boot = spec.boot.as_ref().ok_or_else(absent)?;
+            let mut finding = boot::examine(ledger, boot, section.is_permitted(state))?;
+            if finding.state == SectionState::Applied
+                && section.is_permitted(state)
+                && let Err(problem) = static_pods::check_api_server(&ledger.host, &trials.messenger)
+            {
+                (finding.state, finding.message) =
+                    (SectionState::Applying, format!("waiting for its API server: {problem}"));
+            }
+            Ok((finding, Some(Box::new(|ledger, _| boot::apply(ledger, boot)))))
+        }
+    }
 }

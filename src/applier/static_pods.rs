@@ -4,12 +4,12 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use serde_json::{Value, json};
 
-use super::component::{self, Comparison, Component, Trials};
+use super::component::{self, Component, Trials};
 use super::fields::{Changes, Document, Values};
 use super::host::Host;
 use super::journal::Ledger;
 use super::messenger::{Endpoint, Messenger};
-use super::{Finding, Result};
+use super::{Change, Finding, Outcome, Result};
 use crate::api::{ControlPlaneSpec, SectionState, Timing};
 use crate::syntax::duration;
 
@@ -31,11 +31,11 @@ pub const ALL: [StaticPod; 3] =
     [StaticPod::ControllerManager, StaticPod::Scheduler, StaticPod::ApiServer];
 
 /// The finding is that of the first component that is not done, which also gives the next change.
-pub fn examine(
+pub fn examine<'a>(
     ledger: &mut Ledger,
     trials: &mut Trials,
-    spec: &ControlPlaneSpec,
-) -> Result<(Finding, Option<(StaticPod, Comparison)>)> {
+    spec: &'a ControlPlaneSpec,
+) -> Result<Outcome<'a>> {
     let (mut timing, mut undone) = (None, Vec::new());
     for pod in ALL {
         if !component::is_touched(ledger, &pod) && !ledger.host.has(&pod.file()) {
@@ -60,7 +60,16 @@ pub fn examine(
         .min_by_key(|(_, compared)| compared.finding.state == SectionState::Pending);
     let done = || Finding::new(SectionState::Applied, String::new());
     let finding = next.as_ref().map_or_else(done, |(_, compared)| compared.finding.clone());
-    Ok((Finding { timing, ..finding }, next))
+    let change = next.map(|(pod, compared)| -> Change {
+        Box::new(move |ledger, trials| trials.begin(ledger, &pod, &spec.revision, compared))
+    });
+    Ok((Finding { timing, ..finding }, change))
+}
+
+/// A kubelet is Ready whatever its static pods do. The API server's readiness covers etcd's.
+pub fn check_api_server(host: &Host, messenger: &Messenger) -> Result {
+    let Some(text) = host.read_optional(&StaticPod::ApiServer.file())? else { return Ok(()) };
+    StaticPod::ApiServer.observe(host, messenger, &Document::parse(text)?, &Changes::new())
 }
 
 fn grace(file: &Document) -> i64 {
@@ -127,7 +136,7 @@ impl Component for StaticPod {
     }
 
     /// The pod's readiness would not do: a long probe delay holds it back.
-    fn observe(&self, host: &Host, messenger: &Messenger, file: &Document) -> Result {
+    fn observe(&self, host: &Host, messenger: &Messenger, file: &Document, _: &Changes) -> Result {
         let command = file.command();
         let flags = command.iter().skip(1).filter(|flag| !flag.contains("$("));
         let has_flags = |arguments: &[String]| {

@@ -135,12 +135,16 @@ pub async fn for_each<K, F>(
         .await;
 }
 
-fn add_causes(known: &mut Vec<Cause>, new: impl IntoIterator<Item = Cause>) {
-    for cause in new {
-        if known.len() < MAX_CAUSES && !known.contains(&cause) {
-            known.push(cause);
-        }
+/// Keeps the latest first.
+fn add_causes(
+    known: &mut Vec<Cause>,
+    new: impl IntoIterator<Item = Cause, IntoIter: DoubleEndedIterator>,
+) {
+    for cause in new.into_iter().rev() {
+        known.retain(|other| *other != cause);
+        known.insert(0, cause);
     }
+    known.truncate(MAX_CAUSES);
 }
 
 fn report(reconciler: &'static str, error: &super::context::Error, metrics: &Metrics) {

@@ -101,6 +101,16 @@ impl<'a> Order<'a> {
         let host = Host::new("", section, Some(state));
         match (section, host.timing) {
             (Section::Boot | Section::Runtime, _) => Vec::new(),
+            // After an upgrade or a join, slow workers cannot wait for another node's mending.
+            (Section::ControlPlane, Some(grace))
+                if grace.wanted_seconds > grace.current_seconds
+                    && self.workers.iter().any(|one| {
+                        one.timing
+                            .is_some_and(|lease| lease.current_seconds > grace.current_seconds)
+                    }) =>
+            {
+                Vec::new()
+            }
             _ if !self.failed.is_empty() => self.failed.clone(),
             (Section::Kubelet, Some(lease)) if lease.wanted_seconds > lease.current_seconds => {
                 if self.control_plane.is_empty() && !host.keeps_own {

@@ -4,6 +4,8 @@ use crate::applier::Result;
 use crate::applier::host::Host;
 use crate::syntax::cmdline;
 
+const HUGE_PAGES: [&str; 3] = ["default_hugepagesz", "hugepagesz", "hugepages"];
+
 /// grubby builds `sed` scripts from its arguments, so only plain ones are safe.
 pub fn check(arguments: &[String]) -> Result {
     let rest = cmdline::take_cgroup_mode(arguments).1;
@@ -30,8 +32,12 @@ pub fn own_arguments(host: &Host, staged: &[String]) -> Result<Vec<String>> {
 
 /// grubby removes and replaces by key, so the host's own arguments with our keys are given back.
 pub fn stage(host: &Host, own: &[String], before: &[String], after: &[String]) -> Result {
-    let keys: std::collections::BTreeSet<_> =
+    let mut keys: std::collections::BTreeSet<_> =
         before.iter().chain(after).map(|one| cmdline::key(one)).collect();
+    // Each count belongs to the size before it, so these move together.
+    if HUGE_PAGES.iter().any(|key| keys.contains(key)) {
+        keys.extend(HUGE_PAGES);
+    }
     let displaced = own.iter().filter(|one| keys.contains(cmdline::key(one))).cloned();
     let added: Vec<_> =
         displaced.chain(after.iter().map(|one| cmdline::without_quotes(one))).collect();

@@ -4,10 +4,11 @@ mod grub;
 mod grubby;
 mod running;
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::host::Host;
-use super::journal::Ledger;
+use super::journal::{Journal, Ledger};
 use super::{Finding, Result};
 use crate::api::{BootSpec, CgroupMode, SectionState};
 use crate::syntax::cmdline;
@@ -15,6 +16,7 @@ use running::Running;
 
 /// x86-64 and arm64 kernels cut off the rest without a word.
 const MAX_LINE_BYTES: usize = 2048;
+const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
 const PLAIN: &str = "_-.,:=/+@";
 
 fn is_plain(c: char) -> bool {
@@ -33,6 +35,31 @@ pub struct Record {
     unfinished: Option<Unfinished>,
     /// The last reboot that we asked for, until it has been seen to work.
     attempt: Option<Attempt>,
+    /// The pool that the last reboot was for.
+    pool: Option<String>,
+    /// The revision and time of each recent reboot that was for another pool than the one before.
+    moves: Vec<(String, Timestamp)>,
+}
+
+impl Record {
+    fn recent_moves(&self) -> impl Iterator<Item = &(String, Timestamp)> {
+        self.moves.iter().filter(|(_, at)| Timestamp::now().duration_since(*at) < MOVES_COUNT_FOR)
+    }
+
+    /// A pool that selects on a label which its arguments change, as `nosmt` does, loses the node
+    /// at one boot and gets it back at the next.
+    fn check_for_loop(&self, spec: &BootSpec) -> Result {
+        if self.pool != spec.pool
+            && self.recent_moves().filter(|(revision, _)| *revision == spec.revision).count() >= 2
+        {
+            return Err(
+                "it keeps moving between pools, and is not rebooted for that again within a day; \
+                select them by a label that their arguments do not change"
+                    .into(),
+            );
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -85,8 +112,8 @@ impl Loader {
 }
 
 /// Changes the boot loader only where that keeps the running arguments as they are.
-pub fn examine(ledger: &mut Ledger, spec: &BootSpec) -> Result<Finding> {
-    let (boot_id, mode) = (ledger.host.boot_id()?, cgroup_mode(&ledger.host));
+pub fn examine(ledger: &mut Ledger, spec: &BootSpec, is_permitted: bool) -> Result<Finding> {
+    let (boot_id, mode) = (ledger.host.boot_id()?, mounted_cgroup_mode(&ledger.host));
     if ledger.journal.boot.boot_id != boot_id {
         let line = ledger.host.read("/proc/cmdline")?;
         ledger.record(|journal| {
@@ -95,21 +122,33 @@ pub fn examine(ledger: &mut Ledger, spec: &BootSpec) -> Result<Finding> {
             record.boot_id.clone_from(&boot_id);
         })?;
     }
+    if ledger.journal.boot.attempt.as_ref().is_some_and(|attempt| attempt.boot_id == boot_id) {
+        match ledger.is_rebooting || is_stopping(&ledger.host) {
+            true => ledger.is_rebooting = true,
+            // The last run died just before it asked.
+            false if is_permitted => reboot(ledger)?,
+            false => ledger.record(|journal| journal.boot.attempt = None)?,
+        }
+    }
     let record = ledger.journal.boot.clone();
+    let cgroup_mode = record.running.chosen_cgroup_mode();
     let found = |state, message: String| Finding {
         boot_id: Some(boot_id.clone()),
+        cgroup_mode,
         ..Finding::new(state, message)
     };
     // Shutting down takes a while, in which nothing may count as done.
-    if record.attempt.as_ref().is_some_and(|attempt| attempt.boot_id == boot_id) {
-        return reboot(ledger).map(|()| found(SectionState::Applying, "rebooting".into()));
+    if ledger.is_rebooting {
+        return Ok(found(SectionState::Applying, "rebooting".into()));
     }
     if let Some(keep) = record.running.satisfies(&spec.kernel_arguments, mode) {
-        stage(ledger, keep)?;
+        if keep != record.staged || record.unfinished.is_some() {
+            stage(ledger, &keep)?;
+        }
         ledger.record(|journal| journal.boot.attempt = None)?;
         return Ok(found(SectionState::Applied, String::new()));
     }
-    if record.attempt.is_some_and(|attempt| attempt.revision == spec.revision) {
+    if record.attempt.as_ref().is_some_and(|attempt| attempt.revision == spec.revision) {
         let message = format!(
             "it came back with [{}] on cgroup {}, not as wanted, and is not rebooted again; \
              revert the change, or mend its boot loader and reboot it",
@@ -118,7 +157,7 @@ pub fn examine(ledger: &mut Ledger, spec: &BootSpec) -> Result<Finding> {
         );
         return Ok(found(SectionState::Failed, message));
     }
-    let loader = Loader::find(&ledger.host);
+    let loader = record.check_for_loop(spec).and_then(|()| Loader::find(&ledger.host));
     Ok(match loader.and_then(|loader| loader.check(&record.running.own, &spec.kernel_arguments)) {
         Ok(()) => found(SectionState::Pending, "it needs a reboot".into()),
         Err(problem) => found(SectionState::Unsupported, problem),
@@ -130,35 +169,33 @@ pub fn apply(ledger: &mut Ledger, spec: &BootSpec) -> Result {
     // Half a change must not wait in the boot loader for some other reboot.
     stage(ledger, &spec.kernel_arguments).inspect_err(|_| _ = stage(ledger, &before))?;
     let attempt = Attempt { revision: spec.revision.clone(), boot_id: ledger.host.boot_id()? };
-    ledger.record(|journal| journal.boot.attempt = Some(attempt))?;
+    ledger.record(|Journal { boot: record, .. }| {
+        let is_move = std::mem::replace(&mut record.pool, spec.pool.clone()) != spec.pool;
+        let this = is_move.then(|| (spec.revision.clone(), Timestamp::now()));
+        record.moves = record.recent_moves().cloned().chain(this).collect();
+        record.attempt = Some(attempt);
+    })?;
     reboot(ledger)
 }
 
-/// Asks once in each run of the applier, since the last one may have died just before asking.
 fn reboot(ledger: &mut Ledger) -> Result {
-    if !ledger.is_rebooting {
-        let asked = ledger.host.run("systemctl", &["reboot"]);
-        // systemd refuses a second request, and may kill the first one's messenger.
-        let is_stopping = || {
-            ledger
-                .host
-                .run("systemctl", &["show", "--property=SystemState"])
-                .is_ok_and(|state| state.contains("stopping"))
-        };
-        if asked.is_err() && !is_stopping() {
-            ledger.record(|journal| journal.boot.attempt = None)?;
-            return asked.map(drop);
-        }
-        ledger.is_rebooting = true;
+    // The shutdown may kill systemctl before it has exited.
+    let asked = ledger.host.run("systemctl", &["reboot"]);
+    if asked.is_err() && !is_stopping(&ledger.host) {
+        ledger.record(|journal| journal.boot.attempt = None)?;
+        return asked.map(drop);
     }
+    ledger.is_rebooting = true;
     Ok(())
+}
+
+fn is_stopping(host: &Host) -> bool {
+    host.run("systemctl", &["show", "--property=SystemState"])
+        .is_ok_and(|state| state.contains("stopping"))
 }
 
 fn stage(ledger: &mut Ledger, arguments: &[String]) -> Result {
     let Record { staged, unfinished, .. } = ledger.journal.boot.clone();
-    if staged == arguments && unfinished.is_none() {
-        return Ok(());
-    }
     let loader = Loader::find(&ledger.host)?;
     let own = match (&unfinished, &loader) {
         (Some(unfinished), _) => unfinished.own.clone(),
@@ -178,6 +215,6 @@ fn stage(ledger: &mut Ledger, arguments: &[String]) -> Result {
     ledger.record(|journal| journal.boot.unfinished = None)
 }
 
-fn cgroup_mode(host: &Host) -> CgroupMode {
+fn mounted_cgroup_mode(host: &Host) -> CgroupMode {
     if host.has("/sys/fs/cgroup/cgroup.controllers") { CgroupMode::V2 } else { CgroupMode::V1 }
 }

@@ -25,10 +25,13 @@ impl Running {
     pub fn next(&self, line: &str, staged: &[String], mode: CgroupMode) -> Self {
         let (all, staged) = (unquoted(&cmdline::split(line)), unquoted(staged));
         let (mut own, mut ours) = (Vec::new(), Vec::new());
+        let mut rest = all.iter();
+        let was_taken = staged.iter().all(|argument| rest.any(|one| one == argument));
         for argument in all.iter().rev() {
             let count = |list: &[String]| list.iter().filter(|one| *one == argument).count();
-            let lingering = count(&self.ours).min(count(&all).saturating_sub(count(&self.own)));
-            let is_ours = count(&ours) < count(&staged).max(lingering);
+            let beyond_own = count(&all).saturating_sub(count(&self.own));
+            let ever_ours = count(&self.ours).max(count(&staged)).min(beyond_own);
+            let is_ours = count(&ours) < ever_ours.max(if was_taken { count(&staged) } else { 0 });
             if is_ours { &mut ours } else { &mut own }.insert(0, argument.clone());
         }
         let is_own_mode = cmdline::take_cgroup_mode(&ours).0 == CgroupMode::Unset;
@@ -36,23 +39,28 @@ impl Running {
     }
 
     /// If a reboot would change nothing: what the boot loader should hold to keep it so.
-    pub fn satisfies<'a>(&self, wanted: &'a [String], mode: CgroupMode) -> Option<&'a [String]> {
+    pub fn satisfies(&self, wanted: &[String], mode: CgroupMode) -> Option<Vec<String>> {
         let (wanted_mode, others) = cmdline::take_cgroup_mode(&unquoted(wanted));
         let is_in_mode = match wanted_mode {
             CgroupMode::Unset => self.own_cgroup_mode.is_none_or(|own| own == mode),
             wanted => wanted == mode,
         };
-        if !is_in_mode {
-            None
-        } else if self.ours.is_empty() {
-            // A later argument with the same key would override a wanted one.
-            let is_related =
-                |one: &&String| others.iter().any(|other| cmdline::key(other) == cmdline::key(one));
-            let own = Vec::from_iter(self.own.iter().filter(is_related).cloned());
-            own.ends_with(&others).then_some(&[])
-        } else {
-            (cmdline::take_cgroup_mode(&self.ours).1 == others).then_some(wanted)
-        }
+        let ours = cmdline::take_cgroup_mode(&self.ours).1;
+        let shares_key = |list: &[String], one: &str| {
+            list.iter().any(|other| cmdline::key(other) == cmdline::key(one))
+        };
+        let (of_ours, of_host): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|one| shares_key(&ours, one));
+        // A later argument with the same key would override a wanted one.
+        let own = Vec::from_iter(self.own.iter().filter(|one| shares_key(&of_host, one)).cloned());
+        let kept = wanted.iter().filter(|one| !self.ours.is_empty() && !shares_key(&of_host, one));
+        (is_in_mode && of_ours == ours && own.ends_with(&of_host)).then(|| kept.cloned().collect())
+    }
+
+    /// The cgroup version that the host runs only because of our arguments.
+    pub fn chosen_cgroup_mode(&self) -> Option<CgroupMode> {
+        let chosen = Some(cmdline::take_cgroup_mode(&self.ours).0);
+        chosen.filter(|mode| *mode != CgroupMode::Unset && chosen != self.own_cgroup_mode)
     }
 }
 
@@ -76,6 +84,7 @@ mod tests {
             ("another order", "ro", "a b", V2, "b a", None),
             ("one duplicate fewer", "ro", "a a", V2, "a", None),
             ("ours and the host's", "a", "a b", V2, "a b", Some("a b")),
+            ("one more, set by hand", "b", "a", V2, "b a", Some("a")),
             ("to be removed", "ro", "a", V2, "", None),
             ("already on v2", "ro", "", V2, TO_V2, Some("")),
             ("not on v1", "ro", "", V2, TO_V1, None),
@@ -97,5 +106,12 @@ mod tests {
             Running::default().next("a ro", &[], V2).next("a ro a b", &cmdline::split("a b"), V2);
         assert_eq!(running.next("a ro a b", &[], V2).ours, ["a", "b"]);
         assert_eq!(running.next("a ro", &[], V2).own, ["a", "ro"]);
+    }
+
+    #[test]
+    fn the_hosts_own_argument_is_not_taken_for_one_that_the_boot_loader_ignored() {
+        let running =
+            Running::default().next("a ro", &[], V2).next("a ro", &cmdline::split("a b"), V2);
+        assert_eq!(running.satisfies(&[], V2), Some(Vec::new()));
     }
 }

@@ -85,9 +85,9 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
     let observed = Observed { config, nodes: &nodes, states, api, mco_runs, hands_over };
     let mut plan = tracing::debug_span!("evaluate").in_scope(|| plan::plan(&observed));
     let mut result = write(&context, config, &mut plan).await;
-    if let Some(handover) =
-        openshift.map(|openshift| openshift.plan(&wanted, api, Timestamp::now()))
-    {
+    if let Some(handover) = openshift.map(|openshift| {
+        openshift.plan(&wanted, api, 3 * context.options.settle_time, Timestamp::now())
+    }) {
         if let Some(patch) = &handover.patch {
             result = result.and(OpenShift::write(&context, patch).await);
         }

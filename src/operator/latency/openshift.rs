@@ -1,5 +1,7 @@
 //! Hands the NodeConfig to `nodes.config.openshift.io/cluster`, and takes it back.
 
+use std::time::Duration;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::{Api, ResourceExt};
@@ -21,7 +23,9 @@ const MEDIUM: WorkerLatencyProfile = WorkerLatencyProfile::MediumUpdateAverageRe
 struct Record {
     /// What each field that we have set held before.
     own: Map<String, Value>,
-    profile_set_at: Option<Timestamp>,
+    written_at: Option<Timestamp>,
+    /// The profile that our last change of it replaced, and when.
+    profile_step: Option<(Value, Timestamp)>,
 }
 
 pub struct OpenShift {
@@ -69,41 +73,51 @@ impl OpenShift {
         Ok(())
     }
 
+    /// `settle_time` is how long OpenShift is given to show that it has begun.
     pub fn plan(
         &self,
         spec: &NodeConfigSpec,
         pools: Option<&MachineConfigApi>,
+        settle_time: Duration,
         now: Timestamp,
     ) -> Handover {
         let stored = self.node_config.annotations().get(ANNOTATION);
         let mut record: Record =
             stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        let unfinished = self.unfinished(&record, pools);
+        let is_fresh = record
+            .written_at
+            .is_some_and(|at| now.duration_since(at).as_secs_f64() < settle_time.as_secs_f64());
+        let unfinished =
+            is_fresh.then(|| "it to begin".into()).or_else(|| self.unfinished(&record, pools));
         let cgroup_mode = spec.cgroup_mode.filter(|mode| *mode == CgroupMode::V2);
-        let (mut changes, mut is_on_the_way) = (Map::new(), false);
+        let mut changes = Map::new();
         for (field, wanted) in
             [(PROFILE, json!(spec.worker_latency_profile)), ("cgroupMode", json!(cgroup_mode))]
         {
             let current = &self.node_config.data["spec"][field];
             let own = record.own.get(field).unwrap_or(current).clone();
             let target = if wanted.is_null() { &own } else { &wanted };
-            let next = match field {
-                PROFILE if unfinished.is_some() && record.profile_set_at.is_some() => {
-                    current.clone()
-                }
-                PROFILE => next_profile(current, target),
-                _ => target.clone(),
-            };
-            is_on_the_way |= next != *target;
+            // Until the last step is complete, some of the cluster is at the profile before it.
+            let still_in_force =
+                record.profile_step.iter().filter(|_| unfinished.is_some()).map(|(from, _)| from);
+            let is_too_far = field == PROFILE
+                && still_in_force.chain([current]).any(|from| is_jump(from, target));
+            let next = if is_too_far { json!(MEDIUM) } else { target.clone() };
             match wanted.is_null() && next == own {
                 true => record.own.remove(field),
                 false => record.own.insert(field.into(), own),
             };
-            changes.extend((next != *current).then(|| (field.into(), next)));
+            if next != *current {
+                record.profile_step =
+                    (field == PROFILE).then(|| (current.clone(), now)).or(record.profile_step);
+                record.written_at = Some(now);
+                changes.insert(field.into(), next);
+            }
         }
-        record.profile_set_at =
-            changes.contains_key(PROFILE).then_some(now).or(record.profile_set_at);
-        let annotation = (!record.own.is_empty()).then(|| json!(record).to_string());
+        let is_over = record.own.is_empty()
+            && changes.is_empty()
+            && (unfinished.is_none() || stored.is_none());
+        let annotation = (!is_over).then(|| json!(record).to_string());
         let is_changed = !changes.is_empty() || annotation.as_ref() != stored;
         let metadata = json!({"resourceVersion": self.node_config.resource_version(), "annotations": {ANNOTATION: annotation}});
         let is_unseen = spec.worker_latency_profile.is_some()
@@ -111,12 +125,9 @@ impl OpenShift {
             || cgroup_mode.is_some() && pools.is_none();
         let waiting = match unfinished {
             _ if is_changed => Some("its node config is being written".into()),
-            _ if annotation.is_none() => None,
+            _ if is_over => None,
             Some(what) => Some(format!("waiting for {what}")),
-            None if is_on_the_way || is_unseen => {
-                Some("none of its operators is there to confirm it".into())
-            }
-            None => None,
+            None => is_unseen.then(|| "none of its operators is there to confirm it".into()),
         };
         Handover {
             patch: is_changed.then(|| json!({"metadata": metadata, "spec": changes})),
@@ -124,10 +135,15 @@ impl OpenShift {
         }
     }
 
-    /// What is still busy with the last change. The controller manager's flag differs in every
-    /// profile, so its condition must be newer than that change.
+    /// What is still busy with the last change.
     fn unfinished(&self, record: &Record, pools: Option<&MachineConfigApi>) -> Option<String> {
-        let since = [record.profile_set_at.map(|time| time.as_second()), None];
+        // The controller manager's flag differs in every profile, so its condition must be newer
+        // than the step. Without a profile, the condition stays true throughout.
+        let has_profile = self.node_config.data["spec"][PROFILE].is_string();
+        let since = [
+            record.profile_step.as_ref().filter(|_| has_profile).map(|(_, at)| at.as_second()),
+            None,
+        ];
         let is_complete = |operator: &DynamicObject, since: Option<i64>| {
             let mut conditions =
                 operator.data["status"]["conditions"].as_array().into_iter().flatten();
@@ -140,26 +156,33 @@ impl OpenShift {
                     && changed.map(Timestamp::as_second) >= since
             })
         };
-        let operators =
-            self.operators.iter().zip(since).filter(|_| record.own.contains_key(PROFILE));
-        let mut late = operators.filter_map(|(operator, since)| {
-            let operator = operator.as_ref().filter(|operator| !is_complete(operator, since))?;
-            Some(operator.types.as_ref()?.kind.clone())
-        });
+        let is_concerned = record.own.contains_key(PROFILE) || record.profile_step.is_some();
+        let mut late = self.operators.iter().zip(since).filter(|_| is_concerned).filter_map(
+            |(operator, since)| {
+                let operator =
+                    operator.as_ref().filter(|operator| !is_complete(operator, since))?;
+                Some(operator.types.as_ref()?.kind.clone())
+            },
+        );
         let pools =
             pools.iter().flat_map(|api| &api.pool_objects).filter_map(|pool| pool.0.as_ref().ok());
         let mut updating = pools.filter(|pool| {
             let mut conditions = pool.status.iter().flat_map(|status| &status.conditions);
             conditions.any(|condition| condition.type_ == "Updated" && condition.status != "True")
         });
-        late.next().or_else(|| Some(format!("pool {}", updating.next()?.name_any())))
+        late.next().or_else(|| {
+            let pool = updating.next()?;
+            Some(format!(
+                "pool {}{}",
+                pool.name_any(),
+                if pool.spec.paused == Some(true) { ", which is paused" } else { "" }
+            ))
+        })
     }
 }
 
 /// OpenShift refuses to jump between the slowest profile and the quickest, or none.
-fn next_profile(current: &Value, target: &Value) -> Value {
+fn is_jump(from: &Value, to: &Value) -> bool {
     let low = json!(WorkerLatencyProfile::LowUpdateSlowReaction);
-    let is_jump =
-        (*current == low) != (*target == low) && ![current, target].contains(&&json!(MEDIUM));
-    if is_jump { json!(MEDIUM) } else { target.clone() }
+    (*from == low) != (*to == low) && ![from, to].contains(&&json!(MEDIUM))
 }

@@ -76,6 +76,7 @@ pub fn plan<'a>(observed: &Observed<'a>) -> Plan<'a> {
         }
     }
 
+    plan.progress.is_pruning = mode == CgroupMode::Unset && !plan.machine_configs.is_empty();
     let fleet = Fleet::new(observed.nodes, &observed.states, observed.api);
     let order = Order::new(observed.nodes, &observed.states);
     let (for_workers, for_control_plane) = (sections(&spec, false), sections(&spec, true));

@@ -24,6 +24,8 @@ pub struct Progress<'a> {
     pub lacks_hosts: bool,
     /// What OpenShift has yet to confirm.
     pub handover: Option<String>,
+    /// Whether the cgroup MachineConfigs are only now being deleted.
+    pub is_pruning: bool,
     done: usize,
     pending: Vec<&'a str>,
     /// Nodes with a section that their host has not answered.
@@ -60,6 +62,13 @@ impl<'a> Progress<'a> {
             answers.push((Section::Boot, machine.answer(Section::Boot).filter(|_| has_mode)));
         }
         let mut is_done = true;
+        if mode == CgroupMode::Unset && self.has_yet_to_leave_cgroup_mode(fleet, machine) {
+            self.due
+                .entry(Stage::Reboots)
+                .or_default()
+                .push(format!("{name} (back to its own cgroup mode)"));
+            is_done = false;
+        }
         for (section, answer) in &answers {
             let state = answer.map(|answer| answer.state);
             let holds_slot = machine.slot.as_ref().is_some_and(|slot| slot.section == *section);
@@ -116,6 +125,16 @@ impl<'a> Progress<'a> {
         self.pending.extend((!is_done).then_some(name));
         self.unavailable
             .extend((machine.is_unavailable() && machine.slot.is_none()).then_some(name));
+    }
+
+    /// A hand-written MachineConfig may choose a mode too, which is none of the NodeConfig's business.
+    fn has_yet_to_leave_cgroup_mode(&self, fleet: &Fleet, machine: &Machine) -> bool {
+        let rendered = fleet.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
+        let is_kept = rendered.is_some_and(|one| {
+            cmdline::take_cgroup_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
+        });
+        let answer = machine.state.and_then(|state| Section::Boot.acknowledgement(state));
+        answer.is_some_and(|answer| answer.cgroup_mode.is_some()) && (!is_kept || self.is_pruning)
     }
 
     /// Whether no host has anything of the NodeConfig's left, or on its way.
@@ -180,6 +199,10 @@ impl<'a> Progress<'a> {
             ),
         };
         let profile = config.spec.worker_latency_profile;
+        let is_within_reach = self
+            .problems
+            .iter()
+            .all(|(reason, _)| !["ControlPlaneOutOfReach", "ManagedByMCO"].contains(reason));
         let resting = if is_applied { Stage::Done } else { Stage::Waiting };
         NodeConfigStatus {
             conditions: vec![
@@ -188,7 +211,9 @@ impl<'a> Progress<'a> {
                 degraded,
             ],
             settings: profile.map(profiles::settings),
-            silent_node_keeps_pods_for: profile.map(profiles::silence_until_eviction),
+            silent_node_keeps_pods_for: profile
+                .filter(|_| is_within_reach)
+                .map(profiles::silence_until_eviction),
             stage: Some(activity.map_or(resting, |(stage, _)| stage)),
             nodes_done: self.done as i32,
             nodes_pending: self.pending.len() as i32,

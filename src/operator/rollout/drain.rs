@@ -10,6 +10,7 @@ use crate::operator::cache::namespace_of;
 use crate::operator::context::{Context, Error, Result, send};
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+const SCHEDULER_LAG_SECONDS: i64 = 15;
 
 /// What is still on a node.
 #[derive(Default)]
@@ -70,9 +71,17 @@ fn stays(pod: &Pod, started: Option<&Time>, own_namespace: &str) -> bool {
         && (label("name"), label("component")) == (Some("nodesmith"), Some("operator"));
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let mut tolerations = pod.spec.iter().flat_map(|spec| &spec.tolerations).flatten();
-    // It replaces a pod that was evicted, and its own replacement would come here too.
-    let has_come_back =
-        pod.metadata.creation_timestamp.as_ref() >= started && tolerations.any(tolerates_cordon);
+    // It replaces a pod that was evicted, and its own replacement would come here too: by a
+    // toleration, or by a `nodeName` of its own, since the scheduler has long seen the cordon.
+    let delay = pod
+        .metadata
+        .creation_timestamp
+        .as_ref()
+        .zip(started)
+        .map(|(made, started)| made.0.duration_since(started.0).as_secs());
+    let has_come_back = delay.is_some_and(|seconds| {
+        seconds > SCHEDULER_LAG_SECONDS || seconds >= 0 && tolerations.any(tolerates_cordon)
+    });
     is_operator
         || has_come_back
         || matches!(phase, Some("Succeeded" | "Failed"))

@@ -106,6 +106,9 @@ impl<'a> Fleet<'a> {
             || self.shields_from_worker(machine);
         match Some(wanted).filter(|_| is_needed) {
             next if next == stored => Target::Current,
+            _ if pool.is_paused && stored.is_none() && self.shields_from_worker(machine) => {
+                Target::Change(Some(render::boot(machine.pool.unwrap_or_default(), Vec::new())))
+            }
             _ if pool.is_paused && !is_current => Target::Held,
             next => Target::Change(next.cloned()),
         }
@@ -148,6 +151,8 @@ impl<'a> Machine<'a> {
             || self.node.health.is_cordoned
             || self.slot.as_ref().is_some_and(|slot| slot.started.is_some())
             || self.state.is_some_and(|state| state.spec.permit.is_some())
+            // A component is down, or kubeadm is at work.
+            || self.answer(Section::ControlPlane).is_some_and(|one| one.state == SectionState::Applying)
     }
 
     pub fn groups(&self, one_at_a_time: bool) -> Vec<Group<'a>> {

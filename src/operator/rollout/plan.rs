@@ -146,6 +146,14 @@ impl<'a, 'r> Planner<'a, 'r> {
                 (health.is_ready && has_reported).then_some(Step::Release)
             }
             _ if has_other_permit => Some(Step::Revoke),
+            // Someone has put the node back to work, so another try needs another drain.
+            SectionState::Pending | SectionState::Failed
+                if section == Section::Boot
+                    && section.is_permitted(state)
+                    && !health.is_cordoned =>
+            {
+                Some(Step::Revoke)
+            }
             SectionState::Applying | SectionState::Failed => None,
             SectionState::Pending if section.is_permitted(state) => None,
             SectionState::Pending => match self.need(machine, section) {

@@ -12,7 +12,6 @@ use crate::syntax::cmdline;
 
 pub struct Rendered {
     pub configuration: PoolConfiguration,
-    /// Its revision follows the arguments alone, so a new source or pool is no reason to reboot.
     pub boot: BootSpec,
 }
 
@@ -38,24 +37,28 @@ pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, String> {
     });
     let mut taken: Vec<_> = taken.collect();
     taken.sort_by_key(|config| config.labels().get(ROLE_LABEL).is_none_or(|role| role != WORKER));
-    let (mut boot, mut source) = (BootSpec::default(), Vec::new());
+    let (mut all, mut source) = (Vec::new(), Vec::new());
     for config in taken {
         let name = name_of(&**config);
         let decoded = config.0.as_ref().map_err(|invalid| invalid.error.clone());
         let arguments = decoded.and_then(arguments);
-        boot.kernel_arguments
-            .extend(arguments.map_err(|problem| format!("MachineConfig {name}: {problem}"))?);
+        all.extend(arguments.map_err(|problem| format!("MachineConfig {name}: {problem}"))?);
         source.push(ConfigurationSource {
             api_version: MachineConfig::api_version(&()).into(),
             kind: MachineConfig::kind(&()).into(),
             name: name.into(),
         });
     }
-    cmdline::parse(&boot.kernel_arguments.join(" "))?;
-    boot.revision = with_revision(&boot)["revision"].as_str().unwrap_or_default().into();
-    boot.pool = Some(pool.into());
+    let boot = boot(pool, cmdline::parse(&all.join(" "))?);
     let name = format!("rendered-{pool}-{}", boot.revision);
     Ok(Rendered { configuration: PoolConfiguration { name, source }, boot })
+}
+
+/// The revision follows the arguments alone, so a new source or pool is no reason to reboot.
+pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
+    let content = BootSpec { kernel_arguments, ..BootSpec::default() };
+    let revision = with_revision(&content)["revision"].as_str().unwrap_or_default().into();
+    BootSpec { revision, pool: Some(pool.into()), ..content }
 }
 
 /// One entry may hold several arguments.

@@ -157,7 +157,8 @@ impl Report<'_, '_> {
         } else if !silent.is_empty() {
             (true, "NoApplier", format!("no applier has answered for {silent}"))
         } else if !orphans.is_empty() {
-            let cure = "until this pool's arguments change or its NodeState is deleted";
+            let cure =
+                "until this pool's change; to move it now, make that pool again without the node";
             (
                 false,
                 "PoolDeleted",

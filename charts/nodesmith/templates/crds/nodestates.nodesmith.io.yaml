@@ -204,6 +204,13 @@ spec:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
                     type: string
+                  cgroupMode:
+                    description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
+                    enum:
+                    - v1
+                    - v2
+                    - ""
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
@@ -246,6 +253,13 @@ spec:
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
+                    type: string
+                  cgroupMode:
+                    description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
+                    enum:
+                    - v1
+                    - v2
+                    - ""
                     type: string
                   message:
                     description: What went wrong, and the cure.
@@ -290,6 +304,13 @@ spec:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
                     type: string
+                  cgroupMode:
+                    description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
+                    enum:
+                    - v1
+                    - v2
+                    - ""
+                    type: string
                   message:
                     description: What went wrong, and the cure.
                     type: string
@@ -332,6 +353,13 @@ spec:
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
+                    type: string
+                  cgroupMode:
+                    description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
+                    enum:
+                    - v1
+                    - v2
+                    - ""
                     type: string
                   message:
                     description: What went wrong, and the cure.
