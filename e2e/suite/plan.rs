@@ -137,6 +137,32 @@ fn each_error_has_its_file_and_line() {
             example("edge-latency").replace("cluster", "edge"),
             ":5: NodeConfig edge: metadata.name: it must be cluster",
         ),
+        (
+            example("cpu-isolation").replace("rcu_nocbs=${isolated}", "${isolatd}"),
+            r#":28: NodeTuning cpu-isolation: profile "cpu-isolation" line 5: "${isolatd}" is not resolved"#,
+        ),
+        (
+            example("cpu-isolation").replace("nodeSelector", "nodeSelecter"),
+            ":8: MachineConfigPool realtime: spec.nodeSelecter: the field is unknown",
+        ),
+        (
+            pages.replace("metadata:", "metadata:\n  lables: {}"),
+            ":5: NodeTuning huge-pages: metadata.lables: the field is unknown",
+        ),
+        (
+            rules.replace(
+                "      labels:",
+                "      taints: [{key: a.io/b, effect: Nope}]\n      labels:",
+            ),
+            r#":15: NodeFeatureRule hardware: rule "recent-kernel": taint "a.io/b": its effect"#,
+        ),
+        (
+            format!("{}\n{:#}", node("n1", ""), node_config(json!({"cgroupMode": "v3"}))),
+            r#":9: NodeConfig cluster: spec.cgroupMode: "v3" is not one of"#,
+        ),
+        (format!("{}\n{{\n\"a\" 1}}", node("n1", "")), ":3: "),
+        ("kind: a\nkind: b".into(), ":2: duplicate mapping key: kind at"),
+        ("# nothing".into(), ": it has no objects"),
         (config.into(), ":1: MachineConfig m: pool worker is degraded: fips cannot be applied"),
         ("a: 1\nb: [\n".into(), ":2: "),
         ("\n\nreplicas: 2".into(), ":3: this is not a Kubernetes object"),
@@ -177,7 +203,7 @@ fn a_dump_is_the_cluster_that_the_files_are_laid_over() {
     write_file(folder.path(), "app.yml", "{apiVersion: apps/v1, kind: Deployment}");
     let plan = |text: String| offline(text, &[folder.path().to_str().unwrap()]);
     assert_eq!(
-        plan(String::new()),
+        plan(namespace("x").to_string()),
         Output {
             code: 0,
             out: "No changes.\n".into(),
@@ -190,6 +216,13 @@ fn a_dump_is_the_cluster_that_the_files_are_laid_over() {
          1 node will reboot\n  n1\n\nPods that select on a label about to go\n  x/trainer on n1: {FEATURE}gpu\n"
     );
     assert_eq!((changed.code, changed.out), (1, expected));
+    assert_contains(&plan(stored(rule("nic=a"))).err, &["take uid and resourceVersion out"]);
+
+    // The Machine Config Operator carries out what the applier cannot.
+    let mut files = machine_config("files", "worker", &["c"]);
+    files["spec"]["config"] = json!({"storage": {"files": [{"path": "/x"}]}});
+    let mco = object("config.openshift.io/v1", "ClusterOperator", "machine-config", json!({}));
+    assert_eq!([files.to_string(), format!("{files}{mco}")].map(|text| plan(text).code), [2, 1]);
 }
 
 fn openshifts_files_are_read_as_they_are() {

@@ -104,7 +104,7 @@ impl Applier {
                 (finding.state, finding.message) = (SectionState::Failed, problem.clone());
             }
             (SectionState::Pending, None, Some(change)) => {
-                finding.state = SectionState::Applying;
+                (finding.state, finding.message) = (SectionState::Applying, "changing now".into());
                 self.write(state, section, Some(finding.clone()))?;
                 if let Err(problem) = change(ledger, &mut self.trials) {
                     self.setback = Some((section, revision, Instant::now(), problem.clone()));

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 use serde_saphyr::{Budget, Options};
 
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
@@ -31,6 +32,7 @@ pub fn read(path: &Path) -> Vec<Result<File, String>> {
         .filter_entry(is_shown);
     let is_manifest = |path: &PathBuf| {
         path.is_file()
+            && path.file_stem().is_some_and(|name| name != "kustomization")
             && path.extension().is_some_and(|ending| {
                 ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
             })
@@ -75,13 +77,34 @@ fn read_file(path: &Path) -> Result<File, String> {
 impl File {
     /// JSON values may follow each other without `---`, as jq prints them.
     pub fn documents(&self) -> Result<Vec<Value>, String> {
-        let json =
-            serde_json::Deserializer::from_str(&self.text).into_iter().collect::<Result<_, _>>();
-        json.or_else(|_| serde_saphyr::from_str_multiple_with_options(&self.text, options()))
-            .map_err(|error| {
+        let json: Result<_, _> =
+            serde_json::Deserializer::from_str(&self.text).into_iter().collect();
+        json.or_else(|json_error| {
+            serde_saphyr::from_str_multiple_with_options(&self.text, options()).map_err(|error| {
                 let line = error.location().map_or(1, |location| location.line());
-                format!("{}:{line}: {error}", self.name)
+                // Whichever reading came further is the one that was meant.
+                match json_error.line() as u64 {
+                    later if later > line && self.text.starts_with('{') => {
+                        format!("{}:{later}: {json_error}", self.name)
+                    }
+                    _ => format!("{}:{line}: {error}", self.name)
+                        .replace(", set DuplicateKeyPolicy in Options if acceptable", ""),
+                }
             })
+        })
+    }
+
+    /// The text with `---` before each of several JSON values, and every line where it was.
+    pub fn as_yaml(&self) -> String {
+        let values = serde_json::Deserializer::from_str(&self.text).into_iter::<&RawValue>();
+        let Ok(values) = values.collect::<Result<Vec<_>, _>>() else { return self.text.clone() };
+        let (mut yaml, mut rest) = (String::new(), &*self.text);
+        for value in values {
+            let (gap, after) = rest.split_once(value.get()).unwrap_or_default();
+            yaml.extend([gap.trim_end_matches([' ', '\t']), "--- ", value.get()]);
+            rest = after;
+        }
+        yaml
     }
 }
 

@@ -19,6 +19,20 @@ use schema::Checker;
 
 const OUR_VERSION: &str = "nodesmith.io/v1alpha1";
 
+/// Fields of OpenShift's kinds that mean nothing here.
+const OPENSHIFTS_FIELDS: [(&str, &str); 4] = [
+    ("MachineConfigPool", "configuration"),
+    ("MachineConfigPool", "pinnedImageSets"),
+    ("MachineConfigPool", "osImageStream"),
+    ("Node", "minimumKubeletVersion"),
+];
+
+static METADATA: LazyLock<Value> = LazyLock::new(|| {
+    let mut settings = schemars::generate::SchemaSettings::default();
+    settings.inline_subschemas = true;
+    json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
+});
+
 static CRDS: LazyLock<[Value; 8]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
@@ -45,6 +59,7 @@ pub struct Manifests {
     pub objects: Vec<Manifest>,
     /// Each starts with its file and line.
     pub errors: Vec<String>,
+    pub empty_files: Vec<String>,
     /// What nodesmith has nothing to do with.
     pub skipped: BTreeSet<String>,
 }
@@ -64,10 +79,14 @@ impl Manifest {
 pub fn read(paths: &[PathBuf]) -> Manifests {
     let mut all = Manifests::default();
     for file in paths.iter().flat_map(|path| files::read(path)) {
-        match file.and_then(|file| Ok((file.documents()?, Place::documents(file)))) {
-            Ok((documents, places)) => {
-                documents.into_iter().zip(places).for_each(|(one, place)| all.add(one, place))
+        match file.and_then(|file| Ok((file.documents()?, file))) {
+            Ok((documents, file)) if documents.iter().all(Value::is_null) => {
+                all.empty_files.push(file.name)
             }
+            Ok((documents, file)) => documents
+                .into_iter()
+                .zip(Place::documents(file))
+                .for_each(|(one, place)| all.add(one, place)),
             Err(problem) => all.errors.push(problem),
         }
     }
@@ -124,21 +143,15 @@ impl Manifests {
     }
 }
 
-/// `None` for a kind that is someone else's.
-fn problems(
-    Manifest { kind, name, object, place }: &Manifest,
-    version: &str,
-) -> Option<Vec<(Place, String)>> {
-    let mut checker =
-        Checker { refuses_unknown_fields: kind != "MachineConfigPool", problems: Vec::new() };
+/// `None` for an object that is someone else's.
+fn problems(manifest: &Manifest, version: &str) -> Option<Vec<(Place, String)>> {
+    let Manifest { kind, name, object, place } = manifest;
     let group = version.split('/').next().unwrap_or_default();
-    let text_map = json!({"type": "object", "additionalProperties": {"type": "string"}});
-    let (mut fields, mut required) = (
-        json!({"apiVersion": {}, "kind": {}, "metadata": {"type": "object"}, "spec": {}, "status": {}}),
-        json!([]),
-    );
-    match CRDS.iter().find(|crd| crd["names"]["kind"] == *kind) {
-        Some(crd) => {
+    let mut schema = json!({"type": "object", "properties": {
+        "apiVersion": {}, "kind": {}, "metadata": *METADATA, "spec": {}, "status": {},
+    }});
+    match (CRDS.iter().find(|crd| crd["names"]["kind"] == *kind), version, &**kind) {
+        (Some(crd), ..) => {
             let expected =
                 format!("{}/{}", crd["group"].as_str()?, crd["versions"][0]["name"].as_str()?);
             if version != expected {
@@ -147,35 +160,38 @@ fn problems(
                 return is_meant
                     .then(|| vec![(place.child("apiVersion"), format!("it must be {expected}"))]);
             }
-            fields["spec"] =
+            let mut spec =
                 crd["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
-            required = json!(["spec"]);
+            for (_, field) in OPENSHIFTS_FIELDS.iter().filter(|(owner, _)| object["kind"] == *owner)
+            {
+                spec["properties"][field] = json!({});
+            }
+            (schema["properties"]["spec"], schema["required"]) = (spec, json!(["spec"]));
         }
-        None if version == "v1" && ["Node", "Pod", "Namespace"].contains(&&**kind) => {}
-        None if ["nodesmith.io", "nfd.k8s-sigs.io"].contains(&group) => {
+        (_, "v1", "Node" | "Namespace") => {}
+        (_, "v1", "Pod") if object["spec"]["nodeName"].is_string() && !name.is_empty() => {}
+        (_, "config.openshift.io/v1", "ClusterOperator") if name == "machine-config" => {}
+        _ if ["nodesmith.io", "nfd.k8s-sigs.io"].contains(&group) => {
             return Some(vec![(place.child("kind"), format!("{group} has no such kind"))]);
         }
-        None => return None,
+        _ => return None,
     }
-    checker.check(
-        object,
-        &json!({"type": "object", "properties": fields, "required": required}),
-        place,
-    );
-    for map in
-        ["labels", "annotations"].into_iter().filter(|map| !object["metadata"][map].is_null())
-    {
-        checker.check(&object["metadata"][map], &text_map, &place.child("metadata").child(map));
-    }
+    let mut checker = Checker::default();
+    checker.check(object, &schema, place);
     let name_problem = match &**kind {
+        _ if name.is_empty() => Some("it is required, as text"),
         "NodeConfig" if name != "cluster" => Some("it must be cluster"),
-        _ if !names::is_dns_subdomain(name) => {
-            Some("it must be text of lower-case letters, digits, '-' and '.'")
-        }
-        _ => None,
+        _ => (!names::is_dns_subdomain(name))
+            .then_some("it may hold only lower-case letters, digits, '-' and '.'"),
     };
-    checker.problems.extend(
-        name_problem.map(|problem| (place.child("metadata").child("name"), problem.into())),
-    );
+    let metadata = place.child("metadata");
+    checker.problems.extend(name_problem.map(|problem| (metadata.child("name"), problem.into())));
+    for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
+        let problem =
+            names::check_key(key).and(names::check_value(value.as_str().unwrap_or_default())).err();
+        checker
+            .problems
+            .extend(problem.map(|problem| (metadata.child("labels").child(key), problem.into())));
+    }
     Some(checker.problems)
 }

@@ -70,7 +70,7 @@ impl Place {
     fn line(&self) -> Option<u64> {
         let Source { file, outline } = &*self.source;
         let parse = || {
-            serde_saphyr::from_str_multiple_with_options(&file.text, files::options())
+            serde_saphyr::from_str_multiple_with_options(&file.as_yaml(), files::options())
                 .unwrap_or_default()
         };
         let document = outline.get_or_init(parse).get(self.document)?;

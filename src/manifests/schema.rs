@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::Place;
 use crate::syntax::message::{shorten, some_of};
 
+#[derive(Default)]
 pub struct Checker {
-    /// Off for a kind of which our CRD is a subset.
-    pub refuses_unknown_fields: bool,
     pub problems: Vec<(Place, String)>,
 }
 
@@ -31,12 +30,12 @@ impl Checker {
         for (key, field) in value.as_object().into_iter().flatten() {
             match (known.and_then(|known| known.get(key)).or(others), known) {
                 (Some(schema), _) => self.check(field, schema, &place.child(key)),
-                (None, Some(known)) if self.refuses_unknown_fields => {
+                (None, Some(known)) => {
                     let problem =
                         format!("the field is unknown; here are {}", some_of(known.keys()));
                     self.problems.push((place.child(key), problem));
                 }
-                (None, _) => {}
+                (None, None) => {}
             }
         }
     }

@@ -103,3 +103,18 @@ pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result
         text_digest: crate::syntax::digest(merged.user_digests.concat().as_bytes()),
     })
 }
+
+/// A variable or function that is unknown whatever the node, found on a made-up one.
+pub fn find_unknown_name(catalog: &Catalog, name: &str) -> Option<String> {
+    let facts =
+        [("online", "0-63"), ("present", "0-63"), ("package.0", "0-31"), ("package.1", "32-63")];
+    let Err(Error::Invalid(problem)) =
+        resolve(catalog, name, Some(&CpuFacts(facts.into_iter().collect())))
+    else {
+        return None;
+    };
+    ["is not resolved", "there is no function"]
+        .iter()
+        .any(|words| problem.contains(words))
+        .then_some(problem)
+}

@@ -16,7 +16,7 @@ use crate::operator::preview::plan::{Plan, Problem, plan};
 use crate::syntax::message::{describe, some_of};
 
 /// What describes a cluster, rather than asks something of it.
-const STATE_KINDS: [&str; 3] = ["Node", "NodeState", "Pod"];
+const STATE_KINDS: [&str; 4] = ["Node", "NodeState", "Pod", "ClusterOperator"];
 
 #[derive(Args)]
 #[command(
@@ -47,6 +47,10 @@ pub fn run(flags: Flags) -> ExitCode {
     let manifests = manifests::read(&flags.files);
     let mut report = Report { errors: manifests.errors, ..Report::default() };
     report.errors.extend(repeats(&manifests.objects));
+    // As after an export or a `kustomize build` that has failed.
+    let has_nothing = manifests.objects.is_empty() && manifests.skipped.is_empty();
+    let empty = manifests.empty_files.iter().map(|name| format!("{name}: it has no objects"));
+    if has_nothing { &mut report.errors } else { &mut report.warnings }.extend(empty);
     if !manifests.skipped.is_empty() {
         report.warnings.push(format!("skipped: {}", some_of(manifests.skipped)));
     }
@@ -69,21 +73,30 @@ pub fn run(flags: Flags) -> ExitCode {
     ExitCode::from(if report.errors.is_empty() { report.plan.has_changes().into() } else { 2 })
 }
 
-/// A dump and a file that someone has written may name the same object. Two different files may not.
+/// A dump and a file that someone has written may name the same object. Two of a sort may not differ.
 fn repeats(objects: &[Manifest]) -> Vec<String> {
     let mut seen = HashMap::new();
     let repeat = |one: &Manifest, first: &Manifest| {
+        let cure = if one.is_stored() {
+            "take uid and resourceVersion out of the edited one"
+        } else {
+            "keep one"
+        };
         (first.object != one.object).then(|| {
-            one.locate(&one.place, &format!("it differs from the one at {}; keep one", first.place))
+            one.locate(&one.place, &format!("it differs from the one at {}; {cure}", first.place))
         })
     };
-    let written = objects.iter().filter(|one| !one.is_stored());
-    written
+    objects
+        .iter()
+        .filter(|one| one.kind != "Namespace")
         .filter_map(|one| {
             let namespace = one.object["metadata"]["namespace"]
                 .as_str()
                 .filter(|_| ["NodeFeature", "NodeFeatureGroup", "Pod"].contains(&&*one.kind));
-            repeat(one, seen.entry((&one.kind, namespace, &one.name)).or_insert(one))
+            repeat(
+                one,
+                seen.entry((&one.kind, namespace, &one.name, one.is_stored())).or_insert(one),
+            )
         })
         .collect()
 }
@@ -127,6 +140,9 @@ impl Flags {
             )?;
             report.plan = plan(&current, &laid_over, &setup);
             report.plan.find_pods(&current);
+            if current.nodes.is_empty() {
+                report.warnings.push("the files have no Nodes, so they are only checked".into());
+            }
         } else {
             if let Some(node) = objects.iter().find(|one| one.kind == "Node") {
                 return Err(node
@@ -151,7 +167,7 @@ impl Flags {
             }
         }
         for problem in std::mem::take(&mut report.plan.problems) {
-            report.add(problem, objects);
+            report.add(problem, objects, self.offline);
         }
         Ok(())
     }
@@ -163,6 +179,7 @@ impl Report {
         &mut self,
         Problem { kind, name, path, line, message, is_error }: Problem,
         objects: &[Manifest],
+        is_offline: bool,
     ) {
         let named = objects.iter().filter(|one| one.kind == kind && one.name == name);
         let (list, text) = match named.min_by_key(|one| one.is_stored()) {
@@ -172,7 +189,11 @@ impl Report {
                     .fold(one.place.clone(), |place, key| place.child(key))
                     .lines_below(line);
                 (
-                    if is_error { &mut self.errors } else { &mut self.warnings },
+                    if is_error && !(is_offline && one.is_stored()) {
+                        &mut self.errors
+                    } else {
+                        &mut self.warnings
+                    },
                     one.locate(&place, &message),
                 )
             }

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use super::workloads::Workload;
 use crate::api::{
-    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState, NodeTuning,
+    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
+    NodeTuning,
 };
 use crate::operator::cache::{
     Cached, ClusterOperator, FeatureView, Guarded, MachineConfigApi, NodeView, component, name_of,
@@ -31,6 +32,8 @@ pub struct Snapshot {
     pub nodes: Vec<Arc<NodeView>>,
     pub features: Vec<Arc<FeatureView>>,
     pub rules: Vec<Arc<Guarded<NodeFeatureRule>>>,
+    /// Only those from files, to be checked.
+    pub groups: Vec<Arc<Guarded<NodeFeatureGroup>>>,
     pub namespaces: Vec<Arc<PartialObjectMeta<Namespace>>>,
     pub tunings: Vec<Arc<Guarded<NodeTuning>>>,
     /// `None` on a cluster without the MachineConfig API.
@@ -151,10 +154,11 @@ impl Snapshot {
         namespace: &str,
     ) -> std::result::Result<(), String> {
         let mut object = object.clone();
-        let is_namespaced = ["NodeFeature", "Pod"].contains(&kind);
+        let is_namespaced = ["NodeFeature", "NodeFeatureGroup", "Pod"].contains(&kind);
         let written = object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
         object["metadata"]["namespace"] =
             json!(is_namespaced.then_some(written.unwrap_or(namespace)));
+        self.mco_runs |= kind == "ClusterOperator";
         let laid = match (kind, &mut self.pools) {
             ("MachineConfig" | "MachineConfigPool", None) => {
                 return Err("the cluster has no MachineConfig API; set the Helm value machineConfigAPI.install=true".into());
@@ -164,6 +168,7 @@ impl Snapshot {
             ("Node", _) => lay(&mut self.nodes, &object),
             ("NodeFeature", _) => lay(&mut self.features, &object),
             ("NodeFeatureRule", _) => lay(&mut self.rules, &object),
+            ("NodeFeatureGroup", _) => lay(&mut self.groups, &object),
             ("Namespace", _) => lay(&mut self.namespaces, &object),
             ("NodeTuning", _) => lay(&mut self.tunings, &object),
             ("NodeConfig", _) => lay(&mut self.configs, &object),

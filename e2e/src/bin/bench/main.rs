@@ -1,6 +1,6 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
-//! Takes the number of nodes, then optionally one part: `compare`, `scenarios`, `failover` or `agent`.
+//! Takes the number of nodes, then optionally some parts, with commas: `compare`, `scenarios`, `failover` or `agent`.
 
 mod compare;
 mod fleet;
@@ -19,7 +19,8 @@ fn main() -> ExitCode {
         eprintln!("NODES must be a number from 2 to 5000");
         return ExitCode::FAILURE;
     };
-    let runs = |part: &str| arguments.get(1).is_none_or(|only| only == part);
+    let runs =
+        |part: &str| arguments.get(1).is_none_or(|only| only.split(',').any(|one| one == part));
     let variable =
         |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let (binary, peer) =

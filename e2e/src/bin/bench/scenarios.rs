@@ -14,7 +14,6 @@ use crate::measure::{
 
 /// An hour in which a node is replaced every six seconds, in three parts.
 const REPLACED_IN_A_PART: usize = 200;
-const MAX_UNIQUE_KERNELS: usize = 1000;
 
 pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     let proxy = Proxy::start(cluster, Fault::None);
@@ -85,7 +84,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
             tune_pool(cluster, profiles)
         });
     }
-    let half = size.min(MAX_UNIQUE_KERNELS) / 2;
+    let half = size / 2;
     for end in [half, 2 * half] {
         step(&format!("{end} nodes with a kernel config of their own"), &|| {
             let own_build = |index| json!({"kernel.config": {"elements": {"LOCALVERSION": format!("own-{index}")}}});

@@ -12,8 +12,9 @@ use crate::operator::latency::plan as latency;
 use crate::operator::node_states::{self, Edit};
 use crate::operator::preview::{Setup, Snapshot, snapshot};
 use crate::operator::rollout::{self, Fleet, Machine, Target};
-use crate::operator::tuning::plan as tuning;
+use crate::operator::tuning::{plan as tuning, select};
 use crate::operator::{machine_configs, tuning::findings::Finding};
+use crate::profiles;
 
 pub fn plan(plan: &mut Plan, current: &Snapshot, after: Snapshot, setup: &Setup) {
     let (api, states, hosts) =
@@ -25,8 +26,18 @@ pub fn plan(plan: &mut Plan, current: &Snapshot, after: Snapshot, setup: &Setup)
         states: after.has_applier.then(|| states.clone()),
         options: &setup.options,
     });
+    let catalog = tuning::catalog(&select::in_force(&after.tunings), &mut Default::default());
     for tuning in &after.tunings {
-        let findings = tuned.findings.list(name_of(&**tuning)).into_iter();
+        let mut findings = tuned.findings.list(name_of(&**tuning));
+        // No node may have the facts that a profile needs, which must not hide a typo in it.
+        for rule in tuning.0.iter().flat_map(|tuning| &tuning.spec.recommend) {
+            let typo = profiles::find_unknown_name(&catalog, &rule.profile);
+            let is_new =
+                |message: &String| findings.iter().all(|known| !known.message.contains(message));
+            findings
+                .extend(typo.filter(is_new).map(|message| Finding { message, is_mistake: true }));
+        }
+        let findings = findings.into_iter();
         plan.problems.extend(findings.map(|finding| locate(tuning, finding)));
     }
     let config = after.configs.first().and_then(|config| config.0.as_ref().ok());

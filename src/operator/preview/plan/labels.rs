@@ -6,11 +6,12 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Taint;
 
 use super::{Change, Plan, Problem, differences, group};
+use crate::api;
 use crate::operator::cache::{NodeView, name_of};
 use crate::operator::labels::edits::Edits;
 use crate::operator::labels::{plan as labels, report, tracking};
 use crate::operator::preview::{Setup, Snapshot, features_by_node};
-use crate::rules::OutputKind;
+use crate::rules::{OutputKind, Policy, Rule};
 use crate::syntax::names::{self, NFD_PREFIX};
 
 /// Leaves the nodes of `snapshot` with their new labels, which may move them to other pools.
@@ -42,8 +43,7 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
         for (index, (rule, status)) in
             written.iter().flat_map(|one| &one.spec.rules).zip(status.rules).enumerate()
         {
-            let mistakes: Vec<_> =
-                rule.labels.iter().filter_map(|(key, value)| bad_label(key, value)).collect();
+            let mistakes = bad_outputs(rule, &rules.policy);
             let rejected = status
                 .rejected
                 .into_iter()
@@ -68,6 +68,22 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
             }
         }
     }
+    for group in snapshot.groups.iter().filter_map(|group| group.0.as_ref().ok()) {
+        for (index, rule) in group.spec.feature_group_rules.iter().map(Rule::for_group).enumerate()
+        {
+            let problem = |mistake| {
+                Problem::new(
+                    "NodeFeatureGroup",
+                    name_of(group),
+                    format!("rule {:?}: {mistake}", rule.name),
+                    true,
+                )
+            };
+            plan.problems.extend(
+                rule.mistakes().map(|mistake| problem(mistake).in_item("featureGroupRules", index)),
+            );
+        }
+    }
     for notice in report.notices {
         plan.problems.push(Problem::new(
             "NodeFeature",
@@ -87,13 +103,33 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
     plan.nodes = group(by_node);
 }
 
-/// What is wrong with a label whether or not any node gets it.
-fn bad_label(key: &str, value: &str) -> Option<String> {
-    let value_check = if value.starts_with('@') { Ok(()) } else { names::check_value(value) };
-    names::check_key(key)
-        .and(value_check)
-        .err()
-        .map(|problem| format!("label {key:?}={value:?}: {problem}"))
+/// What is wrong with the rule's outputs whatever the config, and whether or not any node gets them.
+fn bad_outputs(rule: &api::Rule, policy: &Policy) -> Vec<String> {
+    let open = Policy::default();
+    let maps = [
+        (OutputKind::Label, &rule.labels),
+        (OutputKind::Annotation, &rule.annotations),
+        (OutputKind::Resource, &rule.extended_resources),
+    ];
+    let entries = maps
+        .into_iter()
+        .flat_map(|(kind, map)| map.iter().map(move |(key, value)| (kind, key, value)));
+    let of_maps = entries.filter_map(|(kind, key, value)| {
+        let (name, known) =
+            (policy.full_name(key), if value.starts_with('@') { "1" } else { value });
+        let checked = match kind {
+            OutputKind::Label => {
+                names::check_key(&name).and(names::check_value(known)).map_err(String::from)
+            }
+            OutputKind::Annotation => open.check_annotation(&name, value),
+            _ => open.check_resource(&name, known),
+        };
+        Some(format!("{kind} {key:?}={value:?}: {}", checked.err()?))
+    });
+    let of_taints = rule.taints.iter().filter_map(|taint| {
+        Some(format!("taint {:?}: {}", taint.key, open.check_taint(taint).err()?))
+    });
+    of_maps.chain(of_taints).collect()
 }
 
 fn changes(node: &NodeView, edits: &Edits) -> Vec<Change> {
