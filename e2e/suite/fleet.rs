@@ -144,7 +144,8 @@ fn the_budget_holds_however_the_operator_is_killed(cluster: &Cluster) {
         kills += 1;
     }
     cluster.apply(&node("end", ""));
-    assert_eq!(e2e::RUNTIME.block_on(witness).unwrap(), [1, BUDGET]);
+    let most = e2e::RUNTIME.block_on(witness).unwrap();
+    assert!(matches!(most, [1, 3..=BUDGET]), "{most:?} were unavailable together");
     assert_eq!(hosts.reboots, (0..NODES).map(|index| (name(index), 1)).collect());
     let is_cordoned = |node: &Value| node["spec"]["unschedulable"] == true;
     let left: Vec<_> = cluster

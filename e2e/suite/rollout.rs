@@ -104,9 +104,14 @@ fn a_burst_of_changes_drains_and_reboots_once(cluster: &Cluster) {
 
     // An administrator's cordon outlasts the way back.
     cluster.run("kubectl", &["cordon", "w1"]).unwrap();
+    let pause = |is_paused| {
+        cluster.patch("MachineConfigPool", "worker", json!({"spec": {"paused": is_paused}}))
+    };
+    pause(true);
     cluster.delete("NodeTuning", "t");
-    wait_for(|| arguments(cluster, "50-nodesmith-worker"), "(absent)");
     cluster.delete("MachineConfig", "10-by-hand");
+    wait_for(|| cluster.names("MachineConfig").len(), 0);
+    pause(false);
     host.reboot();
     wait_for(|| cluster.names("NodeState").len(), 0);
     assert_eq!(

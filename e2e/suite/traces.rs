@@ -91,7 +91,7 @@ fn one_trace_follows_a_change_from_program_to_program(cluster: &Cluster) {
         .traced(&endpoint)
         .start();
     wait_for_condition(cluster, "MachineConfigPool", "worker", "Updated=True/AsExpected");
-    settle_labels(cluster);
+    wait_for(|| operator.metric("nfd_master_node_update_requests_total") >= Some(1.0), true);
 
     let _agent = cluster.agent(BINARY, "w1").traced(&endpoint).start();
     let patch = "http.method=PATCH /api/v1/nodes/w1";
@@ -110,8 +110,6 @@ fn one_trace_follows_a_change_from_program_to_program(cluster: &Cluster) {
         patch,
     ]);
 
-    settle_tuning(cluster);
-    settle_rollout(cluster);
     cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a"));
     let trace = collector.wait_for_trace(&[
         "span=change kind=NodeTuning object=t",
