@@ -286,3 +286,21 @@ proptest! {
         prop_assert!(last != 0 || lagging(&world.states, 0).iter().all(Option::is_none));
     }
 }
+
+#[test]
+fn a_change_of_mind_waits_for_a_kubelet_that_is_still_restarting() {
+    let mut world = World::new(40, 50);
+    let rollout = Action::Rollout { node_lag: 0, state_lag: 0, writes: u8::MAX };
+    world.act(&Action::Choose(3));
+    while world.hosts[CONTROL_PLANES].on_trial.is_none() {
+        [&Action::Latency(u8::MAX), &rollout, &Action::Hosts(u8::MAX)]
+            .into_iter()
+            .for_each(|action| world.act(action));
+    }
+    [Action::Choose(1), Action::Latency(u8::MAX), Action::Hosts(u8::MAX)]
+        .iter()
+        .for_each(|action| world.act(action));
+    // Only the control planes go on.
+    [Action::Hosts(0b11), rollout].iter().cycle().take(40).for_each(|action| world.act(action));
+    assert_eq!((world.hosts[CONTROL_PLANES].on_trial, world.hosts[0].in_force), (Some(240), 300));
+}
