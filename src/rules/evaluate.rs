@@ -1,13 +1,19 @@
 //! Runs every rule on one node and keeps the outputs that the policy admits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Taint;
 
+use super::memo::Recent;
+use super::rule::Outcome;
 use super::{OutputKind, Policy, Rule, Scope};
 use crate::compact::Pairs;
 use crate::syntax::message::shorten;
 use crate::syntax::names;
+
+/// A NodeFeature full of junk labels is not kept a second time.
+const MAX_LABELS_TO_REUSE: usize = 500;
 
 /// Who asked for an output: an index into the NodeFeatures or the rules that were evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +25,7 @@ pub enum Origin {
 /// Values by full name.
 pub type Requests = BTreeMap<String, (String, Origin)>;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Outputs {
     pub labels: Requests,
     pub annotations: Requests,
@@ -41,9 +47,9 @@ pub enum ProblemKind {
     Rejected(OutputKind),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Evaluation {
-    pub outputs: Outputs,
+    pub outputs: Arc<Outputs>,
     /// Indexes of the rules that matched.
     pub matched: Vec<usize>,
     pub problems: Vec<Problem>,
@@ -69,43 +75,75 @@ impl Problem {
     }
 }
 
+/// Evaluations under one list of rules and one policy, for other nodes that ask for the same.
+#[derive(Default)]
+pub struct Evaluations(Recent<(Vec<Pairs>, Vec<Outcome>), Evaluation>);
+
 /// Later requests replace earlier ones, and only the winner is checked against the policy.
 pub fn evaluate<'a>(
-    published: impl IntoIterator<Item = &'a Pairs>,
+    published: Vec<Pairs>,
     rules: impl IntoIterator<Item = &'a Rule>,
     mut scope: Scope,
     policy: &Policy,
+    earlier: &Evaluations,
 ) -> Evaluation {
-    let mut evaluation = Evaluation::default();
-    let Evaluation { outputs, matched, problems } = &mut evaluation;
-    for (index, labels) in published.into_iter().enumerate() {
+    let (rules, outcomes): (Vec<_>, Vec<_>) =
+        rules.into_iter().map(|rule| (rule, rule.run(&mut scope))).unzip();
+    let asked = (published, outcomes);
+    if let Some(evaluation) = earlier.0.find(|known| *known == asked) {
+        return evaluation;
+    }
+    let (mut outputs, matched, mut problems) =
+        gather(&asked.0, rules.into_iter().zip(&asked.1), policy);
+    let mut values = outputs.labels.values().chain(outputs.resources.values());
+    let quotes_the_node = values.any(|(value, _)| value.starts_with('@'));
+    let is_reusable = !quotes_the_node && outputs.labels.len() <= MAX_LABELS_TO_REUSE;
+    enforce(policy, &mut outputs, &mut problems, &mut scope);
+    let evaluation = Evaluation { outputs: Arc::new(outputs), matched, problems };
+    if is_reusable {
+        earlier.0.keep(asked, evaluation.clone());
+    }
+    evaluation
+}
+
+/// What is asked for, the rules that matched, and the problems so far.
+fn gather<'a>(
+    published: &[Pairs],
+    outcomes: impl Iterator<Item = (&'a Rule, &'a Outcome)>,
+    policy: &Policy,
+) -> (Outputs, Vec<usize>, Vec<Problem>) {
+    let (mut outputs, mut matched, mut problems) = (Outputs::default(), Vec::new(), Vec::new());
+    for (index, labels) in published.iter().enumerate() {
         request(&mut outputs.labels, labels.iter(), Origin::NodeFeature(index), policy);
     }
-    for (index, rule) in rules.into_iter().enumerate() {
+    for (index, (rule, outcome)) in outcomes.enumerate() {
         let origin = Origin::Rule(index);
-        match rule.run(&mut scope) {
+        match outcome {
             Ok(None) => {}
             Ok(Some(hit)) => {
                 matched.push(index);
                 request(&mut outputs.labels, hit.labels.iter(), origin, policy);
                 request(&mut outputs.annotations, rule.annotations.iter(), origin, policy);
                 request(&mut outputs.resources, rule.resources.iter(), origin, policy);
-                request_taints(&mut outputs.taints, &rule.taints, origin, policy, problems);
+                request_taints(&mut outputs.taints, &rule.taints, origin, policy, &mut problems);
             }
-            Err(message) => problems.push(Problem::error(origin, &message)),
+            Err(message) => problems.push(Problem::error(origin, message)),
         }
     }
+    (outputs, matched, problems)
+}
+
+fn enforce(policy: &Policy, outputs: &mut Outputs, problems: &mut Vec<Problem>, scope: &mut Scope) {
     admit(&mut outputs.labels, OutputKind::Label, problems, |key, value| {
-        resolve(value, &mut scope).and_then(|()| policy.check_label(key, value))
+        resolve(value, scope).and_then(|()| policy.check_label(key, value))
     });
     convert_resource_labels(outputs, policy);
     admit(&mut outputs.resources, OutputKind::Resource, problems, |key, value| {
-        resolve(value, &mut scope).and_then(|()| policy.check_resource(key, value))
+        resolve(value, scope).and_then(|()| policy.check_resource(key, value))
     });
     admit(&mut outputs.annotations, OutputKind::Annotation, problems, |key, value| {
         policy.check_annotation(key, value)
     });
-    evaluation
 }
 
 /// Within one map, a name written in full beats the same name written bare.

@@ -1,4 +1,4 @@
-//! Nodes of one model share their features, so a rule need run only once for all of them.
+//! Nodes of one model share their features, so most work need be done only once for all of them.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -7,19 +7,40 @@ use parking_lot::Mutex;
 
 use super::facts::Feature;
 
-const MAX_REMEMBERED: usize = 32;
+const MAX_REMEMBERED: usize = 64;
 /// A feature that only one node has is held by its NodeFeature and by the evaluation under way.
 const HOLDERS_OF_UNSHARED: usize = 2;
 
-/// Results by the identity of the features that they came from, the latest first.
-pub struct Memo<T>(Mutex<VecDeque<(Identities, T)>>);
+/// The latest few results, each with what it came from.
+pub struct Recent<K, T>(Mutex<VecDeque<(K, T)>>);
+
+impl<K, T> Default for Recent<K, T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K, T: Clone> Recent<K, T> {
+    pub fn find(&self, is_same: impl Fn(&K) -> bool) -> Option<T> {
+        self.0.lock().iter().find(|(key, _)| is_same(key)).map(|(_, result)| result.clone())
+    }
+
+    pub fn keep(&self, key: K, result: T) {
+        let mut results = self.0.lock();
+        results.truncate(MAX_REMEMBERED - 1);
+        results.push_front((key, result));
+    }
+}
+
+/// Results by the identity of the features that they came from.
+pub struct Memo<T>(Recent<Identities, T>);
 
 /// A weak reference keeps the address from being used again, but not the content alive.
 type Identities = Box<[Option<Weak<Feature>>]>;
 
 impl<T: Clone> Memo<T> {
     pub fn new() -> Self {
-        Self(Mutex::default())
+        Self(Recent::default())
     }
 
     pub fn get_or_compute(
@@ -34,15 +55,12 @@ impl<T: Clone> Memo<T> {
             let known = known.iter().map(|one| one.as_ref().map(Weak::as_ptr));
             known.eq(features.iter().map(|one| one.map(Arc::as_ptr)))
         };
-        if let Some((_, result)) = self.0.lock().iter().find(|(known, _)| is_same(known)) {
-            return result.clone();
-        }
-        let result = compute();
-        let mut results = self.0.lock();
-        results.truncate(MAX_REMEMBERED - 1);
-        let identities = features.iter().map(|one| one.map(Arc::downgrade)).collect();
-        results.push_front((identities, result.clone()));
-        result
+        self.0.find(is_same).unwrap_or_else(|| {
+            let result = compute();
+            let identities = features.iter().map(|one| one.map(Arc::downgrade)).collect();
+            self.0.keep(identities, result.clone());
+            result
+        })
     }
 }
 

@@ -10,7 +10,9 @@ mod scope;
 mod template;
 mod term;
 
-pub use evaluate::{Evaluation, Origin, Outputs, Problem, ProblemKind, Requests, admit, evaluate};
+pub use evaluate::{
+    Evaluation, Evaluations, Origin, Outputs, Problem, ProblemKind, Requests, admit, evaluate,
+};
 pub use facts::Facts;
 pub use policy::{OutputKind, Policy};
 pub use rule::{Hit, Rule};

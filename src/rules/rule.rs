@@ -29,7 +29,7 @@ pub struct Rule {
     memo: Option<Memo<Outcome>>,
 }
 
-type Outcome = Result<Option<Arc<Hit>>, String>;
+pub(super) type Outcome = Result<Option<Arc<Hit>>, String>;
 
 /// Fixed values, which win over those from the template.
 struct Templated {
@@ -39,7 +39,7 @@ struct Templated {
 }
 
 /// What a rule that matches gives, and what later rules can refer back to.
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq)]
 pub struct Hit {
     pub labels: Values,
     pub vars: Values,

@@ -21,6 +21,8 @@ use crate::operator::controller::Changes;
 use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
+/// Nodes change by the thousand. With no cause to pass on, one tick can stand for many of them.
+const UNTRACED_TICK: Duration = Duration::from_millis(100);
 
 pub trait Cached:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
@@ -155,6 +157,9 @@ impl<K: Cached> Cache<K> {
         let state = self.state.subscribe();
         let told = state.borrow().cause.clone();
         let ticks = stream::unfold((state, told), async |(mut state, told)| {
+            if !K::IS_TRACED {
+                tokio::time::sleep(UNTRACED_TICK).await;
+            }
             state.changed().await.ok()?;
             let latest = state.borrow_and_update().cause.clone();
             Some((latest.clone().filter(|_| latest != told), (state, latest)))

@@ -134,8 +134,7 @@ fn changes(node: &NodeView, kind: OutputKind, wanted: &Requests, tracking: &Trac
     let is_equal = |a: &str, b: &str| {
         a == b || kind == OutputKind::Resource && Quantity::parse(a) == Quantity::parse(b)
     };
-    let unwanted =
-        tracking.owned(node, kind, wanted).into_iter().filter(|key| !wanted.contains_key(key));
+    let unwanted = tracking.unwanted(node, kind, wanted).into_iter();
     let removals = unwanted.filter(|key| current(key).is_some()).map(|key| (key, None));
     let updates = wanted
         .iter()

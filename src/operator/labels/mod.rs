@@ -13,6 +13,7 @@ mod tests;
 pub(super) mod tracking;
 
 use std::collections::HashMap;
+use std::future::ready;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
@@ -120,10 +121,12 @@ impl Labeller {
     /// A node when it or one of its NodeFeatures changes, and every node when the rules do.
     fn triggers(self: &Arc<Self>) -> impl Stream<Item = (ObjectRef<NodeView>, Vec<Cause>)> + use<> {
         let caches = &self.context.caches;
-        let nodes = caches
-            .nodes
-            .changed_objects()
-            .map(|(node, _)| (ObjectRef::new(node.name()), Vec::new()));
+        let labeller = self.clone();
+        let nodes = caches.nodes.changed_objects().filter_map(move |(node, _)| {
+            let latest = labeller.context.caches.nodes.get(node.name());
+            let is_news = latest.is_none_or(|latest| labeller.inputs_that_made(&latest).is_none());
+            ready(is_news.then(|| (ObjectRef::new(node.name()), Vec::new())))
+        });
         let features = caches.features.changed_objects();
         let features = features.filter_map(async |(feature, cause)| {
             Some((ObjectRef::new(feature.node.as_deref()?), Vec::from_iter(cause)))
@@ -216,12 +219,7 @@ impl Labeller {
             rules.epoch,
             Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version)),
         ));
-        let is_our_own_write = |record: &Record| {
-            record.last_write.as_ref().is_some_and(|write| {
-                write.outcome.0 == node.metadata.resource_version && write.outcome.1 == inputs
-            })
-        };
-        if self.records.lock().get(&name).is_some_and(is_our_own_write) {
+        if self.inputs_that_made(&node) == Some(inputs) {
             return Ok(Action::await_change());
         }
         let started = Instant::now();
@@ -233,6 +231,13 @@ impl Labeller {
             return Ok(Action::await_change());
         }
         self.write(&node, &plan.edits, inputs).instrument(debug_span!("write", node = name)).await
+    }
+
+    /// If this version of the Node is our own write, the hash of what that was planned on.
+    fn inputs_that_made(&self, node: &NodeView) -> Option<u64> {
+        let records = self.records.lock();
+        let (version, inputs) = &records.get(node.name())?.last_write.as_ref()?.outcome;
+        (*version == node.metadata.resource_version).then_some(*inputs)
     }
 
     fn record(&self, node: &NodeView, verdict: Arc<Verdict>) {

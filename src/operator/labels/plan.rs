@@ -19,7 +19,7 @@ const MAX_PROBLEMS: usize = 200;
 
 pub struct Plan {
     pub edits: Edits,
-    pub outputs: Outputs,
+    pub outputs: Arc<Outputs>,
     pub verdict: Verdict,
 }
 
@@ -98,21 +98,26 @@ pub fn plan<T>(
     let inputs = NodeInputs::new(node, features, rules);
     let features = &inputs.features;
     let specs = features.iter().filter_map(|one| Some((one, one.spec.as_ref().ok()?)));
-    let none = Pairs::default();
     let published = specs.map(|(one, spec)| {
         let is_the_agents =
             namespace_of(&**one) == rules.own_namespace && name_of(&**one) == node.name();
         if is_the_agents || !rules.config.restrictions.deny_node_feature_labels {
-            &spec.labels
+            spec.labels.clone()
         } else {
-            &none
+            Pairs::default()
         }
     });
     let all_rules = rules.objects.iter().flat_map(|object| {
         let timer = timer(object);
         object.rules.iter().inspect(move |_| _ = &timer)
     });
-    let mut evaluation = rules::evaluate(published, all_rules, inputs.scope(), &rules.policy);
+    let mut evaluation = rules::evaluate(
+        published.collect(),
+        all_rules,
+        inputs.scope(),
+        &rules.policy,
+        &rules.evaluations,
+    );
     protect_foreign(&mut evaluation, node, rules);
     let Evaluation { outputs, matched, mut problems } = evaluation;
     problems.sort_by_key(|problem| {
@@ -150,7 +155,7 @@ fn protect_foreign(evaluation: &mut Evaluation, node: &NodeView, rules: &RuleSet
     if overwrites && !rules.reads_node_labels {
         return;
     }
-    let Evaluation { outputs, problems, .. } = evaluation;
+    let (outputs, problems) = (Arc::make_mut(&mut evaluation.outputs), &mut evaluation.problems);
     for (kind, wanted) in [
         (OutputKind::Label, &mut outputs.labels),
         (OutputKind::Annotation, &mut outputs.annotations),

@@ -12,7 +12,7 @@ use crate::api::{NodeFeatureGroup, NodeFeatureRule};
 use crate::operator::cache::Guarded;
 use crate::operator::events::Subject;
 use crate::operator::{Config, Options};
-use crate::rules::{Policy, Rule};
+use crate::rules::{Evaluations, Policy, Rule};
 
 /// Each list is sorted by name.
 #[derive(Default)]
@@ -34,6 +34,7 @@ pub struct RuleSet {
     pub objects: Vec<Arc<Compiled>>,
     pub groups: Vec<Arc<Compiled>>,
     pub reads_node_labels: bool,
+    pub evaluations: Evaluations,
 }
 
 /// One generation of a NodeFeatureRule or a NodeFeatureGroup.
@@ -99,6 +100,7 @@ impl RuleSet {
             tracking: Tracking::new(&options.instance, options.keep_bare_names),
             own_namespace: own_namespace.to_owned(),
             reads_node_labels,
+            evaluations: Evaluations::default(),
             config,
             namespaces,
             objects,

@@ -27,17 +27,15 @@ fn apply(node: &mut Value, edits: &Edits) {
     }
 }
 
-fn edits(node: &Value, rules: &[Value], config: &str, options: &Options) -> Edits {
+fn rule_set(rules: &[Value], config: &str, options: &Options) -> Arc<RuleSet> {
     let object = json!({"metadata": {"name": "r"}, "spec": {"rules": rules}});
     let inputs = Inputs { rules: vec![Arc::new(decode(object))], ..Inputs::default() };
     let config = Arc::new(crate::config::parse::<Config>(config).unwrap().0);
-    plan::plan(
-        &decode(node.clone()),
-        Vec::new(),
-        &RuleSet::build(&inputs, config, options, "default", None),
-        |_| (),
-    )
-    .edits
+    RuleSet::build(&inputs, config, options, "default", None)
+}
+
+fn edits(node: &Value, rules: &[Value], config: &str, options: &Options) -> Edits {
+    plan::plan(&decode(node.clone()), Vec::new(), &rule_set(rules, config, options), |_| ()).edits
 }
 
 const KEYS: &[&str] = &[
@@ -141,4 +139,34 @@ fn a_named_instance_moves_its_taints_out_of_nfds_shared_annotation() {
     );
     let expected = "blue.nfd.node.kubernetes.io/taints=acme.io/blue=1:NoSchedule nfd.node.kubernetes.io/taints=acme.io/other=1:NoSchedule";
     assert_eq!((json!(edits.annotations), edits.taints), (json!(map(expected)), None));
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+    #[test]
+    fn a_node_gets_the_same_whichever_nodes_came_before(
+        fleet in prop::collection::vec((0..2, 0..3, 0..3), 1..12),
+        quotes: bool,
+    ) {
+        let on_model = json!([{"feature": "site.rack", "matchExpressions": {"model": {"op": "In", "value": ["1"]}}}]);
+        let rules = [
+            json!({"name": "fixed", "labels": {"new": "1", "bad key": "1"}, "matchFeatures": on_model}),
+            json!({"name": "template", "labelsTemplate": "{{ range .site.rack }}{{ .Name }}={{ .Value }}{{ end }}", "matchFeatures": on_model}),
+            json!({"name": "quote", "extendedResources": {"row": if quotes { "@site.rack.row" } else { "1" }}}),
+        ];
+        let build = || rule_set(&rules, "restrictions: {allowOverwrite: false}", &Options::default());
+        let shared = build();
+        for (model, row, variant) in fleet {
+            let foreign = if variant == 0 { "feature.node.kubernetes.io/new=theirs" } else { "" };
+            let node = decode(json!({"metadata": {"labels": map(foreign)}}));
+            let rack = json!({"site.rack": {"elements": map(&format!("model={model} row={row}"))}});
+            let spec = json!({"labels": map(&format!("own={}", variant / 2)), "features": {"attributes": rack}});
+            let features = vec![Arc::new(decode(json!({"metadata": {}, "spec": spec})))];
+            let [after_others, alone] = [&shared, &build()].map(|rules| {
+                let plan = plan::plan(&node, features.clone(), rules, |_| ());
+                format!("{:?}", (plan.edits, plan.verdict))
+            });
+            prop_assert_eq!(after_others, alone);
+        }
+    }
 }

@@ -61,6 +61,23 @@ impl Tracking {
         owned
     }
 
+    /// Those of [`Self::owned`] that are not wanted.
+    pub fn unwanted(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> Vec<String> {
+        if self.keep_bare_names {
+            let owned = self.owned(node, kind, wanted).into_iter();
+            return owned.filter(|key| !wanted.contains_key(key)).collect();
+        }
+        // Nearly every name is still wanted, so one buffer serves them all.
+        let mut prefixed = String::from(FEATURE_PREFIX);
+        let is_unwanted = |name: &&str| {
+            prefixed.truncate(FEATURE_PREFIX.len());
+            prefixed.push_str(name);
+            !wanted.contains_key(if name.contains('/') { *name } else { &prefixed })
+        };
+        let names = entries(node.annotation(&self.annotation(kind)));
+        names.filter(is_unwanted).map(with_default_prefix).collect()
+    }
+
     /// The annotation's value, or `None` when there is nothing to track. A name is listed in full,
     /// which NFD reads too, where its short form would be taken for someone else's bare name.
     pub fn list(&self, node: &NodeView, kind: OutputKind, wanted: &Requests) -> Option<String> {
