@@ -39,8 +39,10 @@ pub fn node(index: usize) -> Value {
 
 pub fn conditions(second: usize) -> Value {
     let heartbeat = format!("2030-01-01T00:00:{second:02}Z");
-    let condition = |kind| json!({"type": kind, "status": "False", "reason": "KubeletIsWell", "lastHeartbeatTime": heartbeat});
-    ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"].map(condition).into()
+    let condition = |kind| json!({"type": kind, "status": if kind == "Ready" { "True" } else { "False" }, "reason": "KubeletIsWell", "lastHeartbeatTime": heartbeat});
+    ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable", "Ready"]
+        .map(condition)
+        .into()
 }
 
 /// `kernel` tells kernel configs apart.

@@ -3,8 +3,10 @@
 //! Takes the number of nodes, then optionally some parts, with commas: `compare`, `scenarios`, `failover` or `agent`.
 
 mod compare;
+mod failover;
 mod fleet;
 mod measure;
+mod pool;
 mod scenarios;
 
 use std::path::{Path, PathBuf};
@@ -62,7 +64,7 @@ fn main() -> ExitCode {
         comparison(cluster, size, &binary, peer.as_deref());
     }
     if runs("failover") {
-        scenarios::failover(cluster, size, &binary);
+        failover::run(cluster, size, &binary);
     }
     if runs("scenarios") {
         scenarios::run(cluster, size, &binary);

@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use e2e::objects::{self, condition};
-use e2e::{Cluster, Fault, Program, Proxy, path_of, wait_for, wait_until};
+use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for};
 use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
-use crate::fleet;
 use crate::measure::{
     mebibytes, processor_seconds, seconds, send_all, until_labelled, wait_until_idle,
 };
+use crate::{fleet, pool};
 
 /// An hour in which a node is replaced every six seconds, in three parts.
 const REPLACED_IN_A_PART: usize = 200;
@@ -20,7 +19,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     let operator = cluster
         .operator(binary)
         .through(&proxy.url)
-        .args(["-feature-gates=NodeFeatureGroupAPI=true"])
+        .args(["-feature-gates=NodeFeatureGroupAPI=true", "--settle-time=0s"])
         .spawn();
     let evaluations = || operator.metric("nfd_master_node_update_requests_total").unwrap_or(0.0);
     let evaluated = |count: f64| {
@@ -30,7 +29,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     };
     evaluated(size as f64);
     println!(
-        "\n| nodesmith, {size} nodes | seconds | processor seconds | evaluations | Node writes | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
+        "\n| nodesmith, {size} nodes | seconds | processor seconds | evaluations | writes | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
     );
     let step = |title: &str, action: &dyn Fn()| {
         wait_until_idle(&operator);
@@ -40,7 +39,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         wait_until_idle(&operator);
         let (work, evaluated) = (processor_seconds(&operator) - work, evaluations() - evaluated);
         let (writes, memory) =
-            (cluster.writes_since(mark, "nodes").len(), mebibytes(&operator, "VmRSS"));
+            (cluster.writes_since(mark, "nodes nodestates").len(), mebibytes(&operator, "VmRSS"));
         println!("| {title} | {time:.1} | {work:.2} | {evaluated} | {writes} | {memory:.1} |");
     };
 
@@ -78,12 +77,23 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     }
     cluster.delete("NodeFeatureRule", "many");
     step("10 NodeFeatureGroups", &|| fill_groups(cluster, size));
-    step("a pool of every node, its CPU facts pinned", &|| tune_pool(cluster, 0));
+    step("a pool of every node, its CPU facts pinned", &|| pool::tune(cluster, 0));
     for profiles in [100, 200] {
         step(&format!("{profiles} more profiles, each tried on every node"), &|| {
-            tune_pool(cluster, profiles)
+            pool::tune(cluster, profiles)
         });
     }
+    step("the applier is installed, and every node given its NodeState", &|| {
+        cluster.install("machineConfigAPI.install=true,applier.enabled=true");
+        pool::until_all_have(cluster, size, "boot");
+        pool::until_all_have(cluster, size, "runtime");
+    });
+    step("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
+    step("a latency profile", &|| {
+        cluster
+            .apply(&objects::node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"})));
+        pool::until_all_have(cluster, size, "kubelet");
+    });
     let half = size / 2;
     for end in [half, 2 * half] {
         step(&format!("{end} nodes with a kernel config of their own"), &|| {
@@ -129,55 +139,4 @@ fn fill_groups(cluster: &Cluster, size: usize) {
         },
         Some(size),
     );
-}
-
-/// The pool's profile comes after `others` whose `match` fits no node.
-fn tune_pool(cluster: &Cluster, others: usize) {
-    cluster.apply(&objects::pool("worker", &["worker"]));
-    let mut tuning = objects::tuning("bench", "worker", "[main]\ninclude=realtime");
-    for number in 0..others {
-        let name = format!("profile-{number}");
-        let matches = json!([{"label": "node.kubernetes.io/instance-type", "value": name}]);
-        tuning["spec"]["profile"].as_array_mut().unwrap().push(
-            json!({"name": name, "data": format!("[main]\ninclude=network-latency\n# {number}")}),
-        );
-        tuning["spec"]["recommend"]
-            .as_array_mut()
-            .unwrap()
-            .push(json!({"profile": name, "priority": 10, "match": matches}));
-    }
-    cluster.apply(&tuning);
-    wait_until(
-        "the status",
-        || condition(&cluster.get("NodeTuning", "bench"), "Degraded"),
-        |degraded| degraded["status"] == "False",
-    );
-}
-
-/// With the default Lease timing: how long until a standby writes.
-pub fn failover(cluster: &Cluster, size: usize, binary: &Path) {
-    let replica = || {
-        let replica = cluster.operator(binary).args(["-enable-leader-election"]).spawn();
-        wait_until_idle(&replica);
-        wait_for(|| replica.status_of("/readyz"), Some(200));
-        replica
-    };
-    let mut leader: Program = replica();
-    println!("\n| the leader gets | seconds until a standby writes |\n|---|--:|");
-    for signal in ["TERM", "KILL"] {
-        let standby = replica();
-        let label = format!("bench.example/after={signal}");
-        let time = until_labelled(cluster, &label, 1, NO_LIMIT, || {
-            leader.signal(signal);
-            leader.wait_for_exit();
-            // The last node by name is the last that a new leader comes to.
-            cluster.patch(
-                "NodeFeature",
-                &format!("default/{}", fleet::name(size - 1)),
-                json!({"spec": {"labels": objects::map(&label)}}),
-            );
-        });
-        println!("| SIG{signal} | {:.1} |", time.unwrap());
-        leader = standby;
-    }
 }

@@ -1,0 +1,61 @@
+//! One pool of the whole fleet. The benchmark answers in place of the appliers.
+
+use std::time::Duration;
+
+use e2e::objects::{self, condition};
+use e2e::{Cluster, path_of, wait_for, wait_until};
+use serde_json::{Value, json};
+
+use crate::fleet;
+use crate::measure::send_all;
+
+/// The pool's profile comes after `others` whose `match` fits no node.
+pub fn tune(cluster: &Cluster, others: usize) {
+    cluster.apply(&objects::pool("worker", &["worker"]));
+    let mut tuning =
+        objects::tuning("bench", "worker", "[main]\ninclude=realtime\n[sysctl]\nvm.swappiness=10");
+    for number in 0..others {
+        let name = format!("profile-{number}");
+        let matches = json!([{"label": "node.kubernetes.io/instance-type", "value": name}]);
+        tuning["spec"]["profile"].as_array_mut().unwrap().push(
+            json!({"name": name, "data": format!("[main]\ninclude=network-latency\n# {number}")}),
+        );
+        tuning["spec"]["recommend"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"profile": name, "priority": 10, "match": matches}));
+    }
+    cluster.apply(&tuning);
+    wait_until(
+        "the status",
+        || condition(&cluster.get("NodeTuning", "bench"), "Degraded"),
+        |degraded| degraded["status"] == "False",
+    );
+}
+
+/// Waits until every node's NodeState has `section`.
+pub fn until_all_have(cluster: &Cluster, size: usize, section: &str) {
+    let has_it = |state: &&Value| state["spec"][section].is_object();
+    let count = || cluster.list("NodeState").iter().filter(has_it).count();
+    let mut seen = 0;
+    while seen < size {
+        // Listing them is work for the API server too.
+        std::thread::sleep(Duration::from_secs(5));
+        seen = wait_until("more NodeStates", count, |now| *now > seen);
+    }
+}
+
+/// Every node asks for a reboot and one is admitted. Then all say that they have the arguments.
+pub fn roll_out(cluster: &Cluster, size: usize) {
+    let revision = cluster.get("NodeState", &fleet::name(0))["spec"]["boot"]["revision"].take();
+    let answer_all = |state: &str| {
+        let answer = json!({"status": {"boot": {"revision": revision, "state": state}}});
+        let path = |index| path_of("NodeState", &fleet::name(index)) + "/status";
+        send_all(cluster, state, 0..size, |index| ("PATCH", path(index), answer.clone()));
+    };
+    let count = |name: &str| cluster.get("MachineConfigPool", "worker")["status"][name].take();
+    answer_all("Pending");
+    wait_for(|| count("unavailableMachineCount"), 1);
+    answer_all("Applied");
+    wait_for(|| count("readyMachineCount"), size);
+}
