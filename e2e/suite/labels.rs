@@ -5,6 +5,7 @@ use crate::support::*;
 pub fn trials() -> Vec<Trial> {
     trials![pooled:
         a_label_changed_by_hand_comes_back,
+        a_change_that_is_undone_before_our_write_is_seen_is_undone_on_the_node,
         a_restart_a_resync_and_an_idle_rule_write_nothing,
         kubelet_status_updates_cause_no_evaluation,
         rules_match_the_nodes_own_labels_but_not_ours,
@@ -29,6 +30,31 @@ fn a_label_changed_by_hand_comes_back(cluster: &Cluster) {
         );
     }
     wait_for(|| labels(cluster, "n1"), "F/gpu=a100 team=db");
+}
+
+fn a_change_that_is_undone_before_our_write_is_seen_is_undone_on_the_node(cluster: &Cluster) {
+    let gpu = |model: &str| node_feature("default/n1", "n1", json!({"labels": {"gpu": model}}));
+    let rule = rules("r", json!([{"name": "r", "labels": {"ruled": "1"}}]));
+    add_node(cluster, "n1", "", json!({"labels": {"gpu": "a100"}}));
+    let first = operator(cluster, "");
+    wait_for(|| labels(cluster, "n1"), "F/gpu=a100");
+    drop(first);
+
+    let there_and_back = |change: Value, changed: &str, undo: &dyn Fn()| {
+        let proxy = Proxy::start(cluster, Fault::None);
+        let operator = cluster.operator(BINARY).through(&proxy.url).start();
+        let evaluations = || operator.metric("nfd_master_node_update_requests_total");
+        wait_for(evaluations, Some(1.0));
+        proxy.set(Fault::Mute("nodes"));
+        cluster.apply(&change);
+        wait_for(|| labels(cluster, "n1"), changed);
+        undo();
+        wait_until("a plan on the stale Node", evaluations, |count| *count >= Some(3.0));
+        proxy.set(Fault::None);
+        wait_for(|| labels(cluster, "n1"), "F/gpu=a100");
+    };
+    there_and_back(gpu("t4"), "F/gpu=t4", &|| drop(cluster.apply(&gpu("a100"))));
+    there_and_back(rule, "F/gpu=a100 F/ruled=1", &|| cluster.delete("NodeFeatureRule", "r"));
 }
 
 fn a_restart_a_resync_and_an_idle_rule_write_nothing(cluster: &Cluster) {

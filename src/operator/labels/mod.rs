@@ -29,7 +29,7 @@ use tracing::{Instrument, debug, debug_span};
 
 pub use prune::prune;
 
-use super::cache::{NodeView, name_of};
+use super::cache::{FeatureView, NodeView, name_of};
 use super::context::{Context, Result};
 use super::controller;
 use crate::telemetry::{Cause, Tasks};
@@ -84,6 +84,10 @@ fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
+fn hash_inputs(rules: &RuleSet, features: &[Arc<FeatureView>]) -> u64 {
+    hash((rules.epoch, Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version))))
+}
+
 impl Labeller {
     pub fn new(context: Arc<Context>, registry: &mut Registry) -> Self {
         let metrics = Metrics::new(registry);
@@ -123,8 +127,7 @@ impl Labeller {
         let caches = &self.context.caches;
         let labeller = self.clone();
         let nodes = caches.nodes.changed_objects().filter_map(move |(node, _)| {
-            let latest = labeller.context.caches.nodes.get(node.name());
-            let is_news = latest.is_none_or(|latest| labeller.inputs_that_made(&latest).is_none());
+            let is_news = !labeller.is_an_echo(node.name());
             ready(is_news.then(|| (ObjectRef::new(node.name()), Vec::new())))
         });
         let features = caches.features.changed_objects();
@@ -215,10 +218,7 @@ impl Labeller {
             return Ok(Action::await_change());
         };
         let features = self.context.caches.features.on_node(&name);
-        let inputs = hash((
-            rules.epoch,
-            Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version)),
-        ));
+        let inputs = hash_inputs(&rules, &features);
         if self.inputs_that_made(&node) == Some(inputs) {
             return Ok(Action::await_change());
         }
@@ -231,6 +231,17 @@ impl Labeller {
             return Ok(Action::await_change());
         }
         self.write(&node, &plan.edits, inputs).instrument(debug_span!("write", node = name)).await
+    }
+
+    /// Whether the cached Node is our own write, planned on inputs that still stand. Inputs that have
+    /// changed since may have been planned on the Node before it, and found nothing to do.
+    fn is_an_echo(&self, name: &str) -> bool {
+        let caches = &self.context.caches;
+        let written_on = caches.nodes.get(name).and_then(|node| self.inputs_that_made(&node));
+        let rules = self.rules.lock().as_ref().map(|(_, rules)| rules.clone());
+        written_on.zip(rules).is_some_and(|(then, rules)| {
+            then == hash_inputs(&rules, &caches.features.on_node(name))
+        })
     }
 
     /// If this version of the Node is our own write, the hash of what that was planned on.
