@@ -6,7 +6,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, header};
 use axum::response::Response;
-use futures::{StreamExt, stream};
+use futures::{AsyncBufReadExt, StreamExt, stream};
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ pub enum Fault {
     Mute(&'static str),
     RefuseStreamingLists,
     BreakStreamingLists,
+    /// A streaming list of this resource gives one object, and then an error.
+    BreakStreamingListMidway(&'static str),
 }
 
 pub struct Proxy {
@@ -112,22 +114,39 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let (fault, uri) = (*shared.fault.borrow(), request.uri().to_string());
     let is_streaming_list = uri.contains("sendInitialEvents=true");
     let refusal = |code| Some(respond(code, status(code, "a fault on purpose").to_string()));
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let answer = match fault {
         Fault::Refuse(code) => refusal(code),
-        Fault::RefusePatches(code) if request.method() == Method::PATCH => refusal(code),
+        Fault::RefusePatches(code) if method == Method::PATCH => refusal(code),
         Fault::RefuseStreamingLists if is_streaming_list => refusal(422),
         Fault::BreakStreamingLists if is_streaming_list => {
             Some(respond(200, error_event(500, "RequestWatchProgress is disabled")))
         }
+        Fault::BreakStreamingListMidway(resource)
+            if is_streaming_list && path.ends_with(resource) =>
+        {
+            Some(respond(200, first_event(&shared, request).await + &error_event(500, "midway")))
+        }
         Fault::Hang => None,
-        Fault::HangOn(resource) if request.uri().path().ends_with(resource) => None,
+        Fault::HangOn(resource) if path.ends_with(resource) => None,
         _ => return forward(&shared, request).await,
     };
-    shared.hit.lock().push(format!("{} {uri}", request.method()));
+    shared.hit.lock().push(format!("{method} {uri}"));
     if answer.is_none() {
         _ = shared.fault.subscribe().wait_for(|now| *now != fault).await;
     }
     answer.unwrap_or_else(|| respond(502, "the hang is over"))
+}
+
+/// From a plain watch, which starts with what exists, whatever etcd can stream.
+async fn first_event(shared: &Shared, request: Request) -> String {
+    let (mut head, _) = request.into_parts();
+    head.headers.remove(header::HOST);
+    head.uri = format!("{}?watch=true", head.uri.path()).parse().unwrap();
+    let events = shared.upstream.request_stream(Request::from_parts(head, Vec::new())).await;
+    let mut line = String::new();
+    std::pin::pin!(events.unwrap()).read_line(&mut line).await.unwrap();
+    line
 }
 
 async fn forward(shared: &Shared, request: Request) -> Response {

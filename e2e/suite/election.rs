@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
         a_killed_leader_is_replaced,
         sigterm_releases_the_lease,
         a_thawed_leader_writes_nothing,
-        a_leader_that_is_cut_off_stops,
+        a_leader_that_is_cut_off_stops_by_its_renew_deadline,
         a_standby_that_missed_changes_does_not_undo_them,
         a_lease_that_nfd_holds_is_waited_for,
     ]
@@ -83,13 +83,17 @@ fn a_thawed_leader_writes_nothing(cluster: &Cluster) {
     });
 }
 
-fn a_leader_that_is_cut_off_stops(cluster: &Cluster) {
-    fail_over(cluster, SHORT, |leader, proxy| {
+fn a_leader_that_is_cut_off_stops_by_its_renew_deadline(cluster: &Cluster) {
+    // The Lease outlasts the test, so only the deadline can explain the stop.
+    let timing = "leaderElection: {leaseDuration: 1h, renewDeadline: 8s, retryPeriod: 300ms}";
+    fail_over(cluster, timing, |leader, proxy| {
         proxy.set(Fault::Hang);
         proxy.wait_for_hit("leases");
         assert_eq!(leader.status_of("/healthz"), Some(200));
         assert_eq!(leader.wait_for_exit().code(), Some(1));
         assert_contains(&leader.log(), &["could not be renewed"]);
+        assert_eq!(holder(cluster), "first");
+        cluster.patch("Lease", LEASE, json!({"spec": {"holderIdentity": ""}}));
     });
 }
 

@@ -1,5 +1,7 @@
 //! The API server and the cluster misbehave. No label or MachineConfig may notice.
 
+use std::time::{Duration, Instant};
+
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
@@ -7,11 +9,13 @@ pub fn trials() -> Vec<Trial> {
     all.extend(trials![pooled:
         the_api_server_answers_429,
         the_api_server_answers_500,
+        a_write_that_gets_500_is_sent_again,
         the_api_server_hangs,
         a_hung_list_and_a_hung_write_are_given_up_and_tried_again,
         watches_expire,
         a_refused_streaming_list_gives_way_to_paging,
         a_broken_streaming_list_gives_way_to_paging,
+        half_a_streaming_list_is_not_taken_for_the_whole,
         nothing_is_removed_while_a_cache_is_behind,
         throttled_writes_stay_bounded_and_go_through_later,
         a_node_is_deleted_and_made_again,
@@ -73,6 +77,20 @@ fn the_api_server_answers_500(cluster: &Cluster) {
     outage(cluster, Fault::Refuse(500), |proxy| proxy.wait_for_hit("nodefeatures"));
 }
 
+fn a_write_that_gets_500_is_sent_again(cluster: &Cluster) {
+    Witnesses::create(cluster);
+    let proxy = Proxy::start(cluster, Fault::None);
+    let _operator = cluster.operator(BINARY).through(&proxy.url).start();
+    let witnesses = Witnesses::once_settled(cluster);
+    proxy.set(Fault::RefusePatches(500));
+    add_node(cluster, "joiner", "", json!({"labels": {"own": "1"}}));
+    let tries = || proxy.hits().iter().filter(|hit| hit.contains("nodes/joiner")).count();
+    wait_until("a second try", tries, |tries| *tries >= 2);
+    proxy.set(Fault::None);
+    wait_for(|| labels(cluster, "joiner"), "F/own=1");
+    witnesses.assert_untouched(cluster);
+}
+
 fn the_api_server_hangs(cluster: &Cluster) {
     outage(cluster, Fault::Hang, |proxy| proxy.wait_for_hit("GET"));
 }
@@ -128,6 +146,10 @@ fn a_broken_streaming_list_gives_way_to_paging(cluster: &Cluster) {
     paging_takes_over(cluster, Fault::BreakStreamingLists);
 }
 
+fn half_a_streaming_list_is_not_taken_for_the_whole(cluster: &Cluster) {
+    paging_takes_over(cluster, Fault::BreakStreamingListMidway("nodefeatures"));
+}
+
 fn nothing_is_removed_while_a_cache_is_behind(cluster: &Cluster) {
     Witnesses::create(cluster);
     let first = operator(cluster, "");
@@ -158,6 +180,7 @@ fn throttled_writes_stay_bounded_and_go_through_later(cluster: &Cluster) {
     let names: Vec<_> = (0..12).map(|index| format!("n{index}")).collect();
     names.iter().for_each(|name| add_node(cluster, name, "", json!({"labels": {"gpu": "1"}})));
     let proxy = Proxy::start(cluster, Fault::RefusePatches(429));
+    let started = Instant::now();
     let _operator =
         cluster.operator(BINARY).through(&proxy.url).args(["-nfd-api-parallelism=3"]).start();
     let on_nodes =
@@ -165,6 +188,8 @@ fn throttled_writes_stay_bounded_and_go_through_later(cluster: &Cluster) {
     let hits = wait_until("retries", on_nodes, |hits| hits.len() >= 9);
     // A throttled write keeps its slot while it waits, so no other starts.
     assert_eq!(std::collections::BTreeSet::from_iter(&hits[..9]).len(), 3, "{hits:?}");
+    // Some write had three tries, and Retry-After asks for a second between two.
+    assert!(started.elapsed() >= Duration::from_secs(2));
     proxy.set(Fault::None);
     names.iter().for_each(|name| wait_for(|| labels(cluster, name), "F/gpu=1"));
 }

@@ -90,7 +90,10 @@ fn a_collector_that_is_down_holds_nothing_up(cluster: &Cluster) {
     let mut operator = launch
         .env("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://{}", mute.local_addr().unwrap()))
         .start();
-    Witnesses::once_settled(cluster).assert_untouched(cluster);
+    let witnesses = Witnesses::once_settled(cluster);
+    mute.set_nonblocking(true).unwrap();
+    let _unanswered = wait_until("an export", || mute.accept().ok(), Option::is_some);
+    witnesses.assert_untouched(cluster);
     operator.signal("TERM");
     assert!(operator.wait_for_exit().success());
 }
