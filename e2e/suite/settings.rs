@@ -30,7 +30,11 @@ transparent_hugepages=never
 "#;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: settings_apply_at_once_and_after_a_boot_and_go_back, a_bad_key_is_named_and_reaches_nothing]
+    trials![with_applier:
+        settings_apply_at_once_and_after_a_boot_and_go_back,
+        a_ratio_that_bytes_replaced_comes_back,
+        a_bad_key_is_named_and_reaches_nothing,
+    ]
 }
 
 fn host(cluster: &Cluster) -> FixtureHost<'_> {
@@ -80,6 +84,21 @@ fn settings_apply_at_once_and_after_a_boot_and_go_back(cluster: &Cluster) {
         (&*values(&host), &*host.read("calls")),
         ("61|5000|100|1|1\t2\t3|ff|0f|madvise", "")
     );
+}
+
+fn a_ratio_that_bytes_replaced_comes_back(cluster: &Cluster) {
+    const RATIO: &str = "proc/sys/vm/dirty_ratio";
+    let host = host(cluster);
+    host.write(RATIO, "20");
+    host.write("proc/sys/vm/dirty_bytes", "0");
+    let _operator = operator(cluster, "");
+    choose(cluster, "[sysctl]\nvm.dirty_bytes=8192");
+    host.wait_for_answer("runtime", "Applied");
+    // As the kernel does when the other of the pair is set.
+    host.write(RATIO, "0");
+    cluster.delete("NodeTuning", "t");
+    wait_for(|| cluster.names("NodeState").len(), 0);
+    assert_eq!(host.read(RATIO).trim(), "20");
 }
 
 fn a_bad_key_is_named_and_reaches_nothing(cluster: &Cluster) {

@@ -131,3 +131,33 @@ impl<'a> Order<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use e2e::objects::{node, object};
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::decode;
+
+    fn state(section: Section, answer: &str, [current, wanted]: [i64; 2]) -> NodeState {
+        let content = json!({section.field(): {"revision": "1"}});
+        let timing = json!({"currentSeconds": current, "wantedSeconds": wanted});
+        let mut state = object("nodesmith.io/v1alpha1", "NodeState", "any", content);
+        state["status"] =
+            json!({section.field(): {"revision": "1", "state": answer, "timing": timing}});
+        decode(state)
+    }
+
+    #[test]
+    fn only_a_grace_period_that_is_too_short_rises_past_a_failed_node() {
+        let nodes = ["broken", "slow"].map(|name| Arc::new(decode(node(name, ""))));
+        let broken = state(Section::Kubelet, "Failed", [40, 240]);
+        let raise = state(Section::ControlPlane, "Pending", [50, 300]);
+        for (lease, expected) in [(240, vec![]), (40, vec!["broken"])] {
+            let slow = state(Section::Kubelet, "Applied", [lease, lease]);
+            let order = Order::new(&nodes, &[("broken", &broken), ("slow", &slow)].into());
+            assert_eq!(order.waits_for(Section::ControlPlane, &raise), expected);
+        }
+    }
+}

@@ -93,3 +93,29 @@ fn tolerates_cordon(Toleration { key, effect, .. }: &Toleration) -> bool {
     matches!(key.as_deref(), None | Some("" | CORDON_TAINT))
         && matches!(effect.as_deref(), None | Some("" | "NoSchedule"))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::decode;
+
+    #[test]
+    fn a_pod_that_would_only_come_back_is_not_evicted_again() {
+        let at = |second: u32| json!(format!("2030-01-01T00:00:{second:02}Z"));
+        let started = decode(at(20));
+        for (case, made, tolerates, expected) in [
+            ("there before the drain", 10, true, false),
+            ("scheduled before the cordon was seen", 25, false, false),
+            ("back by a toleration", 25, true, true),
+            ("back by its nodeName", 40, false, true),
+        ] {
+            let mut pod = e2e::objects::pod("vendor/a", "w1");
+            pod["metadata"]["creationTimestamp"] = at(made);
+            pod["spec"]["tolerations"] =
+                json!([{"key": if tolerates { CORDON_TAINT } else { "other" }}]);
+            assert_eq!(stays(&decode(pod), Some(&started), "default"), expected, "{case}");
+        }
+    }
+}
