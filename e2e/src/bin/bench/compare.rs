@@ -38,8 +38,8 @@ pub fn run(
     let start_time =
         until_labelled(cluster, fleet::RULED_LABEL, size, NO_LIMIT, || process = Some(start()));
     let process = process.unwrap();
-    let start_work = processor_seconds(&process);
     wait_until_idle(&process);
+    let start_work = processor_seconds(&process);
 
     let requests_a_node = |mark| {
         cluster
@@ -72,16 +72,11 @@ pub fn run(
         let feature = format!("default/{}", fleet::name(index % size));
         let label = format!("bench.example/changed={contender}-{index}");
         let patch = json!({"spec": {"labels": map(&label)}});
-        // The clock starts once the API server has taken the change.
-        let mut request_time = 0.0;
-        let send = || {
-            request_time =
-                crate::measure::seconds(|| drop(cluster.patch("NodeFeature", &feature, patch)))
-        };
+        let send = || drop(cluster.patch("NodeFeature", &feature, patch));
         let time = until_labelled(cluster, &label, 1, NO_LIMIT, send).unwrap();
         // An uneven pause, so as not to fall into step with a peer that works once a second.
         std::thread::sleep(Duration::from_millis(index as u64 * 619 % 1000));
-        time - request_time
+        time
     };
     let change_time = median((0..SINGLE_CHANGES).map(change));
 

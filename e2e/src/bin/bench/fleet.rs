@@ -102,17 +102,19 @@ pub fn terms(number: usize) -> Value {
     json!([{"feature": feature, "matchExpressions": tests}])
 }
 
-/// Ten objects of five rules. One rule in five has a template.
+/// One rule in five has a template.
+pub fn rule(number: usize) -> Value {
+    let mut rule = json!({"name": format!("rule-{number}"), "matchFeatures": terms(number)});
+    match number % 5 {
+        4 => rule["labelsTemplate"] = format!("rule-{number}={{{{ len .pci.device }}}}").into(),
+        _ => rule["labels"] = map(&format!("rule-{number}=true")),
+    }
+    rule
+}
+
+/// Ten objects of five rules.
 fn rule_objects() -> impl Iterator<Item = Value> {
-    let rule = |number: usize| {
-        let mut rule = json!({"name": format!("rule-{number}"), "matchFeatures": terms(number)});
-        match number % 5 {
-            4 => rule["labelsTemplate"] = format!("rule-{number}={{{{ len .pci.device }}}}").into(),
-            _ => rule["labels"] = map(&format!("rule-{number}=true")),
-        }
-        rule
-    };
-    (0..10).map(move |object| {
+    (0..10).map(|object| {
         objects::rules(&format!("fleet-{object}"), (5 * object..5 * object + 5).map(rule).collect())
     })
 }

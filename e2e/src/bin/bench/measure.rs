@@ -71,12 +71,6 @@ pub fn until_labelled(
     RUNTIME.block_on(all_seen).unwrap().map(|done| (done - started).as_secs_f64())
 }
 
-pub fn seconds(action: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    action();
-    started.elapsed().as_secs_f64()
-}
-
 /// User and system time.
 pub fn processor_seconds(process: &Process) -> f64 {
     const TICKS_PER_SECOND: f64 = 100.0;
@@ -90,6 +84,11 @@ pub fn mebibytes(process: &Process, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+/// Makes `VmHWM` count from now.
+pub fn forget_peak(process: &Process) {
+    std::fs::write(format!("/proc/{}/clear_refs", process.id()), "5").unwrap();
 }
 
 /// Waits until the process has all but stopped working.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
 use crate::measure::{
-    mebibytes, processor_seconds, seconds, send_all, until_labelled, wait_until_idle,
+    forget_peak, mebibytes, processor_seconds, send_all, until_labelled, wait_until_idle,
 };
 use crate::{fleet, pool};
 
@@ -29,18 +29,19 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     };
     evaluated(size as f64);
     println!(
-        "\n| nodesmith, {size} nodes | seconds | processor seconds | evaluations | writes | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
+        "\n| nodesmith, {size} nodes | processor seconds | evaluations | writes | peak MiB | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
     );
     let step = |title: &str, action: &dyn Fn()| {
         wait_until_idle(&operator);
         let (mark, work, evaluated) =
             (cluster.audit_mark(), processor_seconds(&operator), evaluations());
-        let time = seconds(action);
+        forget_peak(&operator);
+        action();
         wait_until_idle(&operator);
         let (work, evaluated) = (processor_seconds(&operator) - work, evaluations() - evaluated);
-        let (writes, memory) =
-            (cluster.writes_since(mark, "nodes nodestates").len(), mebibytes(&operator, "VmRSS"));
-        println!("| {title} | {time:.1} | {work:.2} | {evaluated} | {writes} | {memory:.1} |");
+        let writes = cluster.writes_since(mark, "nodes nodestates").len();
+        let [peak, after] = ["VmHWM", "VmRSS"].map(|field| mebibytes(&operator, field));
+        println!("| {title} | {work:.2} | {evaluated} | {writes} | {peak:.1} | {after:.1} |");
     };
 
     step("a status update from every kubelet", &|| {
@@ -67,15 +68,19 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
             replace_nodes(cluster, size, part)
         });
     }
+    let set_extra_rules = |rules: Value| {
+        let before = evaluations();
+        cluster.apply(&objects::rules("extra", rules));
+        evaluated(before + size as f64);
+    };
     for total in [250, 500] {
         step(&format!("{total} rules"), &|| {
-            let rule = |number| json!({"name": "r", "vars": {format!("v{number}"): "1"}, "matchFeatures": fleet::terms(number)});
-            let before = evaluations();
-            cluster.apply(&objects::rules("many", (50..total).map(rule).collect()));
-            evaluated(before + size as f64);
+            set_extra_rules((50..total).map(fleet::rule).collect())
         });
     }
-    cluster.delete("NodeFeatureRule", "many");
+    step("back to 50 rules, and one that gives each node a label of its own", &|| {
+        set_extra_rules(json!([{"name": "r", "labels": {"own": "@system.name.nodename"}}]))
+    });
     step("10 NodeFeatureGroups", &|| fill_groups(cluster, size));
     step("a pool of every node, its CPU facts pinned", &|| pool::tune(cluster, 0));
     for profiles in [100, 200] {
@@ -89,6 +94,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         pool::until_all_have(cluster, size, "runtime");
     });
     step("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
+    cluster.apply(&objects::node("control-plane", "node-role.kubernetes.io/control-plane"));
     step("a latency profile", &|| {
         cluster
             .apply(&objects::node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"})));
