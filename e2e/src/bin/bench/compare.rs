@@ -1,13 +1,15 @@
 //! The same steps for nodesmith and for the peer, on the same fleet.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use e2e::objects::{map, rules};
-use e2e::{Cluster, Process, path_of};
+use e2e::{Cluster, Process, RUNTIME, path_of};
 use serde_json::{Value, json};
 
 use crate::fleet;
-use crate::measure::{mebibytes, processor_seconds, send_all, until_labelled, wait_until_idle};
+use crate::measure::{
+    mebibytes, next_feature_change, processor_seconds, send_all, until_labelled, wait_until_idle,
+};
 
 pub const NO_LIMIT: Duration = Duration::from_secs(3600);
 const REPAIR_LIMIT: Duration = Duration::from_secs(15);
@@ -15,7 +17,7 @@ const SINGLE_CHANGES: usize = 21;
 /// One round's time varies by half, so the median of several is taken.
 const NEW_RULES: [&str; 3] = ["first", "second", "third"];
 
-pub const ROWS: [&str; 9] = [
+pub const ROWS: [&str; 10] = [
     "peak resident memory, MiB",
     "start until every node is labelled, s",
     "processor time for that, s",
@@ -24,6 +26,7 @@ pub const ROWS: [&str; 9] = [
     "requests to Nodes for that, a node",
     "requests to Nodes for a rule that matches nothing, a node",
     "one NodeFeature change until its label, median, s",
+    "the same, with the time that the API server takes to store it, s",
     "a hand-edited label until it is repaired, s",
 ];
 
@@ -33,7 +36,7 @@ pub fn run(
     size: usize,
     contender: &str,
     start: impl FnOnce() -> Process,
-) -> [Option<f64>; 9] {
+) -> [Option<f64>; 10] {
     let mut process = None;
     let start_time =
         until_labelled(cluster, fleet::RULED_LABEL, size, NO_LIMIT, || process = Some(start()));
@@ -69,16 +72,22 @@ pub fn run(
     let idle_requests = requests_a_node(mark);
 
     let change = |index| {
-        let feature = format!("default/{}", fleet::name(index % size));
+        let name = fleet::name(index % size);
         let label = format!("bench.example/changed={contender}-{index}");
         let patch = json!({"spec": {"labels": map(&label)}});
-        let send = || drop(cluster.patch("NodeFeature", &feature, patch));
+        let (stored, mut storing) = (next_feature_change(cluster, &name), Duration::ZERO);
+        let send = || {
+            let sent = Instant::now();
+            cluster.patch("NodeFeature", &format!("default/{name}"), patch);
+            storing = RUNTIME.block_on(stored).unwrap() - sent;
+        };
         let time = until_labelled(cluster, &label, 1, NO_LIMIT, send).unwrap();
         // An uneven pause, so as not to fall into step with a peer that works once a second.
         std::thread::sleep(Duration::from_millis(index as u64 * 619 % 1000));
-        time
+        [time - storing.as_secs_f64(), time]
     };
-    let change_time = median((0..SINGLE_CHANGES).map(change));
+    let changes = Vec::from_iter((0..SINGLE_CHANGES).map(change));
+    let [since_stored, since_sent] = [0, 1].map(|at| median(changes.iter().map(|one| one[at])));
 
     let node = fleet::name(size - 1);
     let selector = format!("kubernetes.io/hostname={node},{}=true", fleet::RULED_LABEL);
@@ -104,7 +113,8 @@ pub fn run(
         Some(rule_work),
         Some(rule_requests),
         Some(idle_requests),
-        Some(change_time),
+        Some(since_stored),
+        Some(since_sent),
         repair_time,
     ]
 }

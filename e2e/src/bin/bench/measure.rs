@@ -1,16 +1,22 @@
 //! Clocks, meters and progress bars.
 
 use std::collections::HashSet;
+use std::fmt::Debug;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use e2e::{Cluster, Process, RUNTIME};
-use futures::{StreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use k8s_openapi::api::core::v1::Node;
-use kube::api::{Api, PartialObjectMeta, ResourceExt};
+use k8s_openapi::serde::de::DeserializeOwned;
+use kube::api::{
+    Api, ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta, Resource, ResourceExt,
+};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::Value;
+use tokio::task::JoinHandle;
 
 /// Enough to keep the API server busy.
 const IN_FLIGHT: usize = 20;
@@ -45,21 +51,17 @@ pub fn until_labelled(
     action: impl FnOnce(),
 ) -> Option<f64> {
     let api = Api::<PartialObjectMeta<Node>>::all(cluster.0.clone());
-    let mut events =
-        watcher(api, watcher::Config::default().labels(selector)).default_backoff().boxed();
-    RUNTIME.block_on(async {
-        while !matches!(events.next().await, Some(Ok(watcher::Event::InitDone))) {}
-    });
+    let mut nodes = coming_changes(api, watcher::Config::default().labels(selector));
     let bar = if count > 1 {
         bar(selector.rsplit('/').next().unwrap(), count)
     } else {
         ProgressBar::hidden()
     };
     let all_seen = RUNTIME.spawn(async move {
-        let (mut nodes, mut seen) = (events.applied_objects(), HashSet::new());
+        let mut seen = HashSet::new();
         let watch = async {
             while seen.len() < count {
-                seen.extend(nodes.next().await.and_then(Result::ok).map(|node| node.name_any()));
+                seen.extend(nodes.next().await);
                 bar.set_position(seen.len() as u64);
             }
             Instant::now()
@@ -69,6 +71,30 @@ pub fn until_labelled(
     let started = Instant::now();
     action();
     RUNTIME.block_on(all_seen).unwrap().map(|done| (done - started).as_secs_f64())
+}
+
+/// The moment at which a watch first shows a change to a NodeFeature in `default`.
+pub fn next_feature_change(cluster: &Cluster, name: &str) -> JoinHandle<Instant> {
+    let kind = GroupVersionKind::gvk("nfd.k8s-sigs.io", "v1alpha1", "NodeFeature");
+    let api = Api::<PartialObjectMeta<DynamicObject>>::namespaced_with(
+        cluster.0.clone(),
+        "default",
+        &ApiResource::from_gvk(&kind),
+    );
+    let only = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    RUNTIME.spawn(coming_changes(api, only).into_future().map(|_| Instant::now()))
+}
+
+/// The names of the objects that change from now on.
+fn coming_changes<K>(api: Api<K>, config: watcher::Config) -> BoxStream<'static, String>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut events = watcher(api, config).default_backoff().boxed();
+    RUNTIME.block_on(async {
+        while !matches!(events.next().await, Some(Ok(watcher::Event::InitDone))) {}
+    });
+    events.applied_objects().filter_map(async |object| Some(object.ok()?.name_any())).boxed()
 }
 
 /// User and system time.
