@@ -1,9 +1,12 @@
 //! What every reconciler is given, and the one way in which they write.
 
 use std::fmt::Debug;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Resource, ResourceExt};
@@ -157,10 +160,12 @@ impl Context {
     }
 
     /// Runs independent writes a few at a time. One that fails does not stop the others.
-    pub async fn write_all(&self, writes: Vec<impl Future<Output = Result>>) -> Result {
-        use futures::StreamExt;
-        let results =
-            futures::stream::iter(writes).buffer_unordered(self.config().parallelism().into());
-        results.fold(Ok(()), async |first, next| first.and(next)).await
+    /// Each future is made when its turn comes, since one takes kilobytes and there may be one a node.
+    pub fn write_all<'a>(
+        &self,
+        writes: impl Iterator<Item: Future<Output = Result> + Send> + Send + 'a,
+    ) -> BoxFuture<'a, Result> {
+        let results = stream::iter(writes).buffer_unordered(self.config().parallelism().into());
+        results.fold(Ok(()), |first, next| ready(first.and(next))).boxed()
     }
 }

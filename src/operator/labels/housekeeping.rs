@@ -74,7 +74,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
     };
     let (due, waiting): (Vec<_>, Vec<_>) =
         orphans.into_iter().partition(|(_, left)| left.is_zero());
-    context.write_all(due.iter().map(|(feature, _)| collect(&labeller, feature)).collect()).await?;
+    context.write_all(due.iter().map(|(feature, _)| collect(&labeller, feature))).await?;
     let next: Option<Duration> = waiting.into_iter().map(|(_, left)| left).min();
     Ok(next.map_or(Action::await_change(), Action::requeue))
 }

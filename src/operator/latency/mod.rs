@@ -118,7 +118,7 @@ async fn write(context: &Context, config: Option<&NodeConfig>, plan: &mut Plan<'
     }
     let writes = plan.states.drain(..);
     let writes = writes.map(|(node, state, edits)| node_states::write(context, node, state, edits));
-    result.and(context.write_all(writes.collect()).await)
+    result.and(context.write_all(writes).await)
 }
 
 fn is_held(config: &NodeConfig) -> bool {

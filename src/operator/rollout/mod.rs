@@ -124,7 +124,7 @@ impl Rollout {
             drains.lock().insert(machine.node.name(), remaining);
             Ok(())
         });
-        let mut result = context.write_all(taken.collect()).await;
+        let mut result = context.write_all(taken).await;
         // A drain that has not been heard from would read as one that nothing blocks.
         if result.as_ref().is_err_and(|error| error.is_stale()) {
             return result.map(|()| Action::await_change());
@@ -139,7 +139,7 @@ impl Rollout {
     /// Gives nodes the arguments that have stayed the same for the settle time.
     async fn hand_out(&self, fleet: &Fleet<'_>, has_applier: bool) -> Result {
         let mut before = std::mem::take(&mut *self.settling.lock());
-        let mut writes = Vec::new();
+        let mut due = Vec::new();
         for machine in fleet.machines.iter().filter(|_| has_applier) {
             let Target::Change(boot) = fleet.target(machine) else { continue };
             let (node, state) = (machine.node, machine.state);
@@ -152,13 +152,14 @@ impl Rollout {
             if coming.since.elapsed() >= self.context.options.settle_time {
                 let section = (Section::Boot, coming.boot.as_ref().map(|boot| json!(boot)));
                 let edits = node_states::edits(node, state, vec![section]);
-                writes.push(
-                    node_states::write(&self.context, node, state, edits)
-                        .instrument(span(machine, coming.cause.clone())),
-                );
+                due.push((machine, edits, coming.cause.clone()));
             }
             self.settling.lock().insert(node.name().into(), coming);
         }
+        let writes = due.into_iter().map(|(machine, edits, cause)| {
+            node_states::write(&self.context, machine.node, machine.state, edits)
+                .instrument(span(machine, cause))
+        });
         self.context.write_all(writes).await
     }
 

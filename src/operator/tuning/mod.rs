@@ -85,7 +85,7 @@ async fn reconcile(context: Arc<Context>, noticeboard: Arc<Noticeboard>) -> Resu
     let writes = states
         .into_iter()
         .map(|(node, state, edits)| node_states::write(&context, node, state, edits));
-    let mut result = context.write_all(writes.collect()).await;
+    let mut result = context.write_all(writes).await;
     for change in &changes {
         let written = write(&context, change)
             .instrument(debug_span!(
@@ -125,15 +125,8 @@ fn host<'a>(context: &Context, node: &'a NodeView) -> Host<'a> {
 
 /// Pins go first: once the MachineConfig is written, a reboot may change the facts.
 async fn write(context: &Context, change: &Change<'_>) -> Result {
-    context
-        .write_all(
-            change
-                .pins
-                .iter()
-                .map(|(node, pin)| write_pin(context, node, pin.as_deref()))
-                .collect(),
-        )
-        .await?;
+    let pins = change.pins.iter().map(|(node, pin)| write_pin(context, node, pin.as_deref()));
+    context.write_all(pins).await?;
     match &change.edit {
         Some(edit) => edit.write(context, change.tuning.map(Subject::of)).await,
         None => Ok(()),
