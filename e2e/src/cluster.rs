@@ -103,6 +103,8 @@ impl Cluster {
             "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ]);
+        // Left to itself, it lets garbage double its heap, and outgrows 24 GiB at 5,000 nodes.
+        api_server_command.env("GOMEMLIMIT", "14GiB");
         if settings.detached {
             etcd.process_group(0);
             api_server_command.process_group(0);

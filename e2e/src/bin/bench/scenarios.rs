@@ -1,8 +1,9 @@
 //! What nodesmith alone is put through, on a fleet that is already labelled.
 
 use std::path::Path;
+use std::time::Duration;
 
-use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for};
+use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
@@ -23,8 +24,12 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         .spawn();
     let evaluations = || operator.metric("nfd_master_node_update_requests_total").unwrap_or(0.0);
     let evaluated = |count: f64| {
-        while evaluations() < count {
-            std::thread::sleep(std::time::Duration::from_millis(100));
+        // However long it takes, as long as it advances.
+        let mut seen = evaluations();
+        while seen < count {
+            // Answering is work for the operator too.
+            std::thread::sleep(Duration::from_millis(500));
+            seen = wait_until("more evaluations", evaluations, |now| *now > seen);
         }
     };
     evaluated(size as f64);
