@@ -27,7 +27,6 @@ use crate::telemetry::{self, ByLabel, Cause, register};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const QUIET: Duration = Duration::from_millis(400);
-const LONGEST_WAIT_FOR_QUIET: Duration = Duration::from_secs(2);
 /// A burst of changes makes one reconcile, which is linked to this many of them.
 const MAX_CAUSES: usize = 16;
 
@@ -174,7 +173,9 @@ pub async fn for_cluster<F>(
     for event in [Event::Init, Event::InitApply(cluster), Event::InitDone] {
         writer.apply_watcher_event(&event);
     }
-    let triggers = stream::once(async { Vec::new() }).chain(settled(stream::select_all(changes)));
+    let fleet = context.clone();
+    let bursts = settled(stream::select_all(changes), move || fleet.caches.nodes.store().len());
+    let triggers = stream::once(async { Vec::new() }).chain(bursts);
     for_each(
         reconciler,
         context,
@@ -197,30 +198,47 @@ pub fn changes<T: Send + Sync + 'static>(receiver: tokio::sync::watch::Receiver<
 
 /// One tick for each burst, so that objects applied together make one write and one reboot. Unlike
 /// the Controller's own debounce, a stream that never pauses cannot put it off for ever.
-fn settled(changes: impl Stream<Item = Option<Cause>> + Unpin) -> impl Stream<Item = Vec<Cause>> {
-    stream::unfold(changes.fuse(), async |mut changes| {
+fn settled(
+    changes: impl Stream<Item = Option<Cause>> + Unpin,
+    count_nodes: impl Fn() -> usize,
+) -> impl Stream<Item = Vec<Cause>> {
+    stream::unfold((changes.fuse(), count_nodes), async |(mut changes, count_nodes)| {
         let mut causes = Vec::from_iter(changes.next().await?);
-        let latest = Instant::now() + LONGEST_WAIT_FOR_QUIET;
+        let latest = Instant::now() + longest_wait_for_quiet(count_nodes());
         while Instant::now() < latest
             && let Ok(Some(cause)) =
                 timeout_at(latest.min(Instant::now() + QUIET), changes.next()).await
         {
             add_causes(&mut causes, cause);
         }
-        Some((causes, changes))
+        Some((causes, (changes, count_nodes)))
     })
+}
+
+/// A pass reads every node, and a change to every node lasts longer on a larger fleet. At a fixed
+/// pace, such a change would cost the square of the fleet's size.
+fn longest_wait_for_quiet(nodes: usize) -> Duration {
+    Duration::from_millis(2 * nodes.max(1000) as u64)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The ticks that `count` changes give, ten a second.
+    async fn ticks(count: usize, nodes: usize) -> usize {
+        let changes =
+            stream::iter(0..count).then(|_| tokio::time::sleep(Duration::from_millis(100)));
+        settled(changes.map(|()| None).boxed(), || nodes).count().await
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_burst_gives_one_tick_and_steady_change_does_not_starve() {
-        for (count, expected) in [(5, 1), (50, 3)] {
-            let changes =
-                stream::iter(0..count).then(|_| tokio::time::sleep(Duration::from_millis(100)));
-            assert_eq!(settled(changes.map(|()| None).boxed()).count().await, expected);
-        }
+        assert_eq!([ticks(5, 3).await, ticks(50, 3).await], [1, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_change_to_every_node_takes_no_more_passes_on_a_larger_fleet() {
+        assert_eq!([ticks(50, 1000).await, ticks(250, 5000).await], [3, 3]);
     }
 }
