@@ -15,16 +15,26 @@ struct Table<T> {
     sweep_at: usize,
 }
 
+impl<T: Eq> Table<T> {
+    fn find(&self, hash: u64, value: &T) -> Option<Arc<T>> {
+        self.by_hash.get(&hash)?.upgrade().filter(|known| **known == *value)
+    }
+}
+
 impl<T: Hash + Eq> Interner<T> {
     pub const fn new() -> Self {
         Self(Mutex::new(Table { by_hash: BTreeMap::new(), sweep_at: 0 }))
     }
 
+    pub fn find(&self, value: &T) -> Option<Arc<T>> {
+        let hash = HASHER.hash_one(value);
+        self.0.lock().find(hash, value)
+    }
+
     pub fn share(&self, value: T) -> Arc<T> {
         let hash = HASHER.hash_one(&value);
         let mut table = self.0.lock();
-        let known = table.by_hash.get(&hash).and_then(Weak::upgrade);
-        if let Some(known) = known.filter(|known| **known == value) {
+        if let Some(known) = table.find(hash, &value) {
             return known;
         }
         // Sweeping whenever the table has doubled keeps the cost constant per value.

@@ -24,6 +24,11 @@ struct Packed {
 }
 
 impl Packed {
+    /// With room for a device's attributes, since growing in steps is much of the cost of parsing.
+    fn new() -> Self {
+        Self { text: String::with_capacity(256), ends: Vec::with_capacity(SHORT) }
+    }
+
     #[inline(always)]
     fn entry(&self, index: usize) -> (&str, &str) {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before][1] as usize);
@@ -41,6 +46,10 @@ impl Packed {
     }
 
     fn share(mut self) -> Pairs {
+        // Most maps are known already, and a known one is sorted.
+        if let Some(known) = ALL.find(&self) {
+            return Pairs(known);
+        }
         if !self.iter().is_sorted_by(|(a, _), (b, _)| a < b) {
             return self.iter().collect::<BTreeMap<_, _>>().into_iter().collect();
         }
@@ -96,7 +105,7 @@ impl Default for Pairs {
 /// Of two entries with one key, the later wins.
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Pairs {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let mut packed = Packed::default();
+        let mut packed = Packed::new();
         for (key, value) in entries {
             let ends = [packed.append(key.as_ref()), packed.append(value.as_ref())];
             packed.ends.push(ends);
@@ -130,7 +139,7 @@ impl<'de> Visitor<'de> for Entries {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Pairs, A::Error> {
-        let mut packed = Packed::default();
+        let mut packed = Packed::new();
         while let Some(key_end) = map.next_key_seed(&mut packed)? {
             let end = if self.with_values {
                 map.next_value_seed(&mut packed)?
