@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use e2e::{Cluster, Process, RUNTIME};
+use e2e::{Cluster, Process, RUNTIME, wait_until};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -71,6 +71,16 @@ pub fn until_labelled(
     let started = Instant::now();
     action();
     RUNTIME.block_on(all_seen).unwrap().map(|done| (done - started).as_secs_f64())
+}
+
+/// Waits however long it takes, as long as `count` advances. Each look comes after a `pause`, since
+/// answering is work for what is being measured.
+pub fn until_reaches(what: &str, goal: f64, pause: Duration, count: impl Fn() -> f64) {
+    let mut seen = 0.0;
+    while seen < goal {
+        std::thread::sleep(pause);
+        seen = wait_until(what, &count, |now| *now > seen);
+    }
 }
 
 /// The moment at which a watch first shows a change to a NodeFeature in `default`.

@@ -7,7 +7,7 @@ use e2e::{Cluster, path_of, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use crate::fleet;
-use crate::measure::send_all;
+use crate::measure::{send_all, until_reaches};
 
 /// The pool's profile comes after `others` whose `match` fits no node.
 pub fn tune(cluster: &Cluster, others: usize) {
@@ -36,13 +36,8 @@ pub fn tune(cluster: &Cluster, others: usize) {
 /// Waits until every node's NodeState has `section`.
 pub fn until_all_have(cluster: &Cluster, size: usize, section: &str) {
     let has_it = |state: &&Value| state["spec"][section].is_object();
-    let count = || cluster.list("NodeState").iter().filter(has_it).count();
-    let mut seen = 0;
-    while seen < size {
-        // Listing them is work for the API server too.
-        std::thread::sleep(Duration::from_secs(5));
-        seen = wait_until("more NodeStates", count, |now| *now > seen);
-    }
+    let count = || cluster.list("NodeState").iter().filter(has_it).count() as f64;
+    until_reaches("more NodeStates", size as f64, Duration::from_secs(5), count);
 }
 
 /// Every node asks for a reboot and one is admitted. Then all say that they have the arguments.

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for, wait_until};
+use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for};
 use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
 use crate::measure::{
-    forget_peak, mebibytes, processor_seconds, send_all, until_labelled, wait_until_idle,
+    forget_peak, mebibytes, processor_seconds, send_all, until_labelled, until_reaches,
+    wait_until_idle,
 };
 use crate::{fleet, pool};
 
@@ -24,13 +25,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         .spawn();
     let evaluations = || operator.metric("nfd_master_node_update_requests_total").unwrap_or(0.0);
     let evaluated = |count: f64| {
-        // However long it takes, as long as it advances.
-        let mut seen = evaluations();
-        while seen < count {
-            // Answering is work for the operator too.
-            std::thread::sleep(Duration::from_millis(500));
-            seen = wait_until("more evaluations", evaluations, |now| *now > seen);
-        }
+        until_reaches("more evaluations", count, Duration::from_millis(500), evaluations)
     };
     evaluated(size as f64);
     println!(
