@@ -20,6 +20,7 @@ mod migration;
 mod monitoring;
 mod openshift;
 mod packaging;
+mod passes;
 mod plan;
 mod rollout;
 mod rule_status;
@@ -65,6 +66,7 @@ fn main() -> ExitCode {
         agent::trials,
         labels::trials,
         rule_status::trials,
+        passes::trials,
         defects::trials,
         tuning::trials,
         latency::trials,

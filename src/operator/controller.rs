@@ -186,12 +186,19 @@ pub async fn for_cluster<F>(
     .await;
 }
 
-/// Ticks when something may have changed, with the cause if it is traced.
-pub type Changes = stream::BoxStream<'static, Option<Cause>>;
+/// Ticks when something may have changed.
+pub type Changes = stream::BoxStream<'static, Tick>;
+
+#[derive(Default)]
+pub struct Tick {
+    pub cause: Option<Cause>,
+    /// It calls for no reconcile, but its effects may, and that one then belongs in its trace.
+    pub is_only_a_cause: bool,
+}
 
 pub fn changes<T: Send + Sync + 'static>(receiver: tokio::sync::watch::Receiver<T>) -> Changes {
     stream::unfold(receiver, async |mut receiver| {
-        receiver.changed().await.ok().map(|()| (None, receiver))
+        receiver.changed().await.ok().map(|()| (Tick::default(), receiver))
     })
     .boxed()
 }
@@ -199,20 +206,23 @@ pub fn changes<T: Send + Sync + 'static>(receiver: tokio::sync::watch::Receiver<
 /// One tick for each burst, so that objects applied together make one write and one reboot. Unlike
 /// the Controller's own debounce, a stream that never pauses cannot put it off for ever.
 fn settled(
-    changes: impl Stream<Item = Option<Cause>> + Unpin,
+    changes: impl Stream<Item = Tick> + Unpin,
     count_nodes: impl Fn() -> usize,
 ) -> impl Stream<Item = Vec<Cause>> {
     stream::unfold((changes.fuse(), count_nodes), async |(mut changes, count_nodes)| {
-        let mut causes = Vec::from_iter(changes.next().await?);
+        let first = changes.next().await?;
+        let (mut causes, mut is_due) = (Vec::from_iter(first.cause), !first.is_only_a_cause);
         let latest = Instant::now() + longest_wait_for_quiet(count_nodes());
         while Instant::now() < latest
-            && let Ok(Some(cause)) =
+            && let Ok(Some(tick)) =
                 timeout_at(latest.min(Instant::now() + QUIET), changes.next()).await
         {
-            add_causes(&mut causes, cause);
+            add_causes(&mut causes, tick.cause);
+            is_due |= !tick.is_only_a_cause;
         }
-        Some((causes, (changes, count_nodes)))
+        Some((is_due.then_some(causes), (changes, count_nodes)))
     })
+    .filter_map(std::future::ready)
 }
 
 /// A pass reads every node, and a change to every node lasts longer on a larger fleet. At a fixed
@@ -229,7 +239,7 @@ mod tests {
     async fn ticks(count: usize, nodes: usize) -> usize {
         let changes =
             stream::iter(0..count).then(|_| tokio::time::sleep(Duration::from_millis(100)));
-        settled(changes.map(|()| None).boxed(), || nodes).count().await
+        settled(changes.map(|()| Tick::default()).boxed(), || nodes).count().await
     }
 
     #[tokio::test(start_paused = true)]
@@ -240,5 +250,23 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_change_to_every_node_takes_no_more_passes_on_a_larger_fleet() {
         assert_eq!([ticks(50, 1000).await, ticks(250, 5000).await], [3, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_mere_cause_gives_no_tick_but_joins_the_burst_that_it_is_in() {
+        let cause = |second: u64| {
+            let header = format!("00-{second:032x}-{second:016x}-01");
+            Cause::read(&Some([("key".into(), header)].into()), "key")
+        };
+        let (mere, due) = (|second| (second, cause(second)), |second| (second, None));
+        let start = Instant::now();
+        let changes = stream::iter([mere(1), mere(2), due(2), due(3), mere(3), mere(4)]).then(
+            async |(second, cause)| {
+                tokio::time::sleep_until(start + Duration::from_secs(second)).await;
+                Tick { is_only_a_cause: cause.is_some(), cause }
+            },
+        );
+        let bursts: Vec<_> = settled(Box::pin(changes), || 1).collect().await;
+        assert_eq!(bursts, [2, 3].map(|second| vec![cause(second).unwrap()]));
     }
 }

@@ -17,7 +17,7 @@ use tokio::sync::{Notify, watch};
 
 use super::{name_of, namespace_of};
 use crate::cluster::{self, Backoff, Connection, Update};
-use crate::operator::controller::Changes;
+use crate::operator::controller::{self, Changes, Tick};
 use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
@@ -81,6 +81,9 @@ struct State {
 
 type Changed<K> = (Arc<K>, Option<Cause>);
 
+/// Whether an update, given as before and after, changes what one reconciler reads.
+type Matters<K> = fn(&Cache<K>, &K, &K) -> bool;
+
 pub struct Cache<K: Cached> {
     store: Store<K>,
     writer: Mutex<Writer<K>>,
@@ -88,6 +91,7 @@ pub struct Cache<K: Cached> {
     state: watch::Sender<State>,
     restart: Notify,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Changed<K>>>>,
+    choosy_subscribers: Mutex<Vec<(Matters<K>, watch::Sender<()>)>>,
 }
 
 impl<K: Cached> Default for Cache<K> {
@@ -100,6 +104,7 @@ impl<K: Cached> Default for Cache<K> {
             state: watch::Sender::new(State { phase: Phase::Unknown, version: 0, cause: None }),
             restart: Notify::new(),
             subscribers: Mutex::default(),
+            choosy_subscribers: Mutex::default(),
         }
     }
 }
@@ -162,9 +167,18 @@ impl<K: Cached> Cache<K> {
             }
             state.changed().await.ok()?;
             let latest = state.borrow_and_update().cause.clone();
-            Some((latest.clone().filter(|_| latest != told), (state, latest)))
+            let cause = latest.clone().filter(|_| latest != told);
+            Some((Tick { cause, ..Tick::default() }, (state, latest)))
         });
         ticks.boxed()
+    }
+
+    /// As `changes`, but an update calls for a reconcile only if it `matters`.
+    pub fn changes_where(&self, matters: Matters<K>) -> Changes {
+        let (sender, receiver) = watch::channel(());
+        self.choosy_subscribers.lock().push((matters, sender));
+        let causes = self.changes().map(|tick| Tick { is_only_a_cause: true, ..tick });
+        stream::select(causes, controller::changes(receiver)).boxed()
     }
 
     /// Each changed object, as it was and as it is.
@@ -211,7 +225,10 @@ impl<K: Cached> Cache<K> {
     }
 
     fn enter(&self, phase: Phase) {
-        self.state.send_if_modified(|state| std::mem::replace(&mut state.phase, phase) != phase);
+        if self.state.send_if_modified(|state| std::mem::replace(&mut state.phase, phase) != phase)
+        {
+            self.tell_the_choosy(None);
+        }
     }
 
     fn apply(&self, event: Event<K>) {
@@ -227,11 +244,21 @@ impl<K: Cached> Cache<K> {
         self.writer.lock().apply_watcher_event(&event);
         let after = self.store.get(&key);
         let cause = trace(&key.name, before.as_deref(), after.as_deref());
-        if self.record(&mut self.by_node.write(), before, after, &cause) {
+        if self.record(&mut self.by_node.write(), before.clone(), after.clone(), &cause) {
             self.state.send_modify(|state| {
                 state.version += 1;
                 state.cause = cause.or(state.cause.take());
             });
+            self.tell_the_choosy(before.as_deref().zip(after.as_deref()));
+        }
+    }
+
+    /// Any change but an update matters to all.
+    fn tell_the_choosy(&self, update: Option<(&K, &K)>) {
+        for (matters, subscriber) in &*self.choosy_subscribers.lock() {
+            if update.is_none_or(|(before, after)| matters(self, before, after)) {
+                subscriber.send_replace(());
+            }
         }
     }
 
@@ -249,6 +276,7 @@ impl<K: Cached> Cache<K> {
         }
         drop(by_node);
         self.state.send_modify(|state| (state.phase, state.version) = (phase, state.version + 1));
+        self.tell_the_choosy(None);
     }
 
     /// Updates the index, tells subscribers if the change matters, and says whether it does.
@@ -298,4 +326,40 @@ fn trace<K: Cached>(name: &str, before: Option<&K>, after: Option<&K>) -> Option
     let writer = written_in(after).filter(|cause| Some(cause) != written_in(before).as_ref());
     let span = tracing::debug_span!(parent: None, "change", kind = &*K::kind(&()), object = name);
     Cause::of(&telemetry::follow(span, writer))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+    use crate::operator::cache::FeatureView;
+    use crate::testing::decode;
+
+    #[test]
+    fn a_choosy_subscriber_is_spared_only_the_updates_that_it_turns_down() {
+        let feature = |value: &str| -> FeatureView {
+            decode(json!({"metadata": {"name": "n"}, "spec": {"labels": {"a": value}}}))
+        };
+        let cache = Cache::<FeatureView>::default();
+        let mut changes = cache.changes_where(|_, _, _| false);
+        let mut is_due = || {
+            let ticks = std::iter::from_fn(|| changes.next().now_or_never()?);
+            ticks.filter(|tick| !tick.is_only_a_cause).count() > 0
+        };
+        let events = [
+            Event::InitDone,
+            Event::Apply(feature("1")),
+            Event::Apply(feature("2")),
+            Event::Delete(feature("2")),
+        ];
+        let due = events.map(|event| {
+            cache.apply(event);
+            is_due()
+        });
+        assert_eq!(due, [true, true, false, true]);
+        cache.enter(Phase::ApiMissing);
+        assert!(is_due());
+    }
 }

@@ -13,7 +13,7 @@ use tracing::info;
 use super::ruleset::RuleSet;
 use super::{Labeller, plan};
 use crate::api::NodeFeature;
-use crate::operator::cache::{FeatureView, name_of, namespace_of};
+use crate::operator::cache::{Cache, FeatureView, name_of, namespace_of};
 use crate::operator::context::Result;
 use crate::operator::controller;
 use crate::operator::events::{Notice, Noticeboard, Subject};
@@ -31,7 +31,7 @@ pub async fn run(labeller: Arc<Labeller>) {
     let context = labeller.context.clone();
     let changes = [
         context.caches.nodes.changes(),
-        context.caches.features.changes(),
+        context.caches.features.changes_where(matters),
         controller::changes(context.config.clone()),
     ];
     let memory = Arc::new(Memory::default());
@@ -39,6 +39,13 @@ pub async fn run(labeller: Arc<Labeller>) {
         reconcile(labeller.clone(), memory.clone())
     })
     .await;
+}
+
+/// Facts and labels are read only where a node's NodeFeatures could contradict each other.
+fn matters(all: &Cache<FeatureView>, before: &FeatureView, after: &FeatureView) -> bool {
+    before.node != after.node
+        || before.spec.as_ref().err() != after.spec.as_ref().err()
+        || after.node.as_ref().is_some_and(|node| all.on_node(node).len() > 1)
 }
 
 async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {

@@ -149,7 +149,7 @@ impl Labeller {
                     while Some(labeller.rule_set().await.epoch) == seen
                         && let Some(latest) = inputs.next().await
                     {
-                        cause = latest;
+                        cause = latest.cause;
                     }
                 };
                 _ = tokio::time::timeout(resync.unwrap_or(Duration::MAX), new_rules).await;

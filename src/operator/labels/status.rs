@@ -13,7 +13,7 @@ use super::ruleset::{Compiled, RuleSet};
 use crate::api::{
     GroupMember, NodeFeatureGroup, NodeFeatureGroupStatus, NodeFeatureRule, NodeFeatureRuleStatus,
 };
-use crate::operator::cache::Guarded;
+use crate::operator::cache::{FeatureView, Guarded};
 use crate::operator::conditions::Conditions;
 use crate::operator::context::{Context, Result};
 use crate::operator::controller;
@@ -31,7 +31,7 @@ pub async fn run(labeller: Arc<Labeller>) {
     let changes = [
         controller::changes(labeller.verdicts_changed.subscribe()),
         caches.nodes.changes(),
-        caches.features.changes(),
+        caches.features.changes_where(|_, before, after| names_in(before).ne(names_in(after))),
         caches.rules.changes(),
         caches.groups.changes(),
     ];
@@ -63,9 +63,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
         .zip(verdicts.iter().map(|verdict| &**verdict))
         .collect();
     let features = context.caches.features.store().state();
-    let specs = features.iter().filter_map(|feature| feature.spec.as_ref().ok());
-    let published =
-        specs.flat_map(|spec| spec.features.iter()).map(|feature| feature.name.as_str()).collect();
+    let published = features.iter().flat_map(|feature| names_in(feature)).collect();
     let Report { objects, members, mut notices } = report::report(&rules, &verdicts, &published);
 
     let mut result = write_members(context, &rules, members).await;
@@ -86,6 +84,10 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
     labeller.metrics.objects_in_error.set(in_error);
     memory.unwritable.lock().retain(|subject, _| context.caches.rules.get(&subject.name).is_some());
     result.and(memory.noticeboard.show(notices, context).await).map(|()| Action::await_change())
+}
+
+fn names_in(published: &FeatureView) -> impl Iterator<Item = &str> {
+    published.spec.iter().flat_map(|spec| spec.features.iter()).map(|feature| feature.name.as_str())
 }
 
 async fn write_rule_status(

@@ -31,7 +31,7 @@ pub async fn run(context: Arc<Context>) {
     let changes = [
         caches.tunings.changes(),
         caches.nodes.changes(),
-        caches.features.changes(),
+        caches.features.changes_where(|_, before, after| Host::is_changed_by(before, after)),
         caches.pods.changes(),
         caches.pools.changes(),
         caches.machine_configs.changes(),

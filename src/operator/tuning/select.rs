@@ -27,9 +27,16 @@ impl<'a> Host<'a> {
         let own = features
             .iter()
             .find(|one| namespace_of(&***one) == own_namespace && name_of(&***one) == node.name());
-        let cpus = own.and_then(|one| one.spec.as_ref().ok()?.features.attributes(CPU_FEATURE));
-        Self { node, cpus: cpus.cloned().map(CpuFacts), pod_labels }
+        Self { node, cpus: own.and_then(|one| cpu_facts(one)).cloned().map(CpuFacts), pod_labels }
     }
+
+    pub fn is_changed_by(before: &FeatureView, after: &FeatureView) -> bool {
+        before.node != after.node || cpu_facts(before) != cpu_facts(after)
+    }
+}
+
+fn cpu_facts(feature: &FeatureView) -> Option<&Pairs> {
+    feature.spec.as_ref().ok()?.features.attributes(CPU_FEATURE)
 }
 
 pub struct Rule<'a> {
