@@ -1,7 +1,7 @@
 //! A synthetic fleet: four kernels on eight server models, and some facts unique to each node.
 
 use e2e::objects::{self, attributes, map};
-use e2e::{Cluster, path_of};
+use e2e::{Cluster, path_of, wait_for};
 use serde_json::{Map, Value, json};
 
 use crate::measure::send_all;
@@ -129,4 +129,18 @@ pub fn add_nodes(cluster: &Cluster, indexes: std::ops::Range<usize>) {
 pub fn create(cluster: &Cluster, size: usize) {
     add_nodes(cluster, 0..size);
     rule_objects().for_each(|object| drop(cluster.apply(&object)));
+    for index in (0..size).rev().step_by(100).rev() {
+        wait_until_cached(cluster, index);
+    }
+}
+
+/// The API server's cache falls behind while a large fleet is stored. Whichever program started
+/// first would pay for that.
+fn wait_until_cached(cluster: &Cluster, index: usize) {
+    let (all, name) = (path_of("NodeFeature", "default/"), name(index));
+    let path = format!("{all}?resourceVersion=0&fieldSelector=metadata.name%3D{name}");
+    let is_cached = || {
+        cluster.request("GET", &path, &Value::Null).is_ok_and(|list| list["items"][0].is_object())
+    };
+    wait_for(is_cached, true);
 }
