@@ -22,6 +22,8 @@ pub enum Fault {
     Refuse(u16),
     /// Patches get this status.
     RefusePatches(u16),
+    /// Every write gets a 500, except one to a Lease.
+    RefuseWrites,
     /// Nothing is answered, and open watches fall silent.
     Hang,
     /// Requests for this resource are not answered.
@@ -118,6 +120,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let answer = match fault {
         Fault::Refuse(code) => refusal(code),
         Fault::RefusePatches(code) if method == Method::PATCH => refusal(code),
+        Fault::RefuseWrites if method != Method::GET && !path.contains("/leases") => refusal(500),
         Fault::RefuseStreamingLists if is_streaming_list => refusal(422),
         Fault::BreakStreamingLists if is_streaming_list => {
             Some(respond(200, error_event(500, "RequestWatchProgress is disabled")))

@@ -76,7 +76,7 @@ fn a_thawed_leader_writes_nothing(cluster: &Cluster) {
         // The frozen leader wakes to a Node that it believes unlabelled.
         add_node(cluster, "late", "", json!({"labels": {"late": "1"}}));
         wait_for(|| labels(cluster, "late"), "F/late=1");
-        proxy.set(Fault::RefusePatches(500));
+        proxy.set(Fault::RefuseWrites);
         leader.signal("CONT");
         assert_eq!(leader.wait_for_exit().code(), Some(1));
         assert_eq!(proxy.hits(), [""; 0]);
