@@ -42,9 +42,11 @@ pub async fn run(labeller: Arc<Labeller>) {
 
 async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {
     let (rules, context) = (labeller.rule_set().await, &*labeller.context);
-    let nodes = context.caches.nodes.all();
+    let nodes;
     let verdicts: Option<Vec<_>> = {
         let mut records = labeller.records.lock();
+        // Under the lock, or a Node that has just come could lose its record.
+        nodes = context.caches.nodes.all();
         let names: HashSet<_> = nodes.iter().map(|node| node.name()).collect();
         records.retain(|name, _| names.contains(name.as_str()));
         let current = |name| {
