@@ -1,6 +1,6 @@
 //! A pass over the whole cluster is costly, so a NodeFeature update wakes only those that read it.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::*;
 
@@ -9,6 +9,8 @@ pub fn trials() -> Vec<Trial> {
         tuning_wakes_for_cpu_facts_and_their_node,
         rule_status_wakes_for_the_names_of_features,
         housekeeping_wakes_for_contradictions_and_mistakes,
+        housekeeping_wakes_for_a_second_worker,
+        housekeeping_wakes_for_a_namespace_that_comes_to_be_selected,
     ]
 }
 
@@ -22,8 +24,9 @@ fn passes(operator: &Program, reconciler: &str) -> Option<f64> {
 /// were due for other reasons are then over, so the next one is owed to what the test does next.
 #[track_caller]
 fn wait_until_unmoved(cluster: &Cluster, operator: &Program, reconciler: &str) {
-    let round = Cell::new(0);
-    let next = || round.replace(round.get() + 1);
+    // No value comes twice, since writing the same again is no update.
+    static ROUND: AtomicUsize = AtomicUsize::new(0);
+    let next = || ROUND.fetch_add(1, Ordering::Relaxed);
     let evaluations = || operator.metric("nfd_master_node_update_requests_total");
     let passes_for_an_update = || {
         let (before, evaluated) = (passes(operator, reconciler)?, evaluations());
@@ -98,4 +101,34 @@ fn housekeeping_wakes_for_contradictions_and_mistakes(cluster: &Cluster) {
     wait_until_unmoved(cluster, &operator, "housekeeping");
     give_feature_to(cluster, Value::Null);
     wait_for_event(cluster, "w1", "lacks the label");
+}
+
+fn housekeeping_wakes_for_a_second_worker(cluster: &Cluster) {
+    add_node(cluster, "w1", "", json!({}));
+    cluster.apply(&node_feature("vendor/addon", "w2", json!({})));
+    add_node(cluster, "w2", "", json!({}));
+    let operator = operator(cluster, "");
+
+    wait_until_unmoved(cluster, &operator, "housekeeping");
+    let annotations = map("nfd.node.kubernetes.io/worker.version=v0.19.0");
+    cluster.patch("NodeFeature", "vendor/addon", json!({"metadata": {"annotations": annotations}}));
+    wait_for_event(cluster, "addon", "wins over default/w2;");
+}
+
+fn housekeeping_wakes_for_a_namespace_that_comes_to_be_selected(cluster: &Cluster) {
+    let mute = |value: Value| {
+        cluster.patch("Namespace", "vendor", json!({"metadata": {"labels": {"muted": value}}}))
+    };
+    mute(json!("yes"));
+    add_node(cluster, "w1", "", json!({}));
+    add_node(cluster, "w2", "", attributes(&[("site.rack", "row=a")]));
+    cluster.apply(&node_feature("vendor/addon", "w2", attributes(&[("site.rack", "row=b")])));
+    let selector = "{matchExpressions: [{key: muted, operator: DoesNotExist}]}";
+    let config = format!("restrictions: {{nodeFeatureNamespaceSelector: {selector}}}");
+    let operator = cluster.operator(BINARY).config(&config).start();
+
+    wait_until_unmoved(cluster, &operator, "housekeeping");
+    assert_eq!(operator.metric("nodesmith_nodefeatures_overriding"), Some(0.0));
+    mute(Value::Null);
+    wait_for_event(cluster, "addon", "wins over default/w2 on site.rack.row");
 }

@@ -87,6 +87,7 @@ impl Cached for FeatureView {
     fn differs_from(&self, before: &Self) -> bool {
         self.node != before.node
             || self.spec != before.spec
+            || self.is_from_worker != before.is_from_worker
             || self.metadata.uid != before.metadata.uid
     }
 

@@ -32,6 +32,7 @@ pub async fn run(labeller: Arc<Labeller>) {
     let changes = [
         context.caches.nodes.changes(),
         context.caches.features.changes_where(matters),
+        context.caches.namespaces.changes(),
         controller::changes(context.config.clone()),
     ];
     let memory = Arc::new(Memory::default());
