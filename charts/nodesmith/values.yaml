@@ -27,12 +27,14 @@ monitoring:
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
 # A CRD is installed where it is absent or already this release's; someone else's is never touched.
-# Argo CD and kustomize cannot look, so with them set false for the CRDs that the cluster has.
+# Argo CD and kustomize cannot look, so with them set false for the CRDs that someone else installed.
 nfdAPI:
+  # auto, true or false
   install: auto
 machineConfigAPI:
-  # applier.enabled makes this auto.
-  install: false
+  # auto, true or false. Unset, it is auto with applier.enabled and false without.
+  # Where Helm cannot look, a cluster that serves OpenShift's API groups never gets these CRDs.
+  install: null
 
 operator:
   replicaCount: 2
@@ -123,7 +125,7 @@ agent:
 
 # Changes hosts: kernel arguments, sysctls, the kubelet and the control plane. It is privileged.
 applier:
-  # Also installs the MachineConfig API, where it is absent.
+  # Also installs the MachineConfig API, where it is absent, unless machineConfigAPI.install is false.
   enabled: false
   # How long the kubelet or a static pod may take to come back before its previous file is put back.
   recoveryTimeout: 5m

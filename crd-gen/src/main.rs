@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 /// Template expressions that say whether a group of CRDs is wanted at all.
 const ALWAYS: &str = "true";
 const NFD_API: &str = ".Values.nfdAPI.install";
-const MACHINE_CONFIG_API: &str = "(or .Values.machineConfigAPI.install .Values.applier.enabled)";
+const MACHINE_CONFIG_API: &str = r#"(include "nodesmith.wantsMachineConfigAPI" .)"#;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let only_check = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {

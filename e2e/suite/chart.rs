@@ -3,7 +3,7 @@
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: crds_come_with_values_and_outlive_the_release];
+    let mut all = trials![plain: crds_come_with_values_and_outlive_the_release, without_lookup_the_values_and_api_groups_choose_the_crds, reused_values_of_an_older_chart_keep_the_crds_and_warn];
     all.extend(trials![pooled: each_account_can_do_only_its_job, crds_refuse_bad_objects, values_are_checked_and_reach_the_pods]);
     all
 }
@@ -84,6 +84,79 @@ fn crds_come_with_values_and_outlive_the_release() {
         .arg(cluster.path("prune"));
     wait_until("the prune to succeed", || e2e::run(&mut prune), Result::is_ok).unwrap();
     assert_eq!(labels(&cluster, "n1"), "");
+}
+
+fn without_lookup_the_values_and_api_groups_choose_the_crds() {
+    const APPLIER: &str = "applier.enabled=true";
+    const OURS: &str = "machineconfiguration.openshift.io/v1,machineconfiguration.openshift.io/v1/MachineConfig,\
+        nfd.k8s-sigs.io/v1alpha1,nodesmith.io/v1alpha1,sriovnetwork.openshift.io/v1";
+    // Each case ends with the MachineConfig CRDs, the NFD CRDs, and whether pools may be created.
+    for (values, served, expected) in [
+        ("applier.enabled=false", "v1", (0, 3, true)),
+        (APPLIER, "v1", (2, 3, true)),
+        ("machineConfigAPI.install=auto", "v1", (2, 3, true)),
+        ("applier.enabled=true,machineConfigAPI.install=null", "v1", (2, 3, true)),
+        ("applier.enabled=true,machineConfigAPI.install=false", "v1", (0, 3, true)),
+        ("applier.enabled=true,nfdAPI.install=false", "v1", (2, 0, true)),
+        (APPLIER, OURS, (2, 3, true)),
+        (APPLIER, "config.openshift.io/v1", (0, 3, false)),
+        (APPLIER, "machineconfiguration.openshift.io/v1/ControllerConfig", (0, 3, false)),
+        ("machineConfigAPI.install=true", "security.openshift.io/v1", (0, 3, false)),
+        ("machineConfigAPI.install=auto", "operator.openshift.io/v1", (0, 3, false)),
+    ] {
+        let mut helm = e2e::tool("helm");
+        helm.arg("template").arg(e2e::repository("charts/nodesmith"));
+        helm.args(["--kube-version=1.31.0", "--set", values, "--api-versions", served]);
+        let text = e2e::run(&mut helm).unwrap();
+        let crds = |group| text.matches(&format!("\n  group: {group}\n")).count();
+        let found = (
+            crds("machineconfiguration.openshift.io"),
+            crds("nfd.k8s-sigs.io"),
+            text.contains("resources: [machineconfigpools], verbs: [create]"),
+        );
+        assert_eq!(found, expected, "{values} on {served}");
+    }
+}
+
+fn reused_values_of_an_older_chart_keep_the_crds_and_warn() {
+    const CRD: &str = "machineconfigs.machineconfiguration.openshift.io";
+    let cluster = Cluster::start(Settings::default());
+    // Chart 0.1.0 had false as its default, and let the applier override it.
+    let older = cluster.path("older-chart");
+    let chart = e2e::repository("charts/nodesmith");
+    e2e::run(std::process::Command::new("cp").arg("-r").arg(chart).arg(&older)).unwrap();
+    for (file, now, then) in [
+        ("values.yaml", "install: null", "install: false"),
+        ("templates/_helpers.tpl", r#"kindIs "invalid" $install"#, "not $install"),
+    ] {
+        let text = std::fs::read_to_string(older.join(file)).unwrap();
+        assert_contains(&text, &[now]);
+        write_file(&older, file, &text.replace(now, then));
+    }
+    let helm = |arguments: &[&str]| cluster.run("helm", arguments).unwrap();
+    helm(&["install", "nodesmith", older.to_str().unwrap(), "--set=applier.enabled=true"]);
+    cluster.wait_for_crds();
+    let config = cluster.apply(&machine_config("m", "worker", &["a"]));
+
+    let upgrade = |flag| {
+        let notes = helm(&["upgrade", "nodesmith", "charts/nodesmith", flag]);
+        assert_eq!(cluster.get("MachineConfig", "m"), config);
+        let is_managed = helm(&["get", "manifest", "nodesmith"]).contains(&format!("name: {CRD}"));
+        (is_managed, notes.contains("machineConfigAPI.install=auto"))
+    };
+    assert_eq!(upgrade("--reuse-values"), (false, true));
+    assert_eq!(upgrade("--reset-then-reuse-values"), (true, false));
+    // Helm can look here, so it knows that the CRDs are ours whatever else is served.
+    let served = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let spec = json!({"group": "config.openshift.io", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}, "versions": [served]});
+    cluster.apply(&object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "things.config.openshift.io",
+        spec,
+    ));
+    cluster.wait_for_crds();
+    assert_eq!(upgrade("--reuse-values"), (true, false));
 }
 
 fn each_account_can_do_only_its_job(cluster: &Cluster) {

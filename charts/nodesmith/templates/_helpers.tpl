@@ -12,6 +12,29 @@ true
 {{- end -}}
 {{- end }}
 
+{{/*
+Not empty if the cluster is OpenShift and `lookup` finds nothing, as under `helm template` and Argo CD.
+The group machineconfiguration.openshift.io proves nothing, since our own CRDs serve it too. Nor do
+groups such as sriovnetwork.openshift.io, which add-ons bring to other clusters.
+*/}}
+{{- define "nodesmith.isOpenShiftWithoutLookup" -}}
+{{- $signs := ` ((config|operator|security)\.openshift\.io|machineconfiguration\.openshift\.io/v1/ControllerConfig)[/ ]` -}}
+{{- if regexMatch $signs (printf " %s " (join " " .Capabilities.APIVersions)) -}}
+{{- if not (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "cluster-admin") -}}
+true
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* Not empty if the MachineConfig CRDs are wanted. An unset value follows applier.enabled. */}}
+{{- define "nodesmith.wantsMachineConfigAPI" -}}
+{{- $install := .Values.machineConfigAPI.install -}}
+{{- $wanted := kindIs "invalid" $install | ternary .Values.applier.enabled $install -}}
+{{- if and $wanted (not (include "nodesmith.isOpenShiftWithoutLookup" .)) -}}
+true
+{{- end -}}
+{{- end }}
+
 {{/* These take a dict with the root as "root" and a program's name as "program". */}}
 
 {{- define "nodesmith.selector" -}}

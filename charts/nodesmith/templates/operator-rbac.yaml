@@ -30,6 +30,7 @@ rules:
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
   {{- $pools := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "machineconfigpools.machineconfiguration.openshift.io" }}
   {{- $ownsPools := or (not $pools) (eq (dig "metadata" "labels" "app.kubernetes.io/part-of" "" $pools) "nodesmith") }}
+  {{- $ownsPools = and $ownsPools (not (include "nodesmith.isOpenShiftWithoutLookup" .)) }}
   {{- if or $ownsPools .Values.applier.enabled }}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools/status], verbs: [patch]}
   {{- end }}

@@ -1,5 +1,5 @@
 {{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}
-{{- if and (or .Values.machineConfigAPI.install .Values.applier.enabled) (include "nodesmith.mayInstallCRD" (list . "machineconfigs.machineconfiguration.openshift.io")) }}
+{{- if and (include "nodesmith.wantsMachineConfigAPI" .) (include "nodesmith.mayInstallCRD" (list . "machineconfigs.machineconfiguration.openshift.io")) }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
