@@ -6,6 +6,8 @@ pub fn trials() -> Vec<Trial> {
     trials![pooled:
         a_label_changed_by_hand_comes_back,
         a_change_that_is_undone_before_our_write_is_seen_is_undone_on_the_node,
+        a_member_goes_with_the_node_feature_that_made_it_one,
+        a_write_that_is_undone_while_the_watch_is_down_is_made_again,
         a_restart_a_resync_and_an_idle_rule_write_nothing,
         kubelet_status_updates_cause_no_evaluation,
         rules_match_the_nodes_own_labels_but_not_ours,
@@ -55,6 +57,45 @@ fn a_change_that_is_undone_before_our_write_is_seen_is_undone_on_the_node(cluste
     };
     there_and_back(gpu("t4"), "F/gpu=t4", &|| drop(cluster.apply(&gpu("a100"))));
     there_and_back(rule, "F/gpu=a100 F/ruled=1", &|| cluster.delete("NodeFeatureRule", "r"));
+}
+
+fn a_member_goes_with_the_node_feature_that_made_it_one(cluster: &Cluster) {
+    let on_card = json!([{"name": "r", "matchFeatures": [{"feature": "vendor.card"}]}]);
+    cluster.apply(&nfd_object(
+        "NodeFeatureGroup",
+        "default/g",
+        json!({"featureGroupRules": on_card}),
+    ));
+    cluster.apply(&rules("r", on_card));
+    add_node(cluster, "n1", "", json!({"labels": {"gpu": "a100"}}));
+    let _operator = operator(cluster, "-feature-gates=NodeFeatureGroupAPI=true");
+    wait_for(|| labels(cluster, "n1"), "F/gpu=a100");
+    let written = version(cluster, "Node", "n1");
+    let counts = || {
+        let members = cluster.get("NodeFeatureGroup", "default/g")["status"]["nodes"].take();
+        let matched = cluster.get("NodeFeatureRule", "r")["status"]["matchedNodes"].take();
+        (members.as_array().map_or(0, Vec::len), matched.as_u64().unwrap_or(0))
+    };
+    for _ in 0..2 {
+        cluster.apply(&node_feature("vendor/card", "n1", attributes(&[("vendor.card", "a=1")])));
+        wait_for(counts, (1, 1));
+        cluster.delete("NodeFeature", "vendor/card");
+        wait_for(counts, (0, 0));
+    }
+    assert_eq!(version(cluster, "Node", "n1"), written);
+}
+
+fn a_write_that_is_undone_while_the_watch_is_down_is_made_again(cluster: &Cluster) {
+    add_node(cluster, "n1", "", json!({"labels": {"gpu": "a100"}}));
+    let proxy = Proxy::start(cluster, Fault::RefusePatches(500));
+    let _operator = cluster.operator(BINARY).through(&proxy.url).start();
+    proxy.wait_for_hit("nodes/n1");
+    proxy.set(Fault::ExpireWatches);
+    wait_for(|| labels(cluster, "n1"), "F/gpu=a100");
+    // The next list shows the Node just as the operator last saw it.
+    cluster.patch("Node", "n1", json!({"metadata": {"labels": null, "annotations": null}}));
+    proxy.set(Fault::None);
+    wait_for(|| labels(cluster, "n1"), "F/gpu=a100");
 }
 
 fn a_restart_a_resync_and_an_idle_rule_write_nothing(cluster: &Cluster) {

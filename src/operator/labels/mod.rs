@@ -5,8 +5,11 @@ mod housekeeping;
 mod metrics;
 pub(super) mod plan;
 mod prune;
+mod record;
 pub(super) mod report;
 pub(super) mod ruleset;
+#[cfg(test)]
+mod shortcut_tests;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -14,7 +17,6 @@ pub(super) mod tracking;
 
 use std::collections::HashMap;
 use std::future::ready;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,20 +31,15 @@ use tracing::{Instrument, debug, debug_span};
 
 pub use prune::prune;
 
-use super::cache::{FeatureView, NodeView, name_of};
+use super::cache::NodeView;
 use super::context::{Context, Result};
 use super::controller;
 use crate::telemetry::{Cause, Tasks};
 use edits::Edits;
 use metrics::Metrics;
 use plan::Verdict;
+use record::{CACHE_LAG, Record, hash_inputs};
 use ruleset::RuleSet;
-
-/// How long a Node's watch event is given to show our own write.
-const CACHE_LAG: Duration = Duration::from_millis(250);
-/// The same patch this many times in a row means that someone keeps undoing it.
-const REPEATS_BEFORE_PACING: u8 = 10;
-const PACE: Duration = Duration::from_millis(800);
 
 pub struct Labeller {
     context: Arc<Context>,
@@ -51,41 +48,6 @@ pub struct Labeller {
     rules: Mutex<Option<([u64; 3], Arc<RuleSet>)>>,
     records: Mutex<HashMap<String, Record>>,
     verdicts_changed: watch::Sender<()>,
-}
-
-/// What is remembered of a node between reconciles.
-struct Record {
-    verdict: Arc<Verdict>,
-    last_write: Option<Write>,
-}
-
-struct Write {
-    /// The resource version that the write replaced.
-    replaced: Option<String>,
-    /// The resource version that it made, and a hash of the inputs that it was planned on.
-    outcome: (Option<String>, u64),
-    fingerprint: u64,
-    repeats: u8,
-    at: Instant,
-}
-
-impl Write {
-    /// How long to hold back a write that is planned on `node`.
-    fn delay(&self, node: &NodeView, fingerprint: u64) -> Option<Duration> {
-        if self.replaced.is_some() && self.replaced == node.metadata.resource_version {
-            return Some(CACHE_LAG);
-        }
-        let is_a_fight = self.fingerprint == fingerprint && self.repeats >= REPEATS_BEFORE_PACING;
-        PACE.checked_sub(self.at.elapsed()).filter(|_| is_a_fight)
-    }
-}
-
-fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
-}
-
-fn hash_inputs(rules: &RuleSet, features: &[Arc<FeatureView>]) -> u64 {
-    hash((rules.epoch, Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version))))
 }
 
 impl Labeller {
@@ -130,6 +92,11 @@ impl Labeller {
             let is_news = !labeller.is_an_echo(node.name());
             ready(is_news.then(|| (ObjectRef::new(node.name()), Vec::new())))
         });
+        let labeller = self.clone();
+        let skipped = caches.nodes.changes().flat_map(move |_| {
+            stream::iter(labeller.skipped_writes()).map(|node| (node, Vec::new()))
+        });
+        let nodes = stream::select(nodes, skipped);
         let features = caches.features.changed_objects();
         let features = features.filter_map(async |(feature, cause)| {
             Some((ObjectRef::new(feature.node.as_deref()?), Vec::from_iter(cause)))
@@ -219,53 +186,53 @@ impl Labeller {
         };
         let features = self.context.caches.features.on_node(&name);
         let inputs = hash_inputs(&rules, &features);
-        if self.inputs_that_made(&node) == Some(inputs) {
+        if self.records.lock().get(&name).is_some_and(|record| record.is_settled(&node, inputs)) {
             return Ok(Action::await_change());
         }
         let started = Instant::now();
         let evaluate = || plan::plan(&node, features, &rules, |object| self.metrics.time(object));
         let plan = debug_span!("evaluate", node = name).in_scope(evaluate);
         self.metrics.count(&plan.verdict, started.elapsed());
-        self.record(&node, plan.verdict.share());
+        self.record(&node, inputs, plan.verdict.share());
         if plan.edits.is_empty() || rules.config.no_publish {
             return Ok(Action::await_change());
         }
-        self.write(&node, &plan.edits, inputs).instrument(debug_span!("write", node = name)).await
+        self.write(&node, &plan.edits).instrument(debug_span!("write", node = name)).await
     }
 
-    /// Whether the cached Node is our own write, planned on inputs that still stand. Inputs that have
-    /// changed since may have been planned on the Node before it, and found nothing to do.
+    /// Whether the cached Node is our own write, and needs no evaluation.
     fn is_an_echo(&self, name: &str) -> bool {
         let caches = &self.context.caches;
-        let written_on = caches.nodes.get(name).and_then(|node| self.inputs_that_made(&node));
         let rules = self.rules.lock().as_ref().map(|(_, rules)| rules.clone());
-        written_on.zip(rules).is_some_and(|(then, rules)| {
-            then == hash_inputs(&rules, &caches.features.on_node(name))
-        })
-    }
-
-    /// If this version of the Node is our own write, the hash of what that was planned on.
-    fn inputs_that_made(&self, node: &NodeView) -> Option<u64> {
-        let records = self.records.lock();
-        let (version, inputs) = &records.get(node.name())?.last_write.as_ref()?.outcome;
-        (*version == node.metadata.resource_version).then_some(*inputs)
-    }
-
-    fn record(&self, node: &NodeView, verdict: Arc<Verdict>) {
+        let inputs = rules.map(|rules| hash_inputs(&rules, &caches.features.on_node(name)));
+        // The Node is read under the lock, so that it is no older than the record's write.
         let mut records = self.records.lock();
-        match records.get_mut(name_of(node)) {
-            Some(record) if Arc::ptr_eq(&record.verdict, &verdict) => return,
-            Some(record) => record.verdict = verdict,
-            None => {
-                _ = records.insert(node.name().to_owned(), Record { verdict, last_write: None })
-            }
-        }
-        self.verdicts_changed.send_replace(());
+        let (Some(record), Some(node)) = (records.get_mut(name), caches.nodes.get(name)) else {
+            return false;
+        };
+        !record.note_cached(&node) && inputs.is_some_and(|inputs| record.is_settled(&node, inputs))
     }
 
-    async fn write(&self, node: &NodeView, edits: &Edits, inputs: u64) -> Result<Action> {
-        let fingerprint = hash((&edits.labels, &edits.annotations, &edits.resources));
-        let delay = |record: &Record| record.last_write.as_ref()?.delay(node, fingerprint);
+    /// The nodes whose cached version has just passed our write without showing it.
+    fn skipped_writes(&self) -> Vec<ObjectRef<NodeView>> {
+        let mut records = self.records.lock();
+        let waiting = records.iter_mut().filter(|(_, record)| record.awaits_cache());
+        let skipped = waiting.filter_map(|(name, record)| {
+            let node = self.context.caches.nodes.get(name)?;
+            record.note_cached(&node).then(|| ObjectRef::new(name))
+        });
+        skipped.collect()
+    }
+
+    fn record(&self, node: &NodeView, inputs: u64, verdict: Arc<Verdict>) {
+        let mut records = self.records.lock();
+        if records.entry(node.name().to_owned()).or_default().note_evaluation(inputs, verdict) {
+            self.verdicts_changed.send_replace(());
+        }
+    }
+
+    async fn write(&self, node: &NodeView, edits: &Edits) -> Result<Action> {
+        let delay = |record: &Record| record.delay(node, edits, Instant::now());
         if let Some(delay) = self.records.lock().get(node.name()).and_then(delay) {
             return Ok(Action::requeue(delay));
         }
@@ -276,21 +243,12 @@ impl Labeller {
         self.metrics.count_update();
         debug!(edits = edits.to_string(), "Node updated");
         if let Some(record) = self.records.lock().get_mut(node.name()) {
-            let repeated = record
-                .last_write
-                .take()
-                .filter(|last| last.fingerprint == fingerprint && last.at.elapsed() < 2 * PACE);
-            record.last_write = Some(Write {
-                replaced: node
-                    .metadata
-                    .resource_version
-                    .clone()
-                    .filter(|before| Some(before) != version.as_ref()),
-                outcome: (version, inputs),
-                fingerprint,
-                repeats: repeated.map_or(0, |last| last.repeats.saturating_add(1)),
-                at: Instant::now(),
-            });
+            record.note_write(node, edits, version, Instant::now());
+            // The cache may have moved on before the answer came.
+            let cached = self.context.caches.nodes.get(node.name());
+            if cached.is_some_and(|cached| record.note_cached(&cached)) {
+                return Ok(Action::requeue(Duration::ZERO));
+            }
         }
         Ok(Action::await_change())
     }

@@ -116,8 +116,10 @@ fn compile<K: Resource<DynamicType = ()>>(
 ) -> Vec<Arc<Compiled>> {
     let one = |object: &Arc<Guarded<K>>| {
         let (subject, generation) = (Subject::of(&**object), object.meta().generation);
-        known.get(&(&subject, generation)).copied().cloned().unwrap_or_else(|| {
-            let malformed = object.0.as_ref().err().map(|invalid| invalid.error.clone());
+        let malformed = object.0.as_ref().err().map(|invalid| invalid.error.clone());
+        // A status can make an object malformed, or sound again, within one generation.
+        let same = known.get(&(&subject, generation)).filter(|old| old.malformed == malformed);
+        same.copied().cloned().unwrap_or_else(|| {
             Arc::new(Compiled {
                 subject,
                 generation,

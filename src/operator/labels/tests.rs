@@ -11,7 +11,7 @@ use crate::operator::{Config, Options};
 use crate::testing::{decode, map};
 
 /// Does to a Node what the API server does with our patches.
-fn apply(node: &mut Value, edits: &Edits) {
+pub(super) fn apply(node: &mut Value, edits: &Edits) {
     for (pointer, changes) in [
         ("/metadata/labels", &edits.labels),
         ("/metadata/annotations", &edits.annotations),
