@@ -7,6 +7,8 @@ pub fn trials() -> Vec<Trial> {
         status_counts_matches_errors_and_rejections_in_one_write,
         a_runaway_rule_is_refused_and_the_others_go_on,
         a_malformed_object_is_reported_on_itself,
+        a_rule_that_is_no_longer_malformed_gets_its_status,
+        a_problem_that_returns_gets_another_event,
     ]
 }
 
@@ -100,4 +102,27 @@ fn a_malformed_object_is_reported_on_itself(cluster: &Cluster) {
     wait_for(|| labels(cluster, "n1"), "F/good=1 F/kept=1");
     wait_for_event(cluster, "broken", "it is skipped");
     wait_for_event(cluster, "n1", "not valid");
+}
+
+fn a_rule_that_is_no_longer_malformed_gets_its_status(cluster: &Cluster) {
+    let taint = json!({"key": "acme.io/t", "effect": "NoExecute", "timeAdded": "2030-01-01T00:00:00+99:00"});
+    let _operator = operator(cluster, "");
+    cluster.apply(&rules("r", json!([{"name": "r", "taints": [taint]}])));
+    wait_for_event(cluster, "r", "it is skipped");
+    // Without rules, it has the same counts as it had while it was malformed.
+    cluster.apply(&rules("r", json!([])));
+    wait_for_condition(cluster, "NodeFeatureRule", "r", "Valid=True/AsExpected");
+}
+
+fn a_problem_that_returns_gets_another_event(cluster: &Cluster) {
+    let events = |text: &str| {
+        let events = cluster.list("Event");
+        events.iter().filter(|event| event["message"].as_str().unwrap().contains(text)).count()
+    };
+    cluster.apply(&node("n1", ""));
+    let _operator = operator(cluster, "");
+    for (value, count) in [("first one", 1), ("second one", 1), ("first one", 2)] {
+        cluster.apply(&node_feature("default/n1", "n1", json!({"labels": {"bad": value}})));
+        wait_for(|| events(value), count);
+    }
 }

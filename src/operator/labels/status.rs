@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use kube_runtime::controller::Action;
 use parking_lot::Mutex;
 
@@ -22,8 +23,9 @@ use crate::operator::events::{Noticeboard, Subject};
 #[derive(Default)]
 struct Memory {
     noticeboard: Noticeboard,
-    /// Statuses that could not be written because the CRD, NFD's own, has no place for them.
-    unwritable: Mutex<HashMap<Subject, NodeFeatureRuleStatus>>,
+    /// Statuses that could not be written because the CRD, NFD's own, has no place for them, or
+    /// the object is malformed. Each is kept with the object's resource version at that time.
+    unwritable: Mutex<HashMap<Subject, (Option<String>, NodeFeatureRuleStatus)>>,
 }
 
 pub async fn run(labeller: Arc<Labeller>) {
@@ -84,7 +86,8 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
         }
     }
     labeller.metrics.objects_in_error.set(in_error);
-    memory.unwritable.lock().retain(|subject, _| context.caches.rules.get(&subject.name).is_some());
+    let existing: HashSet<_> = rules.objects.iter().map(|object| &object.subject).collect();
+    memory.unwritable.lock().retain(|subject, _| existing.contains(subject));
     result.and(memory.noticeboard.show(notices, context).await).map(|()| Action::await_change())
 }
 
@@ -106,7 +109,12 @@ async fn write_rule_status(
         now: Timestamp::now(),
     };
     let status = report::with_conditions(counts.clone(), object, &conditions);
-    if previous == Some(&status) || memory.unwritable.lock().get(&object.subject) == Some(&counts) {
+    if previous == Some(&status) {
+        memory.unwritable.lock().remove(&object.subject);
+        return Ok(());
+    }
+    let attempt = (stored.resource_version(), counts);
+    if memory.unwritable.lock().get(&object.subject) == Some(&attempt) {
         return Ok(());
     }
     // A malformed object's status cannot be read back to compare, so it gets an Event instead.
@@ -122,7 +130,7 @@ async fn write_rule_status(
     {
         Some(result) => result.map(|()| _ = memory.unwritable.lock().remove(&object.subject)),
         None => {
-            memory.unwritable.lock().insert(object.subject.clone(), counts);
+            memory.unwritable.lock().insert(object.subject.clone(), attempt);
             Ok(())
         }
     }
