@@ -11,6 +11,8 @@ pub fn trials() -> Vec<Trial> {
         it_writes_only_on_change_and_logs_a_problem_once,
         it_follows_its_config_and_drop_ins_and_restores_its_object,
         it_outlasts_an_outage,
+        it_publishes_every_return_to_an_earlier_state,
+        a_drop_in_that_came_during_an_outage_and_goes_is_withdrawn,
         oneshot_publishes_with_the_chosen_owners,
     ]
 }
@@ -82,6 +84,51 @@ fn it_outlasts_an_outage(cluster: &Cluster) {
     proxy.set(Fault::None);
     wait_for(|| published(cluster), map("rack=7"));
     wait_for(|| agent.status_of("/readyz"), Some(200));
+}
+
+fn it_publishes_every_return_to_an_earlier_state(cluster: &Cluster) {
+    let (host, proxy) = (host(), Proxy::start(cluster, Fault::None));
+    cluster.apply(&node("n1", ""));
+    let agent =
+        agent(cluster, &host).config("core: {sleepInterval: 0}").through(&proxy.url).start();
+    let set = |text| write_file(host.path(), &format!("{FEATURES_D}/site"), text);
+    for text in ["rack=8", "rack=7"] {
+        set(text);
+        wait_for(|| published(cluster), map(text));
+    }
+
+    // A write that was refused is not taken for published when the same is found again.
+    proxy.set(Fault::RefuseWrites);
+    set("rack=8");
+    proxy.wait_for_hit("nodefeatures/n1");
+    proxy.set(Fault::None);
+    wait_for(|| published(cluster), map("rack=8"));
+
+    // The object goes while publishing is off, and the host is as it was at the last write.
+    let passes = || agent.metric("nfd_worker_feature_discovery_duration_seconds_count");
+    let before = passes();
+    std::fs::write(&agent.config_file, "core: {sleepInterval: 0, noPublish: true}").unwrap();
+    wait_until("a pass", passes, |now| *now > before);
+    cluster.delete("NodeFeature", "default/n1");
+    std::fs::write(&agent.config_file, "core: {sleepInterval: 0}").unwrap();
+    wait_for(|| published(cluster), map("rack=8"));
+}
+
+fn a_drop_in_that_came_during_an_outage_and_goes_is_withdrawn(cluster: &Cluster) {
+    let (host, proxy) = (host(), Proxy::start(cluster, Fault::RefuseWrites));
+    cluster.apply(&node("n1", ""));
+    let _agent =
+        agent(cluster, &host).config("core: {sleepInterval: 0}").through(&proxy.url).spawn();
+    proxy.wait_for_hit("nodefeatures");
+    let extra = format!("{FEATURES_D}/extra");
+    write_file(host.path(), &extra, "row=1\n");
+    let tries = proxy.hits().len();
+    wait_until("a try that has read it", || proxy.hits().len(), |now| *now >= tries + 2);
+    proxy.set(Fault::None);
+    wait_for(|| published(cluster), map("rack=7 row=1"));
+    // The folder is now as it was when the agent started.
+    std::fs::remove_file(host.path().join(extra)).unwrap();
+    wait_for(|| published(cluster), map("rack=7"));
 }
 
 fn oneshot_publishes_with_the_chosen_owners(cluster: &Cluster) {

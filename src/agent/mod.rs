@@ -103,8 +103,9 @@ impl Agent {
     async fn run(mut self, mut stored_version: watch::Receiver<Option<String>>, health: Health) {
         let mut backoff = Backoff::up_to(LONGEST_RETRY);
         let machine = self.machine.clone();
-        let mut drop_ins = Settled::new(machine.drop_in_stamp());
         loop {
+            // Any pass reads the drop-ins, so a change is a change since the latest pass.
+            let mut drop_ins = Settled::new(machine.drop_in_stamp());
             if let Err(error) = self.pass().await {
                 warn!(error = error.to_string(), "trying again");
                 sleep(backoff.delay()).await;
