@@ -1,7 +1,9 @@
 //! A node's features in the form that is cached and matched.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::Deserialize;
 
@@ -13,21 +15,54 @@ static ALL: Interner<Feature> = Interner::new();
 /// Features sorted by name. Each is shared with every node on which it is the same.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Published")]
-pub struct Facts(Box<[Arc<Feature>]>);
+pub struct Facts(Arc<List>);
+
+/// What all clones of one `Facts` have in common, so that they count as one publisher.
+#[derive(Debug, Default, PartialEq)]
+struct List {
+    features: Box<[Arc<Feature>]>,
+    /// True for a NodeFeature's own list, and false for a merged one.
+    is_published: bool,
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        for feature in self.features.iter().filter(|_| self.is_published) {
+            feature.publishers.0.fetch_sub(1, Relaxed);
+        }
+    }
+}
 
 /// One name can stand for flags, attributes and instances at once.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Feature {
     pub name: String,
     pub flags: Option<Pairs>,
     pub attributes: Option<Pairs>,
     pub instances: Option<Box<[Pairs]>>,
+    publishers: Publishers,
+}
+
+/// How many NodeFeatures in memory have a feature. It is no part of the feature's value.
+#[derive(Debug, Default)]
+struct Publishers(AtomicUsize);
+
+impl PartialEq for Publishers {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Publishers {}
+
+impl Hash for Publishers {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Facts {
     pub fn get(&self, name: &str) -> Option<&Arc<Feature>> {
-        let found = self.0.binary_search_by(|feature| feature.name.as_str().cmp(name));
-        found.ok().map(|index| &self.0[index])
+        let found = self.0.features.binary_search_by(|feature| feature.name.as_str().cmp(name));
+        found.ok().map(|index| &self.0.features[index])
     }
 
     pub fn attributes(&self, name: &str) -> Option<&Pairs> {
@@ -35,23 +70,28 @@ impl Facts {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Feature> {
-        self.0.iter().map(|feature| &**feature)
+        self.0.features.iter().map(|feature| &**feature)
     }
 
     /// Flags and instances add up. Of two values for one attribute, the later wins.
     pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Facts>) -> Self {
         let mut merged = BTreeMap::<&str, Arc<Feature>>::new();
-        for feature in layers.into_iter().flat_map(|facts| &facts.0) {
+        for feature in layers.into_iter().flat_map(|facts| &facts.0.features) {
             merged
                 .entry(&feature.name)
                 .and_modify(|earlier| *earlier = Arc::new(earlier.overlaid_with(feature)))
                 .or_insert_with(|| feature.clone());
         }
-        Self(merged.into_values().collect())
+        Self(Arc::new(List { features: merged.into_values().collect(), is_published: false }))
     }
 }
 
 impl Feature {
+    /// Whether more than one NodeFeature has it.
+    pub fn is_shared(&self) -> bool {
+        self.publishers.0.load(Relaxed) > 1
+    }
+
     fn overlaid_with(&self, later: &Self) -> Self {
         fn join<T: Clone>(a: &Option<T>, b: &Option<T>, both: fn(&T, &T) -> T) -> Option<T> {
             match (a, b) {
@@ -65,6 +105,7 @@ impl Feature {
             flags: join(&self.flags, &later.flags, union),
             attributes: join(&self.attributes, &later.attributes, union),
             instances: join(&self.instances, &later.instances, |a, b| [&**a, b].concat().into()),
+            publishers: Publishers::default(),
         }
     }
 }
@@ -104,8 +145,15 @@ impl From<Published> for Facts {
             let instances = set.elements.into_iter().map(|instance| instance.attributes);
             features.entry(name).or_default().instances = Some(instances.collect());
         }
-        let share = |(name, feature)| ALL.share(Feature { name, ..feature });
-        Self(features.into_iter().map(share).collect())
+        let share = |(name, feature)| {
+            let shared = ALL.share(Feature { name, ..feature });
+            shared.publishers.0.fetch_add(1, Relaxed);
+            shared
+        };
+        Self(Arc::new(List {
+            features: features.into_iter().map(share).collect(),
+            is_published: true,
+        }))
     }
 }
 

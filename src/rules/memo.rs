@@ -8,8 +8,6 @@ use parking_lot::Mutex;
 use super::facts::Feature;
 
 const MAX_REMEMBERED: usize = 64;
-/// A feature that only one node has is held by its NodeFeature and by the evaluation under way.
-const HOLDERS_OF_UNSHARED: usize = 2;
 
 /// The latest few results, each with what it came from.
 pub struct Recent<K, T>(Mutex<VecDeque<(K, T)>>);
@@ -48,7 +46,8 @@ impl<T: Clone> Memo<T> {
         features: &[Option<&Arc<Feature>>],
         compute: impl FnOnce() -> T,
     ) -> T {
-        if features.iter().flatten().any(|one| Arc::strong_count(one) <= HOLDERS_OF_UNSHARED) {
+        // No other node could use the result, and keeping it would push out those that others can.
+        if features.iter().flatten().any(|one| !one.is_shared()) {
             return compute();
         }
         let is_same = |known: &Identities| {
@@ -66,17 +65,42 @@ impl<T: Clone> Memo<T> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::rules::Facts;
+    use crate::testing::decode;
+
+    /// Features are shared across the process, so each test has its own values.
+    fn node(value: &str) -> Facts {
+        decode(json!({"attributes": {"memo.test": {"elements": {"value": value}}}}))
+    }
+
+    /// Gives, for each node that it is called with, the number of the run that made its result.
+    fn runs() -> impl FnMut(&Facts) -> u32 {
+        let (memo, mut runs) = (Memo::new(), 0..);
+        move |node| memo.get_or_compute(&[node.get("memo.test")], || runs.next().unwrap())
+    }
 
     #[test]
     fn only_the_same_shared_features_give_a_remembered_result() {
-        let fleet = || Vec::from_iter(std::iter::repeat_n(Arc::new(Feature::default()), 3));
-        let (a, b, alone) = (fleet(), fleet(), Arc::default());
-        let memo = Memo::new();
-        let mut runs = 0..;
-        let results =
-            [Some(&a[0]), Some(&b[0]), Some(&a[1]), None, None, Some(&alone), Some(&alone)]
-                .map(|feature| memo.get_or_compute(&[feature], || runs.next().unwrap()));
+        let ([a, also_a, b, _also_b, alone], none) =
+            (["a", "a", "b", "b", "c"].map(node), Facts::default());
+        let results = [&a, &b, &also_a, &none, &none, &alone, &alone].map(runs());
         assert_eq!(results, [0, 1, 0, 2, 2, 3, 4]);
+    }
+
+    #[test]
+    fn nodes_with_features_of_their_own_push_out_nothing_however_often_they_are_cloned() {
+        let (shared, mut run) = (["shared", "shared"].map(node), runs());
+        assert_eq!(run(&shared[0]), 0);
+        for index in 0..2 * MAX_REMEMBERED {
+            let before_an_update = node(&format!("own {index}"));
+            let own = node(&format!("own {index}"));
+            drop(before_an_update);
+            let _clones = (own.clone(), own.get("memo.test").cloned(), Facts::merge([&own]));
+            run(&Facts::merge([&own]));
+        }
+        assert_eq!(run(&shared[1]), 0);
     }
 }
