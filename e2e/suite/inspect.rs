@@ -25,9 +25,13 @@ fn explain_names_the_source_or_the_failing_expression(cluster: &Cluster) {
     ));
     let rule = |name: &str, feature: &str, tests: Value| json!({"name": name, "labels": {name: "1"}, "matchFeatures": [{"feature": feature, "matchExpressions": tests}]});
     let is = |value: &str| json!({"op": "In", "value": [value]});
+    // A message shortens these two keys to the same text.
+    let long = ["a", "b"].map(|name| format!("{}kubernetes.io/{name}", "long.".repeat(30)));
     cluster.apply(&rules(
         "r",
         json!([
+            rule(&long[0], "kernel.version", json!({})),
+            rule(&long[1], "kernel.version", json!({})),
             rule("nvidia", "pci.device", json!({"vendor": is("10de")})),
             rule("gpu", "pci.device", json!({"class": is("0300"), "vendor": is("10de")})),
             rule("new", "kernel.version", json!({"major": {"op": "Gt", "value": ["5"]}})),
@@ -60,6 +64,7 @@ fn explain_names_the_source_or_the_failing_expression(cluster: &Cluster) {
         ("new", "rule \"new\" of NodeFeatureRule r\n    kernel.version: major Gt [5] fails on 5\n"),
         ("usb", "the node has no feature usb.device"),
         ("kubernetes.io/mine", "Kubernetes reserves its namespace"),
+        (&long[0], "Kubernetes reserves its namespace"),
         ("team", "from no rule or NodeFeature\n    team=db"),
         ("unheard-of", "no rule or NodeFeature names it"),
     ] {

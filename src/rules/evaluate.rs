@@ -38,6 +38,8 @@ pub struct Outputs {
 pub struct Problem {
     pub origin: Origin,
     pub kind: ProblemKind,
+    /// The rejected output's key, cut only if it is longer than any valid one. `None` for an error.
+    key: Option<String>,
     pub message: String,
 }
 
@@ -67,11 +69,22 @@ impl Problem {
     ) -> Self {
         let message = format!("{kind} {:?}={:?}: {reason}", shorten(key, 120), shorten(value, 80));
         let message = shorten(&message, Self::MAX_LENGTH);
-        Self { origin, kind: ProblemKind::Rejected(kind), message }
+        let key = Some(shorten(key, Self::MAX_LENGTH));
+        Self { origin, kind: ProblemKind::Rejected(kind), key, message }
+    }
+
+    /// Whether this is the rejection of an output with that key.
+    pub fn rejects(&self, key: &str) -> bool {
+        self.key == Some(shorten(key, Self::MAX_LENGTH))
     }
 
     pub fn error(origin: Origin, message: &str) -> Self {
-        Self { origin, kind: ProblemKind::Error, message: shorten(message, Self::MAX_LENGTH) }
+        Self {
+            origin,
+            kind: ProblemKind::Error,
+            key: None,
+            message: shorten(message, Self::MAX_LENGTH),
+        }
     }
 }
 

@@ -53,7 +53,7 @@ pub fn report<'a>(
             objects[object_of[of_one_object[0]]].matched_nodes += 1;
             of_one_object.iter().for_each(|rule| tallies[*rule].matched += 1);
         }
-        for Problem { origin, kind, message } in &verdict.problems {
+        for Problem { origin, kind, message, .. } in &verdict.problems {
             let Origin::Rule(rule) = *origin else { continue };
             let tally = if *kind == ProblemKind::Error {
                 &mut tallies[rule].errors

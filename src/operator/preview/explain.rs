@@ -133,11 +133,11 @@ fn explain_labels(
         );
     }
     for problem in verdict.problems {
-        let is_about_key = problem.kind == crate::rules::ProblemKind::Error
-            || key.is_none_or(|key| problem.message.contains(&format!("{key:?}")));
-        if is_about_key
-            && (problem.kind != crate::rules::ProblemKind::Error || is_asked(problem.origin))
-        {
+        let is_relevant = match problem.kind {
+            crate::rules::ProblemKind::Error => is_asked(problem.origin),
+            crate::rules::ProblemKind::Rejected(_) => key.is_none_or(|key| problem.rejects(key)),
+        };
+        if is_relevant {
             explanation
                 .misses
                 .push(Miss { source: title(problem.origin), reason: problem.message });
