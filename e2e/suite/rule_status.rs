@@ -49,6 +49,11 @@ fn status_counts_matches_errors_and_rejections_in_one_write(cluster: &Cluster) {
     wait_for(|| cluster.writes_since(mark, "nodefeaturerules").len(), 1);
     wait_for(|| operator.metric("nodesmith_nodefeaturerules_in_error"), Some(1.0));
 
+    // A rejected output makes the object invalid, but is not counted as an error.
+    cluster.apply(&rules("r", json!([{"name": "r", "labels": {"bad": "not valid"}}])));
+    wait_for_condition(cluster, "NodeFeatureRule", "r", "Valid=False/OutputRejected");
+    wait_for(|| operator.metric("nodesmith_nodefeaturerules_in_error"), Some(0.0));
+
     cluster.apply(&rules("r", json!([{"name": "fine"}])));
     wait_for_condition(cluster, "NodeFeatureRule", "r", "Valid=True/AsExpected");
     cluster.delete("Node", "n00");

@@ -21,6 +21,29 @@ pub struct Report<'a> {
     pub notices: Vec<Notice>,
 }
 
+/// Why a rule object is not valid, or why it, a group or a NodeFeature gets an Event.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reason {
+    Malformed,
+    RuleError,
+    OutputRejected,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Malformed => "Malformed",
+            Self::RuleError => "RuleError",
+            Self::OutputRejected => "OutputRejected",
+        }
+    }
+
+    /// Whether a rule failed to run, rather than ran and had an output rejected.
+    pub fn is_error(self) -> bool {
+        self != Self::OutputRejected
+    }
+}
+
 /// For each message, on how many nodes, and the first of them.
 type Tally<'a> = BTreeMap<&'a str, (i32, &'a str)>;
 
@@ -85,7 +108,7 @@ pub fn report<'a>(
             problems
                 .iter()
                 .take(MAX_LISTED)
-                .map(|problem| group.subject.clone().warning("RuleError", problem)),
+                .map(|problem| group.subject.clone().warning(Reason::RuleError.name(), problem)),
         );
     }
     Report { objects, members, notices }
@@ -96,7 +119,8 @@ fn rejected_labels(verdict: &Verdict) -> impl Iterator<Item = Notice> {
         let own =
             verdict.problems.iter().filter(|problem| problem.origin == Origin::NodeFeature(index));
         let message = some_of(own.map(|problem| &problem.message));
-        (!message.is_empty()).then(|| source.clone().warning("OutputRejected", &message))
+        (!message.is_empty())
+            .then(|| source.clone().warning(Reason::OutputRejected.name(), &message))
     })
 }
 
@@ -132,7 +156,7 @@ fn most_common(tally: Tally) -> Vec<RuleProblem> {
 }
 
 /// The object's problems, the gravest first, each with its reason.
-pub fn problems(object: &Compiled, status: &NodeFeatureRuleStatus) -> Vec<(&'static str, String)> {
+pub fn problems(object: &Compiled, status: &NodeFeatureRuleStatus) -> Vec<(Reason, String)> {
     let of = |reason, list: fn(&RuleStatus) -> &[RuleProblem]| {
         status.rules.iter().flat_map(move |rule| {
             list(rule)
@@ -141,10 +165,10 @@ pub fn problems(object: &Compiled, status: &NodeFeatureRuleStatus) -> Vec<(&'sta
         })
     };
     let malformed =
-        object.malformed.iter().map(|error| ("Malformed", format!("it is skipped: {error}")));
+        object.malformed.iter().map(|error| (Reason::Malformed, format!("it is skipped: {error}")));
     malformed
-        .chain(of("RuleError", |rule| &rule.errors))
-        .chain(of("OutputRejected", |rule| &rule.rejected))
+        .chain(of(Reason::RuleError, |rule| &rule.errors))
+        .chain(of(Reason::OutputRejected, |rule| &rule.rejected))
         .collect()
 }
 
@@ -160,10 +184,13 @@ pub fn with_conditions(
             "AsExpected",
             "every rule ran, and all of its outputs were accepted",
         ),
-        [(reason, only)] => conditions.make("Valid", false, reason, only),
-        [(reason, first), ..] => {
-            conditions.make("Valid", false, reason, &format!("{first}; status.rules has more"))
-        }
+        [(reason, only)] => conditions.make("Valid", false, reason.name(), only),
+        [(reason, first), ..] => conditions.make(
+            "Valid",
+            false,
+            reason.name(),
+            &format!("{first}; status.rules has more"),
+        ),
     }];
     status
 }

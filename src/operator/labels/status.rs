@@ -74,14 +74,14 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
     let mut in_error = 0;
     for (object, status) in rules.objects.iter().zip(objects) {
         let problems = report::problems(object, &status);
-        in_error += i64::from(problems.iter().any(|(reason, _)| *reason != "OutputRejected"));
+        in_error += i64::from(problems.iter().any(|(reason, _)| reason.is_error()));
         result = result.and(write_rule_status(context, object, status, &memory).await);
         if memory.unwritable.lock().contains_key(&object.subject) {
             notices.splice(
                 0..0,
-                problems
-                    .iter()
-                    .map(|(reason, message)| object.subject.clone().warning(reason, message)),
+                problems.iter().map(|(reason, message)| {
+                    object.subject.clone().warning(reason.name(), message)
+                }),
             );
         }
     }
