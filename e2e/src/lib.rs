@@ -4,6 +4,7 @@
 mod api;
 mod audit;
 mod cluster;
+mod kubelet;
 pub mod objects;
 mod process;
 mod program;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use api::{Api, path_of};
 pub use audit::Request;
 pub use cluster::{Cluster, Settings};
+pub use kubelet::Kubelet;
 pub use process::{Process, free_port, run, tool};
 pub use program::{Launch, Program, http_get};
 pub use proxy::{Fault, Proxy};

@@ -1,11 +1,15 @@
-//! The kubelet's and the control plane's files on fixture hosts. The test plays their processes, and
-//! the real API server answers for their health.
+//! The kubelet's and the control plane's files on fixture hosts. The test plays their processes:
+//! the real API server answers for the control plane's health, and a stand-in for the kubelet.
+
+use e2e::Kubelet;
 
 use crate::fixture_host::FixtureHost;
 use crate::support::*;
 
 const MANAGER: &str = "etc/kubernetes/manifests/kube-controller-manager.yaml";
 const KUBELET: &str = "var/lib/kubelet/config.yaml";
+/// The config that the kubelet read when it last started.
+const RUNNING_KUBELET: &str = "run/kubelet.yaml";
 const CRIO: &str = "etc/crio/crio.conf.d/99-nodesmith.conf";
 const COMPONENTS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
 
@@ -17,6 +21,9 @@ pub fn trials() -> Vec<Trial> {
         probes_are_exact_or_raised_and_outlast_an_upgrade,
         evented_pleg_goes_a_node_at_a_time_and_reaches_crio,
         a_control_plane_out_of_reach_slows_no_kubelet,
+        a_kubelet_whose_flag_overrides_the_file_is_not_applied_and_gets_its_file_back,
+        a_kubelet_that_refuses_configz_is_judged_by_its_health,
+        a_value_that_left_the_file_counts_until_the_kubelet_restarts,
     ]
 }
 
@@ -70,14 +77,31 @@ fn run_static_pods(host: &FixtureHost) {
     }
 }
 
-fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
+/// A host with a kubelet, and no applier yet.
+fn kubelet_host<'a>(cluster: &'a Cluster, name: &'static str) -> (FixtureHost<'a>, Kubelet) {
     let host = FixtureHost::new(cluster, name, "");
+    let kubelet = Kubelet::start(cluster, name, host.root.path().join(RUNNING_KUBELET));
     let config = format!(
-        "healthzPort: 0\nnodeStatusReportFrequency: 0s\nnodeStatusUpdateFrequency: 0s\nport: {} # kept\n",
-        port(cluster)
+        "healthzPort: {}\nnodeStatusReportFrequency: 0s\nnodeStatusUpdateFrequency: 0s\nport: {} # kept\n",
+        kubelet.health_port, kubelet.port
     );
     host.write(KUBELET, &config);
-    host.running()
+    restart_kubelet(&host);
+    let restart = format!(r#"[ "$*" != "restart kubelet" ] || cp {KUBELET} {RUNNING_KUBELET}"#);
+    host.install("systemctl", &restart);
+    (host, kubelet)
+}
+
+fn restart_kubelet(host: &FixtureHost) {
+    // The stand-in may be reading, and must not find half a file.
+    host.write("run/next", &host.read(KUBELET));
+    let root = host.root.path();
+    std::fs::rename(root.join("run/next"), root.join(RUNNING_KUBELET)).unwrap();
+}
+
+fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> (FixtureHost<'a>, Kubelet) {
+    let (host, kubelet) = kubelet_host(cluster, name);
+    (host.running(), kubelet)
 }
 
 fn status(cluster: &Cluster) -> Value {
@@ -89,7 +113,7 @@ fn is_applied(cluster: &Cluster) -> bool {
 }
 
 fn a_jump_to_low_and_the_way_back_keep_the_safe_order(cluster: &Cluster) {
-    let (planes, worker) =
+    let (planes, (worker, kubelet)) =
         (["cp1", "cp2"].map(|name| control_plane(cluster, name)), worker(cluster, "w1"));
     let own_kubelet = worker.read(KUBELET);
     let _operator = operator(cluster, "");
@@ -126,6 +150,7 @@ fn a_jump_to_low_and_the_way_back_keep_the_safe_order(cluster: &Cluster) {
         (worker.read(KUBELET), worker.read("calls")),
         (expected, "systemctl restart kubelet\n".into())
     );
+    assert_eq!(kubelet.answers().last(), Some(&200));
     let api_server = planes[1].read("etc/kubernetes/manifests/kube-apiserver.yaml");
     assert_contains(
         &api_server,
@@ -160,7 +185,7 @@ fn a_jump_to_low_and_the_way_back_keep_the_safe_order(cluster: &Cluster) {
 }
 
 fn a_component_that_stays_down_gets_its_file_back_without_the_api_server(cluster: &Cluster) {
-    let (mut first, worker) = (control_plane(cluster, "cp1"), worker(cluster, "w1"));
+    let (mut first, (worker, _kubelet)) = (control_plane(cluster, "cp1"), worker(cluster, "w1"));
     let _operator = operator(cluster, "");
     let own = first.read(MANAGER);
     cluster.apply(&node_config(json!({"workerLatencyProfile": "MediumUpdateAverageReaction"})));
@@ -251,7 +276,9 @@ fn evented_pleg_goes_a_node_at_a_time_and_reaches_crio(cluster: &Cluster) {
         json!({"matchExpressions": [{"key": "none", "operator": "DoesNotExist"}]});
     pool["spec"]["maxUnavailable"] = 2.into();
     cluster.apply(&pool);
-    let hosts = ["w1", "w2"].map(|name| worker(cluster, name));
+    let [(first, _first_kubelet), (second, _second_kubelet)] =
+        ["w1", "w2"].map(|name| worker(cluster, name));
+    let hosts = [first, second];
     let own = hosts[0].read(KUBELET);
     hosts[0].write("run/crio/crio.sock", "");
     // Each kubelet counts as restarted once its old process is gone.
@@ -259,12 +286,8 @@ fn evented_pleg_goes_a_node_at_a_time_and_reaches_crio(cluster: &Cluster) {
     let _operator = operator(cluster, "");
     cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
     let gates = || {
-        hosts
-            .iter()
-            .filter(|host| {
-                host.read(KUBELET) == own.clone() + "featureGates:\n  EventedPLEG: true\n"
-            })
-            .count()
+        let gate = "# kept\nfeatureGates:\n  EventedPLEG: true\n";
+        hosts.iter().filter(|host| host.read(KUBELET).ends_with(gate)).count()
     };
     wait_for(gates, 1);
     wait_for(
@@ -287,12 +310,13 @@ fn evented_pleg_goes_a_node_at_a_time_and_reaches_crio(cluster: &Cluster) {
 
     // CRI-O gets its drop-in even where the gate is the host's own.
     hosts[0].write(KUBELET, &(own + "featureGates: {EventedPLEG: true}\n"));
+    restart_kubelet(&hosts[0]);
     cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
     wait_for(|| (is_applied(cluster), hosts[0].read(CRIO).contains("true")), (true, true));
 }
 
 fn a_control_plane_out_of_reach_slows_no_kubelet(cluster: &Cluster) {
-    let worker = worker(cluster, "w1");
+    let (worker, _kubelet) = worker(cluster, "w1");
     let _operator = operator(cluster, "");
     let out_of_reach = || {
         wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=False/ControlPlaneOutOfReach")
@@ -309,4 +333,71 @@ fn a_control_plane_out_of_reach_slows_no_kubelet(cluster: &Cluster) {
     worker.wait_for_answer("kubelet", "Pending");
     settle_rollout(cluster);
     assert_eq!(worker.read("calls"), "");
+}
+
+fn a_kubelet_whose_flag_overrides_the_file_is_not_applied_and_gets_its_file_back(
+    cluster: &Cluster,
+) {
+    let (plane, (host, kubelet)) = (control_plane(cluster, "cp"), kubelet_host(cluster, "w1"));
+    // /configz spells this as 5m0s, which is no difference.
+    let own = host.read(KUBELET).replacen(" 0s", " 300s", 1);
+    host.write(KUBELET, &own);
+    restart_kubelet(&host);
+    let _applier =
+        cluster.applier(BINARY, "w1", host.root.path()).args(["--recovery-timeout=0s"]).start();
+    let _operator = operator(cluster, "");
+    let outcome_of = |profile: &str| {
+        cluster.apply(&node_config(json!({"workerLatencyProfile": profile})));
+        let conditions = || {
+            run_static_pods(&plane);
+            let config = cluster.get("NodeConfig", "cluster");
+            ["Applied", "Degraded"].map(|name| condition(&config, name)["status"] == "True")
+        };
+        wait_until("an outcome", conditions, |found| found.contains(&true))
+    };
+    assert_eq!(outcome_of("MediumUpdateAverageReaction"), [true, false]);
+    let medium = host.read(KUBELET);
+    assert_contains(&medium, &["300s", "nodeStatusUpdateFrequency: 20s"]);
+
+    kubelet.set_flags(json!({"nodeStatusUpdateFrequency": "20s"}));
+    assert_eq!(outcome_of("LowUpdateSlowReaction"), [false, true]);
+    assert_contains(
+        &host.wait_for_answer("kubelet", "Failed"),
+        &[r#"/configz shows "20s" for nodeStatusUpdateFrequency"#, "previous file"],
+    );
+    assert_eq!([host.read(KUBELET), host.read(RUNNING_KUBELET)], [&*medium, &medium]);
+    assert_eq!(host.calls("systemctl restart kubelet"), 3);
+}
+
+fn a_kubelet_that_refuses_configz_is_judged_by_its_health(cluster: &Cluster) {
+    let (host, kubelet) = worker(cluster, "w1");
+    kubelet.authorize_as_before_1_33();
+    let _operator = operator(cluster, "");
+    cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
+    wait_for(|| is_applied(cluster), true);
+    assert_contains(&host.read(RUNNING_KUBELET), &["EventedPLEG: true"]);
+    assert_eq!(kubelet.answers().last(), Some(&403));
+}
+
+fn a_value_that_left_the_file_counts_until_the_kubelet_restarts(cluster: &Cluster) {
+    let (mut host, _kubelet) = worker(cluster, "w1");
+    let own = host.read(KUBELET);
+    let _operator = operator(cluster, "");
+    cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
+    wait_for(|| is_applied(cluster), true);
+
+    // The gate leaves the file by another's hand, and is no longer wanted when the applier looks.
+    host.stop();
+    host.write(KUBELET, &own);
+    cluster.delete("NodeConfig", "cluster");
+    let gate = || cluster.get("NodeState", "w1")["spec"]["kubelet"]["eventedPleg"].take();
+    wait_for(gate, Value::Null);
+    host.restart();
+    assert_contains(
+        &host.wait_for_answer("kubelet", "Applying"),
+        &["/configz still shows true for featureGates/EventedPLEG"],
+    );
+    assert_eq!(cluster.names("NodeConfig"), ["cluster"]);
+    restart_kubelet(&host);
+    wait_for(|| cluster.names("NodeConfig").len(), 0);
 }

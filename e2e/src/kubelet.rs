@@ -1,0 +1,172 @@
+//! A stand-in for the two endpoints of a kubelet that the applier reads, on loopback.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::routing::get;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::{Api, Cluster, RUNTIME};
+
+pub struct Kubelet {
+    /// Serves `/configz` and `/healthz` over HTTPS.
+    pub port: u16,
+    /// Serves `/healthz` over HTTP.
+    pub health_port: u16,
+    shared: Arc<Shared>,
+    servers: [tokio::task::JoinHandle<()>; 2],
+}
+
+struct Shared {
+    api: Api,
+    node: String,
+    config_file: PathBuf,
+    /// Fields that command-line flags set, which win over the file.
+    flags: Mutex<Value>,
+    /// The subresource of its Node that a caller must be allowed to get.
+    subresource: Mutex<&'static str>,
+    answers: Mutex<Vec<u16>>,
+}
+
+impl Kubelet {
+    /// `config_file` holds the config as of the last restart: to copy over it is to restart.
+    pub fn start(cluster: &Cluster, node: &str, config_file: PathBuf) -> Self {
+        let shared = Arc::new(Shared {
+            api: Api::clone(cluster),
+            node: node.into(),
+            config_file,
+            flags: Mutex::new(json!({})),
+            subresource: Mutex::new("configz"),
+            answers: Mutex::default(),
+        });
+        // Any self-signed certificate will do, and the API server has made one.
+        let chain = CertificateDer::pem_file_iter(cluster.path("certs/apiserver.crt")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(cluster.path("certs/apiserver.key")).unwrap();
+        #[expect(
+            deprecated,
+            reason = "ring lacks only post-quantum algorithms, and kube uses it too"
+        )]
+        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+        let tls = ServerConfig::builder_with_provider(provider.into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let tls = tls.with_single_cert(chain.map(Result::unwrap).collect(), key).unwrap();
+        let bind = || RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (secure, plain) = (bind(), bind());
+        let [port, health_port] = [&secure, &plain].map(|one| one.local_addr().unwrap().port());
+        let health = axum::Router::new().route("/healthz", get(async || "ok"));
+        let all = health.clone().route("/configz", get(configz).with_state(shared.clone()));
+        let secure = TlsListener(secure, Arc::new(tls).into());
+        let servers = [
+            RUNTIME.spawn(async { axum::serve(secure, all).await.unwrap() }),
+            RUNTIME.spawn(async { axum::serve(plain, health).await.unwrap() }),
+        ];
+        Self { port, health_port, shared, servers }
+    }
+
+    pub fn set_flags(&self, fields: Value) {
+        *self.shared.flags.lock() = fields;
+    }
+
+    /// Before Kubernetes 1.33, `/configz` needs the right to `nodes/proxy`.
+    pub fn authorize_as_before_1_33(&self) {
+        *self.shared.subresource.lock() = "proxy";
+    }
+
+    /// The status of each answer to `/configz` so far.
+    pub fn answers(&self) -> Vec<u16> {
+        self.shared.answers.lock().clone()
+    }
+}
+
+impl Drop for Kubelet {
+    fn drop(&mut self) {
+        self.servers.iter().for_each(|server| server.abort());
+    }
+}
+
+struct TlsListener(TcpListener, TlsAcceptor);
+
+impl axum::serve::Listener for TlsListener {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (connection, address) = self.0.accept().await.unwrap();
+            if let Ok(connection) = self.1.accept(connection).await {
+                return (connection, address);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+async fn configz(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> (StatusCode, String) {
+    let status = authorize(&shared, &headers).await;
+    shared.answers.lock().push(status.as_u16());
+    if status != StatusCode::OK {
+        return (status, status.to_string());
+    }
+    let mut config = with_defaults(crate::objects::read(&shared.config_file).remove(0));
+    config.as_object_mut().unwrap().extend(shared.flags.lock().as_object().unwrap().clone());
+    (status, json!({"kubeletconfig": config}).to_string())
+}
+
+/// Asks the API server, as a kubelet in webhook mode does.
+async fn authorize(shared: &Shared, headers: &HeaderMap) -> StatusCode {
+    let review = async |path, spec: Value| {
+        let answer = shared.api.send("POST", path, &json!({"spec": spec})).await.unwrap();
+        serde_json::from_str::<Value>(&answer).unwrap()["status"].take()
+    };
+    let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let Some(token) = bearer.and_then(|value| value.strip_prefix("Bearer ")) else {
+        return StatusCode::UNAUTHORIZED;
+    };
+    let caller =
+        review("/apis/authentication.k8s.io/v1/tokenreviews", json!({"token": token})).await;
+    if caller["authenticated"] != true {
+        return StatusCode::UNAUTHORIZED;
+    }
+    let subresource = *shared.subresource.lock();
+    let wanted = json!({"verb": "get", "resource": "nodes", "subresource": subresource, "name": shared.node});
+    let spec = json!({"user": caller["user"]["username"], "groups": caller["user"]["groups"], "resourceAttributes": wanted});
+    let access = review("/apis/authorization.k8s.io/v1/subjectaccessreviews", spec).await;
+    if access["allowed"] == true { StatusCode::OK } else { StatusCode::FORBIDDEN }
+}
+
+/// Zero means unset. An unset report frequency follows the update frequency, if that is set.
+fn with_defaults(mut config: Value) -> Value {
+    let [update, report] = ["nodeStatusUpdateFrequency", "nodeStatusReportFrequency"]
+        .map(|field| config[field].as_str().map(seconds).filter(|seconds| *seconds > 0));
+    let lease = config["nodeLeaseDurationSeconds"].as_u64().filter(|seconds| *seconds > 0);
+    config["nodeStatusUpdateFrequency"] = go_duration(update.unwrap_or(10)).into();
+    config["nodeStatusReportFrequency"] = go_duration(report.or(update).unwrap_or(300)).into();
+    config["nodeLeaseDurationSeconds"] = lease.unwrap_or(40).into();
+    config
+}
+
+/// Reads whole minutes and seconds, as in `1m30s`.
+fn seconds(duration: &str) -> u64 {
+    let (minutes, rest) = duration.split_once('m').unwrap_or(("0", duration));
+    let seconds = rest.strip_suffix('s').map_or(0, |number| number.parse().unwrap());
+    60 * minutes.parse::<u64>().unwrap() + seconds
+}
+
+fn go_duration(seconds: u64) -> String {
+    match seconds / 60 {
+        0 => format!("{seconds}s"),
+        minutes => format!("{minutes}m{}s", seconds % 60),
+    }
+}
