@@ -94,6 +94,25 @@ pub fn node_config(spec: Value) -> Value {
     object("nodesmith.io/v1alpha1", "NodeConfig", "cluster", spec)
 }
 
+/// A CRD that takes any content and has no status subresource.
+pub fn schemaless_crd(api_version: &str, kind: &str, scope: &str) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let plural = format!("{}s", kind.to_lowercase());
+    let spec = json!({
+        "group": group,
+        "scope": scope,
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+    });
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &format!("{plural}.{group}"),
+        spec,
+    )
+}
+
 /// The documents of a YAML file.
 pub fn read(path: impl AsRef<std::path::Path>) -> Vec<Value> {
     let documents =

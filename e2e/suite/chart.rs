@@ -147,14 +147,7 @@ fn reused_values_of_an_older_chart_keep_the_crds_and_warn() {
     assert_eq!(upgrade("--reuse-values"), (false, true));
     assert_eq!(upgrade("--reset-then-reuse-values"), (true, false));
     // Helm can look here, so it knows that the CRDs are ours whatever else is served.
-    let served = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    let spec = json!({"group": "config.openshift.io", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}, "versions": [served]});
-    cluster.apply(&object(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        "things.config.openshift.io",
-        spec,
-    ));
+    cluster.apply(&schemaless_crd("config.openshift.io/v1", "ClusterOperator", "Cluster"));
     cluster.wait_for_crds();
     assert_eq!(upgrade("--reuse-values"), (true, false));
 }

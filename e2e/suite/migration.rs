@@ -1,4 +1,5 @@
-//! On NFD's own CRDs: `docs/migration.md` step by step, and vendors' rule files.
+//! On NFD's CRDs, which are the real ones with `PEER_FILES`: `docs/migration.md` step by step, and
+//! vendors' rule files.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +9,7 @@ use e2e::Process;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = needing("PEER_FILES", trials![plain: the_documented_steps_move_no_label]);
+    let mut all = trials![plain: the_documented_steps_move_no_label];
     all.extend(needing(
         "PEER_FILES",
         trials![pooled: our_crds_accept_what_nfds_accept, vendors_rules_label_a_fitting_node],
@@ -23,7 +24,7 @@ pub fn trials() -> Vec<Trial> {
 /// An NFD release in namespace `nfd`, the garbage collector, and a Node with a worker pod.
 fn nfd_cluster() -> (Cluster, Process, Value) {
     let cluster = Cluster::start(Settings { namespace: "nfd", ..Settings::default() });
-    read(peer_file("crds/nfd-api-crds.yaml")).iter().for_each(|crd| drop(cluster.apply(crd)));
+    nfds_crds().iter().for_each(|crd| drop(cluster.apply(crd)));
     cluster.wait_for_crds();
     let collector = cluster.start_garbage_collector();
     cluster

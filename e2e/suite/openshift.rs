@@ -1,4 +1,5 @@
-//! Beside OpenShift: its real CRDs, and Tuned files from the field. No OpenShift controller runs.
+//! Beside OpenShift: its CRDs, which are the real ones with `PEER_FILES`, and Tuned files from the
+//! field. No OpenShift controller runs.
 
 use crate::support::*;
 
@@ -6,15 +7,16 @@ const MACHINE_CONFIG: &str = "machineconfiguration.openshift.io/v1";
 
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![plain: on_openshifts_crds_others_objects_are_left_alone, others_crds_outlive_install_upgrade_and_uninstall, the_node_config_is_handed_over_by_way_of_medium_and_taken_back];
-    all.extend(trials![pooled: public_tuned_files_work_or_say_what_is_missing]);
-    needing("PEER_FILES", all)
+    all.extend(needing(
+        "PEER_FILES",
+        trials![pooled: public_tuned_files_work_or_say_what_is_missing],
+    ));
+    all
 }
 
 fn cluster_with_openshifts_crds() -> Cluster {
     let cluster = Cluster::start(Settings::default());
-    for kind in ["machineconfigs", "machineconfigpools"] {
-        let file = peer_file(&format!("crds/0000_80_machine-config_01_{kind}.crd.yaml"));
-        let crd = &read(file)[0];
+    for crd in &openshifts_crds() {
         if cluster.try_apply(crd).is_err() {
             // Kubernetes 1.31 lacks CEL's format library, which checks a field that is not used here.
             let older = crd
@@ -23,32 +25,18 @@ fn cluster_with_openshifts_crds() -> Cluster {
             cluster.apply(&serde_json::from_str(&older).unwrap());
         }
     }
-    cluster.apply(&read(peer_file("crds/0000_10_config-operator_01_nodes-Default.crd.yaml"))[0]);
     add_schemaless_crd(&cluster, "config.openshift.io", "ClusterOperator");
     cluster
 }
 
 fn add_schemaless_crd(cluster: &Cluster, group: &str, kind: &str) {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let plural = format!("{}s", kind.to_lowercase());
-    let spec = json!({
-        "group": group,
-        "scope": "Cluster",
-        "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-    });
-    cluster.apply(&object(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        &format!("{plural}.{group}"),
-        spec,
-    ));
+    cluster.apply(&schemaless_crd(&format!("{group}/v1"), kind, "Cluster"));
     cluster.wait_for_crds();
 }
 
 fn others_crds_outlive_install_upgrade_and_uninstall() {
     let cluster = &cluster_with_openshifts_crds();
-    read(peer_file("crds/nfd-api-crds.yaml")).iter().for_each(|crd| drop(cluster.apply(crd)));
+    nfds_crds().iter().for_each(|crd| drop(cluster.apply(crd)));
     cluster.wait_for_crds();
     let theirs = || {
         let all = cluster.list("CustomResourceDefinition").into_iter();

@@ -17,6 +17,47 @@ pub fn peer_file(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("PEER_FILES").unwrap()).join(path)
 }
 
+/// The CRDs in a file of `PEER_FILES`. Without that folder, stand-ins for them: each has its API
+/// version, kind and scope, and whether it has a status subresource.
+fn peer_crds(file: &str, stand_ins: &[(&str, &str, &str, bool)]) -> Vec<Value> {
+    if std::env::var_os("PEER_FILES").is_some_and(|folder| !folder.is_empty()) {
+        return read(peer_file(&format!("crds/{file}")));
+    }
+    let stand_in = |&(api_version, kind, scope, has_status): &(_, _, _, bool)| {
+        let mut crd = schemaless_crd(api_version, kind, scope);
+        crd["spec"]["versions"][0]["subresources"] =
+            json!({"status": has_status.then(|| json!({}))});
+        crd
+    };
+    stand_ins.iter().map(stand_in).collect()
+}
+
+pub fn nfds_crds() -> Vec<Value> {
+    const NFD: &str = "nfd.k8s-sigs.io/v1alpha1";
+    let stand_ins = [
+        (NFD, "NodeFeature", "Namespaced", false),
+        (NFD, "NodeFeatureGroup", "Namespaced", true),
+        (NFD, "NodeFeatureRule", "Cluster", false),
+    ];
+    peer_crds("nfd-api-crds.yaml", &stand_ins)
+}
+
+pub fn openshifts_crds() -> Vec<Value> {
+    const MCO: &str = "machineconfiguration.openshift.io/v1";
+    let files = [
+        ("0000_80_machine-config_01_machineconfigs", (MCO, "MachineConfig", "Cluster", false)),
+        (
+            "0000_80_machine-config_01_machineconfigpools",
+            (MCO, "MachineConfigPool", "Cluster", true),
+        ),
+        (
+            "0000_10_config-operator_01_nodes-Default",
+            ("config.openshift.io/v1", "Node", "Cluster", true),
+        ),
+    ];
+    files.map(|(file, stand_in)| peer_crds(&format!("{file}.crd.yaml"), &[stand_in])).concat()
+}
+
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 }
