@@ -1,13 +1,34 @@
 //! Helpers for unit tests.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// The seed that the variable `SEED` chooses. It is printed, so a test that fails shows it.
+pub fn seed() -> u64 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| {
+        let text = std::env::var("SEED").unwrap_or_default();
+        parse_seed(&text).unwrap_or_else(|| panic!("SEED must be a number or random, not {text:?}"))
+    });
+    eprintln!("repeat this run with SEED={}", *SEED);
+    *SEED
+}
+
+fn parse_seed(text: &str) -> Option<u64> {
+    match text {
+        "" => Some(1),
+        // fastrand would follow the thread's generator, which a test may have seeded.
+        "random" => Some(RandomState::new().hash_one(())),
+        number => number.parse().ok(),
+    }
+}
+
 pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config { rng_seed: RngSeed::Fixed(seed()), failure_persistence: None, ..Config::default() }
 }
 
 /// Reads `a=1 b=2`.
@@ -31,4 +52,10 @@ pub fn of_kind<T: DeserializeOwned>(objects: &[Value], kind: &str) -> Vec<std::s
         .filter(|object| object["kind"] == kind)
         .map(|object| decode::<T>(object.clone()).into())
         .collect()
+}
+
+#[test]
+fn the_seed_is_fixed_unless_another_is_asked_for() {
+    assert_eq!(["", "42", "randon"].map(parse_seed), [Some(1), Some(42), None]);
+    assert_ne!(parse_seed("random"), parse_seed("random"));
 }
