@@ -10,13 +10,16 @@ mod cli;
 mod cluster;
 mod compact;
 mod config;
+mod digest;
 mod discovery;
 mod manifests;
+mod message;
+mod model;
+mod nfd;
 mod operator;
 mod pools;
 mod profiles;
 mod rules;
-mod sections;
 mod syntax;
 mod telemetry;
 #[cfg(test)]

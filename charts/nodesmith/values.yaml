@@ -129,6 +129,8 @@ applier:
   enabled: false
   # How long the kubelet or a static pod may take to come back before its previous file is put back.
   recoveryTimeout: 5m
+  # How long one of the host's programs, such as update-grub, may run before it is killed.
+  commandTimeout: 2m
   updateStrategy:
     rollingUpdate: {maxUnavailable: 10%}
   extraArgs: []

@@ -27,6 +27,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         (crd::<api::NodeTuning>(), ALWAYS),
         (crd::<api::NodeConfig>(), ALWAYS),
         (crd::<api::NodeState>(), ALWAYS),
+        (crd::<api::HostReport>(), ALWAYS),
         (crd::<api::NodeFeature>(), NFD_API),
         (crd::<api::NodeFeatureRule>(), NFD_API),
         (crd::<api::NodeFeatureGroup>(), NFD_API),

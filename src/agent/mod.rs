@@ -23,7 +23,7 @@ use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::cluster::{self, Backoff, Connection};
 use crate::config::Settled;
 use crate::discovery::Machine;
-use crate::syntax::message::describe;
+use crate::message::describe;
 use crate::telemetry::{self, Health, Tasks};
 use publish::{Published, Publisher};
 

@@ -9,7 +9,7 @@ use tracing::info;
 use super::config::Owner;
 use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::cluster::Connection;
-use crate::syntax::names::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
+use crate::nfd::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
 use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 pub struct Publisher {
@@ -54,7 +54,7 @@ fn traced(mut object: NodeFeature) -> NodeFeature {
 
 impl Publisher {
     pub fn new(connection: Connection, node_name: &str) -> Self {
-        let api = Api::namespaced(connection.impatient_client.clone(), &connection.namespace);
+        let api = Api::namespaced(connection.client_without_retries.clone(), &connection.namespace);
         Self { connection, node_name: node_name.to_owned(), api }
     }
 
@@ -92,7 +92,7 @@ impl Publisher {
     }
 
     async fn find(&self, owner: Owner) -> kube::Result<Option<OwnerReference>> {
-        let client = self.connection.impatient_client.clone();
+        let client = self.connection.client_without_retries.clone();
         let pod_name = std::env::var("POD_NAME").ok();
         let reference = match (owner, pod_name) {
             (Owner::Node, _) => {

@@ -175,7 +175,7 @@ pub struct PoolCondition {
     /// A fixed word for the cause.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
-    /// The cause and the cure.
+    /// The cause, and how to fix it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// When the status last changed.

@@ -2,6 +2,7 @@
 #![warn(missing_docs)]
 #![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
+mod host_report;
 mod machine_config;
 mod node_config;
 mod node_feature;
@@ -9,7 +10,9 @@ mod node_feature_group;
 mod node_feature_rule;
 mod node_state;
 mod node_tuning;
+mod section;
 
+pub use host_report::*;
 pub use machine_config::*;
 pub use node_config::*;
 pub use node_feature::*;

@@ -39,7 +39,7 @@ pub struct NodeStateSpec {
     pub permit: Option<Permit>,
 }
 
-/// Leave to disrupt a host, for one revision of one section.
+/// Allows the applier to reboot its host or restart a component, for one revision of one section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Permit {
     /// The section that may be applied.
@@ -147,33 +147,33 @@ pub struct ControlPlaneSpec {
     pub probes: Option<ControlPlaneProbes>,
 }
 
-/// The host's answer to each section.
+/// What the host reports for each section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeStateStatus {
-    /// The answer to `spec.boot`.
+    /// The status of `spec.boot`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Acknowledgement>,
-    /// The answer to `spec.runtime`.
+    /// The status of `spec.runtime`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<Acknowledgement>,
-    /// The answer to `spec.kubelet`.
+    /// The status of `spec.kubelet`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubelet: Option<Acknowledgement>,
-    /// The answer to `spec.controlPlane`.
+    /// The status of `spec.controlPlane`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane: Option<Acknowledgement>,
 }
 
-/// The host's answer to one section.
+/// What the host reports for one section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Acknowledgement {
-    /// The revision that this answers.
+    /// The revision that this status is about.
     pub revision: String,
     /// `Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it.
     pub state: SectionState,
-    /// What went wrong, and the cure.
+    /// What went wrong, and how to fix it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// Of `boot`: the boot in which this was found.

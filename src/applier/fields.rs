@@ -7,23 +7,49 @@ use serde_json::{Value, json};
 use yaml_edit::YamlFile;
 use yaml_edit::path::YamlPath;
 
-use super::Result;
-
 const COMMAND: &str = "/spec/containers/0/command";
-const NO_PLACE: &str = "it has no place in the file";
+
+type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The parser's or the editor's own complaint.
+    #[error("{0}")]
+    Yaml(String),
+    #[error("it is not a YAML mapping")]
+    NotAMapping,
+    #[error("it has no place in the file")]
+    NoPlace,
+    #[error("it is not a plain value")]
+    NotPlain,
+    #[error("write it as {0}=VALUE")]
+    SplitFlag(String),
+    #[error("the edit would change more than that")]
+    Overreach,
+    #[error("setting {0}: {1}")]
+    Field(String, Box<Error>),
+}
+
+/// The first line is enough: the others quote the file.
+fn yaml(error: impl ToString) -> Error {
+    Error::Yaml(error.to_string().lines().next().unwrap_or_default().into())
+}
 
 /// A field is a JSON pointer, or a flag of a static pod's command, such as `--secure-port`.
 pub type Values = BTreeMap<String, Value>;
 pub type Changes = BTreeMap<String, Change>;
 
-/// Null is absence.
+/// A field that nodesmith has changed. Null means that the field is absent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
-    own: Value,
-    pub ours: Value,
+    #[serde(rename = "own")]
+    original: Value,
+    #[serde(rename = "ours")]
+    pub managed: Value,
 }
 
-#[derive(Clone)]
+/// A YAML file, both as it is typed and as it is read.
+#[derive(Clone, Debug)]
 pub struct Document {
     pub text: String,
     tree: Value,
@@ -31,13 +57,8 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: String) -> Result<Self> {
-        let tree = serde_saphyr::from_str::<Value>(&text).map_err(|error| error.to_string());
-        let tree = tree.map_err(|problem| problem.lines().next().unwrap_or_default().to_owned())?;
-        if tree.is_object() {
-            Ok(Self { text, tree })
-        } else {
-            Err("it is not a YAML mapping".into())
-        }
+        let tree = serde_saphyr::from_str::<Value>(&text).map_err(yaml)?;
+        if tree.is_object() { Ok(Self { text, tree }) } else { Err(Error::NotAMapping) }
     }
 
     pub fn get(&self, field: &str) -> Value {
@@ -58,29 +79,30 @@ impl Document {
         items.find_map(|(at, item)| Some((at, item.strip_prefix(flag)?.strip_prefix('=')?)))
     }
 
-    /// The field without nodesmith. A value that is not ours, as after an upgrade, is the host's own.
-    pub fn own(&self, field: &str, changes: &Changes) -> Value {
+    /// The field as it would be without nodesmith. A value that we did not write, as after an
+    /// upgrade, counts as the original.
+    pub fn original(&self, field: &str, changes: &Changes) -> Value {
         let current = self.get(field);
         changes
             .get(field)
-            .filter(|change| change.ours == current)
-            .map_or(current, |change| change.own.clone())
+            .filter(|change| change.managed == current)
+            .map_or(current, |change| change.original.clone())
     }
 
-    /// This document with the `wanted` values, and its own in place of our other `changes`.
+    /// This document with the `wanted` values, and the originals in place of our other `changes`.
     pub fn with(&self, wanted: &Values, changes: &Changes) -> Result<(Self, Changes)> {
         let (mut next, mut made) = (self.clone(), Changes::new());
         let restored = changes.keys().filter(|field| !wanted.contains_key(*field));
         for field in restored.chain(wanted.keys()) {
-            let own = self.own(field, changes);
-            let ours = wanted.get(field).unwrap_or(&own).clone();
-            if next.get(field) != ours {
+            let original = self.original(field, changes);
+            let managed = wanted.get(field).unwrap_or(&original).clone();
+            if next.get(field) != managed {
                 next = next
-                    .set(field, &ours)
-                    .map_err(|problem| format!("setting {field}: {problem}"))?;
+                    .set(field, &managed)
+                    .map_err(|problem| Error::Field(field.clone(), problem.into()))?;
             }
-            if ours != own {
-                made.insert(field.clone(), Change { own, ours });
+            if managed != original {
+                made.insert(field.clone(), Change { original, managed });
             }
         }
         Ok((next, made))
@@ -88,29 +110,23 @@ impl Document {
 
     /// The result is read again and compared, so that a slip of the editor never reaches the host.
     fn set(&self, field: &str, value: &Value) -> Result<Self> {
-        let file = self.text.parse::<YamlFile>().map_err(|error| error.to_string())?;
-        let document = file.document().ok_or("the file is empty")?;
+        let file = self.text.parse::<YamlFile>().map_err(yaml)?;
+        let document = file.document().ok_or(Error::NotAMapping)?;
         let mut expected = self.tree.clone();
         if field.starts_with("--") {
             self.set_flag(&document, &mut expected, field, value.as_str())?;
         } else {
-            let path = editor_path(edit(&mut expected, field, value).ok_or(NO_PLACE)?);
+            let path = editor_path(edit(&mut expected, field, value).ok_or(Error::NoPlace)?);
             let edited = match value {
                 Value::Null => document.try_remove_path(&path).map(drop),
                 Value::Bool(flag) => document.try_set_path(&path, *flag),
                 Value::String(text) => document.try_set_path(&path, text.as_str()),
-                number => {
-                    document.try_set_path(&path, number.as_i64().ok_or("it is not a plain value")?)
-                }
+                number => document.try_set_path(&path, number.as_i64().ok_or(Error::NotPlain)?),
             };
-            edited.map_err(|error| error.to_string())?;
+            edited.map_err(yaml)?;
         }
         let next = Self::parse(file.to_string())?;
-        if next.tree == expected {
-            Ok(next)
-        } else {
-            Err("the edit would change more than that".into())
-        }
+        if next.tree == expected { Ok(next) } else { Err(Error::Overreach) }
     }
 
     fn set_flag(
@@ -121,12 +137,11 @@ impl Document {
         value: Option<&str>,
     ) -> Result {
         if self.command().contains(&flag) {
-            return Err(format!("write it as {flag}=VALUE"));
+            return Err(Error::SplitFlag(flag.into()));
         }
-        let command =
-            document.try_get_path(&editor_path(COMMAND)).map_err(|error| error.to_string())?;
+        let command = document.try_get_path(&editor_path(COMMAND)).map_err(yaml)?;
         let items = expected.pointer_mut(COMMAND).and_then(Value::as_array_mut);
-        let (command, items) = command.as_sequence().zip(items).ok_or(NO_PLACE)?;
+        let (command, items) = command.as_sequence().zip(items).ok_or(Error::NoPlace)?;
         match (self.find_flag(flag), value.map(|value| format!("{flag}={value}"))) {
             (Some((at, _)), Some(item)) => {
                 command.set(at, plain(&item)?);
@@ -148,8 +163,8 @@ impl Document {
 
 /// The editor would put a flag in quotes, unlike those around it.
 fn plain(text: &str) -> Result<yaml_edit::Scalar> {
-    let document = text.parse::<yaml_edit::Document>().map_err(|error| error.to_string())?;
-    document.as_scalar().ok_or_else(|| format!("{text} is not a plain value"))
+    let document = text.parse::<yaml_edit::Document>().map_err(yaml)?;
+    document.as_scalar().ok_or(Error::NotPlain)
 }
 
 fn editor_path(pointer: &str) -> String {

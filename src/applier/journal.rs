@@ -1,69 +1,154 @@
 //! What the host had before nodesmith, and what is under way. It is written before each change, so
-//! that a successor can finish or undo it without the API server.
+//! that a successor can finish or undo the change without the API server.
+//!
+//! A field that is added within a format must be optional, so that releases read each other's files.
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::error::{Error, Result};
+use super::fields::Changes;
 use super::host::Host;
-use super::{boot, component, runtime};
+use super::running::Running;
 
 const PATH: &str = "/var/lib/nodesmith/journal.json";
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Journal {
     format: u32,
-    pub boot: boot::Record,
-    pub runtime: runtime::Record,
+    pub boot: BootRecord,
+    pub runtime: RuntimeRecord,
     /// By the component's name.
-    pub components: BTreeMap<String, component::Record>,
+    pub components: BTreeMap<String, ComponentRecord>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BootRecord {
+    /// The boot that `running` describes.
+    pub boot_id: String,
+    pub running: Running,
+    /// Our arguments in the boot loader.
+    pub staged: Vec<String>,
+    /// Set while the boot loader is being changed.
+    pub unfinished: Option<LoaderChange>,
+    /// The last reboot that we asked for, until it has been seen to work.
+    pub attempt: Option<Attempt>,
+    /// The pool that the last reboot was for.
+    pub pool: Option<String>,
+    /// The revision and time of each recent reboot that was for another pool than the one before.
+    pub moves: Vec<(String, Timestamp)>,
+}
+
+/// A change of the boot loader that has begun.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoaderChange {
+    /// Whatever of ours the boot loader may still hold besides `staged`.
+    pub earlier: Vec<String>,
+    /// What the boot loader has asked to have remembered.
+    #[serde(rename = "own")]
+    pub saved: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<LoaderState>,
+}
+
+/// The boot loader as it was before a change.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoaderState {
+    pub staged: Vec<String>,
+    /// The digest of what it would boot.
+    pub digest: String,
+}
+
+/// A reboot that the applier has asked for, or is about to.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub revision: String,
+    pub boot_id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked_at: Option<Timestamp>,
+    /// Whether systemd has taken the request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RuntimeRecord {
+    /// The boot in which `changes` were made. A reboot undoes them.
+    pub boot_id: String,
+    /// In the order that they were first made.
+    pub changes: Vec<FileChange>,
+}
+
+/// A file of the kernel that the applier has written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    /// The path and value that undo it. A file that cannot be read has none.
+    pub undo: Option<(String, String)>,
+    /// The setting's value, once it has been seen to apply.
+    pub applied: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ComponentRecord {
+    pub changes: Changes,
+    #[serde(rename = "trial")]
+    pub unconfirmed: Option<Unconfirmed>,
+    /// The revision that was taken back, and why. It is not tried again.
+    pub failure: Option<(String, String)>,
+}
+
+/// A change of a component's file that stands only once the component is seen to run with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unconfirmed {
+    pub revision: String,
+    pub previous_text: String,
+    pub previous_changes: Changes,
+    /// Of the new text.
+    pub digest: String,
+    /// The processes that ran before the change.
+    pub replaced: Vec<u32>,
+    pub started: Timestamp,
+    pub has_restarted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart_error: Option<String>,
 }
 
 impl Journal {
-    pub fn has_trial(&self) -> bool {
-        self.components.values().any(|record| record.trial.is_some())
+    /// A journal that cannot be read is an error: starting afresh would lose the original values.
+    pub fn open(host: &dyn Host) -> Result<Self> {
+        Self::parse(host.read_optional(PATH)?.as_deref())
     }
-}
 
-/// A host with its journal.
-pub struct Ledger {
-    pub host: Host,
-    pub journal: Journal,
-    /// Whether this run of the applier has asked for a reboot.
-    pub is_rebooting: bool,
-}
-
-impl Ledger {
-    /// A journal that cannot be read is an error: starting afresh would lose the host's own values.
-    pub fn open(host: Host) -> Result<Self> {
-        let journal = match host.read_optional(PATH)? {
-            None => Journal { format: FORMAT, ..Journal::default() },
-            Some(text) => serde_json::from_str(&text)
-                .map_err(|error| format!("{PATH} cannot be read: {error}; restore or remove it"))?,
-        };
-        if journal.format != FORMAT {
-            return Err(format!(
-                "{PATH} has format {}; run the release that wrote it",
-                journal.format
-            ));
+    fn parse(text: Option<&str>) -> Result<Self> {
+        let Some(text) = text else { return Ok(Self { format: FORMAT, ..Self::default() }) };
+        match serde_json::from_str::<Self>(text).map_err(unreadable)? {
+            journal if journal.format == FORMAT => Ok(journal),
+            Self { format, .. } => Err(Error::JournalFormat { path: PATH, format }),
         }
-        Ok(Self { host, journal, is_rebooting: false })
     }
 
     /// The change counts only once it is on disk.
-    pub fn record(&mut self, change: impl FnOnce(&mut Journal)) -> Result {
-        let mut next = self.journal.clone();
+    pub fn record(&mut self, host: &dyn Host, change: impl FnOnce(&mut Self)) -> Result {
+        let mut next = self.clone();
         change(&mut next);
-        if next != self.journal {
-            let text = serde_json::to_string_pretty(&next).map_err(|error| error.to_string())?;
-            self.host.write(PATH, Some(&text))?;
-            self.journal = next;
+        if next != *self {
+            host.write(PATH, Some(&serde_json::to_string_pretty(&next).map_err(unreadable)?))?;
+            *self = next;
         }
         Ok(())
     }
+}
+
+fn unreadable(cause: serde_json::Error) -> Error {
+    Error::Journal { path: PATH, cause }
 }
 
 #[cfg(test)]
@@ -72,21 +157,16 @@ mod tests {
 
     use super::*;
 
-    /// Every later release must read this, which has every field of format 1.
+    /// Every later release must read this, which has every field that format 1 was released with.
     const FORMAT_1: &str = include_str!("journal-1.json");
 
     #[test]
     fn a_journal_of_format_1_opens_whole_and_an_unknown_format_is_refused() {
-        let folder = tempfile::TempDir::new().unwrap();
-        let open = |text: &str| {
-            let host = Host::at(folder.path().into());
-            host.write(PATH, Some(text)).and_then(|()| Ledger::open(host))
-        };
         assert_eq!(
-            json!(open(FORMAT_1).unwrap().journal),
+            json!(Journal::parse(Some(FORMAT_1)).unwrap()),
             serde_json::from_str::<Value>(FORMAT_1).unwrap()
         );
-        let newer = open(&FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#));
-        assert!(newer.is_err_and(|problem| problem.contains("has format 2")));
+        let newer = Journal::parse(Some(&FORMAT_1.replace(r#""format": 1"#, r#""format": 2"#)));
+        assert!(matches!(newer, Err(Error::JournalFormat { format: 2, .. })));
     }
 }

@@ -1,77 +1,54 @@
 //! Changes its own host to match the NodeState of its node.
+//!
+//! `engine` runs a pass. For each of the `sections` it observes the `host`, decides in a pure step,
+//! and then acts. `loaders`, `distributions` and `settings` are tables of what a host can have.
 
-mod boot;
-mod component;
+mod components;
+mod distributions;
+pub mod engine;
+pub mod error;
 mod fields;
-mod host;
+pub mod host;
 mod journal;
-mod kubelet;
-mod messenger;
-mod pass;
-mod runtime;
-mod static_pods;
+mod loaders;
+pub mod orders;
+mod publish;
+pub mod report;
+mod requests;
+mod running;
+mod sections;
+mod settings;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Api;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
+use tracing::error;
 
-use crate::api::{CgroupMode, NodeState, SectionState, Timing};
 use crate::cluster::{self, Backoff, Connection};
 use crate::telemetry::{Health, Tasks};
-use component::Trials;
-use host::Host;
-use journal::Ledger;
-use messenger::Messenger;
-use pass::Applier;
+use engine::{Applier, Environment};
+use error::{Error, Result};
+use host::local::{self, LocalHost};
+use orders::Orders;
+use requests::Requests;
 
 /// How often the host's files are compared again, which is how an upgrade is noticed.
 const IDLE_PAUSE: Duration = Duration::from_secs(10);
 const BUSY_PAUSE: Duration = Duration::from_secs(1);
+const WAIT_FOR_REPORT: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
-
-/// An error here ends up as a message in the NodeState.
-type Result<T = (), E = String> = std::result::Result<T, E>;
-
-/// What is found of a section, and the change that a permit would allow.
-type Outcome<'a> = (Finding, Option<Change<'a>>);
-type Change<'a> = Box<dyn FnOnce(&mut Ledger, &mut Trials) -> Result + 'a>;
+/// A pass in which this many commands in a row ran into their deadline would still count as alive.
+const COMMANDS_IN_A_PASS: u32 = 10;
 
 pub struct Options {
     pub node_name: String,
     pub host_root: PathBuf,
     pub chroot: bool,
     pub recovery_timeout: Duration,
-}
-
-/// An acknowledgement without its revision.
-#[derive(Clone)]
-struct Finding {
-    state: SectionState,
-    message: String,
-    boot_id: Option<String>,
-    cgroup_mode: Option<CgroupMode>,
-    timing: Option<Timing>,
-    one_at_a_time: bool,
-}
-
-impl Finding {
-    fn new(state: SectionState, message: String) -> Self {
-        Self {
-            state,
-            message,
-            boot_id: None,
-            cgroup_mode: None,
-            timing: None,
-            one_at_a_time: false,
-        }
-    }
-
-    fn failed(problem: String) -> Self {
-        Self::new(SectionState::Failed, problem)
-    }
+    pub command_timeout: Duration,
 }
 
 /// The host is worked on by one thread of its own, since all of that work blocks.
@@ -81,50 +58,89 @@ pub async fn start(
     health: Health,
     tasks: &mut Tasks,
 ) -> Result {
-    let (sender, mut states) = watch::channel(None);
-    tasks.spawn("watch", watch_own_state(connection.clone(), options.node_name, sender, health));
-    let runtime = tokio::runtime::Handle::current();
-    let messenger = Messenger { runtime: runtime.clone(), connection };
-    let trials = Trials { messenger, timeout: options.recovery_timeout, confirmed: HashMap::new() };
-    let ((entered, has_entered), (alive, has_died)) =
-        (oneshot::channel(), oneshot::channel::<()>());
+    let Options { node_name, host_root, chroot, recovery_timeout, command_timeout } = options;
+    let (sender, mut orders) = watch::channel(None);
+    let (reports, to_publish) = watch::channel(Default::default());
+    let (passes, finished_passes) = watch::channel(());
+    let tried = Arc::new(Notify::new());
+    let own_state =
+        watch_own_state(connection.clone(), node_name.clone(), sender, tried.clone(), health);
+    tasks.spawn("watch", own_state);
+    tasks.spawn("report", publish::run(connection.clone(), node_name, to_publish, tried));
+    let longest_pass = command_timeout.max(IDLE_PAUSE).saturating_mul(COMMANDS_IN_A_PASS);
+    tasks.spawn("applier", watch_passes(finished_passes, longest_pass));
+
+    let requests = Requests { runtime: tokio::runtime::Handle::current(), connection };
+    let (entered, has_entered) = oneshot::channel();
     std::thread::spawn(move || {
-        let _alive = alive;
-        let root = options.host_root;
-        let host = if options.chroot { Host::enter(&root) } else { Ok(Host::at(root.clone())) };
-        _ = entered.send(
-            host.as_ref().map(drop).map_err(|error| format!("cannot enter {root:?}: {error}")),
-        );
-        let Ok(mut applier) = host.map(|host| Applier::new(host, trials)) else { return };
+        let root = if chroot { local::enter(&host_root) } else { Ok(host_root.clone()) };
+        let root = match root.map_err(Error::io(format!("entering {host_root:?}"))) {
+            Ok(root) => root,
+            Err(error) => return drop(entered.send(error)),
+        };
+        drop(entered);
+        let client = requests.clone();
+        let host = LocalHost { root, command_timeout, get: Box::new(move |to| client.get(to)) };
+        let mut applier = Applier::new(recovery_timeout);
+        reports.send_replace(applier.report(&host, requests.now()));
         loop {
-            let state = states.borrow_and_update().clone();
-            let pause = if applier.pass(state) { BUSY_PAUSE } else { IDLE_PAUSE };
-            if let Ok(Err(_)) =
-                runtime.block_on(async { tokio::time::timeout(pause, states.changed()).await })
-            {
+            let latest = orders.borrow_and_update().clone();
+            let is_busy = applier.pass(&host, &requests, latest);
+            reports.send_replace(applier.report(&host, requests.now()));
+            passes.send_replace(());
+            let pause = if is_busy { BUSY_PAUSE } else { IDLE_PAUSE };
+            let next = async { tokio::time::timeout(pause, orders.changed()).await };
+            if let Ok(Err(_)) = requests.runtime.block_on(next) {
                 return;
             }
         }
     });
-    tasks.spawn("applier", async { _ = has_died.await });
-    has_entered.await.map_err(|error| error.to_string())?
+    has_entered.await.map_or(Ok(()), Err)
+}
+
+/// Ends, and so fails liveness, when the host's thread has died or no longer finishes its passes.
+async fn watch_passes(mut passes: watch::Receiver<()>, limit: Duration) {
+    while let Ok(Ok(())) = tokio::time::timeout(limit, passes.changed()).await {}
+    error!("the applier no longer finishes its passes over the host");
 }
 
 /// Sends the NodeState whenever it is seen, and `None` when it is gone.
 async fn watch_own_state(
     connection: Connection,
     name: String,
-    states: watch::Sender<Option<NodeState>>,
+    orders: watch::Sender<Option<Orders>>,
+    report_tried: Arc<Notify>,
     health: Health,
 ) {
-    let mut first_list = states.subscribe();
+    let mut first_list = orders.subscribe();
+    let backoff = Backoff::up_to(LONGEST_RETRY);
     let follow =
-        cluster::follow_one(&connection, Api::all, &name, Backoff::up_to(LONGEST_RETRY), |state| {
-            _ = states.send(state)
-        });
+        cluster::follow_one(&connection, Api::all, &name, backoff, |one| _ = orders.send(one));
     let ready = async {
         _ = first_list.changed().await;
+        // So that `plan` knows every host once the DaemonSet is ready.
+        _ = tokio::time::timeout(WAIT_FOR_REPORT, report_tried.notified()).await;
         health.set_ready().await;
     };
     tokio::join!(follow, ready);
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn liveness_ends_only_when_passes_stop() {
+        let (started, (passes, finished)) = (Instant::now(), watch::channel(()));
+        let three_passes_and_a_hang = async {
+            for _ in 0..3 {
+                tokio::time::sleep(Duration::from_secs(50)).await;
+                passes.send_replace(());
+            }
+        };
+        tokio::join!(three_passes_and_a_hang, watch_passes(finished, Duration::from_secs(60)));
+        assert_eq!(started.elapsed().as_secs(), 210);
+    }
 }

@@ -25,6 +25,9 @@ pub struct Flags {
     /// How long the kubelet or a static pod may take to come back before its file is put back
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
     recovery_timeout: Duration,
+    /// How long one of the host's programs, such as update-grub, may run before it is killed
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration::parse)]
+    command_timeout: Duration,
     #[command(flatten)]
     daemon: daemon::Flags,
 }
@@ -34,6 +37,9 @@ pub fn run(flags: Flags) -> Result {
     if !names::is_dns_subdomain(&node_name) {
         return Err(format!("NODE_NAME is {node_name:?}; set it to this Node's name").into());
     }
+    if flags.command_timeout.is_zero() {
+        return Err("--command-timeout must be more than 0s".into());
+    }
     let host_root = flags.host_root.canonicalize().ok().filter(|root| root.is_dir());
     let options = Options {
         node_name,
@@ -41,6 +47,7 @@ pub fn run(flags: Flags) -> Result {
             .ok_or_else(|| format!("--host-root: {:?} is not a folder", flags.host_root))?,
         chroot: flags.chroot == Some(true),
         recovery_timeout: flags.recovery_timeout,
+        command_timeout: flags.command_timeout,
     };
     let runtime = tokio::runtime::Builder::new_current_thread();
     flags.daemon.run("nodesmith-applier", runtime, async |stop| {

@@ -7,8 +7,8 @@ use clap::Args;
 use super::output::{Format, complain};
 use super::{Result, operator};
 use crate::cluster::{self, Connection};
+use crate::message::{describe, some_of};
 use crate::operator::preview::{self, Installation, Setup, Snapshot};
-use crate::syntax::message::{describe, some_of};
 
 const USUAL_NAMESPACE: &str = "nodesmith";
 

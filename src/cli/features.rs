@@ -10,7 +10,7 @@ use super::go_flags::go_style;
 use super::output::{Format, complain, print};
 use crate::agent::{Config, node_feature};
 use crate::api::NodeFeatureSpec;
-use crate::syntax::message::shorten;
+use crate::message::shorten;
 
 #[derive(Args)]
 #[group(id = "features")]

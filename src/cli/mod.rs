@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::syntax::message::describe;
+use crate::message::describe;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 

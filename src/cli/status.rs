@@ -6,8 +6,8 @@ use clap::Args;
 use super::Result;
 use super::client::{ClientFlags, block_on};
 use super::output::{Format, GREEN, Page, RED, YELLOW, complain, print};
+use crate::message::describe;
 use crate::operator::preview::overview::{self, Config, Overview, Pool};
-use crate::syntax::message::describe;
 
 const POLL: Duration = Duration::from_secs(2);
 const BAR_WIDTH: usize = 20;

@@ -14,7 +14,7 @@ use tower::util::MapRequestLayer;
 pub use backoff::Backoff;
 pub use watch::{Update, follow, follow_one};
 
-use crate::syntax::message::describe;
+use crate::message::describe;
 
 const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
@@ -29,7 +29,7 @@ pub struct Error {
 pub struct Connection {
     pub client: Client,
     /// Gives up at the first refusal, for callers that have a deadline of their own.
-    pub impatient_client: Client,
+    pub client_without_retries: Client,
     /// The namespace that this program runs in.
     pub namespace: String,
     /// For the components on the applier's own host.
@@ -45,7 +45,7 @@ pub async fn connect(
         .map_or("the cluster's credentials".into(), |path| format!("kubeconfig {path:?}"));
     let fail = |error: &(dyn std::error::Error + 'static)| Error {
         origin: origin.clone(),
-        problem: crate::syntax::message::shorten(&describe(error), 400),
+        problem: crate::message::shorten(&describe(error), 400),
     };
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let mut config = match kubeconfig {
@@ -60,8 +60,8 @@ pub async fn connect(
         None => Config::infer().await.map_err(|error| fail(&error))?,
     };
     config.headers.push((
-        axum::http::header::USER_AGENT,
-        axum::http::HeaderValue::from_static(concat!("nodesmith/", env!("CARGO_PKG_VERSION"))),
+        http::header::USER_AGENT,
+        http::HeaderValue::from_static(concat!("nodesmith/", env!("CARGO_PKG_VERSION"))),
     ));
     let (of_pod, named) =
         (std::fs::read_to_string(NAMESPACE_FILE).ok(), std::env::var("KUBERNETES_NAMESPACE").ok());
@@ -72,8 +72,8 @@ pub async fn connect(
     let client = build(config.clone()).map_err(|error| fail(&error))?;
     let credentials = Arc::new(config.auth_info.clone());
     config.default_retry = false;
-    let impatient_client = build(config).map_err(|error| fail(&error))?;
-    Ok(Connection { client, impatient_client, namespace, credentials })
+    let client_without_retries = build(config).map_err(|error| fail(&error))?;
+    Ok(Connection { client, client_without_retries, namespace, credentials })
 }
 
 fn build(config: Config) -> kube::Result<Client> {

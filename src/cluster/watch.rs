@@ -4,8 +4,8 @@ use std::fmt::Debug;
 use std::pin::pin;
 use std::time::Duration;
 
-use axum::http::Request;
 use futures::StreamExt;
+use http::Request;
 use kube::{Api, Client, Resource};
 use kube_runtime::watcher::{self, Error, Event, watcher};
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, info, warn};
 
 use super::{Backoff, Connection, status_code};
-use crate::syntax::message::describe;
+use crate::message::describe;
 
 /// A list that gives nothing for this long has hung.
 const LIST_STALL: Duration = Duration::from_secs(30);
@@ -59,7 +59,8 @@ pub async fn follow<K>(
     let mut last_logged = String::new();
     loop {
         // Quiet retries hide that a watch is down, but without them one 429 would void every page.
-        let client = if streaming { &connection.impatient_client } else { &connection.client };
+        let client =
+            if streaming { &connection.client_without_retries } else { &connection.client };
         let config = if streaming { config.clone().streaming_lists() } else { config.clone() };
         let (failure, synced_at) =
             run_until_failure(api(client.clone()), config, &mut handle).await;

@@ -25,6 +25,7 @@ use std::time::SystemTime;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::NodeFeatureSpec;
+use crate::nfd;
 use crate::syntax::names;
 use found::Found;
 use host::Host;
@@ -110,7 +111,7 @@ impl Machine {
                 let key = match source.name {
                     "custom" | "local" => name,
                     _ if name.contains('/') => name,
-                    source => format!("{}{source}-{name}", names::FEATURE_PREFIX),
+                    source => format!("{}{source}-{name}", nfd::FEATURE_PREFIX),
                 };
                 if let Err(reason) = names::check_key(&key).and(names::check_value(&value)) {
                     survey.host.note(format!("label {key:?}={value:?} is left out: {reason}"));

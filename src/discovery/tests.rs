@@ -35,7 +35,7 @@ fn labels(host: &TempDir, source: &str, settings: &str) -> String {
         discover(host, &format!("{{core: {{labelSources: [{source}]}}, sources: {{{settings}}}}}"))
             .spec
             .labels;
-    let prefix = format!("{}{source}-", names::FEATURE_PREFIX);
+    let prefix = format!("{}{source}-", nfd::FEATURE_PREFIX);
     let labels = labels.iter().map(|(key, value)| {
         format!("{}={value}", key.trim_start_matches(&prefix)).replace("=true", "")
     });

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Place;
-use crate::syntax::message::{shorten, some_of};
+use crate::message::{shorten, some_of};
 
 #[derive(Default)]
 pub struct Checker {

@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use crate::syntax::message::shorten;
+use crate::message::shorten;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 

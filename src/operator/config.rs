@@ -12,7 +12,7 @@ use tracing::warn;
 
 use crate::config::{self, Klog};
 use crate::rules::{OutputKind, Policy};
-use crate::syntax::selector::Selector;
+use crate::syntax::selector::{self, Selector};
 
 #[derive(Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -67,11 +67,11 @@ struct WrittenSelector {
 }
 
 impl TryFrom<WrittenSelector> for NamespaceSelector {
-    type Error = String;
+    type Error = selector::Invalid;
 
     fn try_from(
         WrittenSelector { match_labels, match_expressions }: WrittenSelector,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Self::Error> {
         Selector::new(&LabelSelector { match_labels, match_expressions }).map(Self)
     }
 }

@@ -22,7 +22,7 @@ use tracing::{Instrument, debug, field, info_span, warn};
 
 use super::context::{Context, Result};
 use crate::cluster::Backoff;
-use crate::syntax::message::describe;
+use crate::message::describe;
 use crate::telemetry::{self, ByLabel, Cause, register};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);

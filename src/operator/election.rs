@@ -14,7 +14,7 @@ use tracing::{info, warn};
 
 use super::config::Timing;
 use crate::cluster::{Connection, status_code};
-use crate::syntax::message::describe;
+use crate::message::describe;
 
 /// NFD's, so that the two never write at the same time during a migration.
 pub const LEASE_NAME: &str = "nfd-master.nfd.kubernetes.io";
@@ -95,7 +95,7 @@ impl Election {
     pub fn new(connection: &Connection, timing: Timing) -> Self {
         let host = ["NODE_NAME", "HOSTNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         Self {
-            api: Api::namespaced(connection.impatient_client.clone(), &connection.namespace),
+            api: Api::namespaced(connection.client_without_retries.clone(), &connection.namespace),
             identity: format!(
                 "{}_{:032x}",
                 host.as_deref().unwrap_or("nodesmith"),

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use super::context::{Context, Result};
-use crate::syntax::message::shorten;
+use crate::message::shorten;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// A fault that a whole fleet shares is not worth an Event for each node.

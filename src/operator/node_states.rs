@@ -13,7 +13,7 @@ use tracing::{Instrument, debug_span};
 use super::cache::{Guarded, NodeView, name_of};
 use super::context::{Context, Result};
 use crate::api::{NodeState, Permit, Section, SectionState};
-use crate::syntax::digest;
+use crate::digest::digest;
 use crate::telemetry::Cause;
 
 /// The readable NodeStates, by name.
@@ -28,7 +28,7 @@ pub fn by_name(states: &[Arc<Guarded<NodeState>>]) -> States<'_> {
 pub fn next(section: Section, wanted: Option<Value>, state: Option<&NodeState>) -> Option<Value> {
     wanted.or_else(|| {
         let (state, restore) = (state?, with_revision(&json!({})));
-        section.revision(state).and(section.acknowledgement(state))?;
+        section.revision(state).and(section.last_status(state))?;
         let is_restored = section.revision(state) == restore["revision"].as_str()
             && section.state(state) == Some(SectionState::Applied);
         (!is_restored).then_some(restore)
@@ -91,8 +91,9 @@ pub async fn write(
             ),
             (Edit::Set(section, Some(content)), _) => {
                 let owner = json!({"apiVersion": "v1", "kind": Node::kind(&()), "name": node.name(), "uid": node.metadata.uid});
-                let cause =
-                    Cause::current().map(|cause| (section.trace_annotation(), cause.annotation()));
+                let cause = Cause::current().map(|cause| {
+                    (crate::telemetry::section_annotation(section.field()), cause.annotation())
+                });
                 let mut object = json!({
                     "apiVersion": NodeState::api_version(&()),
                     "kind": NodeState::kind(&()),

@@ -32,7 +32,7 @@ struct Host<'a> {
 impl<'a> Host<'a> {
     fn new(name: &'a str, section: Section, state: Option<&NodeState>) -> Self {
         let spec = state.map(|state| &state.spec);
-        let answer = state.and_then(|state| section.answer(state));
+        let answer = state.and_then(|state| section.status(state));
         let is_set = match section {
             Section::Kubelet => {
                 spec.and_then(|spec| spec.kubelet.as_ref()?.node_lease_duration_seconds).is_some()

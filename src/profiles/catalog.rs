@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::Error;
 use super::ini::{self, Document};
-use crate::syntax::digest;
+use crate::digest::digest;
 
 const BUILT_IN_TEXTS: [(&str, &str); 13] = [
     ("accelerator-performance", include_str!("builtin/accelerator-performance.conf")),

@@ -95,9 +95,8 @@ fn expand<'a>(
     for (text, place) in &pieces {
         if let Some(start) = text.find("${") {
             let reference = text[start..].split_inclusive('}').next().unwrap_or_default();
-            return Err(
-                place.error(format!("{reference:?} is not resolved; define it in [variables]"))
-            );
+            let message = format!("{reference:?} is not resolved; define it in [variables]");
+            return Err(Error::unknown_name(message).at(*place));
         }
         // A no-break space or a curly quote from a web page would become part of an argument.
         if let Some(odd) = text.chars().find(|c| !c.is_ascii_graphic() && !c.is_ascii_whitespace())

@@ -3,8 +3,6 @@
 use super::{CpuList, Error};
 use crate::compact::Pairs;
 
-pub const CPU_FEATURE: &str = "nodesmith.cpu";
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CpuFacts(pub Pairs);
 

@@ -14,6 +14,8 @@ pub struct Expander<'a> {
     functions: Functions<'a>,
     bytes_made: usize,
     calls_made: usize,
+    /// Whether only unknown names are looked for, so that other failures of a function do not count.
+    is_lint: bool,
 }
 
 impl<'a> Expander<'a> {
@@ -23,7 +25,12 @@ impl<'a> Expander<'a> {
             functions: Functions::new(cpus),
             bytes_made: 0,
             calls_made: 0,
+            is_lint: false,
         }
+    }
+
+    pub fn for_lint(made_up: &'a CpuFacts) -> Self {
+        Self { is_lint: true, ..Self::new(Some(made_up)) }
     }
 
     pub fn define(&mut self, name: &str, value: &str) -> Result<(), Error> {
@@ -94,7 +101,13 @@ impl<'a> Expander<'a> {
             }
         }
         let arguments: Vec<_> = parts[1..].iter().map(String::as_str).collect();
-        let result = self.functions.call(&parts[0], &arguments)?;
+        let result = match self.functions.call(&parts[0], &arguments) {
+            Err(Error::Invalid(mistake)) if self.is_lint && !mistake.is_unknown_name => {
+                // An unknown variable among the arguments stays in sight.
+                arguments.into_iter().find(|one| one.contains("${")).unwrap_or("0").to_owned()
+            }
+            result => result?,
+        };
         self.count(&result).map(|()| result)
     }
 

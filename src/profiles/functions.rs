@@ -1,7 +1,7 @@
 //! The functions that need nothing, or only the node's CPUs.
 
-use super::cpu_list::join;
 use super::{CpuFacts, CpuList, Error, python_set};
+use crate::syntax::cpu_list::join;
 use crate::syntax::pattern;
 
 pub const NO_EXEC: &str =
@@ -24,7 +24,9 @@ impl<'a> Functions<'a> {
     pub fn call(&self, name: &str, arguments: &[&str]) -> Result<String, Error> {
         let list = || CpuList::parse(&arguments.join(",,"));
         let integer = |text: &str| {
-            text.trim().parse::<i64>().map_err(|_| format!("{name}: {text:?} is not an integer"))
+            text.trim()
+                .parse::<i64>()
+                .map_err(|_| Error::from(format!("{name}: {text:?} is not an integer")))
         };
         Ok(match (name, arguments) {
             ("cpulist_unpack", _) => list()?.unpacked(),
@@ -78,11 +80,9 @@ impl<'a> Functions<'a> {
                 .into());
             }
             _ => {
-                return Err(format!(
-                    "there is no function {name:?} that takes {} arguments",
-                    arguments.len()
-                )
-                .into());
+                let count = arguments.len();
+                let message = format!("there is no function {name:?} that takes {count} arguments");
+                return Err(Error::unknown_name(message));
             }
         })
     }

@@ -113,9 +113,8 @@ impl<'a> Merged<'a> {
         depth: usize,
         expander: &mut Expander,
     ) -> Result<(), Error> {
-        let fail = |problem: String| {
-            Err(from.map_or(Error::Invalid(problem.clone()), |at| at.error(problem)))
-        };
+        let fail =
+            |problem: String| Err(from.map_or(problem.clone().into(), |at| at.error(problem)));
         let name = written.strip_prefix('-').unwrap_or(written);
         let is_new =
             |profile: &&Profile| !self.loaded.iter().any(|known| std::ptr::eq(*known, *profile));
@@ -178,7 +177,7 @@ impl<'a> Merged<'a> {
         command.map_or(Ok(()), |entry| Err(entry.place.error(super::functions::NO_EXEC)))
     }
 
-    pub fn not_carried_out(&self) -> BTreeSet<String> {
+    pub fn not_carried_out(&self, is_carried_out: impl Fn(&str) -> bool) -> BTreeSet<String> {
         // A built-in profile's section stands for TuneD's values, which are not copied here.
         let is_built_in = |section: &Section| {
             self.loaded
@@ -187,7 +186,7 @@ impl<'a> Merged<'a> {
         };
         let sections = self.enabled().filter_map(|section| match section.kind() {
             "bootloader" => None,
-            kind if !super::settings::KINDS.contains(&kind) => Some(format!("[{}]", section.name)),
+            kind if !is_carried_out(kind) => Some(format!("[{}]", section.name)),
             _ => is_built_in(section).then(|| format!("TuneD's stock [{}]", section.name)),
         });
         let boot_keys = self.of_kind("bootloader").flat_map(|section| {

@@ -3,27 +3,28 @@
 mod catalog;
 mod cmdline;
 mod cpu_facts;
-mod cpu_list;
+mod error;
 mod expand;
 mod functions;
 mod ini;
 mod merge;
 mod python_set;
-mod settings;
+mod sections;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 pub use catalog::Catalog;
-pub use cpu_facts::{CPU_FEATURE, CpuFacts};
-pub use cpu_list::CpuList;
+pub use cpu_facts::CpuFacts;
+pub use error::{Error, Line, Mistake};
+pub use sections::section_names;
 
-use crate::syntax::message::shorten;
+use crate::syntax::cpu_list::CpuList;
+use error::Place;
 use expand::Expander;
 use merge::Merged;
-use settings::Settings;
+use sections::Settings;
 
 /// What a profile comes to on one node.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,56 +40,11 @@ pub struct Resolved {
     pub text_digest: String,
 }
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    #[error("it needs the node's CPU facts")]
-    NeedsCpuFacts,
-    #[error("{0}")]
-    Invalid(String),
-}
-
-/// A line of a profile.
-#[derive(Clone, Copy, Debug)]
-struct Place<'a> {
-    profile: &'a str,
-    line: usize,
-}
-
-impl Error {
-    fn at(self, place: Place) -> Self {
-        match self {
-            Self::Invalid(problem) => place.error(problem),
-            other => other,
-        }
-    }
-}
-
-impl From<String> for Error {
-    fn from(problem: String) -> Self {
-        Self::Invalid(problem)
-    }
-}
-
-impl From<&str> for Error {
-    fn from(problem: &str) -> Self {
-        problem.to_owned().into()
-    }
-}
-
-impl Place<'_> {
-    fn error(self, problem: impl fmt::Display) -> Error {
-        Error::Invalid(shorten(&format!("{self}: {problem}"), 500))
-    }
-}
-
-impl fmt::Display for Place<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "profile {:?} line {}", shorten(self.profile, 100), self.line)
-    }
-}
-
 pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result<Resolved, Error> {
-    let mut expander = Expander::new(cpus);
+    resolve_with(catalog, name, Expander::new(cpus))
+}
+
+fn resolve_with(catalog: &Catalog, name: &str, mut expander: Expander) -> Result<Resolved, Error> {
     let merged = Merged::load(catalog, name, &mut expander)?;
     merged.refuse_commands()?;
     for variable in &merged.variables.entries {
@@ -98,23 +54,19 @@ pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result
     Ok(Resolved {
         kernel_arguments,
         origins,
-        settings: settings::settings(&merged, &mut expander),
-        not_carried_out: merged.not_carried_out(),
-        text_digest: crate::syntax::digest(merged.user_digests.concat().as_bytes()),
+        settings: sections::settings(&merged, &mut expander),
+        not_carried_out: merged.not_carried_out(sections::is_carried_out),
+        text_digest: crate::digest::digest(merged.user_digests.concat().as_bytes()),
     })
 }
 
-/// A variable or function that is unknown whatever the node, found on a made-up one.
-pub fn find_unknown_name(catalog: &Catalog, name: &str) -> Option<String> {
-    let facts =
-        [("online", "0-63"), ("present", "0-63"), ("package.0", "0-31"), ("package.1", "32-63")];
-    let Err(Error::Invalid(problem)) =
-        resolve(catalog, name, Some(&CpuFacts(facts.into_iter().collect())))
-    else {
-        return None;
-    };
-    ["is not resolved", "there is no function"]
-        .iter()
-        .any(|words| problem.contains(words))
-        .then_some(problem)
+/// A variable or function that is unknown whatever the node. The profile is expanded for a made-up
+/// node, so a function that fails there, such as an assertion, is passed over.
+pub fn find_unknown_name(catalog: &Catalog, name: &str) -> Option<Mistake> {
+    let facts = [("online", "0-63"), ("present", "0-63"), ("architecture", "x86_64")];
+    let cpus = CpuFacts(facts.into_iter().collect());
+    match resolve_with(catalog, name, Expander::for_lint(&cpus)) {
+        Err(Error::Invalid(mistake)) if mistake.is_unknown_name => Some(mistake),
+        _ => None,
+    }
 }

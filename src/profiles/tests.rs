@@ -39,7 +39,10 @@ fn cpulist_invert_lists_in_the_order_that_python_does() {
         ("0-23", "1-7,9-15,17-23", "0,8,16"),
     ] {
         let [online, isolated] = [online, isolated].map(|list| CpuList::parse(list).unwrap());
-        assert_eq!(cpu_list::join(python_set::difference(&online, &isolated)), expected);
+        assert_eq!(
+            crate::syntax::cpu_list::join(python_set::difference(&online, &isolated)),
+            expected
+        );
     }
 }
 

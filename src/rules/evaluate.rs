@@ -9,8 +9,8 @@ use super::memo::Recent;
 use super::rule::Outcome;
 use super::{OutputKind, Policy, Rule, Scope};
 use crate::compact::Pairs;
-use crate::syntax::message::shorten;
-use crate::syntax::names;
+use crate::message::shorten;
+use crate::nfd;
 
 /// A NodeFeature full of junk labels is not kept a second time.
 const MAX_LABELS_TO_REUSE: usize = 500;
@@ -218,7 +218,7 @@ pub fn admit(
 }
 
 fn convert_resource_labels(outputs: &mut Outputs, policy: &Policy) {
-    for key in policy.resource_labels.iter().map(|name| names::with_default_prefix(name)) {
+    for key in policy.resource_labels.iter().map(|name| nfd::with_default_prefix(name)) {
         if outputs.labels.get(&key).is_some_and(|(value, _)| value.parse::<i64>().is_ok())
             && let Some(request) = outputs.labels.remove(&key)
         {

@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Taint;
 use regex::Regex;
 
+use crate::nfd;
 use crate::syntax::names::{self, is_within};
 use crate::syntax::quantity::Quantity;
 
@@ -41,7 +42,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn full_name(&self, name: &str) -> String {
-        if self.keep_bare_names { name.to_owned() } else { names::with_default_prefix(name) }
+        if self.keep_bare_names { name.to_owned() } else { nfd::with_default_prefix(name) }
     }
 
     pub fn check_label(&self, key: &str, value: &str) -> Result<(), String> {

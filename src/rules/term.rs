@@ -6,7 +6,7 @@ use super::expression::Expression;
 use super::scope::{Elements, Scope};
 use crate::api::FeatureTerm;
 use crate::compact::Pairs;
-use crate::syntax::message::some_of;
+use crate::message::some_of;
 use crate::syntax::pattern::Allowance;
 
 pub struct Term {

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0:?} is not a duration such as 90s or 1h30m")]
+pub struct Malformed(String);
+
 /// Go takes a negative interval to mean "never", as it does zero.
-pub fn parse(text: &str) -> Result<Duration, String> {
+pub fn parse(text: &str) -> Result<Duration, Malformed> {
     match text.parse::<kube::core::Duration>() {
         Ok(duration) if duration.is_negative() => Ok(Duration::ZERO),
         Ok(duration) => Ok(duration.into()),
-        Err(_) => Err(format!("{text:?} is not a duration such as 90s or 1h30m")),
+        Err(_) => Err(Malformed(text.into())),
     }
 }
 
@@ -18,6 +22,11 @@ pub fn format(seconds: u32) -> String {
         (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
         (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
     }
+}
+
+/// A time limit in a message.
+pub fn describe(limit: Duration) -> String {
+    format(limit.as_secs().try_into().unwrap_or(u32::MAX))
 }
 
 #[cfg(test)]

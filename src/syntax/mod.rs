@@ -1,16 +1,10 @@
-//! Small notations that Kubernetes and NFD take from Go, and the wording of messages.
+//! Small notations of Go, Kubernetes and the kernel.
 
 pub mod cmdline;
+pub mod cpu_list;
 pub mod duration;
-pub mod message;
 pub mod names;
 pub mod pattern;
 pub mod quantity;
 pub mod selector;
 pub mod version;
-
-/// A short fingerprint that stays the same from release to release.
-pub fn digest(content: &[u8]) -> String {
-    let hash = ring::digest::digest(&ring::digest::SHA256, content);
-    data_encoding::HEXLOWER.encode(&hash.as_ref()[..8])
-}

@@ -1,23 +1,10 @@
-//! Kubernetes' rules for label keys and values, and the names that NFD has made standard.
-
-/// The namespace that a bare label, annotation or resource name is put in.
-pub const FEATURE_PREFIX: &str = "feature.node.kubernetes.io/";
-/// The namespace of NFD's bookkeeping.
-pub const NFD_PREFIX: &str = "nfd.node.kubernetes.io/";
-/// The label that says which node a NodeFeature is about.
-pub const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
-/// The annotation that marks a NodeFeature as the work of an agent or of nfd-worker.
-pub const WORKER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.version";
+//! Kubernetes' rules for label keys and values.
 
 pub const MAX_VALUE_LENGTH: usize = 63;
 
 /// The namespace, which may be empty, and the name.
 pub fn split(key: &str) -> (&str, &str) {
     key.split_once('/').unwrap_or(("", key))
-}
-
-pub fn with_default_prefix(key: &str) -> String {
-    if key.contains('/') { key.to_owned() } else { [FEATURE_PREFIX, key].concat() }
 }
 
 /// Whether `namespace` is `domain` or lies below it.

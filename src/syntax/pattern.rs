@@ -55,7 +55,7 @@ fn compile_within(pattern: &str, size_limit: usize) -> Result<Regex, String> {
             text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
         })
     };
-    let shown = || super::message::shorten(pattern, 80);
+    let shown = || crate::message::shorten(pattern, 80);
     let translator = Translator { rest: pattern, out: String::new() };
     translator.run().and_then(build).map_err(|reason| format!("pattern {:?}: {reason}", shown()))
 }

@@ -15,8 +15,16 @@ pub struct Requirement {
     pub negated: bool,
 }
 
+/// A requirement that Kubernetes would refuse.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("key {key:?}: {problem}")]
+pub struct Invalid {
+    key: String,
+    problem: String,
+}
+
 impl Selector {
-    pub fn new(selector: &LabelSelector) -> Result<Self, String> {
+    pub fn new(selector: &LabelSelector) -> Result<Self, Invalid> {
         let labels = selector.match_labels.iter().flatten();
         let labels = labels.map(|(key, value)| Requirement::new(key, "In", vec![value.clone()]));
         let expressions = selector.match_expressions.iter().flatten().map(|expression| {
@@ -40,8 +48,8 @@ impl Selector {
 }
 
 impl Requirement {
-    fn new(key: &str, operator: &str, values: Vec<String>) -> Result<Self, String> {
-        let problem = |problem: &str| format!("key {key:?}: {problem}");
+    fn new(key: &str, operator: &str, values: Vec<String>) -> Result<Self, Invalid> {
+        let problem = |problem: &str| Invalid { key: key.into(), problem: problem.into() };
         names::check_key(key).map_err(problem)?;
         values.iter().try_for_each(|value| names::check_value(value)).map_err(problem)?;
         let negated = match (operator, values.is_empty()) {

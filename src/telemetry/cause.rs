@@ -12,6 +12,11 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 pub const TRACE_ANNOTATION: &str = "nodesmith.io/traceparent";
 const HEADER: &str = "traceparent";
 
+/// Each section of a NodeState has an annotation of its own, since each has its own writer.
+pub fn section_annotation(section: &str) -> String {
+    format!("{TRACE_ANNOTATION}-{section}")
+}
+
 /// The span that made a change. There is none while traces are off.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause(SpanContext);
@@ -31,6 +36,13 @@ impl Cause {
             &TraceContextPropagator::new()
                 .extract_with_context(&opentelemetry::Context::new(), &headers),
         )
+    }
+
+    pub fn of_section(
+        annotations: &Option<BTreeMap<String, String>>,
+        section: &str,
+    ) -> Option<Self> {
+        Self::read(annotations, &section_annotation(section))
     }
 
     pub fn annotation(self) -> String {

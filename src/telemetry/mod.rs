@@ -10,7 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
-pub use cause::{Cause, TRACE_ANNOTATION, follow};
+pub use cause::{Cause, TRACE_ANNOTATION, follow, section_annotation};
 pub use health::{Health, TaskDied, Tasks};
 pub use listeners::Listeners;
 pub use traces::Traces;

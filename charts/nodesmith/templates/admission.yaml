@@ -25,17 +25,17 @@
 {{ include "nodesmith.policy" $this }}
   matchConstraints:
     resourceRules:
-      - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [nodestates, nodestates/status], operations: [CREATE, UPDATE]}
+      - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [nodestates, nodestates/status, hostreports], operations: [CREATE, UPDATE]}
   matchConditions:
     - {name: not-operator, expression: "request.userInfo.username != '{{ $user }}-operator'"}
   {{- include "nodesmith.tokenNode" . | nindent 2 }}
     - {name: isApplier, expression: "request.userInfo.username == '{{ $user }}-applier'"}
   validations:
-    - expression: "request.operation == 'UPDATE' && object.spec == oldObject.spec"
+    - expression: "request.kind.kind == 'HostReport' || request.operation == 'UPDATE' && object.spec == oldObject.spec"
       message: only the operator writes a NodeState's spec; change the NodeTuning, MachineConfig or NodeConfig
       reason: Forbidden
     - {expression: "!variables.isApplier || variables.node != ''", message: {{ $unbound | quote }}, reason: Forbidden}
     - expression: "!variables.isApplier || object.metadata.name == variables.node"
-      messageExpression: "'the applier on ' + variables.node + ' may write only the NodeState of that node'"
+      messageExpression: "'the applier on ' + variables.node + ' may write only the ' + request.kind.kind + ' of that node'"
       reason: Forbidden
 {{- end }}

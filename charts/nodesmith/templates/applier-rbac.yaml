@@ -9,6 +9,9 @@ metadata:
 rules:
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [hostreports], verbs: [list, watch, create, update]}
+  # For the UID of its Node, which owns the HostReport.
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
   # The kubelet's running configuration. Not nodes/proxy, which would open every pod on every node.
   - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
   {{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}

@@ -24,6 +24,9 @@ spec:
             - --host-root=/host
             - --chroot
             - --recovery-timeout={{ .Values.applier.recoveryTimeout }}
+            {{- with .Values.applier.commandTimeout }}
+            - --command-timeout={{ . }}
+            {{- end }}
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}

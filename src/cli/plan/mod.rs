@@ -11,9 +11,9 @@ use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
 use super::output::{complain, print};
 use crate::manifests::{self, Manifest};
+use crate::message::{describe, some_of};
 use crate::operator::preview::Snapshot;
 use crate::operator::preview::plan::{Plan, Problem, plan};
-use crate::syntax::message::{describe, some_of};
 
 /// What describes a cluster, rather than asks something of it.
 const STATE_KINDS: [&str; 4] = ["Node", "NodeState", "Pod", "ClusterOperator"];

@@ -1,8 +1,8 @@
 //! A plan for people.
 
 use crate::cli::output::{GREEN, Page, RED, YELLOW, count};
+use crate::message::some_of;
 use crate::operator::preview::plan::{Change, Group, Plan};
-use crate::syntax::message::some_of;
 
 pub fn render(plan: &Plan, errors: usize) -> String {
     let mut page = Page::default();

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Attributes, Found, Host, Processor};
-use crate::profiles::{CPU_FEATURE, CpuList};
+use crate::nfd::CPU_FEATURE;
+use crate::syntax::cpu_list::CpuList;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 

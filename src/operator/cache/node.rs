@@ -10,7 +10,7 @@ use super::Cached;
 use super::resource::cluster_resource;
 use super::views::SlimMeta;
 use crate::compact::Pairs;
-use crate::syntax::names::{FEATURE_PREFIX, NFD_PREFIX};
+use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX};
 
 pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";

@@ -17,8 +17,8 @@ use crate::api::{
     NodeState, NodeTuning,
 };
 use crate::compact::Pairs;
+use crate::nfd::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
 use crate::rules::Facts;
-use crate::syntax::names::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
 use crate::telemetry::TRACE_ANNOTATION;
 
 /// Metadata without `managedFields`, which can be as large as the object.

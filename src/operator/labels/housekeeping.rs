@@ -13,12 +13,12 @@ use tracing::info;
 use super::ruleset::RuleSet;
 use super::{Labeller, plan};
 use crate::api::NodeFeature;
+use crate::message::some_of;
+use crate::nfd::{NODE_NAME_LABEL, with_default_prefix};
 use crate::operator::cache::{Cache, FeatureView, name_of, namespace_of};
 use crate::operator::context::Result;
 use crate::operator::controller;
 use crate::operator::events::{Notice, Noticeboard, Subject};
-use crate::syntax::message::some_of;
-use crate::syntax::names::{NODE_NAME_LABEL, with_default_prefix};
 
 #[derive(Default)]
 struct Memory {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use super::plan::Verdict;
 use super::ruleset::{Compiled, RuleSet};
 use crate::api::{NodeFeatureRuleStatus, RuleProblem, RuleStatus};
+use crate::message::{shorten, some_of};
 use crate::operator::conditions::Conditions;
 use crate::operator::events::Notice;
 use crate::rules::{Origin, Problem, ProblemKind, Rule};
-use crate::syntax::message::{shorten, some_of};
 
 const MAX_LISTED: usize = 5;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Taint;
 
+use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX, with_default_prefix};
 use crate::operator::cache::NodeView;
 use crate::rules::{OutputKind, Requests};
-use crate::syntax::names::{FEATURE_PREFIX, NFD_PREFIX, with_default_prefix};
 
 pub struct Tracking {
     /// The start of each annotation's name.

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::api::CgroupMode;
+use crate::message::some_of;
+use crate::model::cgroups;
 use crate::operator::cache::{MachineConfigApi, NodeView, name_of};
 use crate::operator::machine_configs::{Edit, Wanted, is_ours};
 use crate::pools::{MASTER, Pools, ROLE_LABEL, WORKER};
-use crate::syntax::message::some_of;
-use crate::syntax::{cmdline, version};
+use crate::syntax::version;
 
 const PREFIX: &str = "97-nodesmith-cgroup-";
 /// From this release on, the kubelet refuses to start on cgroup v1.
@@ -25,7 +26,7 @@ pub struct Plan<'a> {
 
 pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfigApi) -> Plan<'a> {
     let mut plan = Plan::default();
-    let arguments = cmdline::cgroup_arguments(mode);
+    let arguments = cgroups::arguments_for(mode);
     let mut kept = BTreeSet::new();
     if let Some(arguments) = arguments {
         for (pool, problem) in &api.pools.invalid {

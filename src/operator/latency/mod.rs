@@ -22,7 +22,7 @@ use super::context::{Context, Result};
 use super::events::{Noticeboard, Subject};
 use super::{controller, node_states};
 use crate::api::{NodeConfig, NodeConfigSpec};
-use crate::syntax::message::describe;
+use crate::message::describe;
 use openshift::OpenShift;
 use plan::{Observed, Plan};
 

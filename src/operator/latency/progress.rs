@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::profiles;
 use crate::api::{CgroupMode, NodeConfig, NodeConfigStatus, Section, SectionState, Stage};
+use crate::message::some_of;
+use crate::model::cgroups;
 use crate::operator::conditions::Conditions;
 use crate::operator::rollout::{Fleet, Machine};
 use crate::operator::safe_order::Order;
-use crate::syntax::cmdline;
-use crate::syntax::message::some_of;
 
 const TURN_ON: &str =
     "settings reach hosts through the applier, which the Helm value applier.enabled=true turns on";
@@ -58,7 +58,7 @@ impl<'a> Progress<'a> {
         if mode != CgroupMode::Unset {
             let has_mode = machine
                 .boot()
-                .is_some_and(|boot| cmdline::take_cgroup_mode(&boot.kernel_arguments).0 == mode);
+                .is_some_and(|boot| cgroups::take_mode(&boot.kernel_arguments).0 == mode);
             answers.push((Section::Boot, machine.answer(Section::Boot).filter(|_| has_mode)));
         }
         let mut is_done = true;
@@ -131,9 +131,9 @@ impl<'a> Progress<'a> {
     fn has_yet_to_leave_cgroup_mode(&self, fleet: &Fleet, machine: &Machine) -> bool {
         let rendered = fleet.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
         let is_kept = rendered.is_some_and(|one| {
-            cmdline::take_cgroup_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
+            cgroups::take_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
         });
-        let answer = machine.state.and_then(|state| Section::Boot.acknowledgement(state));
+        let answer = machine.state.and_then(|state| Section::Boot.last_status(state));
         answer.is_some_and(|answer| answer.cgroup_mode.is_some()) && (!is_kept || self.is_pruning)
     }
 

@@ -105,7 +105,7 @@ impl Snapshot {
     pub async fn read(client: &Client, node: Option<&str>) -> Result<Self> {
         let all = ListParams::default;
         let named = node.map_or(all(), |node| all().fields(&format!("metadata.name={node}")));
-        let label = crate::syntax::names::NODE_NAME_LABEL;
+        let label = crate::nfd::NODE_NAME_LABEL;
         let about = node.map_or(all(), |node| all().labels(&format!("{label}={node}")));
         Ok(Self {
             nodes: cached(client, named.clone()).await?.unwrap_or_default(),

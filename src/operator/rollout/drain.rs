@@ -52,8 +52,10 @@ pub async fn drain(context: &Context, node: &str, started: Option<&Time>) -> Res
 
 async fn evict(context: &Context, pod: &Pod, name: &str) -> Result {
     // A budget answers 429, which the patient client would retry for minutes.
-    let api =
-        Api::<Pod>::namespaced(context.connection.impatient_client.clone(), namespace_of(pod));
+    let api = Api::<Pod>::namespaced(
+        context.connection.client_without_retries.clone(),
+        namespace_of(pod),
+    );
     let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
     let delete_options = Some(DeleteParams::default().preconditions(this_pod));
     let params = EvictParams { delete_options, ..EvictParams::default() };

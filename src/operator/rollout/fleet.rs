@@ -99,7 +99,7 @@ impl<'a> Fleet<'a> {
                 _ => {}
             }
         }
-        let has_acted = machine.state.and_then(|one| Section::Boot.acknowledgement(one)).is_some();
+        let has_acted = machine.state.and_then(|one| Section::Boot.last_status(one)).is_some();
         let is_restored = is_current && machine.has_applied() && machine.slot.is_none();
         let is_needed = !wanted.kernel_arguments.is_empty()
             || stored.is_some() && has_acted && !is_restored
@@ -138,7 +138,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn answer(&self, section: Section) -> Option<&'a Acknowledgement> {
-        section.answer(self.state?)
+        section.status(self.state?)
     }
 
     fn has_applied(&self) -> bool {

@@ -118,7 +118,9 @@ impl Rollout {
             };
             let span = span(
                 machine,
-                section.zip(machine.state).and_then(|(section, state)| section.cause(state)),
+                section.zip(machine.state).and_then(|(section, state)| {
+                    Cause::of_section(&state.metadata.annotations, section.field())
+                }),
             );
             let remaining = steps::take(context, machine, step).instrument(span).await?;
             drains.lock().insert(machine.node.name(), remaining);

@@ -212,7 +212,7 @@ impl World {
             .map(|text| duration::parse(text).unwrap().as_secs() as i64)
             .or(lease.map(i64::from))
             .unwrap_or(host.own);
-        if section.answer(&state).is_some() {
+        if section.status(&state).is_some() {
             host.in_force = host.on_trial.take().unwrap_or(host.in_force);
         }
         if host.on_trial.is_none() && wanted != host.in_force && section.is_permitted(&state) {

@@ -136,7 +136,7 @@ impl<'a, 'r> Planner<'a, 'r> {
                 section == Section::Boot && matches!(self.fleet.target(machine), Target::Change(_));
             return (!comes_again).then_some(Step::Release);
         };
-        let answer = section.answer(state)?;
+        let answer = section.status(state)?;
         let has_other_permit = state.spec.permit.is_some() && !section.is_permitted(state);
         match answer.state {
             SectionState::Applied | SectionState::Unsupported => {

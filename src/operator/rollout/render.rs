@@ -49,7 +49,7 @@ pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, String> {
             name: name.into(),
         });
     }
-    let boot = boot(pool, cmdline::parse(&all.join(" "))?);
+    let boot = boot(pool, cmdline::parse(&all.join(" ")).map_err(|error| error.to_string())?);
     let name = format!("rendered-{pool}-{}", boot.revision);
     Ok(Rendered { configuration: PoolConfiguration { name, source }, boot })
 }
@@ -64,7 +64,7 @@ pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
 /// One entry may hold several arguments.
 fn arguments(config: &MachineConfig) -> Result<Vec<String>, String> {
     let entries = machine_configs::arguments(config).iter().map(|entry| cmdline::parse(entry));
-    Ok(entries.collect::<Result<Vec<_>, _>>()?.concat())
+    Ok(entries.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?.concat())
 }
 
 /// A percentage is rounded down. Nothing less than one would ever finish.

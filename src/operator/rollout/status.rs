@@ -9,9 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use super::drain::Remaining;
 use super::fleet::{Fleet, Machine, Pool, Target};
 use crate::api::{MachineConfigPoolStatus, PoolCondition, Section, SectionState};
+use crate::message::some_of;
 use crate::operator::conditions::Conditions;
 use crate::syntax::duration;
-use crate::syntax::message::some_of;
 
 pub const DRAIN_BLOCKED: &str = "DrainBlocked";
 

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{ManagementState, NodeTuning, NodeTuningStatus, PoolTuning};
+use crate::message::shorten;
 use crate::operator::cache::{Guarded, name_of};
 use crate::operator::conditions::Conditions;
 use crate::operator::events::{Notice, Subject};
-use crate::syntax::message::shorten;
 
 const MAX_WARNINGS: usize = 50;
 const MAX_WARNING_BYTES: usize = 1024;

@@ -22,7 +22,7 @@ use super::context::{Context, Result};
 use super::events::{Noticeboard, Subject};
 use super::{controller, node_states};
 use crate::api::NodeTuning;
-use crate::syntax::message::describe;
+use crate::message::describe;
 use plan::{Change, Observed};
 use select::Host;
 

@@ -9,13 +9,13 @@ use super::pool::{self, Member, PoolPlanner};
 use super::runtime::{self, RuntimePlanner};
 use super::select::{self, Host, Route, Rule};
 use crate::api::{ManagementState, NodeTuning, Recommendation};
+use crate::message::some_of;
 use crate::operator::Options;
 use crate::operator::cache::{Guarded, MachineConfigApi, NodeView, name_of};
 use crate::operator::machine_configs::{Edit, is_ours};
 use crate::operator::node_states::States;
 use crate::pools::{Membership, Pools};
 use crate::profiles::{Catalog, Error};
-use crate::syntax::message::some_of;
 use crate::syntax::names;
 
 pub struct Observed<'a> {
@@ -208,7 +208,7 @@ fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, findings: &
     let outcome = resolver.resolve(&rule.written.profile, None);
     match &*outcome {
         Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), observed, findings),
-        Err(Error::Invalid(problem)) => mistakes.push(problem.clone()),
+        Err(Error::Invalid(problem)) => mistakes.push(problem.to_string()),
         Err(Error::NeedsCpuFacts) => {}
     }
     for mistake in mistakes {
@@ -315,7 +315,7 @@ fn survey<'a, 'r>(
         }
     }
     // For each rule, whether its profile worked on some node, and its first error.
-    let mut results = BTreeMap::<_, (bool, Option<&String>)>::new();
+    let mut results = BTreeMap::<_, (bool, Option<&crate::profiles::Mistake>)>::new();
     let mut described = BTreeSet::new();
     for (pool, members) in &by_pool {
         let ballots = || members.iter().filter_map(|member| member.ballot.as_ref());
@@ -342,7 +342,7 @@ fn survey<'a, 'r>(
     }
     for ((_, owner, _), result) in results {
         if let (false, Some(problem)) = result {
-            findings.invalid(owner, problem.clone());
+            findings.invalid(owner, problem.to_string());
         }
     }
     by_pool

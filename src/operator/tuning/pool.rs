@@ -7,10 +7,10 @@ use super::pins::{self, Vote};
 use super::plan::Change;
 use super::select::{Choice, Host, Route, Rule};
 use crate::api::{MachineConfig, PoolTuning};
+use crate::message::{shorten, some_of};
 use crate::operator::cache::{MachineConfigApi, name_of};
 use crate::operator::machine_configs::{self, Edit, Wanted, is_ours};
 use crate::profiles::Error;
-use crate::syntax::message::{shorten, some_of};
 
 const OUR_PREFIX: &str = "50-nodesmith-";
 const NTO_PREFIX: &str = "50-nto-";

@@ -9,9 +9,9 @@ use super::pins::Resolver;
 use super::pool::Member;
 use super::select::{Route, Rule};
 use crate::api::{NodeState, RuntimeSpec, Section, SectionState};
+use crate::message::some_of;
 use crate::operator::cache::NodeView;
 use crate::operator::node_states::{self, Edit, States, with_revision};
-use crate::syntax::message::some_of;
 
 pub type Write<'a> = (&'a NodeView, Option<&'a NodeState>, Vec<Edit>);
 
@@ -34,7 +34,7 @@ impl<'a, 'r> RuntimePlanner<'a, 'r> {
             let node = member.host.node;
             let state = self.states.get(node.name()).copied();
             let owner = state.and_then(|state| state.spec.runtime.as_ref()?.node_tuning.as_deref());
-            let answer = state.and_then(|state| Section::Runtime.answer(state));
+            let answer = state.and_then(|state| Section::Runtime.status(state));
             if let Some((owner, answer)) =
                 owner.zip(answer.filter(|one| one.state == SectionState::Failed))
             {

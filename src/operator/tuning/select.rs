@@ -6,9 +6,10 @@ use serde::Deserialize;
 
 use crate::api::{LabelMatch, ManagementState, MatchTarget, NodeTuning, Recommendation};
 use crate::compact::Pairs;
+use crate::nfd::CPU_FEATURE;
 use crate::operator::cache::{FeatureView, Guarded, NodeView, name_of, namespace_of};
 use crate::pools::{Membership, Pools, WORKER};
-use crate::profiles::{CPU_FEATURE, CpuFacts};
+use crate::profiles::CpuFacts;
 
 pub struct Host<'a> {
     pub node: &'a NodeView,

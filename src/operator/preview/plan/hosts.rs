@@ -31,7 +31,8 @@ pub fn plan(plan: &mut Plan, current: &Snapshot, after: Snapshot, setup: &Setup)
         let mut findings = tuned.findings.list(name_of(&**tuning));
         // No node may have the facts that a profile needs, which must not hide a typo in it.
         for rule in tuning.0.iter().flat_map(|tuning| &tuning.spec.recommend) {
-            let typo = profiles::find_unknown_name(&catalog, &rule.profile);
+            let typo =
+                profiles::find_unknown_name(&catalog, &rule.profile).map(|one| one.to_string());
             let is_new =
                 |message: &String| findings.iter().all(|known| !known.message.contains(message));
             findings

@@ -7,12 +7,13 @@ use k8s_openapi::api::core::v1::Taint;
 
 use super::{Change, Plan, Problem, differences, group};
 use crate::api;
+use crate::nfd::NFD_PREFIX;
 use crate::operator::cache::{NodeView, name_of};
 use crate::operator::labels::edits::Edits;
 use crate::operator::labels::{plan as labels, report, tracking};
 use crate::operator::preview::{Setup, Snapshot, features_by_node};
 use crate::rules::{OutputKind, Policy, Rule};
-use crate::syntax::names::{self, NFD_PREFIX};
+use crate::syntax::names;
 
 /// Leaves the nodes of `snapshot` with their new labels, which may move them to other pools.
 pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {

@@ -16,7 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
         Value::Bool(condition) => Ok(call.any(usize::from(!condition)).clone()),
         _ => call.mismatch(2, "bool"),
     }),
-    ("fail", 1..=1, |call| Err(crate::syntax::message::shorten(call.text(0)?, 200))),
+    ("fail", 1..=1, |call| Err(crate::message::shorten(call.text(0)?, 200))),
     ("deepEqual", 2..=2, |call| ok(call.any(0) == call.any(1))),
     ("kindOf", 1..=1, |call| ok(call.any(0).kind())),
     ("kindIs", 2..=2, |call| ok(call.text(0)? == call.any(1).kind())),

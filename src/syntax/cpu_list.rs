@@ -5,14 +5,21 @@ use std::collections::BTreeSet;
 /// The most that Linux can be built for.
 const MAX_CPUS: usize = 8192;
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Malformed {
+    #[error("{0:?} is not a CPU list such as 1-3,7, with numbers below {MAX_CPUS}")]
+    List(String),
+    #[error("{0:?} is not a CPU mask such as 0000ff00")]
+    Mask(String),
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CpuList(pub BTreeSet<u32>);
 
 impl CpuList {
     /// Reads `1-3,7`, where `^4` or `!4-5` excludes. A mask `0x...` runs to the next empty item.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let malformed =
-            || format!("{text:?} is not a CPU list such as 1-3,7, with numbers below {MAX_CPUS}");
+    pub fn parse(text: &str) -> Result<Self, Malformed> {
+        let malformed = || Malformed::List(text.into());
         let (mut included, mut excluded) = (vec![false; MAX_CPUS], vec![false; MAX_CPUS]);
         let mut items = text.trim().trim_matches(['"', '\'']).split(',').map(str::trim);
         while let Some(item) = items.next() {
@@ -40,13 +47,12 @@ impl CpuList {
             .collect())
     }
 
-    pub fn from_mask(text: &str) -> Result<Self, String> {
+    pub fn from_mask(text: &str) -> Result<Self, Malformed> {
         let digits = text.trim().to_lowercase().replace(',', "");
         let digits = digits.strip_prefix("0x").unwrap_or(&digits);
         let values: Option<Vec<_>> = digits.chars().rev().map(|digit| digit.to_digit(16)).collect();
         let values = values.filter(|values| (1..=MAX_CPUS / 4).contains(&values.len()));
-        let values =
-            values.ok_or_else(|| format!("{text:?} is not a CPU mask such as 0000ff00"))?;
+        let values = values.ok_or_else(|| Malformed::Mask(text.into()))?;
         Ok((0..4 * values.len() as u32)
             .filter(|cpu| values[*cpu as usize / 4] >> (cpu % 4) & 1 == 1)
             .collect())

@@ -1,9 +1,11 @@
 //! How the operator and the applier read one section of a NodeState.
 
-use crate::api::{Acknowledgement, NodeState, Section, SectionState};
-use crate::telemetry::{Cause, TRACE_ANNOTATION};
+use super::{Acknowledgement, NodeState, Section, SectionState};
 
 impl Section {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Boot, Self::Runtime, Self::Kubelet, Self::ControlPlane];
+
     pub(crate) fn field(self) -> &'static str {
         match self {
             Self::Boot => "boot",
@@ -11,15 +13,6 @@ impl Section {
             Self::Kubelet => "kubelet",
             Self::ControlPlane => "controlPlane",
         }
-    }
-
-    /// Each section has its own, as it has its own writer.
-    pub(crate) fn trace_annotation(self) -> String {
-        format!("{TRACE_ANNOTATION}-{}", self.field())
-    }
-
-    pub(crate) fn cause(self, state: &NodeState) -> Option<Cause> {
-        Cause::read(&state.metadata.annotations, &self.trace_annotation())
     }
 
     pub(crate) fn revision(self, NodeState { spec, .. }: &NodeState) -> Option<&str> {
@@ -31,8 +24,8 @@ impl Section {
         })
     }
 
-    /// The host's last word, which may be about an earlier revision.
-    pub(crate) fn acknowledgement(self, state: &NodeState) -> Option<&Acknowledgement> {
+    /// The status that the host last wrote, which may be about an earlier revision.
+    pub(crate) fn last_status(self, state: &NodeState) -> Option<&Acknowledgement> {
         let status = state.status.as_ref()?;
         match self {
             Self::Boot => status.boot.as_ref(),
@@ -42,13 +35,23 @@ impl Section {
         }
     }
 
-    /// The host's answer to the section as it now stands.
-    pub(crate) fn answer(self, state: &NodeState) -> Option<&Acknowledgement> {
-        self.acknowledgement(state).filter(|answer| Some(&*answer.revision) == self.revision(state))
+    /// The host's status for the section's present revision.
+    pub(crate) fn status(self, state: &NodeState) -> Option<&Acknowledgement> {
+        self.last_status(state).filter(|status| Some(&*status.revision) == self.revision(state))
     }
 
     pub(crate) fn state(self, state: &NodeState) -> Option<SectionState> {
-        self.answer(state).map(|answer| answer.state)
+        self.status(state).map(|status| status.state)
+    }
+
+    pub(crate) fn set_status(self, state: &mut NodeState, found: Option<Acknowledgement>) {
+        let status = state.status.get_or_insert_default();
+        *match self {
+            Self::Boot => &mut status.boot,
+            Self::Runtime => &mut status.runtime,
+            Self::Kubelet => &mut status.kubelet,
+            Self::ControlPlane => &mut status.control_plane,
+        } = found;
     }
 
     /// Whether the host may disrupt itself for the section as it now stands.

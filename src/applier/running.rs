@@ -3,16 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::CgroupMode;
+use crate::model::cgroups;
 use crate::syntax::cmdline::{self, without_quotes};
 
 /// One boot's command line, without quotes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Running {
-    pub own: Vec<String>,
-    pub ours: Vec<String>,
+    #[serde(rename = "own")]
+    pub original: Vec<String>,
+    /// The arguments that nodesmith added.
+    #[serde(rename = "ours")]
+    pub managed: Vec<String>,
     /// The cgroup version that the host boots into without our arguments.
-    pub own_cgroup_mode: Option<CgroupMode>,
+    #[serde(rename = "ownCgroupMode")]
+    pub original_cgroup_mode: Option<CgroupMode>,
 }
 
 pub fn unquoted(arguments: &[String]) -> Vec<String> {
@@ -24,43 +28,58 @@ impl Running {
     /// still be there, if the boot loader did not take the change.
     pub fn next(&self, line: &str, staged: &[String], mode: CgroupMode) -> Self {
         let (all, staged) = (unquoted(&cmdline::split(line)), unquoted(staged));
-        let (mut own, mut ours) = (Vec::new(), Vec::new());
+        let (mut original, mut managed) = (Vec::new(), Vec::new());
         let mut rest = all.iter();
         let was_taken = staged.iter().all(|argument| rest.any(|one| one == argument));
         for argument in all.iter().rev() {
             let count = |list: &[String]| list.iter().filter(|one| *one == argument).count();
-            let beyond_own = count(&all).saturating_sub(count(&self.own));
-            let ever_ours = count(&self.ours).max(count(&staged)).min(beyond_own);
-            let is_ours = count(&ours) < ever_ours.max(if was_taken { count(&staged) } else { 0 });
-            if is_ours { &mut ours } else { &mut own }.insert(0, argument.clone());
+            let beyond_original = count(&all).saturating_sub(count(&self.original));
+            let ever_managed = count(&self.managed).max(count(&staged)).min(beyond_original);
+            let is_managed =
+                count(&managed) < ever_managed.max(if was_taken { count(&staged) } else { 0 });
+            if is_managed { &mut managed } else { &mut original }.insert(0, argument.clone());
         }
-        let is_own_mode = cmdline::take_cgroup_mode(&ours).0 == CgroupMode::Unset;
-        Self { own, ours, own_cgroup_mode: is_own_mode.then_some(mode).or(self.own_cgroup_mode) }
+        let is_original_mode = cgroups::take_mode(&managed).0 == CgroupMode::Unset;
+        Self {
+            original,
+            managed,
+            original_cgroup_mode: is_original_mode.then_some(mode).or(self.original_cgroup_mode),
+        }
     }
 
     /// If a reboot would change nothing: what the boot loader should hold to keep it so.
     pub fn satisfies(&self, wanted: &[String], mode: CgroupMode) -> Option<Vec<String>> {
-        let (wanted_mode, others) = cmdline::take_cgroup_mode(&unquoted(wanted));
+        let (wanted_mode, others) = cgroups::take_mode(&unquoted(wanted));
         let is_in_mode = match wanted_mode {
-            CgroupMode::Unset => self.own_cgroup_mode.is_none_or(|own| own == mode),
+            CgroupMode::Unset => self.original_cgroup_mode.is_none_or(|original| original == mode),
             wanted => wanted == mode,
         };
-        let ours = cmdline::take_cgroup_mode(&self.ours).1;
+        let managed = cgroups::take_mode(&self.managed).1;
         let shares_key = |list: &[String], one: &str| {
             list.iter().any(|other| cmdline::key(other) == cmdline::key(one))
         };
-        let (of_ours, of_host): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|one| shares_key(&ours, one));
+        let (of_managed, of_host): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|one| shares_key(&managed, one));
         // A later argument with the same key would override a wanted one.
-        let own = Vec::from_iter(self.own.iter().filter(|one| shares_key(&of_host, one)).cloned());
-        let kept = wanted.iter().filter(|one| !self.ours.is_empty() && !shares_key(&of_host, one));
-        (is_in_mode && of_ours == ours && own.ends_with(&of_host)).then(|| kept.cloned().collect())
+        let original =
+            Vec::from_iter(self.original.iter().filter(|one| shares_key(&of_host, one)).cloned());
+        let kept =
+            wanted.iter().filter(|one| !self.managed.is_empty() && !shares_key(&of_host, one));
+        (is_in_mode && of_managed == managed && original.ends_with(&of_host))
+            .then(|| kept.cloned().collect())
+    }
+
+    /// Our running arguments, as a boot loader is given them.
+    pub fn as_staged(&self) -> Vec<String> {
+        let quoted =
+            |one: &String| if one.contains(' ') { format!("\"{one}\"") } else { one.clone() };
+        self.managed.iter().map(quoted).collect()
     }
 
     /// The cgroup version that the host runs only because of our arguments.
     pub fn chosen_cgroup_mode(&self) -> Option<CgroupMode> {
-        let chosen = Some(cmdline::take_cgroup_mode(&self.ours).0);
-        chosen.filter(|mode| *mode != CgroupMode::Unset && chosen != self.own_cgroup_mode)
+        let chosen = Some(cgroups::take_mode(&self.managed).0);
+        chosen.filter(|mode| *mode != CgroupMode::Unset && chosen != self.original_cgroup_mode)
     }
 }
 
@@ -104,8 +123,8 @@ mod tests {
     fn arguments_that_the_boot_loader_failed_to_drop_stay_ours() {
         let running =
             Running::default().next("a ro", &[], V2).next("a ro a b", &cmdline::split("a b"), V2);
-        assert_eq!(running.next("a ro a b", &[], V2).ours, ["a", "b"]);
-        assert_eq!(running.next("a ro", &[], V2).own, ["a", "ro"]);
+        assert_eq!(running.next("a ro a b", &[], V2).managed, ["a", "b"]);
+        assert_eq!(running.next("a ro", &[], V2).original, ["a", "ro"]);
     }
 
     #[test]

@@ -2,25 +2,44 @@
 //!
 //! An argument passes through a shell, GRUB's script parser, and GRUB's own quoting for the kernel.
 
+use super::{BootLoader, words};
 use crate::api::CgroupMode;
-use crate::applier::Result;
+use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
+use crate::model::cgroups;
 use crate::syntax::cmdline;
 
 /// Last by name, since others, such as Ubuntu's cloud images, set the variable outright.
 const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
+const MENU: &str = "/boot/grub/grub.cfg";
 
-pub fn is_present(host: &Host) -> bool {
-    host.find_program("update-grub").is_some() && host.has("/boot/grub/grub.cfg")
-}
+pub struct Grub;
 
-pub fn stage(host: &Host, arguments: &[String]) -> Result {
-    host.write(DROP_IN, drop_in(arguments)?.as_deref())?;
-    host.run("update-grub", &[]).map(drop)
+impl BootLoader for Grub {
+    fn name(&self) -> &'static str {
+        "grub"
+    }
+
+    fn is_present(&self, host: &dyn Host) -> bool {
+        host.has_program("update-grub") && host.has(MENU)
+    }
+
+    fn check(&self, arguments: &[String]) -> Result {
+        drop_in(arguments).map(drop)
+    }
+
+    fn read_entries(&self, host: &dyn Host) -> Result<String> {
+        host.read(MENU)
+    }
+
+    fn stage(&self, host: &dyn Host, _: &[String], _: &[String], arguments: &[String]) -> Result {
+        host.write(DROP_IN, drop_in(arguments)?.as_deref())?;
+        host.run("update-grub", &[]).map(drop)
+    }
 }
 
 /// The variable for normal entries: it comes last on the line, and recovery entries stay clean.
-pub fn drop_in(arguments: &[String]) -> Result<Option<String>> {
+fn drop_in(arguments: &[String]) -> Result<Option<String>> {
     let words = arguments.iter().map(|argument| word(argument)).collect::<Result<Vec<_>>>()?;
     let for_shell = words.join(" ").replace('\'', r"'\''");
     let text = format!(
@@ -35,19 +54,19 @@ fn word(argument: &str) -> Result<String> {
     // GRUB puts a backslash before each quote and backslash, and quotes around a word with a space.
     let whole = argument.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let is_cgroup_argument =
-        cmdline::cgroup_arguments(CgroupMode::V2).is_some_and(|pair| pair.contains(&argument));
+        cgroups::arguments_for(CgroupMode::V2).is_some_and(|pair| pair.contains(&argument));
     let content = match whole.filter(|content| content.contains(' ')) {
         _ if is_cgroup_argument => cmdline::without_quotes(argument),
         content => content.unwrap_or(argument).to_owned(),
     };
     let is_lost = |c: char| matches!(c, '"' | '\'' | '\\') || !c.is_ascii_graphic() && c != ' ';
     if let Some(lost) = content.chars().find(|c| is_lost(*c)) {
-        return Err(format!(
+        return Err(Error::Unsupported(format!(
             "GRUB cannot pass the {lost:?} in {argument} on as typed; leave it out, or for a value \
              with spaces quote the whole argument, as in \"key=a b\""
-        ));
+        )));
     }
-    Ok(if content.chars().all(super::is_plain) { content } else { format!("'{content}'") })
+    Ok(if words::is_plain(&content) { content } else { format!("'{content}'") })
 }
 
 #[cfg(test)]
@@ -67,7 +86,7 @@ mod tests {
     #[test]
     fn what_grub_would_alter_is_refused() {
         for argument in [r#"a="b c""#, r#""a=b""#, "a='b'", r"a=b\c", "a=é", "a=\u{1b}"] {
-            assert!(drop_in(&[argument.into()]).unwrap_err().contains(argument));
+            assert!(drop_in(&[argument.into()]).unwrap_err().to_string().contains(argument));
         }
     }
 }

@@ -1,0 +1,61 @@
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::CgroupMode;
+
+/// What one host runs and what its applier can change. Only `nodesmith plan` reads it.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+#[kube(
+    group = "nodesmith.io",
+    version = "v1alpha1",
+    kind = "HostReport",
+    doc = "What the host of the Node with this name runs and supports, written by its applier.",
+    printcolumn(name = "Loader", type_ = "string", json_path = ".spec.bootLoader"),
+    printcolumn(name = "Distribution", type_ = "string", json_path = ".spec.distribution"),
+    printcolumn(name = "Arguments", type_ = "string", json_path = ".spec.managedArguments"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+pub struct HostReportSpec {
+    /// The boot that this report describes.
+    #[serde(rename = "bootID", skip_serializing_if = "String::is_empty")]
+    pub boot_id: String,
+    /// The running kernel's arguments that are not nodesmith's, without quotes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub original_arguments: Vec<String>,
+    /// The running kernel's arguments that nodesmith added, without quotes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub managed_arguments: Vec<String>,
+    /// The cgroup version that the host runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cgroup_mode: Option<CgroupMode>,
+    /// The cgroup version that the host boots into without nodesmith's arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original_cgroup_mode: Option<CgroupMode>,
+    /// The boot loader that the applier has found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boot_loader: Option<String>,
+    /// Set while a reboot is under way: the arguments that nodesmith has added for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebooting_into: Option<Vec<String>>,
+    /// The revision of `boot` that the last reboot was for, if it has not taken effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_revision: Option<String>,
+    /// The pool that the last reboot was for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    /// The revision of each reboot in the last day that was for another pool than the one before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent_moves: Vec<String>,
+    /// The Kubernetes distribution whose files the applier looks for.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub distribution: String,
+    /// Why the applier cannot change a section of the NodeState here, by the section's name.
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub unsupported: std::collections::BTreeMap<String, String>,
+    /// Why the host cannot be examined. The applier then changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}

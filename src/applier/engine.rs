@@ -1,0 +1,248 @@
+//! One pass over the host. The rules that hold for every section are written here, once: the
+//! journal is open, a disruption has its permit, and what has failed is not repeated at once.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use tracing::{debug, info, warn};
+
+use super::error::{Error, Result};
+use super::host::Host;
+use super::journal::Journal;
+use super::orders::Orders;
+use super::sections::boot::Boot;
+use super::sections::components::Components;
+use super::sections::runtime::Runtime;
+use super::sections::{Action, Driver, Inputs, Retry, Step, status};
+use crate::api::{
+    Acknowledgement, HostReportSpec, NodeState, NodeStateSpec, Section, SectionState,
+};
+use crate::message::shorten;
+use crate::model::sections::Impact;
+use crate::telemetry::{self, Cause};
+
+const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(5);
+const MAX_MESSAGE_BYTES: usize = 2048;
+const NOT_UNDERSTOOD: &str = "this applier is older than the operator and does not understand the \
+    whole section; upgrade the applier and the NodeState CRD";
+
+/// The applier's surroundings, apart from its host.
+pub trait Environment {
+    fn now(&self) -> Timestamp;
+
+    /// Writes one section's status, and gives the new resource version. It fails if the NodeState
+    /// has changed since `state` was read.
+    fn write_status(
+        &self,
+        state: &NodeState,
+        section: Section,
+        status: Option<&Acknowledgement>,
+    ) -> Result<Option<String>>;
+}
+
+/// What the applier remembers from pass to pass. All of it may be lost at any time.
+pub struct Applier {
+    recovery_timeout: Duration,
+    journal: Option<Journal>,
+    failures: Failures,
+    control_plane: Components,
+    kubelet: Components,
+}
+
+/// The last failure of each action, by its section's field and its name.
+type Failures = HashMap<(&'static str, &'static str), Failure>;
+
+struct Failure {
+    revision: Option<String>,
+    at: Timestamp,
+    status: Acknowledgement,
+}
+
+impl Applier {
+    pub fn new(recovery_timeout: Duration) -> Self {
+        Self {
+            recovery_timeout,
+            journal: None,
+            failures: Failures::new(),
+            control_plane: Components::of(Section::ControlPlane),
+            kubelet: Components::of(Section::Kubelet),
+        }
+    }
+
+    /// Says whether something is under way, so that the next pass should come soon.
+    pub fn pass(
+        &mut self,
+        host: &dyn Host,
+        environment: &dyn Environment,
+        orders: Option<Orders>,
+    ) -> bool {
+        let mut pass = Pass {
+            host,
+            environment,
+            journal: self.journal.take().map_or_else(|| Journal::open(host), Ok),
+            spec: orders.as_ref().map(Orders::understood).unwrap_or_default(),
+            orders,
+            failures: &mut self.failures,
+            recovery_timeout: self.recovery_timeout,
+            is_busy: false,
+        };
+        // Sysctls first: they are quick, and after a boot the node waits for `boot` to be uncordoned.
+        pass.section(Section::Runtime, &mut Runtime);
+        pass.section(Section::Boot, &mut Boot);
+        pass.section(Section::ControlPlane, &mut self.control_plane);
+        pass.section(Section::Kubelet, &mut self.kubelet);
+        self.journal = pass.journal.ok();
+        pass.is_busy
+    }
+
+    pub fn report(&self, host: &dyn Host, now: Timestamp) -> HostReportSpec {
+        super::report::describe(host, self.journal.as_ref(), now)
+    }
+}
+
+struct Pass<'a> {
+    host: &'a dyn Host,
+    environment: &'a dyn Environment,
+    journal: Result<Journal>,
+    /// `None` without a NodeState, and once it has turned out to be out of date.
+    orders: Option<Orders>,
+    /// The sections to act on.
+    spec: NodeStateSpec,
+    failures: &'a mut Failures,
+    recovery_timeout: Duration,
+    is_busy: bool,
+}
+
+impl Pass<'_> {
+    fn state(&self) -> Option<&NodeState> {
+        self.orders.as_ref().map(|orders| &orders.state)
+    }
+
+    fn section(&mut self, section: Section, driver: &mut impl Driver) {
+        let is_new = self.state().is_some_and(|state| {
+            section.revision(state).is_some() && section.status(state).is_none()
+        });
+        let is_due = |state: &&NodeState| is_new || section.is_permitted(state);
+        let _span = self.state().filter(is_due).map(|state| span(section, state).entered());
+        // A section that takes no permit is still announced, so that a withdrawn one is not applied.
+        if is_new && Impact::of(section) == Impact::None {
+            self.write(section, status(SectionState::Applying, ""));
+        }
+        let mut found = self.work(section, driver);
+        self.is_busy |= found.state == SectionState::Applying;
+        let is_foreign =
+            self.orders.as_ref().is_some_and(|one| one.not_understood.contains(&section));
+        if is_foreign && found.state == SectionState::Applied {
+            (found.state, found.message) = (SectionState::Unsupported, NOT_UNDERSTOOD.into());
+        }
+        let next = self.state().and_then(|state| for_revision(state, section, found.clone()));
+        if self.state().is_some_and(|state| section.last_status(state) != next.as_ref()) {
+            self.write(section, found);
+        }
+    }
+
+    /// Observes, decides and acts until nothing is left to do, and gives the section's status.
+    fn work<D: Driver>(&mut self, section: Section, driver: &mut D) -> Acknowledgement {
+        // No action runs twice in a pass, so that a pass always ends.
+        let mut tried = Vec::new();
+        loop {
+            let (now, state) = (self.environment.now(), self.state());
+            let revision = state.and_then(|state| section.revision(state)).map(String::from);
+            let is_permitted = state.is_some_and(|state| section.is_permitted(state));
+            let journal = match &self.journal {
+                Ok(journal) => journal,
+                Err(error) => return failed(error),
+            };
+            let recovery_timeout = self.recovery_timeout;
+            let inputs = Inputs { spec: &self.spec, is_permitted, journal, recovery_timeout, now };
+            let Step { status, action } = match driver.observe(self.host, &inputs) {
+                Ok(facts) => D::decide(&facts, &inputs),
+                Err(error) => return failed(&error),
+            };
+            let Some(action) = action else { return status };
+            let key = (section.field(), action.name());
+            let is_repeat = tried.contains(&key);
+            let failure = self.failures.get(&key).filter(|failure| {
+                let is_recent =
+                    failure.revision == revision && now.duration_since(failure.at) < RETRY_AFTER;
+                is_repeat || is_recent && action.retry() == Retry::Later
+            });
+            if let Some(Failure { status: Acknowledgement { state, message, .. }, .. }) = failure {
+                return Acknowledgement { state: *state, message: message.clone(), ..status };
+            }
+            let changing = Acknowledgement {
+                state: SectionState::Applying,
+                message: "changing now".into(),
+                ..status.clone()
+            };
+            if is_repeat {
+                self.is_busy = true;
+                // What is still to do is not applied.
+                return if status.state == SectionState::Applied { changing } else { status };
+            }
+            // The write fails on a NodeState that is out of date, so a withdrawn permit is not used.
+            if action.disrupts() && !(is_permitted && self.write(section, changing)) {
+                return status;
+            }
+            tried.push(key);
+            let Ok(journal) = &mut self.journal else { return status };
+            match driver.act(self.host, journal, action) {
+                Ok(()) => _ = self.failures.remove(&key),
+                Err(error) => {
+                    let status = failed(&error);
+                    self.failures
+                        .insert(key, Failure { revision, at: self.environment.now(), status });
+                }
+            }
+        }
+    }
+
+    /// Says whether the write went through. If not, the rest of the pass does without the NodeState.
+    fn write(&mut self, section: Section, found: Acknowledgement) -> bool {
+        let Some(Orders { state, .. }) = &mut self.orders else { return false };
+        let found = for_revision(state, section, found);
+        match self.environment.write_status(state, section, found.as_ref()) {
+            Ok(version) => {
+                if let Some(Acknowledgement { state, message, .. }) = &found {
+                    info!(section = section.field(), ?state, detail = message, "reported");
+                }
+                state.metadata.resource_version = version;
+                section.set_status(state, found);
+                return true;
+            }
+            Err(Error::Request { code: Some(404 | 409), .. }) => {
+                debug!("the NodeState has changed")
+            }
+            Err(error) => warn!(%error, "cannot write the NodeState's status"),
+        }
+        (self.orders, self.spec, self.is_busy) = (None, NodeStateSpec::default(), true);
+        false
+    }
+}
+
+fn failed(error: &Error) -> Acknowledgement {
+    let is_final = matches!(error, Error::Unsupported(_));
+    status(
+        if is_final { SectionState::Unsupported } else { SectionState::Failed },
+        error.to_string(),
+    )
+}
+
+/// A section that is not there has no status.
+fn for_revision(
+    state: &NodeState,
+    section: Section,
+    found: Acknowledgement,
+) -> Option<Acknowledgement> {
+    let revision = section.revision(state)?.into();
+    Some(Acknowledgement { revision, message: shorten(&found.message, MAX_MESSAGE_BYTES), ..found })
+}
+
+fn span(section: Section, state: &NodeState) -> tracing::Span {
+    let pool = state.spec.boot.as_ref().and_then(|boot| boot.pool.as_deref());
+    let (node, trace_id) = (state.name_any(), tracing::field::Empty);
+    let span = tracing::info_span!("apply", node, pool, section = section.field(), trace_id);
+    telemetry::follow(span, Cause::of_section(&state.metadata.annotations, section.field()))
+}

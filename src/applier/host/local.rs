@@ -1,0 +1,141 @@
+//! The machine that the applier runs on. Every path is taken below the host's root.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use tracing::info;
+
+use super::{Endpoint, Host, Process, command};
+use crate::applier::error::{Error, Result};
+
+const PROGRAM_FOLDERS: [&str; 6] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+pub struct LocalHost {
+    pub root: PathBuf,
+    pub command_timeout: Duration,
+    /// Sends a request from another thread, which still sees the pod's token.
+    pub get: Box<dyn Fn(Endpoint) -> Result<String>>,
+}
+
+/// Makes `root` the root of this thread and of the programs that it starts, so that the host's
+/// absolute links and shared libraries resolve. Other threads still see the pod's token.
+pub fn enter(root: &Path) -> io::Result<PathBuf> {
+    #[expect(unsafe_code, reason = "the standard library has no unshare")]
+    // SAFETY: CLONE_FS separates only this thread's root, working folder and umask.
+    if unsafe { libc::unshare(libc::CLONE_FS) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    std::os::unix::fs::chroot(root)?;
+    std::env::set_current_dir("/")?;
+    Ok("/".into())
+}
+
+impl LocalHost {
+    fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path.trim_start_matches('/'))
+    }
+
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let paths = PROGRAM_FOLDERS.iter().map(|folder| self.path(folder).join(name));
+        paths.into_iter().find(|path| path.is_file())
+    }
+}
+
+impl Host for LocalHost {
+    fn has(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    fn read_optional(&self, path: &str) -> Result<Option<String>> {
+        match fs::read_to_string(self.path(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            text => text.map(Some).map_err(Error::io(format!("reading {path}"))),
+        }
+    }
+
+    fn write(&self, path: &str, content: Option<&str>) -> Result {
+        let target = self.path(path);
+        let written = match content {
+            Some(content) => replace(&fs::canonicalize(&target).unwrap_or(target), content),
+            None if target.exists() => fs::remove_file(&target).and_then(|()| sync_folder(&target)),
+            None => Ok(()),
+        };
+        written.map_err(Error::io(format!("writing {path}")))
+    }
+
+    fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {
+        let top = fs::canonicalize(self.path(folder)).map_err(Error::io(folder))?;
+        let found = glob::glob(&(glob::Pattern::escape(&top.to_string_lossy()) + pattern));
+        let mut paths = Vec::new();
+        for path in found.map_err(|error| Error::Unsupported(error.to_string()))?.flatten() {
+            let real = fs::canonicalize(path).map_err(Error::io("following its links"))?;
+            let inside = real.strip_prefix(&top).map_err(|_| super::outside(folder))?;
+            paths.push(Path::new(folder).join(inside).to_string_lossy().into_owned());
+        }
+        Ok(paths)
+    }
+
+    fn set(&self, path: &str, value: &str) -> Result {
+        let opened = File::options().write(true).truncate(true).open(self.path(path));
+        opened
+            .and_then(|mut file| file.write_all(format!("{value}\n").as_bytes()))
+            .map_err(Error::io(format!("writing {value:?}")))
+    }
+
+    fn has_program(&self, name: &str) -> bool {
+        self.find_program(name).is_some()
+    }
+
+    fn run(&self, name: &str, arguments: &[&str]) -> Result<String> {
+        let program = self.find_program(name).ok_or_else(|| Error::Missing(name.into()))?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().env("PATH", PROGRAM_FOLDERS.join(":"));
+        info!(program = name, ?arguments, "running");
+        command::run(name, command.current_dir(&self.root), self.command_timeout)
+    }
+
+    fn get(&self, endpoint: Endpoint) -> Result<String> {
+        (self.get)(endpoint)
+    }
+
+    fn processes(&self, name: &str) -> Vec<Process> {
+        let process = |entry: fs::DirEntry| {
+            let id = entry.file_name().to_str()?.parse().ok()?;
+            let line = fs::read_to_string(entry.path().join("cmdline")).ok()?;
+            let arguments: Vec<_> = line.split_terminator('\0').map(String::from).collect();
+            (Path::new(arguments.first()?).file_name()? == name)
+                .then_some(Process { id, arguments })
+        };
+        fs::read_dir(self.path("/proc"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(process)
+            .collect()
+    }
+}
+
+fn replace(target: &Path, content: &str) -> io::Result<()> {
+    // The kubelet would load any other name from its manifests folder, and GRUB any `.cfg`.
+    let temporary = target.with_file_name(".nodesmith.tmp");
+    target.parent().map(fs::create_dir_all).transpose()?;
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    file.write_all(content.as_bytes())?;
+    if let Ok(old) = target.metadata() {
+        fchown(&file, Some(old.uid()), Some(old.gid()))?;
+        file.set_permissions(old.permissions())?;
+    }
+    file.sync_all()?;
+    fs::rename(temporary, target)?;
+    sync_folder(target)
+}
+
+fn sync_folder(file: &Path) -> io::Result<()> {
+    file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}

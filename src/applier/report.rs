@@ -1,0 +1,66 @@
+//! What a host runs and supports, and the status that it would give a section.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::distributions;
+use super::host::Host;
+use super::journal::Journal;
+use super::running::unquoted;
+use super::sections::{boot, status};
+use crate::api::{Acknowledgement, CgroupMode, HostReportSpec, Section, SectionState};
+use crate::model::cgroups;
+use crate::model::sections::{Content, Impact};
+
+/// Without a `journal`, the one on the host is read.
+pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> HostReportSpec {
+    let described = match journal {
+        Some(journal) => boot::describe(host, journal, now),
+        None => Journal::open(host).and_then(|journal| boot::describe(host, &journal, now)),
+    };
+    let mut report = described.unwrap_or_else(|error| HostReportSpec {
+        boot_id: host.boot_id().unwrap_or_default(),
+        failure: Some(error.to_string()),
+        ..HostReportSpec::default()
+    });
+    let distribution = distributions::find(host);
+    report.distribution = distribution.name().into();
+    for section in Section::ALL {
+        let reason =
+            distribution.components(section).iter().find_map(|one| one.why_unsupported(host));
+        report.unsupported.extend(reason.map(|reason| (section.field().into(), reason)));
+    }
+    report
+}
+
+/// The status that the host would give `content`. A report does not hold the components' files,
+/// so a component that can be changed is taken to need its restart.
+pub fn predict(host: &HostReportSpec, content: &Content) -> Acknowledgement {
+    let section = content.section();
+    let is_restore = *content == Content::restore(section);
+    let found = match (content, &host.failure, host.unsupported.get(section.field())) {
+        (_, Some(failure), _) => status(SectionState::Failed, failure),
+        (Content::Boot(spec), ..) => boot::assess(host, Some(spec)),
+        (.., Some(_)) if is_restore => status(SectionState::Applied, ""),
+        (.., Some(reason)) => status(SectionState::Unsupported, reason),
+        _ if Impact::of(section) == Impact::None => status(SectionState::Applied, ""),
+        _ => status(SectionState::Pending, "it needs a restart"),
+    };
+    Acknowledgement { revision: content.revision().into(), ..found }
+}
+
+/// The report after a reboot into `arguments` that has worked.
+pub fn after_reboot(host: &HostReportSpec, arguments: &[String]) -> HostReportSpec {
+    let mode = match cgroups::take_mode(arguments).0 {
+        CgroupMode::Unset => {
+            host.original_cgroup_mode.or(host.cgroup_mode).unwrap_or(CgroupMode::V2)
+        }
+        chosen => chosen,
+    };
+    HostReportSpec {
+        managed_arguments: unquoted(arguments),
+        cgroup_mode: Some(mode),
+        rebooting_into: None,
+        failed_revision: None,
+        ..host.clone()
+    }
+}

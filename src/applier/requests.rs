@@ -1,0 +1,93 @@
+//! Requests from the host's thread, which blocks, sent by the runtime, which sees the pod's files.
+
+use std::time::Duration;
+
+use http::Request;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde_json::json;
+use tokio::runtime::Handle;
+use tracing::Instrument;
+
+use super::engine::Environment;
+use super::error::{Error, Result};
+use super::host::Endpoint;
+use super::orders::Orders;
+use crate::api::{Acknowledgement, NodeState, Section};
+use crate::cluster::{Connection, status_code};
+use crate::message::describe;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The applier's HTTP client, for the API server and for the components of its own host.
+#[derive(Clone)]
+pub struct Requests {
+    pub runtime: Handle,
+    pub connection: Connection,
+}
+
+impl Requests {
+    fn send<T: Send + 'static>(
+        &self,
+        target: &str,
+        request: impl Future<Output = kube::Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let fail =
+            |code, cause: &str| Error::Request { code, message: format!("{target}: {cause}") };
+        let limited = async { tokio::time::timeout(TIMEOUT, request).await };
+        match self.runtime.block_on(self.runtime.spawn(limited.in_current_span())) {
+            Ok(Ok(answer)) => answer.map_err(|error| fail(status_code(&error), &describe(&error))),
+            _ => Err(fail(None, "there is no answer")),
+        }
+    }
+
+    pub fn get(&self, Endpoint { scheme, address, path, needs_token }: Endpoint) -> Result<String> {
+        let url = format!("{scheme}://{address}");
+        let credentials = self.connection.credentials.clone();
+        self.send(&format!("{url}{path}"), async move {
+            let uri =
+                url.parse::<http::Uri>().map_err(|error| kube::Error::HttpError(error.into()))?;
+            let mut config = Config::new(uri);
+            // The components sign their own certificates, and the request never leaves the host.
+            (config.accept_invalid_certs, config.root_cert) = (true, Some(Vec::new()));
+            config.default_retry = false;
+            if needs_token {
+                config.auth_info.clone_from(&credentials);
+            }
+            let request = Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+            Client::try_from(config)?.request_text(request).await
+        })
+    }
+}
+
+impl Environment for Requests {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn write_status(
+        &self,
+        state: &NodeState,
+        section: Section,
+        status: Option<&Acknowledgement>,
+    ) -> Result<Option<String>> {
+        let mut body = json!({
+            "metadata": {"resourceVersion": state.resource_version()},
+            "status": {section.field(): status},
+        });
+        let mut params = PatchParams::apply(&format!("nodesmith-applier-{}", section.field()));
+        params.force = status.is_some();
+        let patch = if status.is_some() {
+            body["apiVersion"] = NodeState::api_version(&()).into();
+            body["kind"] = NodeState::kind(&()).into();
+            Patch::Apply(body)
+        } else {
+            Patch::Merge(body)
+        };
+        let api = Api::<Orders>::all(self.connection.client_without_retries.clone());
+        let name = state.name_any();
+        let request = async move { api.patch_status(&name, &params, &patch).await };
+        Ok(self.send("the API server", request)?.resource_version())
+    }
+}

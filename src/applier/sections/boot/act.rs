@@ -1,0 +1,104 @@
+//! Changes the boot loader and reboots, with the journal written first.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::decide::Action;
+use super::observe::{SHUTDOWN_LIMIT, is_stopping, recent_moves};
+use crate::api::BootSpec;
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+use crate::applier::journal::{Attempt, Journal, LoaderChange, LoaderState};
+use crate::applier::loaders;
+use crate::digest::digest;
+
+pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
+    match action {
+        Action::NoteBoot(boot_id, running) => journal.record(host, |journal| {
+            (journal.boot.boot_id, journal.boot.running) = (boot_id, running)
+        }),
+        Action::CloseAttempt => close_attempt(host, journal),
+        Action::Stage(arguments) | Action::Restore(arguments) => stage(host, journal, &arguments),
+        Action::StageAndReboot(spec, now) => {
+            stage(host, journal, &spec.kernel_arguments)?;
+            let before = (journal.boot.pool.clone(), journal.boot.moves.clone());
+            open_attempt(host, journal, spec, now)?;
+            // A reboot that was refused is no move between pools.
+            reboot(host, journal, now).inspect_err(|_| {
+                _ = journal.record(host, |journal| (journal.boot.pool, journal.boot.moves) = before)
+            })
+        }
+        Action::AskAgain(now) => reboot(host, journal, now),
+        Action::GiveUp => {
+            close_attempt(host, journal)?;
+            let minutes = SHUTDOWN_LIMIT.as_mins();
+            Err(Error::NotInEffect(format!(
+                "the host did not shut down within {minutes} minutes of being told to reboot"
+            )))
+        }
+    }
+}
+
+fn close_attempt(host: &dyn Host, journal: &mut Journal) -> Result {
+    journal.record(host, |journal| journal.boot.attempt = None)
+}
+
+fn open_attempt(host: &dyn Host, journal: &mut Journal, spec: BootSpec, now: Timestamp) -> Result {
+    journal.record(host, |Journal { boot: record, .. }| {
+        let this_move = (record.pool != spec.pool).then(|| (spec.revision.clone(), now));
+        record.moves = recent_moves(record, now).cloned().chain(this_move).collect();
+        record.pool = spec.pool;
+        record.attempt = Some(Attempt {
+            revision: spec.revision,
+            boot_id: record.boot_id.clone(),
+            asked_at: Some(now),
+            accepted: false,
+        });
+    })
+}
+
+fn reboot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
+    match host.run("systemctl", &["reboot"]) {
+        // systemd may have heard a systemctl that hangs, and a shutdown may kill one that has not.
+        Ok(_) | Err(Error::Deadline { .. }) => {}
+        Err(_) if is_stopping(host) => {}
+        Err(refusal) => return close_attempt(host, journal).and(Err(refusal)),
+    }
+    // The host is going down whatever becomes of this write, so its failure is not the reboot's.
+    _ = journal.record(host, |journal| {
+        if let Some(attempt) = &mut journal.boot.attempt {
+            (attempt.accepted, attempt.asked_at) = (true, Some(now));
+        }
+    });
+    Ok(())
+}
+
+fn stage(host: &dyn Host, journal: &mut Journal, arguments: &[String]) -> Result {
+    let loader = loaders::find(host).ok_or_else(|| Error::Missing("the boot loader".into()))?;
+    let staged = journal.boot.staged.clone();
+    let (mut change, is_new) = match journal.boot.unfinished.clone() {
+        Some(change) => (change, false),
+        None => {
+            let entries = loader.read_entries(host)?;
+            let before = LoaderState { staged: staged.clone(), digest: digest(entries.as_bytes()) };
+            let saved = loader.save(&entries, &staged)?;
+            (LoaderChange { earlier: Vec::new(), saved, before: Some(before) }, true)
+        }
+    };
+    let unlisted = Vec::from_iter(staged.into_iter().filter(|one| !change.earlier.contains(one)));
+    change.earlier.extend(unlisted);
+    journal.record(host, |journal| {
+        journal.boot.staged = arguments.to_vec();
+        journal.boot.unfinished = Some(change.clone());
+    })?;
+    // A command that always fails cannot take its own change back, but then it has made none.
+    let is_as_before = |before: &LoaderState| {
+        let entries = loader.read_entries(host);
+        entries.is_ok_and(|entries| digest(entries.as_bytes()) == before.digest)
+    };
+    match loader.stage(host, &change.saved, &change.earlier, arguments) {
+        Err(Error::Command { .. } | Error::Deadline { .. })
+            if !is_new && change.before.as_ref().is_some_and(is_as_before) => {}
+        result => result?,
+    }
+    journal.record(host, |journal| journal.boot.unfinished = None)
+}

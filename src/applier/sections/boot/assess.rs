@@ -1,0 +1,78 @@
+//! Whether a host needs a reboot for a section, judged from its report alone. The applier and
+//! `nodesmith plan` both ask here, so they cannot disagree.
+
+use crate::api::{Acknowledgement, BootSpec, CgroupMode, HostReportSpec, SectionState};
+use crate::applier::error::{Error, Result};
+use crate::applier::loaders;
+use crate::applier::running::Running;
+use crate::applier::sections::step::status;
+use crate::syntax::cmdline;
+
+/// x86-64 and arm64 kernels cut off the rest without a word.
+const MAX_LINE_BYTES: usize = 2048;
+
+pub fn running(host: &HostReportSpec) -> Running {
+    Running {
+        original: host.original_arguments.clone(),
+        managed: host.managed_arguments.clone(),
+        original_cgroup_mode: host.original_cgroup_mode,
+    }
+}
+
+/// If the host runs `wanted` already: what the boot loader should hold to keep it so.
+pub fn in_effect(host: &HostReportSpec, wanted: &[String]) -> Option<Vec<String>> {
+    running(host).satisfies(wanted, host.cgroup_mode.unwrap_or(CgroupMode::Unset))
+}
+
+/// The status that the host gives `spec`.
+pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement {
+    let found = match spec.filter(|spec| in_effect(host, &spec.kernel_arguments).is_none()) {
+        // Shutting down takes a while, in which nothing may count as done.
+        _ if host.rebooting_into.is_some() => status(SectionState::Applying, "rebooting"),
+        None => status(SectionState::Applied, ""),
+        Some(spec) if host.failed_revision.as_ref() == Some(&spec.revision) => {
+            let message = format!(
+                "it came back with [{}] on cgroup {}, not as wanted, and is not rebooted again; \
+                 revert the change, or fix its boot loader and reboot it",
+                host.managed_arguments.join(" "),
+                if host.cgroup_mode == Some(CgroupMode::V2) { "v2" } else { "v1" },
+            );
+            status(SectionState::Failed, message)
+        }
+        Some(spec) => match check(host, spec) {
+            Ok(()) => status(SectionState::Pending, "it needs a reboot"),
+            Err(error) => status(SectionState::Unsupported, error.to_string()),
+        },
+    };
+    Acknowledgement {
+        boot_id: Some(host.boot_id.clone()),
+        cgroup_mode: running(host).chosen_cgroup_mode(),
+        ..found
+    }
+}
+
+fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {
+    // A pool that selects on a label which its arguments change, as `nosmt` does, loses the node
+    // at one boot and gets it back at the next.
+    let moves = host.recent_moves.iter().filter(|revision| **revision == spec.revision).count();
+    if host.pool != spec.pool && moves >= 2 {
+        return Err(Error::Unsupported(
+            "it keeps moving between pools, and is not rebooted for that again within a day; \
+             select them by a label that their arguments do not change"
+                .into(),
+        ));
+    }
+    // A newer applier may report a boot loader that this release of `plan` does not know.
+    if let Some(loader) = host.boot_loader.as_deref().and_then(loaders::named) {
+        loader.check(&spec.kernel_arguments)?;
+    }
+    if let Some(reason) = host.unsupported.get("boot") {
+        return Err(Error::Unsupported(reason.clone()));
+    }
+    match cmdline::length(&host.original_arguments) + cmdline::length(&spec.kernel_arguments) {
+        ..=MAX_LINE_BYTES => Ok(()),
+        bytes => Err(Error::Unsupported(format!(
+            "the command line would have {bytes} bytes; the kernel takes {MAX_LINE_BYTES}"
+        ))),
+    }
+}

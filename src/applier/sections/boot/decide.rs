@@ -1,0 +1,100 @@
+//! The next step towards the wanted kernel arguments.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::assess::{assess, in_effect, running};
+use super::observe::Facts;
+use crate::api::{BootSpec, SectionState};
+use crate::applier::running::Running;
+use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    /// Records which arguments of this boot are ours.
+    NoteBoot(String, Running),
+    /// Records that the last reboot has worked, or no longer matters.
+    CloseAttempt,
+    /// Gives the boot loader arguments with which the host would boot as it runs now.
+    Stage(Vec<String>),
+    /// Takes back a change of the boot loader that was not completed.
+    Restore(Vec<String>),
+    StageAndReboot(BootSpec, Timestamp),
+    /// The applier may have died just before it asked.
+    AskAgain(Timestamp),
+    /// The reboot has not come.
+    GiveUp,
+}
+
+impl step::Action for Action {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::NoteBoot(..) => "note",
+            Self::CloseAttempt => "close",
+            Self::Stage(_) => "stage",
+            Self::Restore(_) => "restore",
+            // One name, so that a reboot that has failed in any way is not repeated at once.
+            Self::StageAndReboot(..) | Self::AskAgain(_) | Self::GiveUp => "reboot",
+        }
+    }
+
+    fn disrupts(&self) -> bool {
+        matches!(self, Self::StageAndReboot(..) | Self::AskAgain(_))
+    }
+
+    fn retry(&self) -> Retry {
+        match self {
+            Self::NoteBoot(..) | Self::CloseAttempt => Retry::NextPass,
+            _ => Retry::Later,
+        }
+    }
+}
+
+pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
+    let Some(facts) = facts else {
+        return Step { status: status(SectionState::Applied, ""), action: None };
+    };
+    let mut status = assess(&facts.host, inputs.spec.boot.as_ref());
+    let action = next_action(facts, inputs, status.state);
+    // A kubelet is Ready whatever its static pods do.
+    if let (SectionState::Applied, Some(error)) = (status.state, &facts.api_server) {
+        status.state = SectionState::Applying;
+        status.message = format!("waiting for its API server: {error}");
+    }
+    Step { status, action }
+}
+
+fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action> {
+    let (host, record, spec) = (&facts.host, &inputs.journal.boot, inputs.spec.boot.as_ref());
+    if record.boot_id != host.boot_id {
+        return Some(Action::NoteBoot(host.boot_id.clone(), running(host)));
+    }
+    if let Some(attempt) = record.attempt.as_ref().filter(|_| host.rebooting_into.is_some()) {
+        let is_still_wanted =
+            inputs.is_permitted && spec.is_some_and(|spec| spec.revision == attempt.revision);
+        return match () {
+            () if facts.is_stopping => None,
+            () if !attempt.accepted && is_still_wanted => Some(Action::AskAgain(inputs.now)),
+            () => facts.is_reboot_overdue.then_some(Action::GiveUp),
+        };
+    }
+    // After a boot that did not bring them, they stay for whoever fixes the host and reboots it.
+    let awaits_repair =
+        host.failed_revision.is_some() && (spec.is_none() || state == SectionState::Failed);
+    let to_hold = match spec.and_then(|spec| in_effect(host, &spec.kernel_arguments)) {
+        Some(arguments) => arguments,
+        None if awaits_repair || in_effect(host, &record.staged).is_some() => record.staged.clone(),
+        None => running(host).as_staged(),
+    };
+    if let Some(change) = &record.unfinished {
+        let before = change.before.as_ref().map(|before| before.staged.clone());
+        return Some(Action::Restore(before.unwrap_or(to_hold)));
+    }
+    if to_hold != record.staged {
+        return Some(Action::Stage(to_hold));
+    }
+    if record.attempt.is_some() && !awaits_repair {
+        return Some(Action::CloseAttempt);
+    }
+    let spec = spec.filter(|_| state == SectionState::Pending)?;
+    Some(Action::StageAndReboot(spec.clone(), inputs.now))
+}

@@ -1,0 +1,37 @@
+//! Kernel arguments: into the boot loader, through one reboot, and confirmed in `/proc/cmdline`.
+//!
+//! Outside of a reboot that was permitted, the boot loader holds only what the host already runs.
+//! So a reboot for any other reason never brings a change with it.
+
+mod act;
+mod assess;
+mod decide;
+mod observe;
+
+pub use assess::assess;
+pub use decide::Action;
+pub use observe::{Facts, describe};
+
+use super::step::{Driver, Inputs, Step};
+use crate::applier::error::Result;
+use crate::applier::host::Host;
+use crate::applier::journal::Journal;
+
+pub struct Boot;
+
+impl Driver for Boot {
+    type Facts = Option<Facts>;
+    type Action = Action;
+
+    fn observe(&mut self, host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
+        observe::observe(host, inputs)
+    }
+
+    fn decide(facts: &Option<Facts>, inputs: &Inputs) -> Step<Action> {
+        decide::decide(facts.as_ref(), inputs)
+    }
+
+    fn act(&mut self, host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
+        act::act(host, journal, action)
+    }
+}

@@ -1,0 +1,102 @@
+//! What the running kernel and the boot loader show.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::api::{CgroupMode, HostReportSpec, Section};
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+use crate::applier::journal::{BootRecord, Journal};
+use crate::applier::sections::step::Inputs;
+use crate::applier::{distributions, loaders};
+
+const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
+/// How long systemd may take to begin shutting down. The kubelet delays that to end its pods.
+pub const SHUTDOWN_LIMIT: SignedDuration = SignedDuration::from_mins(15);
+
+pub struct Facts {
+    pub host: HostReportSpec,
+    /// Whether a reboot was asked for so long ago that it is not going to happen.
+    pub is_reboot_overdue: bool,
+    /// Asked only where the journal leaves it open whether a reboot is under way.
+    pub is_stopping: bool,
+    /// Why the host's own API server is not ready after a reboot.
+    pub api_server: Option<Error>,
+}
+
+/// `None` on a host whose arguments were never ours to change.
+pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
+    let record = &inputs.journal.boot;
+    if inputs.spec.boot.is_none() && *record == BootRecord::default() {
+        return Ok(None);
+    }
+    let report = describe(host, inputs.journal, inputs.now)?;
+    let (under_way, finished) = match &record.attempt {
+        Some(attempt) if attempt.boot_id == report.boot_id => (Some(attempt), false),
+        _ => (None, inputs.is_permitted),
+    };
+    let is_reboot_overdue = under_way.is_some_and(|attempt| {
+        attempt.asked_at.is_none_or(|at| inputs.now.duration_since(at) > SHUTDOWN_LIMIT)
+    });
+    let is_in_doubt = under_way.is_some_and(|attempt| !attempt.accepted || is_reboot_overdue);
+    Ok(Some(Facts {
+        host: report,
+        is_reboot_overdue,
+        is_stopping: is_in_doubt && is_stopping(host),
+        api_server: finished
+            .then(|| distributions::find(host).check_api_server(host).err())
+            .flatten(),
+    }))
+}
+
+/// The part of a HostReport that is about booting.
+pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<HostReportSpec> {
+    let (record, boot_id) = (&journal.boot, host.boot_id()?);
+    let has_v2 = host.has("/sys/fs/cgroup/cgroup.controllers");
+    let mode = if has_v2 { CgroupMode::V2 } else { CgroupMode::V1 };
+    let running = match record.boot_id == boot_id {
+        true => record.running.clone(),
+        false => record.running.next(&host.read("/proc/cmdline")?, &record.staged, mode),
+    };
+    let loader = loaders::find(host);
+    let unsupported = match loader {
+        _ if !host.runs_systemd() => {
+            Some("systemd does not run here, so the host cannot be rebooted")
+        }
+        None => Some(
+            "the host has neither GRUB with update-grub nor grubby; move it to a pool without kernel arguments",
+        ),
+        Some(_) => None,
+    };
+    let attempt = record.attempt.as_ref();
+    Ok(HostReportSpec {
+        original_arguments: running.original,
+        managed_arguments: running.managed,
+        original_cgroup_mode: running.original_cgroup_mode,
+        cgroup_mode: Some(mode),
+        boot_loader: loader.map(|loader| loader.name().into()),
+        rebooting_into: attempt.filter(|one| one.boot_id == boot_id).map(|_| record.staged.clone()),
+        failed_revision: attempt
+            .filter(|one| one.boot_id != boot_id)
+            .map(|one| one.revision.clone()),
+        pool: record.pool.clone(),
+        recent_moves: recent_moves(record, now).map(|(revision, _)| revision.clone()).collect(),
+        unsupported: unsupported
+            .map(|why| (Section::Boot.field().into(), why.into()))
+            .into_iter()
+            .collect(),
+        boot_id,
+        ..HostReportSpec::default()
+    })
+}
+
+pub fn recent_moves(
+    record: &BootRecord,
+    now: Timestamp,
+) -> impl Iterator<Item = &(String, Timestamp)> {
+    record.moves.iter().filter(move |(_, at)| now.duration_since(*at) < MOVES_COUNT_FOR)
+}
+
+pub fn is_stopping(host: &dyn Host) -> bool {
+    host.run("systemctl", &["show", "--property=SystemState"])
+        .is_ok_and(|state| state.contains("stopping"))
+}

@@ -1,0 +1,67 @@
+//! Writes a component's file and restarts it, with the journal written first.
+
+use tracing::{info, warn};
+
+use super::decide::{Action, Change};
+use crate::applier::components::Component;
+use crate::applier::error::{Error, Result};
+use crate::applier::fields::{Changes, Document};
+use crate::applier::host::Host;
+use crate::applier::journal::{ComponentRecord, Journal, Unconfirmed};
+use crate::digest::digest;
+
+pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }: Action) -> Result {
+    let (name, path) = (component.name(), component.file());
+    let mut record = journal.components.get(name).cloned().unwrap_or_default();
+    let mut save = |record: &ComponentRecord| {
+        journal.record(host, |journal| match *record == ComponentRecord::default() {
+            true => _ = journal.components.remove(name),
+            false => _ = journal.components.insert(name.into(), record.clone()),
+        })
+    };
+    match change {
+        // An upgrade, say, may have written the file since it was compared.
+        Change::Begin { from, .. } if host.read(&path)? != from => Ok(()),
+        Change::Begin { revision, from, to, changes, now } => {
+            let unconfirmed = Some(Unconfirmed {
+                revision,
+                previous_text: from,
+                previous_changes: record.changes,
+                digest: digest(to.as_bytes()),
+                replaced: host.processes(name).iter().map(|one| one.id).collect(),
+                started: now,
+                has_restarted: false,
+                restart_error: None,
+            });
+            save(&ComponentRecord { changes, unconfirmed, failure: None })?;
+            host.write(&path, Some(&to))?;
+            info!(file = path, "changed");
+            Ok(())
+        }
+        Change::Restart => {
+            let outcome = restart(host, component, &record.changes);
+            if let Some(change) = &mut record.unconfirmed {
+                change.has_restarted = outcome.is_ok();
+                change.restart_error = outcome.err().map(|error| error.to_string());
+            }
+            save(&record)
+        }
+        Change::RollBack(message) => {
+            let Some(change) = record.unconfirmed.clone() else { return Ok(()) };
+            warn!("{message}");
+            save(&ComponentRecord { failure: Some((change.revision, message)), ..record })?;
+            host.write(&path, Some(&change.previous_text))
+        }
+        Change::Recover(closed) => {
+            restart(host, component, &closed.changes).and_then(|()| save(&closed))
+        }
+        Change::Record(next) => save(&next),
+        Change::UpdateCompanion => component.update_companion(host),
+    }
+}
+
+fn restart(host: &dyn Host, component: &dyn Component, changes: &Changes) -> Result {
+    let path = component.file();
+    let file = Document::parse(host.read(&path)?).map_err(Error::in_file(&path))?;
+    component.restart(host, &file, changes)
+}

@@ -1,0 +1,148 @@
+//! What each component's file holds, and whether the component runs with it.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use crate::api::Section;
+use crate::applier::components::Component;
+use crate::applier::distributions;
+use crate::applier::error::{Error, Result};
+use crate::applier::fields::{Changes, Document};
+use crate::applier::host::Host;
+use crate::applier::journal::{ComponentRecord, Unconfirmed};
+use crate::applier::sections::step::Inputs;
+use crate::digest::digest;
+use crate::model::sections::Content;
+
+/// The digest of the file with which each component has been seen to run.
+pub type Confirmed = HashMap<&'static str, String>;
+
+pub struct Facts {
+    /// Of the section, if there is one.
+    pub revision: Option<String>,
+    /// The tool that is rewriting the components' files, if one is.
+    pub upgrader: Option<&'static str>,
+    /// Those that are to change or have been changed, in the order that they restart.
+    pub components: Vec<Seen>,
+}
+
+pub struct Seen {
+    pub component: &'static dyn Component,
+    pub record: ComponentRecord,
+    /// Set while a change awaits confirmation.
+    pub progress: Option<Progress>,
+    /// Set if there is a section to compare the file with.
+    pub comparison: Option<Result<Comparison>>,
+}
+
+/// What has become of a change that awaits confirmation.
+pub enum Progress {
+    /// The file was never written, or has been taken back.
+    Absent,
+    /// Someone else has written the file since.
+    Overwritten,
+    NotRestarted,
+    NotRunning(Error),
+    Running,
+}
+
+/// A component's file as it is in force, and as the section would have it.
+pub struct Comparison {
+    pub in_force: Document,
+    pub wanted: Document,
+    pub changes: Changes,
+    /// Why the component is not seen to run with a file that is already as wanted.
+    pub not_running: Option<Error>,
+    pub outdated_companion: Option<&'static str>,
+}
+
+pub fn observe(
+    host: &dyn Host,
+    section: Section,
+    inputs: &Inputs,
+    confirmed: &mut Confirmed,
+) -> Result<Facts> {
+    let distribution = distributions::find(host);
+    let revision = Content::of(section, inputs.spec).map(|content| content.revision().to_owned());
+    let mut components = Vec::new();
+    for &component in distribution.components(section) {
+        let record = inputs.journal.components.get(component.name()).cloned().unwrap_or_default();
+        let mut probe = Probe { host, component, record: &record, confirmed };
+        let progress =
+            record.unconfirmed.as_ref().map(|change| probe.progress(change)).transpose()?;
+        let comparison = revision.as_ref().and_then(|_| probe.compare(inputs).transpose());
+        components.push(Seen { component, record, progress, comparison });
+    }
+    let mut comparisons =
+        components.iter().filter_map(|seen| seen.comparison.as_ref()?.as_ref().ok());
+    let is_upgrading = comparisons.any(|one| one.wanted.text != one.in_force.text)
+        && distribution.is_upgrading(host);
+    Ok(Facts { revision, upgrader: is_upgrading.then(|| distribution.name()), components })
+}
+
+/// Looks at one component.
+struct Probe<'a> {
+    host: &'a dyn Host,
+    component: &'a dyn Component,
+    record: &'a ComponentRecord,
+    confirmed: &'a mut Confirmed,
+}
+
+impl Probe<'_> {
+    fn parse(&self, text: String) -> Result<Document> {
+        Document::parse(text).map_err(Error::in_file(&self.component.file()))
+    }
+
+    fn progress(&mut self, change: &Unconfirmed) -> Result<Progress> {
+        let text = self.host.read_optional(&self.component.file())?.unwrap_or_default();
+        // A pod may run a process of the same name, which stays.
+        let running = self.host.processes(self.component.name());
+        let is_running = |id: &u32| running.iter().any(|one| one.id == *id);
+        Ok(if text == change.previous_text {
+            Progress::Absent
+        } else if digest(text.as_bytes()) != change.digest {
+            Progress::Overwritten
+        } else if !change.has_restarted {
+            Progress::NotRestarted
+        } else if !change.replaced.is_empty() && change.replaced.iter().all(is_running) {
+            Progress::NotRunning(Error::NotInEffect("it has not restarted".into()))
+        } else {
+            self.confirm(&self.parse(text)?)
+                .map_or_else(Progress::NotRunning, |()| Progress::Running)
+        })
+    }
+
+    /// `None` for a component that is not there, and of which nothing is wanted.
+    fn compare(&mut self, inputs: &Inputs) -> Result<Option<Comparison>> {
+        let Self { host, component, record, .. } = *self;
+        let is_touched = !record.changes.is_empty() || record.unconfirmed.is_some();
+        if let Some(reason) = component.why_unsupported(host).filter(|_| !is_touched) {
+            let is_wanted = !component.wanted(inputs.spec, &|_| json!({})).is_empty();
+            return if is_wanted { Err(Error::Unsupported(reason)) } else { Ok(None) };
+        }
+        let path = component.file();
+        let file = self.parse(host.read(&path)?)?;
+        let values = component.wanted(inputs.spec, &|field| file.original(field, &record.changes));
+        let (wanted, changes) =
+            file.with(&values, &record.changes).map_err(Error::in_file(&path))?;
+        let is_managed = !values.is_empty() || *record != ComponentRecord::default();
+        let is_due = is_managed && record.unconfirmed.is_none() && wanted.text == file.text;
+        let not_running = is_due.then(|| self.confirm(&file).err()).flatten();
+        let in_force = match &record.unconfirmed {
+            Some(change) => self.parse(change.previous_text.clone())?,
+            None => file,
+        };
+        let outdated_companion = component.outdated_companion(host, inputs.spec);
+        Ok(Some(Comparison { in_force, wanted, changes, not_running, outdated_companion }))
+    }
+
+    fn confirm(&mut self, file: &Document) -> Result {
+        let (name, digest) = (self.component.name(), digest(file.text.as_bytes()));
+        if self.confirmed.get(name) != Some(&digest) {
+            self.component.check_running(self.host, file, &self.record.changes)?;
+            self.confirmed.insert(name, digest);
+        }
+        Ok(())
+    }
+}

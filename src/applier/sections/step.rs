@@ -1,0 +1,72 @@
+//! What the engine asks of each section.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{Acknowledgement, NodeStateSpec, SectionState};
+use crate::applier::error::Result;
+use crate::applier::host::Host;
+use crate::applier::journal::Journal;
+
+/// Applies one section. All of its judgement is in `decide`, which touches nothing.
+pub trait Driver {
+    /// What was seen on the host.
+    type Facts;
+    type Action: Action;
+
+    /// Only reads the host.
+    fn observe(&mut self, host: &dyn Host, inputs: &Inputs) -> Result<Self::Facts>;
+
+    fn decide(facts: &Self::Facts, inputs: &Inputs) -> Step<Self::Action>;
+
+    fn act(&mut self, host: &dyn Host, journal: &mut Journal, action: Self::Action) -> Result;
+}
+
+/// What a decision rests on, besides the facts.
+pub struct Inputs<'a> {
+    /// Without the section, only what is under way is finished or taken back.
+    pub spec: &'a NodeStateSpec,
+    pub is_permitted: bool,
+    pub journal: &'a Journal,
+    /// How long a restarted component may take to come back.
+    pub recovery_timeout: Duration,
+    pub now: Timestamp,
+}
+
+/// Where a section stands, and what to do next.
+pub struct Step<A> {
+    pub status: Acknowledgement,
+    pub action: Option<A>,
+}
+
+/// One change to the host or its journal. Its name tells a failure of it from that of another.
+pub trait Action {
+    fn name(&self) -> &'static str;
+
+    /// Whether it takes a permit.
+    fn disrupts(&self) -> bool;
+
+    fn retry(&self) -> Retry;
+}
+
+/// When an action that has failed is tried again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retry {
+    NextPass,
+    /// It is costly or disruptive, so only after a pause or for another revision.
+    Later,
+}
+
+/// The engine fills in the revision.
+pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgement {
+    Acknowledgement {
+        revision: String::new(),
+        state,
+        message: message.into(),
+        boot_id: None,
+        cgroup_mode: None,
+        timing: None,
+        one_at_a_time: false,
+    }
+}

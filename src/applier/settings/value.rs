@@ -1,0 +1,58 @@
+//! Reads and writes one value in a file of the kernel.
+
+use tracing::info;
+
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+
+/// Setting one of a pair makes the other read 0, and 0 cannot be written back.
+const EXCLUSIVE: [[&str; 2]; 2] =
+    [["dirty_bytes", "dirty_ratio"], ["dirty_background_bytes", "dirty_background_ratio"]];
+
+/// The path and value that would undo a write to `path`.
+pub fn way_back(host: &dyn Host, path: &str) -> Option<(String, String)> {
+    let value = read(host, path)?;
+    let partner = EXCLUSIVE.iter().flat_map(|[a, b]| [(a, b), (b, a)]).find_map(|(this, other)| {
+        let other = format!("/proc/sys/vm/{other}");
+        let other_value = read(host, &other)
+            .filter(|_| value == "0" && path == format!("/proc/sys/vm/{this}"))?;
+        Some((other, other_value))
+    });
+    partner.or(Some((path.into(), value)))
+}
+
+/// `>N` only raises the original value, and `<N` only lowers it.
+pub fn bound<'a>(value: &'a str, original: Option<&'a str>) -> Result<&'a str> {
+    let Some(limit) = value.strip_prefix(['>', '<']).map(str::trim) else { return Ok(value) };
+    let number = |text: &str| {
+        text.parse::<i128>().map_err(|_| {
+            Error::Unsupported(format!("{value} compares numbers, and {text:?} is none"))
+        })
+    };
+    let Some(original) = original else { return Ok(limit) };
+    let is_original_beyond = (number(original)? > number(limit)?) == value.starts_with('>');
+    Ok(if is_original_beyond { original } else { limit })
+}
+
+/// Of a choice such as `always [madvise] never`, the chosen word.
+fn read(host: &dyn Host, path: &str) -> Option<String> {
+    let text = host.read(path).ok()?;
+    let chosen = text.split_once('[').and_then(|(_, rest)| rest.split_once(']'));
+    Some(chosen.map_or(text.trim(), |(chosen, _)| chosen).to_owned())
+}
+
+pub fn write(host: &dyn Host, path: &str, value: &str) -> Result {
+    if read(host, path).as_deref() == Some(value) {
+        return Ok(());
+    }
+    host.set(path, value)?;
+    info!(path, value, "set");
+    // The kernel may grant less than was asked, as with huge pages. Only numbers are compared,
+    // since it prints other values in forms of its own.
+    match (read(host, path).and_then(|now| now.parse::<i128>().ok()), value.parse::<i128>()) {
+        (Some(now), Ok(asked)) if now != asked => {
+            Err(Error::NotInEffect(format!("it is {now} after {asked} was written")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,12 @@
+//! The fingerprint behind revisions and pins.
+
+/// A short fingerprint that stays the same from release to release.
+pub fn digest(content: &[u8]) -> String {
+    let hash = ring::digest::digest(&ring::digest::SHA256, content);
+    data_encoding::HEXLOWER.encode(&hash.as_ref()[..8])
+}
+
+/// Whether `text` has the form of a [`digest`].
+pub fn is_digest(text: &str) -> bool {
+    data_encoding::HEXLOWER.decode(text.as_bytes()).is_ok_and(|bytes| bytes.len() == 8)
+}

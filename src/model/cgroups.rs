@@ -1,0 +1,33 @@
+//! How kernel arguments choose a cgroup version.
+
+use crate::api::CgroupMode;
+use crate::syntax::cmdline::without_quotes;
+
+/// The arguments that choose a cgroup version, spelt as on OpenShift.
+pub fn arguments_for(mode: CgroupMode) -> Option<[&'static str; 2]> {
+    match mode {
+        CgroupMode::V1 => Some([
+            "systemd.unified_cgroup_hierarchy=0",
+            "systemd.legacy_systemd_cgroup_controller=1",
+        ]),
+        CgroupMode::V2 => Some(["systemd.unified_cgroup_hierarchy=1", r#"cgroup_no_v1="all""#]),
+        CgroupMode::Unset => None,
+    }
+}
+
+/// The cgroup version that the last such pair of arguments chooses, and the other arguments.
+pub fn take_mode(arguments: &[String]) -> (CgroupMode, Vec<String>) {
+    let (mut mode, mut rest) = (CgroupMode::Unset, Vec::<String>::new());
+    for argument in arguments {
+        rest.push(argument.clone());
+        for known in [CgroupMode::V1, CgroupMode::V2] {
+            let pair = arguments_for(known).unwrap_or_default().map(without_quotes);
+            if rest.last_chunk().is_some_and(|[a, b]| [a, b].map(|one| without_quotes(one)) == pair)
+            {
+                rest.truncate(rest.len() - 2);
+                mode = known;
+            }
+        }
+    }
+    (mode, rest)
+}

@@ -1,0 +1,151 @@
+//! The content of a NodeState's sections, their revisions, and what changing each one costs.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::{BootSpec, ControlPlaneSpec, KubeletSpec, NodeStateSpec, RuntimeSpec, Section};
+use crate::digest::digest;
+
+/// What a change costs its node, the cheapest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Impact {
+    None,
+    /// A component restarts, and the pods keep running.
+    Restart,
+    DrainAndRestart,
+    DrainAndReboot,
+}
+
+impl Impact {
+    /// The one place that says what a change of each section costs.
+    pub fn of(section: Section) -> Self {
+        match section {
+            Section::Runtime => Self::None,
+            Section::Kubelet | Section::ControlPlane => Self::Restart,
+            Section::Boot => Self::DrainAndReboot,
+        }
+    }
+
+    pub fn drains(self) -> bool {
+        self >= Self::DrainAndRestart
+    }
+
+    pub fn reboots(self) -> bool {
+        self == Self::DrainAndReboot
+    }
+}
+
+/// One section of a NodeState's spec.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Content {
+    Boot(BootSpec),
+    Runtime(RuntimeSpec),
+    Kubelet(KubeletSpec),
+    ControlPlane(ControlPlaneSpec),
+}
+
+impl Content {
+    pub fn of(section: Section, spec: &NodeStateSpec) -> Option<Self> {
+        match section {
+            Section::Boot => spec.boot.clone().map(Self::Boot),
+            Section::Runtime => spec.runtime.clone().map(Self::Runtime),
+            Section::Kubelet => spec.kubelet.clone().map(Self::Kubelet),
+            Section::ControlPlane => spec.control_plane.clone().map(Self::ControlPlane),
+        }
+    }
+
+    pub fn decode(section: Section, written: &Value) -> serde_json::Result<Self> {
+        match section {
+            Section::Boot => Deserialize::deserialize(written).map(Self::Boot),
+            Section::Runtime => Deserialize::deserialize(written).map(Self::Runtime),
+            Section::Kubelet => Deserialize::deserialize(written).map(Self::Kubelet),
+            Section::ControlPlane => Deserialize::deserialize(written).map(Self::ControlPlane),
+        }
+    }
+
+    /// A section that holds only a revision.
+    pub fn empty(section: Section, revision: String) -> Self {
+        match section {
+            Section::Boot => Self::Boot(BootSpec { revision, ..Default::default() }),
+            Section::Runtime => Self::Runtime(RuntimeSpec { revision, ..Default::default() }),
+            Section::Kubelet => Self::Kubelet(KubeletSpec { revision, ..Default::default() }),
+            Section::ControlPlane => {
+                Self::ControlPlane(ControlPlaneSpec { revision, ..Default::default() })
+            }
+        }
+    }
+
+    /// The section that asks a host for its original values.
+    pub fn restore(section: Section) -> Self {
+        static REVISION: std::sync::LazyLock<String> =
+            std::sync::LazyLock::new(|| revision_of(&json!({})));
+        Self::empty(section, REVISION.clone())
+    }
+
+    pub fn section(&self) -> Section {
+        match self {
+            Self::Boot(_) => Section::Boot,
+            Self::Runtime(_) => Section::Runtime,
+            Self::Kubelet(_) => Section::Kubelet,
+            Self::ControlPlane(_) => Section::ControlPlane,
+        }
+    }
+
+    pub fn revision(&self) -> &str {
+        match self {
+            Self::Boot(BootSpec { revision, .. })
+            | Self::Runtime(RuntimeSpec { revision, .. })
+            | Self::Kubelet(KubeletSpec { revision, .. })
+            | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => revision,
+        }
+    }
+
+    /// The revision that the operator gives this content.
+    pub fn digest(&self) -> String {
+        match self {
+            Self::Boot(boot) => boot_revision(&boot.kernel_arguments),
+            other => revision_of(other),
+        }
+    }
+
+    pub fn is_in(&self, spec: &NodeStateSpec) -> bool {
+        match self {
+            Self::Boot(one) => spec.boot.as_ref() == Some(one),
+            Self::Runtime(one) => spec.runtime.as_ref() == Some(one),
+            Self::Kubelet(one) => spec.kubelet.as_ref() == Some(one),
+            Self::ControlPlane(one) => spec.control_plane.as_ref() == Some(one),
+        }
+    }
+
+    pub fn put_in(self, spec: &mut NodeStateSpec) {
+        match self {
+            Self::Boot(one) => spec.boot = Some(one),
+            Self::Runtime(one) => spec.runtime = Some(one),
+            Self::Kubelet(one) => spec.kubelet = Some(one),
+            Self::ControlPlane(one) => spec.control_plane = Some(one),
+        }
+    }
+}
+
+pub fn remove(section: Section, spec: &mut NodeStateSpec) {
+    match section {
+        Section::Boot => spec.boot = None,
+        Section::Runtime => spec.runtime = None,
+        Section::Kubelet => spec.kubelet = None,
+        Section::ControlPlane => spec.control_plane = None,
+    }
+}
+
+/// The digest of a section with its revision left blank. Hosts have acted on these, so the way to
+/// compute them can never change.
+pub fn revision_of(section: &impl Serialize) -> String {
+    let mut section = json!(section);
+    section["revision"] = "".into();
+    digest(section.to_string().as_bytes())
+}
+
+/// It follows the arguments alone, so that another pool with the same ones is no reason to reboot.
+pub fn boot_revision(kernel_arguments: &[String]) -> String {
+    revision_of(&BootSpec { kernel_arguments: kernel_arguments.to_vec(), ..BootSpec::default() })
+}

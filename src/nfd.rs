@@ -1,0 +1,16 @@
+//! The names on Nodes and NodeFeatures that NFD has made standard, and our own feature's.
+
+/// The namespace that a bare label, annotation or resource name is put in.
+pub const FEATURE_PREFIX: &str = "feature.node.kubernetes.io/";
+/// The namespace of NFD's bookkeeping.
+pub const NFD_PREFIX: &str = "nfd.node.kubernetes.io/";
+/// The label that says which node a NodeFeature is about.
+pub const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
+/// The annotation that marks a NodeFeature as the work of an agent or of nfd-worker.
+pub const WORKER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.version";
+/// The feature in which the agent reports the CPUs for tuning profiles.
+pub const CPU_FEATURE: &str = "nodesmith.cpu";
+
+pub fn with_default_prefix(key: &str) -> String {
+    if key.contains('/') { key.to_owned() } else { [FEATURE_PREFIX, key].concat() }
+}
