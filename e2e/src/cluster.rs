@@ -207,6 +207,13 @@ impl Cluster {
         );
     }
 
+    /// A client with the token of one of the chart's accounts, bound to no node.
+    pub fn client_of(&self, account: &str) -> Api {
+        let path = self.path(&format!("kubeconfig-{account}"));
+        self.write_kubeconfig(&path, account, None, &self.url);
+        Api::new(&path)
+    }
+
     /// The name of the pod that one of the chart's DaemonSets would have on `node`.
     fn daemon_pod(&self, account: &str, node: &str) -> String {
         let (namespace, name, owner) =

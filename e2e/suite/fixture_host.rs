@@ -1,6 +1,7 @@
 //! A folder that stands in for a host, with the real applier on it. Its programs only take notes.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -30,7 +31,7 @@ pub struct FixtureHost<'a> {
     pub root: TempDir,
     applier: Option<Program>,
     collector: String,
-    boots: u32,
+    binary: PathBuf,
 }
 
 impl<'a> FixtureHost<'a> {
@@ -42,7 +43,7 @@ impl<'a> FixtureHost<'a> {
             root: TempDir::new().unwrap(),
             applier: None,
             collector: String::new(),
-            boots: 1,
+            binary: BINARY.into(),
         };
         for (path, content) in [
             ("proc/cmdline", "quiet\n"),
@@ -99,13 +100,18 @@ impl<'a> FixtureHost<'a> {
         Self { collector: endpoint.into(), ..self }
     }
 
+    /// Runs the applier of another release.
+    pub fn with_binary(self, binary: &Path) -> Self {
+        Self { binary: binary.into(), ..self }
+    }
+
     pub fn running(mut self) -> Self {
         self.restart();
         self
     }
 
     fn launch(&self) -> e2e::Launch<'a> {
-        self.cluster.applier(BINARY, self.name, self.root.path()).traced(&self.collector)
+        self.cluster.applier(&self.binary, self.name, self.root.path()).traced(&self.collector)
     }
 
     pub fn log(&self) -> String {
@@ -131,24 +137,43 @@ impl<'a> FixtureHost<'a> {
         );
     }
 
+    /// The first boot has the ID 1.
+    pub fn boot_id(&self) -> usize {
+        self.read("proc/sys/kernel/random/boot_id").trim().parse().unwrap()
+    }
+
+    pub fn has_asked_for_reboot(&self) -> bool {
+        self.calls("systemctl reboot") >= self.boot_id()
+    }
+
     /// Waits until the applier asks for a reboot, and goes down.
     #[track_caller]
     pub fn shut_down(&mut self) {
-        wait_for(|| self.calls("systemctl reboot"), self.boots as usize);
+        wait_for(|| self.calls("systemctl reboot"), self.boot_id());
         self.stop();
     }
 
     /// Comes up with the boot loader's line.
     pub fn boot(&mut self) {
-        self.boots += 1;
-        self.write("proc/cmdline", &self.read("boot/line"));
-        self.write("proc/sys/kernel/random/boot_id", &self.boots.to_string());
+        self.start_kernel();
         self.restart();
-        self.cluster.patch_status(
-            "Node",
-            self.name,
-            json!({"nodeInfo": {"bootID": self.boots.to_string()}}),
-        );
+        self.report_boot();
+    }
+
+    pub fn boot_without_applier(&mut self) {
+        self.start_kernel();
+        self.report_boot();
+    }
+
+    fn start_kernel(&mut self) {
+        self.stop();
+        self.write("proc/cmdline", &self.read("boot/line"));
+        self.write("proc/sys/kernel/random/boot_id", &(self.boot_id() + 1).to_string());
+    }
+
+    fn report_boot(&self) {
+        let id = self.boot_id().to_string();
+        self.cluster.patch_status("Node", self.name, json!({"nodeInfo": {"bootID": id}}));
     }
 
     #[track_caller]

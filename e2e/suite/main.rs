@@ -13,7 +13,9 @@ mod election;
 mod faults;
 mod fixture_host;
 mod fleet;
+mod hosts;
 mod inspect;
+mod kubeadm;
 mod labels;
 mod latency;
 mod migration;
@@ -22,6 +24,8 @@ mod openshift;
 mod packaging;
 mod passes;
 mod plan;
+mod recording;
+mod released;
 mod rollout;
 mod rule_status;
 mod settings;
@@ -57,6 +61,7 @@ fn main() -> ExitCode {
         monitoring::trials,
         traces::trials,
         rollout::trials,
+        released::trials,
         components::trials,
         settings::trials,
         stolen_node::trials,

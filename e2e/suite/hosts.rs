@@ -1,0 +1,71 @@
+//! What tests of several fixture hosts and their pods share.
+
+use crate::fixture_host::FixtureHost;
+use crate::support::*;
+
+/// The API server tracks no field managers on a Node that was created without any label.
+pub const LINUX: &str = "kubernetes.io/os=linux";
+
+/// Waits for a condition of the pool `worker`, and gives its message.
+#[track_caller]
+pub fn wait_for_pool(cluster: &Cluster, expected: &str) -> String {
+    wait_for_condition(cluster, "MachineConfigPool", "worker", expected)
+}
+
+/// Boots each host that asks for it, until `is_done`.
+#[track_caller]
+pub fn reboot_until(hosts: &mut [FixtureHost], is_done: impl Fn(&[FixtureHost]) -> bool) {
+    let round = || {
+        hosts.iter_mut().filter(|host| host.has_asked_for_reboot()).for_each(FixtureHost::boot);
+        (is_done(hosts), Vec::from_iter(hosts.iter().map(|host| host.read("proc/cmdline"))))
+    };
+    wait_until("the end of the reboots", round, |(is_done, _)| *is_done);
+}
+
+/// A Ready pod `vendor/<name>`, with a disruption budget of that name that forbids its eviction.
+pub fn add_guarded_pod(cluster: &Cluster, name: &str, node: &str) {
+    let (labels, path) = (map(&format!("app={name}")), format!("vendor/{name}"));
+    let mut pod = pod(&path, node);
+    pod["metadata"]["labels"] = labels.clone();
+    let budget = json!({"minAvailable": 1, "selector": {"matchLabels": labels}});
+    cluster.apply(&object("policy/v1", "PodDisruptionBudget", &path, budget));
+    allow_evictions(cluster, name, 0);
+    cluster.apply(&pod);
+    let ready = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    cluster.patch_status("Pod", &path, ready);
+}
+
+pub fn allow_evictions(cluster: &Cluster, budget: &str, count: u32) {
+    let status = json!({"observedGeneration": 1, "disruptionsAllowed": count, "currentHealthy": 1 + count, "desiredHealthy": 1, "expectedPods": 2});
+    cluster.patch_status("PodDisruptionBudget", &format!("vendor/{budget}"), status);
+}
+
+pub fn is_evicted(cluster: &Cluster, name: &str) -> bool {
+    cluster.get("Pod", &format!("vendor/{name}"))["metadata"]["deletionTimestamp"].is_string()
+}
+
+/// Waits for the pod's eviction, and then ends the pod as its kubelet would.
+#[track_caller]
+pub fn end_once_evicted(cluster: &Cluster, name: &str) {
+    wait_until(&format!("the eviction of {name}"), || is_evicted(cluster, name), |is| *is);
+    cluster.delete("Pod", &format!("vendor/{name}"));
+}
+
+/// The digest that revisions and the journal use.
+pub fn digest(text: &str) -> String {
+    let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    data_encoding::HEXLOWER.encode(&hash.as_ref()[..8])
+}
+
+pub fn set_paused(cluster: &Cluster, is_paused: bool) {
+    cluster.patch("MachineConfigPool", "worker", json!({"spec": {"paused": is_paused}}));
+}
+
+/// Spoils the revision of the host's answer, and gives the state with which its applier repairs it.
+#[track_caller]
+pub fn fresh_answer(cluster: &Cluster, host: &FixtureHost, section: &str) -> String {
+    cluster.patch_status("NodeState", host.name, json!({section: {"revision": "spoilt"}}));
+    let answer = || cluster.get("NodeState", host.name)["status"][section].take();
+    let answer = wait_until("a fresh answer", answer, |answer| answer["revision"] != "spoilt");
+    answer["state"].as_str().unwrap().into()
+}

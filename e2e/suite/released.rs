@@ -1,0 +1,393 @@
+//! Upgrades: the present programs finish what a release began, and work beside its programs.
+//!
+//! `e2e/released` has a folder of recordings for each release, which are never edited. To add one,
+//! run `RECORD=<commit> cargo test --test suite -- released::record` at the release's commit.
+
+use std::path::{Path, PathBuf};
+
+use crate::fixture_host::FixtureHost;
+use crate::hosts::*;
+use crate::kubeadm::{self, KUBELET};
+use crate::recording::{self, Recording};
+use crate::support::*;
+
+const ARGUMENTS: &str = "[bootloader]\ncmdline=a=1 b";
+const PINNED: &str = "[bootloader]\ncmdline=nosmt isolcpus=${f:cpulist_invert:0,1}\n\
+    [sysctl]\nvm.swappiness=1";
+const PINNED_LINE: &str = "quiet nosmt isolcpus=2,3,4,5,6,7";
+const SWAPPINESS: &str = "proc/sys/vm/swappiness";
+/// While a kubelet runs as this process, it has not been restarted.
+const OLD_KUBELET: &str = "proc/7/cmdline";
+
+pub fn trials() -> Vec<Trial> {
+    let mut all = Vec::new();
+    for folder in std::fs::read_dir(e2e::repository("e2e/released")).unwrap() {
+        let release = folder.unwrap().file_name().into_string().unwrap();
+        macro_rules! of_release {
+            ($($test:ident),+) => {$(
+                let (name, of) = (format!("released::{release}::{}", stringify!($test)), release.clone());
+                all.push(crate::with_applier(&name, move |cluster| $test(cluster, &of)));
+            )+};
+        }
+        of_release!(
+            a_drain_goes_on,
+            a_host_that_is_down_is_waited_for,
+            a_host_that_has_booted_is_not_rebooted_again,
+            a_control_plane_change_on_trial_is_finished,
+            a_kubelet_change_on_trial_is_finished,
+            a_pinned_pool_stays_as_it_is_and_can_be_undone
+        );
+    }
+    let mixed = trials![with_applier: the_operator_works_with_released_appliers, the_appliers_work_with_a_released_operator];
+    all.extend(needing("RELEASED", mixed));
+    let record =
+        trials![with_applier: record_a_reboot, record_a_latency_change, record_a_pinned_pool];
+    all.extend(needing("RECORD", record));
+    all
+}
+
+fn reboot_hosts(cluster: &Cluster) -> [FixtureHost<'_>; 3] {
+    ["w1", "w2", "w3"].map(|name| FixtureHost::new(cluster, name, LINUX).with_grub())
+}
+
+fn latency_hosts(cluster: &Cluster) -> [FixtureHost<'_>; 4] {
+    let [cp1, cp2] = ["cp1", "cp2"].map(|name| kubeadm::control_plane(cluster, name));
+    let [w1, w2] = ["w1", "w2"].map(|name| kubeadm::worker(cluster, name));
+    [cp1, cp2, w1, w2]
+}
+
+fn pinned_hosts(cluster: &Cluster) -> [FixtureHost<'_>; 2] {
+    ["w1", "w2"].map(|name| FixtureHost::new(cluster, name, LINUX).with_grub())
+}
+
+fn slow_profile() -> Value {
+    node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"}))
+}
+
+/// Gives each node CPU facts, a label from its agent and a label from a rule.
+fn publish_features(cluster: &Cluster, hosts: &[FixtureHost], online: &str) {
+    let terms = json!([{"feature": "nodesmith.cpu"}]);
+    cluster.apply(&rules(
+        "r",
+        json!([{"name": "r", "labels": map("ruled=1"), "matchFeatures": terms}]),
+    ));
+    for FixtureHost { name, .. } in hosts {
+        let mut spec = attributes(&[("nodesmith.cpu", &format!("online={online} present=0-7"))]);
+        spec["labels"] = map("seen=1");
+        cluster.apply(&node_feature(&format!("default/{name}"), name, spec));
+    }
+    evaluate_every_node(cluster);
+}
+
+/// `settle_labels` would add a Node, which would join the pool and leave a NodeState behind.
+#[track_caller]
+fn evaluate_every_node(cluster: &Cluster) {
+    let terms = json!([{"feature": "nodesmith.cpu"}]);
+    cluster.apply(&rules("zz-barrier", json!([{"name": "barrier", "matchFeatures": terms}])));
+    let matched = || cluster.get("NodeFeatureRule", "zz-barrier")["status"]["matchedNodes"].take();
+    wait_for(matched, cluster.names("Node").len());
+    cluster.delete("NodeFeatureRule", "zz-barrier");
+}
+
+fn record(cluster: &Cluster, hosts: &[FixtureHost], moment: &str) {
+    settle_tuning(cluster);
+    settle_rollout(cluster);
+    recording::save(cluster, hosts, &std::env::var("RECORD").unwrap(), moment);
+}
+
+/// At each moment w1 is done, w2 is under way, and w3 waits.
+fn record_a_reboot(cluster: &Cluster) {
+    let mut hosts = reboot_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    publish_features(cluster, &hosts, "0-7");
+    add_guarded_pod(cluster, "guarded", "w2");
+    cluster.apply(&tuning("t", "worker", ARGUMENTS));
+    hosts[0].restart();
+    hosts[0].reboot();
+    hosts[1].restart();
+    wait_for_pool(cluster, "Updating=True/DrainBlocked");
+    hosts[2].restart();
+    hosts[2].wait_for_answer("boot", "Pending");
+    record(cluster, &hosts, "draining");
+
+    allow_evictions(cluster, "guarded", 1);
+    end_once_evicted(cluster, "guarded");
+    cluster.delete("PodDisruptionBudget", "vendor/guarded");
+    hosts[1].shut_down();
+    record(cluster, &hosts, "rebooting");
+    hosts[1].boot_without_applier();
+    record(cluster, &hosts, "booted");
+}
+
+fn record_a_latency_change(cluster: &Cluster) {
+    let mut hosts = latency_hosts(cluster);
+    hosts[2].write(OLD_KUBELET, "/usr/bin/kubelet\0");
+    let _operator = operator(cluster, "--settle-time=0s");
+    publish_features(cluster, &hosts, "0-7");
+    cluster.apply(&slow_profile());
+    hosts[0].restart();
+    wait_for(|| hosts[0].wait_for_answer("controlPlane", "Applying").contains("come back"), true);
+    hosts[1..].iter_mut().for_each(FixtureHost::restart);
+    hosts[1].wait_for_answer("controlPlane", "Pending");
+    hosts[2..].iter().for_each(|host| drop(host.wait_for_answer("kubelet", "Pending")));
+    record(cluster, &hosts, "control-plane-on-trial");
+
+    let kubelet_restarts = || {
+        hosts.iter().for_each(kubeadm::run_static_pods);
+        hosts[2].calls("systemctl restart kubelet")
+    };
+    wait_for(kubelet_restarts, 1);
+    wait_for(|| hosts[2].wait_for_answer("kubelet", "Applying").contains("come back"), true);
+    record(cluster, &hosts, "kubelet-on-trial");
+}
+
+fn record_a_pinned_pool(cluster: &Cluster) {
+    let mut hosts = pinned_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    publish_features(cluster, &hosts, "0-7");
+    cluster.apply(&tuning("t", "worker", PINNED));
+    for host in &mut hosts {
+        host.write(SWAPPINESS, "60\n");
+        host.restart();
+        host.shut_down();
+        host.write(SWAPPINESS, "60\n");
+        host.boot();
+    }
+    publish_features(cluster, &hosts, "0-3");
+    wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings");
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    record(cluster, &hosts, "pinned-pool");
+}
+
+/// A recording that has been loaded, and the present operator at work on it.
+struct Upgrade<'a> {
+    cluster: &'a Cluster,
+    recording: Recording,
+    audit_mark: u64,
+    _operator: Program,
+}
+
+impl<'a> Upgrade<'a> {
+    fn start(cluster: &'a Cluster, hosts: &[FixtureHost], release: &str, moment: &str) -> Self {
+        let recording = recording::load(cluster, hosts, release, moment);
+        let audit_mark = cluster.audit_mark();
+        let upgrade = Self {
+            cluster,
+            recording,
+            audit_mark,
+            _operator: operator(cluster, "--settle-time=0s"),
+        };
+        settle_tuning(cluster);
+        settle_rollout(cluster);
+        upgrade
+    }
+
+    /// No MachineConfig was written, and each Node is as recorded, less its disruption.
+    #[track_caller]
+    fn assert_left_no_trace(&self) {
+        let cluster = self.cluster;
+        evaluate_every_node(cluster);
+        settle_tuning(cluster);
+        let writes = cluster.writes_since(self.audit_mark, "machineconfigs");
+        assert!(writes.is_empty(), "{writes:?}");
+        for recorded in self.recording.objects.iter().filter(|one| one["kind"] == "Node") {
+            let Value::Object(metadata) = &recorded["metadata"] else { panic!("{recorded}") };
+            let mut annotations = metadata["annotations"].clone();
+            annotations.as_object_mut().unwrap().remove("nodesmith.io/disruption");
+            let found = || {
+                let mut node = cluster.get("Node", metadata["name"].as_str().unwrap());
+                let [labels, annotations] =
+                    ["labels", "annotations"].map(|field| node["metadata"][field].take());
+                (labels, annotations, node["spec"]["unschedulable"] == true)
+            };
+            wait_for(found, (metadata["labels"].clone(), annotations, false));
+        }
+    }
+}
+
+/// Makes the appliers answer afresh, so that the recorded answers prove nothing.
+#[track_caller]
+fn assert_applied(cluster: &Cluster, hosts: &[FixtureHost], section: &str) {
+    for host in hosts {
+        fresh_answer(cluster, host, section);
+        host.wait_for_answer(section, "Applied");
+    }
+}
+
+fn finish_reboots(upgrade: &Upgrade, hosts: &mut [FixtureHost; 3]) {
+    reboot_until(hosts, |hosts| hosts.iter().all(|host| host.boot_id() > 1));
+    wait_for_pool(upgrade.cluster, "Updated=True/AsExpected");
+    assert_applied(upgrade.cluster, hosts, "boot");
+    upgrade.assert_left_no_trace();
+    for host in hosts {
+        let found = (host.read("proc/cmdline"), host.calls("systemctl reboot"));
+        assert_eq!(found, ("quiet a=1 b".into(), 1), "{}", host.name);
+    }
+}
+
+/// w2 has the pool's only share of the budget.
+#[track_caller]
+fn assert_only_w2_is_cordoned(cluster: &Cluster, hosts: &[FixtureHost; 3]) {
+    assert_eq!(fresh_answer(cluster, &hosts[2], "boot"), "Pending");
+    settle_rollout(cluster);
+    assert_eq!(hosts.each_ref().map(FixtureHost::is_cordoned), [false, true, false]);
+}
+
+fn a_drain_goes_on(cluster: &Cluster, release: &str) {
+    let mut hosts = reboot_hosts(cluster);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "draining");
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    assert_only_w2_is_cordoned(cluster, &hosts);
+    assert_contains(&wait_for_pool(cluster, "Updating=True/DrainBlocked"), &["vendor/guarded"]);
+    assert_eq!(hosts[1].calls("systemctl reboot"), 0);
+    allow_evictions(cluster, "guarded", 1);
+    end_once_evicted(cluster, "guarded");
+    finish_reboots(&upgrade, &mut hosts);
+}
+
+fn a_host_that_is_down_is_waited_for(cluster: &Cluster, release: &str) {
+    let mut hosts = reboot_hosts(cluster);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "rebooting");
+    [0, 2].into_iter().for_each(|index| hosts[index].restart());
+    assert_only_w2_is_cordoned(cluster, &hosts);
+    finish_reboots(&upgrade, &mut hosts);
+}
+
+fn a_host_that_has_booted_is_not_rebooted_again(cluster: &Cluster, release: &str) {
+    let mut hosts = reboot_hosts(cluster);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "booted");
+    [0, 2].into_iter().for_each(|index| hosts[index].restart());
+    assert_only_w2_is_cordoned(cluster, &hosts);
+    hosts[1].restart();
+    finish_reboots(&upgrade, &mut hosts);
+}
+
+/// Plays the static pods until the slow profile is applied, with one restart of each component.
+#[track_caller]
+fn finish_latency_change(cluster: &Cluster, hosts: &[FixtureHost; 4]) {
+    let applied = || {
+        hosts.iter().for_each(kubeadm::run_static_pods);
+        condition(&cluster.get("NodeConfig", "cluster"), "Applied")
+    };
+    wait_until("the profile to be applied", applied, |found| found["status"] == "True");
+    for host in &hosts[..2] {
+        let manifest = host.read(&kubeadm::manifest("kube-controller-manager"));
+        assert_contains(&manifest, &["--node-monitor-grace-period=5m0s"]);
+        assert_eq!(kubeadm::restarts(host), ["kube-controller-manager", "kube-apiserver"]);
+    }
+    for host in &hosts[2..] {
+        assert_contains(&host.read(KUBELET), &["nodeLeaseDurationSeconds: 240"]);
+        assert_eq!(host.calls("systemctl restart kubelet"), 1);
+    }
+}
+
+/// The journal must still know each host's original values.
+#[track_caller]
+fn undo_latency_change(cluster: &Cluster, hosts: &[FixtureHost; 4], originals: [[String; 3]; 4]) {
+    cluster.delete("NodeConfig", "cluster");
+    let left = || {
+        hosts.iter().for_each(kubeadm::run_static_pods);
+        cluster.names("NodeConfig").len()
+    };
+    wait_for(left, 0);
+    assert_eq!(hosts.each_ref().map(latency_files), originals);
+}
+
+fn latency_files(host: &FixtureHost) -> [String; 3] {
+    let [manager, server] = ["kube-controller-manager", "kube-apiserver"].map(kubeadm::manifest);
+    [&manager, &server, KUBELET].map(|path| host.read(path))
+}
+
+fn a_control_plane_change_on_trial_is_finished(cluster: &Cluster, release: &str) {
+    let mut hosts = latency_hosts(cluster);
+    let originals = hosts.each_ref().map(latency_files);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "control-plane-on-trial");
+    let recorded = hosts.each_ref().map(latency_files);
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    assert_eq!(fresh_answer(cluster, &hosts[0], "controlPlane"), "Applying");
+    assert_eq!(fresh_answer(cluster, &hosts[1], "controlPlane"), "Pending");
+    settle_rollout(cluster);
+    assert_eq!(hosts.each_ref().map(latency_files), recorded);
+
+    hosts[2].write(OLD_KUBELET, "");
+    finish_latency_change(cluster, &hosts);
+    upgrade.assert_left_no_trace();
+    undo_latency_change(cluster, &hosts, originals);
+}
+
+fn a_kubelet_change_on_trial_is_finished(cluster: &Cluster, release: &str) {
+    let mut hosts = latency_hosts(cluster);
+    let originals = hosts.each_ref().map(latency_files);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "kubelet-on-trial");
+    let recorded = hosts.each_ref().map(latency_files);
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    assert_eq!(fresh_answer(cluster, &hosts[2], "kubelet"), "Applying");
+    assert_eq!(fresh_answer(cluster, &hosts[3], "kubelet"), "Pending");
+    settle_rollout(cluster);
+    assert_eq!(hosts.each_ref().map(latency_files), recorded);
+
+    hosts[2].write(OLD_KUBELET, "");
+    finish_latency_change(cluster, &hosts);
+    upgrade.assert_left_no_trace();
+    undo_latency_change(cluster, &hosts, originals);
+}
+
+fn a_pinned_pool_stays_as_it_is_and_can_be_undone(cluster: &Cluster, release: &str) {
+    let mut hosts = pinned_hosts(cluster);
+    let upgrade = Upgrade::start(cluster, &hosts, release, "pinned-pool");
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    assert_applied(cluster, &hosts, "boot");
+    assert_applied(cluster, &hosts, "runtime");
+    settle_rollout(cluster);
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    upgrade.assert_left_no_trace();
+    let warning = wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings");
+    assert_contains(&warning, &["the CPUs of w1, w2 have changed"]);
+    let facts = |host: &FixtureHost| {
+        let swappiness = host.read(SWAPPINESS).trim().to_owned();
+        (host.read("proc/cmdline"), swappiness, host.calls("systemctl reboot"))
+    };
+    hosts.iter().for_each(|host| assert_eq!(facts(host), (PINNED_LINE.into(), "1".into(), 1)));
+
+    // The sysctl is undone before the reboot, which would hide a lost original value.
+    set_paused(cluster, true);
+    cluster.delete("NodeTuning", "t");
+    hosts.iter().for_each(|host| wait_for(|| facts(host).1, "60"));
+    set_paused(cluster, false);
+    reboot_until(&mut hosts, |_| cluster.names("NodeState").is_empty());
+    hosts.iter().for_each(|host| assert_eq!(facts(host), ("quiet".into(), "60".into(), 2)));
+}
+
+fn released_binary() -> PathBuf {
+    std::env::var_os("RELEASED").unwrap().into()
+}
+
+fn the_operator_works_with_released_appliers(cluster: &Cluster) {
+    reboot_and_change_latency(cluster, BINARY.as_ref(), &released_binary());
+}
+
+fn the_appliers_work_with_a_released_operator(cluster: &Cluster) {
+    reboot_and_change_latency(cluster, &released_binary(), BINARY.as_ref());
+}
+
+fn reboot_and_change_latency(cluster: &Cluster, operator: &Path, applier: &Path) {
+    let mut hosts =
+        latency_hosts(cluster).map(|host| host.with_grub().with_binary(applier).running());
+    hosts.iter().for_each(|host| host.write(SWAPPINESS, "60\n"));
+    let originals = hosts.each_ref().map(latency_files);
+    let _operator = cluster.operator(operator).args(["--settle-time=0s"]).start();
+    cluster.apply(&tuning("t", "worker", &format!("{ARGUMENTS}\n[sysctl]\nvm.swappiness=1")));
+    reboot_until(&mut hosts, |hosts| hosts[2..].iter().all(|host| host.boot_id() > 1));
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    cluster.apply(&slow_profile());
+    finish_latency_change(cluster, &hosts);
+    undo_latency_change(cluster, &hosts, originals);
+    for host in &hosts[2..] {
+        assert_eq!(
+            [&*host.read("proc/cmdline"), host.read(SWAPPINESS).trim()],
+            ["quiet a=1 b", "1"]
+        );
+    }
+    let found = hosts.each_ref().map(|host| (host.calls("systemctl reboot"), host.is_cordoned()));
+    assert_eq!(found, [(0, false), (0, false), (1, false), (1, false)]);
+}
