@@ -8,6 +8,10 @@ use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::object::{self, Objects};
+use crate::model::views::View;
+
 /// The seed that the variable `SEED` chooses. It is printed, so a test that fails shows it.
 pub fn seed() -> u64 {
     static SEED: LazyLock<u64> = LazyLock::new(|| {
@@ -46,12 +50,19 @@ pub fn decode<T: DeserializeOwned>(object: Value) -> T {
 }
 
 /// The objects of one kind, as a cache would hold them.
-pub fn of_kind<T: DeserializeOwned>(objects: &[Value], kind: &str) -> Vec<std::sync::Arc<T>> {
-    objects
-        .iter()
-        .filter(|object| object["kind"] == kind)
-        .map(|object| decode::<T>(object.clone()).into())
-        .collect()
+pub fn of_kind<T: View>(objects: &[Value]) -> Objects<T> {
+    let mut all = Vec::new();
+    for object in objects.iter().filter(|object| object["kind"] == *T::kind(&())) {
+        let mut view: T = decode(object.clone());
+        view.trim();
+        object::put(&mut all, view);
+    }
+    all
+}
+
+/// The pools and MachineConfigs among `objects`.
+pub fn machine_config_api(objects: &[Value]) -> MachineConfigApi<'static> {
+    MachineConfigApi::new(of_kind(objects).leak(), of_kind(objects).leak())
 }
 
 #[test]

@@ -52,6 +52,10 @@ operator:
   settleTime: 10s
   # How long a node may take to come back before its pool is degraded.
   rebootTimeout: 20m
+  # How long a drain may take before its pool is degraded. Empty means as long as rebootTimeout.
+  drainTimeout: ""
+  # With false, this release only labels nodes. Of several releases, one manages hosts in any case.
+  manageHosts: true
   extraArgs: []
   extraEnvs: []
   metricsPort: 8081

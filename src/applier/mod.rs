@@ -27,6 +27,8 @@ use kube::Api;
 use tokio::sync::{Notify, oneshot, watch};
 use tracing::error;
 
+pub use sections::status;
+
 use crate::cluster::{self, Backoff, Connection};
 use crate::telemetry::{Health, Tasks};
 use engine::{Applier, Environment};

@@ -7,8 +7,8 @@ use clap::Args;
 use super::output::{Format, complain};
 use super::{Result, operator};
 use crate::cluster::{self, Connection};
+use crate::inspect::{self, Installation, Setup, Snapshot};
 use crate::message::{describe, some_of};
-use crate::operator::preview::{self, Installation, Setup, Snapshot};
 
 const USUAL_NAMESPACE: &str = "nodesmith";
 
@@ -61,7 +61,7 @@ impl ClientFlags {
         node: Option<&str>,
     ) -> Result<(Snapshot, Setup)> {
         let mut snapshot = Snapshot::read(&connection.client, node).await?;
-        let mut found = match preview::installations(&connection.client, self.namespace.as_deref())
+        let mut found = match inspect::installations(&connection.client, self.namespace.as_deref())
             .await
         {
             Err(error) if error.code() == Some(403) => {
@@ -84,7 +84,7 @@ impl ClientFlags {
         if setup.needs_namespaces() {
             snapshot.read_namespaces(&connection.client).await?;
         }
-        if setup.options.match_pod_labels {
+        if setup.options.hosts.match_pod_labels {
             snapshot.read_pods(&connection.client).await?;
         }
         Ok((snapshot, setup))
@@ -93,7 +93,7 @@ impl ClientFlags {
     /// Where no operator is to be seen.
     pub fn assume(&self, snapshot: &Snapshot) -> Installation {
         let namespace =
-            self.namespace.as_deref().or(snapshot.agents_namespace()).unwrap_or(USUAL_NAMESPACE);
+            self.namespace.as_deref().or(snapshot.likely_namespace()).unwrap_or(USUAL_NAMESPACE);
         Installation { namespace: namespace.into(), ..Installation::default() }
     }
 }

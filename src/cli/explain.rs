@@ -3,7 +3,7 @@ use clap::Args;
 use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
 use super::output::{Page, YELLOW, print};
-use crate::operator::preview::explain::{Explanation, Label, Tuning, explain};
+use crate::inspect::explain::{Explanation, Label, Tuning, explain};
 use crate::syntax::names;
 
 #[derive(Args)]

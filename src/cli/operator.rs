@@ -9,6 +9,7 @@ use super::Result;
 use super::daemon::{self, ConfigFlags, GRPC_API_IS_GONE, Gate};
 use super::go_flags::{self, go_style, list};
 use crate::config;
+use crate::model::world::Settings;
 use crate::operator::{self, Config, Operator, Options};
 use crate::syntax::{duration, names};
 use crate::telemetry::Health;
@@ -61,6 +62,9 @@ pub struct Flags {
     /// With =false, NodeFeatures and their rules are not processed
     #[arg(long)]
     crd_controller: Option<bool>,
+    /// With =false, only label nodes, and leave tuning and rollouts to another release
+    #[arg(long)]
+    manage_hosts: Option<bool>,
     /// Let NodeTunings match on pod labels; needs the right to watch pods
     #[arg(long)]
     match_pod_labels: Option<bool>,
@@ -76,6 +80,9 @@ pub struct Flags {
     /// How long a node may take to come back before its pool is degraded
     #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = duration::parse)]
     reboot_timeout: Duration,
+    /// How long a drain may take before its pool is degraded [default: --reboot-timeout]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    drain_timeout: Option<Duration>,
     #[command(flatten)]
     daemon: daemon::Flags,
     #[command(flatten)]
@@ -198,11 +205,17 @@ impl Flags {
             keep_bare_names: self.daemon.is_on(Gate::DisableAutoPrefix),
             groups: self.daemon.is_on(Gate::NodeFeatureGroupApi),
             orphan_grace: self.gc_interval,
-            match_pod_labels: self.match_pod_labels == Some(true),
-            adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
-            manage_openshift_node_config: self.manage_openshift_node_config == Some(true),
-            settle_time: self.settle_time,
-            reboot_timeout: self.reboot_timeout,
+            hosts: Settings {
+                namespace: String::new(),
+                has_instance_name: !self.instance.is_empty(),
+                labels_only: self.manage_hosts == Some(false),
+                match_pod_labels: self.match_pod_labels == Some(true),
+                adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
+                manage_openshift_node_config: self.manage_openshift_node_config == Some(true),
+                settle_time: self.settle_time,
+                drain_timeout: self.drain_timeout.unwrap_or(self.reboot_timeout),
+                reboot_timeout: self.reboot_timeout,
+            },
         }
     }
 }

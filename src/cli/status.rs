@@ -6,8 +6,8 @@ use clap::Args;
 use super::Result;
 use super::client::{ClientFlags, block_on};
 use super::output::{Format, GREEN, Page, RED, YELLOW, complain, print};
+use crate::inspect::status::{self, Config, Overview, Pool, PoolState, Rollout};
 use crate::message::describe;
-use crate::operator::preview::overview::{self, Config, Overview, Pool};
 
 const POLL: Duration = Duration::from_secs(2);
 const BAR_WIDTH: usize = 20;
@@ -28,7 +28,7 @@ pub fn run(Flags { watch, client }: Flags) -> Result {
         let mut shown = None;
         loop {
             let text = match (
-                overview::read(&connection.client, client.namespace.as_deref()).await,
+                status::read(&connection.client, client.namespace.as_deref()).await,
                 client.output,
             ) {
                 (Ok(overview), Some(format)) => Ok(format.render(&overview)?),
@@ -89,20 +89,22 @@ fn render(overview: &Overview) -> String {
     }
     page.heading(match overview.rollout {
         _ if overview.pools.is_empty() => "Pools: none",
-        "MCO" => "Pools (nodesmith's rollout is off, since the Machine Config Operator runs)",
-        "off" => "Pools (nothing rolls out until the Helm value applier.enabled is true)",
-        _ => "Pools",
+        Rollout::Mco => {
+            "Pools (nodesmith's rollout is off, since the Machine Config Operator runs)"
+        }
+        Rollout::Off => "Pools (nothing rolls out until the Helm value applier.enabled is true)",
+        Rollout::Applier => "Pools",
     });
     let width = overview.pools.iter().map(|pool| pool.name.len()).max().unwrap_or(0);
     for Pool { name, nodes, updated, state, blocked_by } in &overview.pools {
         let style = match *state {
-            "Updated" => GREEN,
-            "Degraded" => RED,
+            PoolState::Updated => GREEN,
+            PoolState::Degraded => RED,
             _ => YELLOW,
         };
         let progress =
-            if *state == "Unknown" { String::new() } else { bar(*updated, *nodes) + "  " };
-        page.styled(style, format!("  {name:width$}  {progress}{state}"));
+            if *state == PoolState::Unknown { String::new() } else { bar(*updated, *nodes) + "  " };
+        page.styled(style, format!("  {name:width$}  {progress}{state:?}"));
         blocked_by
             .iter()
             .filter(|text| !text.is_empty())

@@ -1,6 +1,8 @@
 //! Reaching the API server, for every program that does.
 
 mod backoff;
+pub mod request;
+pub mod unwatched;
 mod watch;
 
 use std::path::Path;

@@ -25,6 +25,8 @@ pub enum Update<K> {
     Event(Event<K>),
     /// Changes may be missed until the next `InitDone`.
     Interrupted,
+    /// As `Interrupted`, for want of the right to watch.
+    Forbidden,
     /// The cluster does not have this kind.
     ApiMissing,
 }
@@ -79,7 +81,7 @@ pub async fn follow<K>(
             sleep(MISSING_API_POLL).await;
             continue;
         }
-        handle(Update::Interrupted);
+        handle(if code == Some(403) { Update::Forbidden } else { Update::Interrupted });
         let inside_stream = matches!(failure, None | Some(Error::WatchError(_)))
             && !matches!(code, Some(410 | 429));
         if streaming && synced_at.is_none() && (inside_stream || matches!(code, Some(400 | 422))) {
@@ -112,7 +114,7 @@ pub async fn follow_one<K>(
         Update::Event(Event::InitDone) => handle(listed.take()),
         Update::Event(Event::Apply(object)) => handle(Some(object)),
         Update::Event(Event::Delete(_)) => handle(None),
-        Update::Interrupted | Update::ApiMissing => {}
+        Update::Interrupted | Update::Forbidden | Update::ApiMissing => {}
     };
     follow(connection, api, config, backoff, handle).await;
 }

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+pub use files::Error as FileError;
 pub use place::Place;
 
 use crate::api;
@@ -33,7 +34,7 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 8]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 9]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
@@ -41,12 +42,14 @@ static CRDS: LazyLock<[Value; 8]> = LazyLock::new(|| {
         api::NodeTuning::crd(),
         api::NodeConfig::crd(),
         api::NodeState::crd(),
+        api::HostReport::crd(),
         api::MachineConfig::crd(),
         api::MachineConfigPool::crd(),
     ]
     .map(|crd| json!(crd.spec))
 });
 
+/// One object of a file.
 pub struct Manifest {
     pub kind: String,
     pub name: String,
@@ -57,7 +60,10 @@ pub struct Manifest {
 #[derive(Default)]
 pub struct Manifests {
     pub objects: Vec<Manifest>,
-    /// Each starts with its file and line.
+    /// Those that the API server would refuse.
+    pub invalid: Vec<Manifest>,
+    pub unread: Vec<FileError>,
+    /// What is wrong with the objects. Each starts with its file and line.
     pub errors: Vec<String>,
     pub empty_files: Vec<String>,
     /// What nodesmith has nothing to do with.
@@ -68,6 +74,13 @@ impl Manifest {
     /// `problem`, with the file and line of `place` and this object's name.
     pub fn locate(&self, place: &Place, problem: &str) -> String {
         format!("{place}: {} {}: {problem}", self.kind, self.name)
+    }
+
+    /// `None` for a kind that has none.
+    pub fn namespace<'a>(&'a self, default: &'a str) -> Option<&'a str> {
+        let kinds = ["NodeFeature", "NodeFeatureGroup", "Pod", "PodDisruptionBudget"];
+        let written = self.object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
+        kinds.contains(&&*self.kind).then_some(written.unwrap_or(default))
     }
 
     /// Whether it was dumped from a cluster rather than written by someone.
@@ -87,7 +100,7 @@ pub fn read(paths: &[PathBuf]) -> Manifests {
                 .into_iter()
                 .zip(Place::documents(file))
                 .for_each(|(one, place)| all.add(one, place)),
-            Err(problem) => all.errors.push(problem),
+            Err(error) => all.unread.push(error),
         }
     }
     all
@@ -138,6 +151,7 @@ impl Manifests {
                     manifest.locate(&place, &format!("{}: {problem}", place.field()))
                 };
                 self.errors.extend(problems.into_iter().map(locate));
+                self.invalid.push(manifest);
             }
         }
     }
@@ -170,6 +184,8 @@ fn problems(manifest: &Manifest, version: &str) -> Option<Vec<(Place, String)>> 
         }
         (_, "v1", "Node" | "Namespace") => {}
         (_, "v1", "Pod") if object["spec"]["nodeName"].is_string() && !name.is_empty() => {}
+        (_, "policy/v1", "PodDisruptionBudget")
+            if object["status"]["disruptionsAllowed"].is_i64() => {}
         (_, "config.openshift.io/v1", "ClusterOperator") if name == "machine-config" => {}
         _ if ["nodesmith.io", "nfd.k8s-sigs.io"].contains(&group) => {
             return Some(vec![(place.child("kind"), format!("{group} has no such kind"))]);

@@ -1,2 +1,21 @@
+//! The cluster as the host half sees it, and the words in which planners answer. Nothing here has
+//! a client, a clock or a lock.
+
 pub mod cgroups;
+pub mod claim;
+pub mod conditions;
+pub mod effect;
+pub mod fleet;
+pub mod known;
+pub mod machine_configs;
+pub mod object;
+pub mod openshift;
+pub mod outcome;
+pub mod pools;
+pub mod problem;
+pub mod render;
 pub mod sections;
+#[cfg(test)]
+mod tests;
+pub mod views;
+pub mod world;

@@ -109,6 +109,18 @@ impl Content {
         }
     }
 
+    /// This content, with its digest as the revision.
+    pub fn with_revision(mut self) -> Self {
+        let digest = self.digest();
+        match &mut self {
+            Self::Boot(BootSpec { revision, .. })
+            | Self::Runtime(RuntimeSpec { revision, .. })
+            | Self::Kubelet(KubeletSpec { revision, .. })
+            | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => *revision = digest,
+        }
+        self
+    }
+
     pub fn is_in(&self, spec: &NodeStateSpec) -> bool {
         match self {
             Self::Boot(one) => spec.boot.as_ref() == Some(one),

@@ -3,13 +3,12 @@
 use std::fmt::Debug;
 use std::future::ready;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::core::NamespaceResourceScope;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, Resource};
 use prometheus_client::registry::Registry;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,67 +16,25 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::cache::Caches;
-use super::controller::Metrics;
+use super::config::Config;
 use super::election::Leadership;
-use super::{Config, Options};
-use crate::cluster::{Connection, status_code};
+use super::metrics::Metrics;
+use super::options::Options;
+use crate::cluster::Connection;
+use crate::cluster::request::{Error, Result, send};
+use crate::model::object::Seen;
+use crate::model::world::Settings;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
-
+/// What all reconcilers share.
 pub struct Context {
     pub connection: Connection,
     pub config: watch::Receiver<Arc<Config>>,
     pub options: Options,
+    pub settings: Arc<Settings>,
     pub caches: Caches,
     pub metrics: Metrics,
     /// `None` when there is no election.
     leadership: Option<Leadership>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Request(String, #[source] kube::Error),
-    #[error("{0}: the API server did not answer in time")]
-    Timeout(String),
-    #[error("{0}: the Lease has not been renewed in time")]
-    NotLeader(String),
-}
-
-pub type Result<T = ()> = std::result::Result<T, Error>;
-
-impl Error {
-    pub fn code(&self) -> Option<u16> {
-        if let Self::Request(_, error) = self { status_code(error) } else { None }
-    }
-
-    /// The write was planned on a cache that had not caught up, which is routine.
-    pub fn is_stale(&self) -> bool {
-        matches!(self.code(), Some(404 | 409))
-    }
-
-    pub fn reason(&self) -> &'static str {
-        match (self, self.code()) {
-            (Self::Timeout(_), _) => "Timeout",
-            (Self::NotLeader(_), _) => "NotLeader",
-            (_, Some(404 | 409)) => "Stale",
-            (_, Some(401 | 403)) => "Forbidden",
-            (_, Some(429)) => "Throttled",
-            (_, Some(..500)) => "Refused",
-            _ => "Unavailable",
-        }
-    }
-}
-
-/// Sends one request with a time limit. `step` says what it was for.
-pub async fn send<T>(
-    step: impl FnOnce() -> String,
-    request: impl Future<Output = kube::Result<T>>,
-) -> Result<T> {
-    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(answer) => answer.map_err(|error| Error::Request(step(), error)),
-        Err(_) => Err(Error::Timeout(step())),
-    }
 }
 
 impl Context {
@@ -89,7 +46,8 @@ impl Context {
         registry: &mut Registry,
     ) -> Self {
         let (caches, metrics) = (Caches::default(), Metrics::new(registry));
-        Self { connection, config, options, caches, metrics, leadership }
+        let settings = Arc::new(options.settings(&connection.namespace));
+        Self { connection, config, options, settings, caches, metrics, leadership }
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -125,20 +83,20 @@ impl Context {
     pub async fn write_status<K>(
         &self,
         api: &Api<K>,
-        object: &impl Resource,
+        object: &Seen,
         status: &impl Serialize,
     ) -> Result
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
     {
-        let name = object.name_any();
+        let name = &object.name;
         let patch = serde_json::from_value(json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version()},
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version},
             {"op": "add", "path": "/status", "value": status},
         ]));
         let request = async {
             let patch = Patch::<()>::Json(patch.map_err(kube::Error::SerdeError)?);
-            api.patch_status(&name, &PatchParams::default(), &patch).await
+            api.patch_status(name, &PatchParams::default(), &patch).await
         };
         self.write(|| format!("writing the status of {} {name}", K::kind(&())), request)
             .await
@@ -146,15 +104,17 @@ impl Context {
     }
 
     /// Deletes `object`, unless it has changed since it was read.
-    pub async fn delete<K>(&self, api: &Api<K>, object: &impl Resource) -> Result
+    pub async fn delete<K>(&self, api: &Api<K>, object: &Seen) -> Result
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
     {
-        let name = object.name_any();
-        let preconditions =
-            Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+        let name = &object.name;
+        let preconditions = Preconditions {
+            uid: object.uid.clone(),
+            resource_version: object.resource_version.clone(),
+        };
         let params = DeleteParams::default().preconditions(preconditions);
-        self.write(|| format!("deleting {} {name}", K::kind(&())), api.delete(&name, &params))
+        self.write(|| format!("deleting {} {name}", K::kind(&())), api.delete(name, &params))
             .await
             .map(drop)
     }

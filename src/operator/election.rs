@@ -112,7 +112,7 @@ impl Election {
         self.leadership.clone()
     }
 
-    /// Looks twice a retry period, to notice a release soon. Says whether it had to wait.
+    /// Looks twice a retry period, to event a release soon. Says whether it had to wait.
     pub async fn acquire(&mut self) -> bool {
         let mut has_waited = false;
         loop {

@@ -1,24 +1,19 @@
 //! Shared caches, leader election, and the reconcilers, which never call each other.
 
 mod cache;
-mod conditions;
 mod config;
 mod context;
 mod controller;
-mod default_pools;
-mod election;
+pub mod election;
 mod events;
-mod labels;
-mod latency;
-mod machine_configs;
-mod node_states;
-pub mod preview;
-mod rollout;
-mod safe_order;
-mod tuning;
+mod hosts;
+pub mod labels;
+mod metrics;
+mod options;
+mod repeat;
+mod watches;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -26,29 +21,15 @@ use tracing::info;
 
 pub use config::Config;
 pub use labels::prune;
+pub use options::Options;
 
 use crate::cluster::Connection;
+use crate::plan::PLANNERS;
 use crate::telemetry::{Health, TaskDied, Tasks};
 use context::Context;
 use election::{Election, LeaseLost};
+use hosts::PoolMetrics;
 use labels::Labeller;
-use rollout::Rollout;
-
-/// What flags fix for the life of the process.
-#[derive(Default)]
-pub struct Options {
-    pub instance: String,
-    pub leader_election: bool,
-    pub labels: bool,
-    pub keep_bare_names: bool,
-    pub groups: bool,
-    pub orphan_grace: Duration,
-    pub match_pod_labels: bool,
-    pub adopt_nto_machine_configs: bool,
-    pub manage_openshift_node_config: bool,
-    pub settle_time: Duration,
-    pub reboot_timeout: Duration,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -58,10 +39,11 @@ pub enum Error {
     LeaseLost(#[from] LeaseLost),
 }
 
+/// One replica of the operator.
 pub struct Operator {
     context: Arc<Context>,
     labeller: Arc<Labeller>,
-    rollout: Arc<Rollout>,
+    pool_metrics: Arc<PoolMetrics>,
     election: Option<Election>,
 }
 
@@ -77,12 +59,7 @@ impl Operator {
         let leadership = election.as_ref().map(Election::leadership);
         let context = Arc::new(Context::new(connection, config, options, leadership, registry));
         let labeller = Arc::new(Labeller::new(context.clone(), registry));
-        Self {
-            labeller,
-            rollout: Arc::new(Rollout::new(context.clone(), registry)),
-            context,
-            election,
-        }
+        Self { labeller, pool_metrics: Arc::new(PoolMetrics::new(registry)), context, election }
     }
 
     /// Caches run on every replica, and reconcilers on the leader, until `stop` or a failure.
@@ -98,7 +75,7 @@ impl Operator {
             namespace = context.connection.namespace,
             "operator started"
         );
-        cache::start(&context, &mut tasks);
+        watches::start(&context, &mut tasks);
         tasks.spawn(
             "config-restart",
             config::report_changes_that_need_a_restart(context.config.clone()),
@@ -131,10 +108,10 @@ impl Operator {
         if self.context.options.labels {
             self.labeller.start(&mut reconcilers);
         }
-        reconcilers.spawn("tuning", tuning::run(self.context.clone()));
-        reconcilers.spawn("latency", latency::run(self.context.clone()));
-        reconcilers.spawn("rollout", self.rollout.clone().run());
-        reconcilers.spawn("pools", default_pools::run(self.context.clone()));
+        for planner in PLANNERS {
+            let (context, metrics) = (self.context.clone(), self.pool_metrics.clone());
+            reconcilers.spawn(planner.name, hosts::run(planner, context, metrics));
+        }
         let hold = futures::future::OptionFuture::from(self.election.as_mut().map(Election::hold));
         tokio::select! {
             Some(lost) = hold => lost.into(),

@@ -71,6 +71,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ . }}Binding
 metadata:
   {{- include (eq . "Role" | ternary "nodesmith.metadata" "nodesmith.clusterMetadata") $ | nindent 2 }}
+  {{- if and (eq $.program "operator") (include "nodesmith.labelsOnly" $.root) }}
+  annotations: {nodesmith.io/labels-only: "true"}
+  {{- end }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ . }}
@@ -80,6 +83,11 @@ subjects:
     name: {{ include "nodesmith.name" $.root }}-{{ $.program }}
     namespace: {{ $.root.Release.Namespace | quote }}
 {{- end }}
+{{- end }}
+
+{{/* An upgrade with --reuse-values may lack the key. */}}
+{{- define "nodesmith.labelsOnly" -}}
+{{- if eq (toString .Values.operator.manageHosts) "false" }}true{{ end }}
 {{- end }}
 
 {{/* The rest also take the program's values as "values". */}}

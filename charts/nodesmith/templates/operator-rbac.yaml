@@ -43,6 +43,8 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [machineconfigpools.machineconfiguration.openshift.io]
     verbs: [get]
+  # To see which release of this chart manages hosts.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, watch]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [machine-config], verbs: [list, watch]}
   {{- if .Values.operator.manageOpenShiftNodeConfig }}
   - {apiGroups: [config.openshift.io], resources: [nodes], resourceNames: [cluster], verbs: [get, patch]}

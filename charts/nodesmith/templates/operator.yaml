@@ -50,6 +50,12 @@ spec:
             - --manage-openshift-node-config={{ .Values.operator.manageOpenShiftNodeConfig }}
             - --settle-time={{ .Values.operator.settleTime }}
             - --reboot-timeout={{ .Values.operator.rebootTimeout }}
+            {{- with .Values.operator.drainTimeout }}
+            - --drain-timeout={{ . }}
+            {{- end }}
+            {{- if include "nodesmith.labelsOnly" . }}
+            - --manage-hosts=false
+            {{- end }}
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}

@@ -1,22 +1,24 @@
+//! `nodesmith plan`.
+
+mod inputs;
+mod report;
 mod text;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
-use serde::Serialize;
+use k8s_openapi::jiff::Timestamp;
 
 use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
 use super::output::{complain, print};
-use crate::manifests::{self, Manifest};
-use crate::message::{describe, some_of};
-use crate::operator::preview::Snapshot;
-use crate::operator::preview::plan::{Plan, Problem, plan};
-
-/// What describes a cluster, rather than asks something of it.
-const STATE_KINDS: [&str; 4] = ["Node", "NodeState", "Pod", "ClusterOperator"];
+use crate::inspect::plan::{assume_rolled_out, plan, settle};
+use crate::inspect::{Snapshot, Written};
+use crate::manifests::Manifest;
+use crate::message::describe;
+use inputs::Inputs;
+use report::Report;
 
 #[derive(Args)]
 #[command(
@@ -24,8 +26,14 @@ const STATE_KINDS: [&str; 4] = ["Node", "NodeState", "Pod", "ClusterOperator"];
 )]
 pub struct Flags {
     /// Files, folders, or - for standard input
-    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1.., value_hint = ValueHint::AnyPath)]
+    #[arg(short, long = "filename", value_name = "FILE", required_unless_present = "delete", num_args = 1.., value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
+    /// The files as they were: an object that is there and not in -f is deleted
+    #[arg(long, value_name = "PATH", requires = "files", num_args = 1.., value_hint = ValueHint::AnyPath)]
+    base: Vec<PathBuf>,
+    /// Delete the objects in these files
+    #[arg(long, value_name = "PATH", num_args = 1.., value_hint = ValueHint::AnyPath)]
+    delete: Vec<PathBuf>,
     /// Use no cluster: take Nodes, NodeFeatures and pools from the files too
     #[arg(long)]
     offline: bool,
@@ -35,37 +43,27 @@ pub struct Flags {
     setup: SetupFlags,
 }
 
-#[derive(Default, Serialize)]
-struct Report {
-    #[serde(flatten)]
-    plan: Plan,
-    warnings: Vec<String>,
-    errors: Vec<String>,
-}
-
 pub fn run(flags: Flags) -> ExitCode {
-    let manifests = manifests::read(&flags.files);
-    let mut report = Report { errors: manifests.errors, ..Report::default() };
-    report.errors.extend(repeats(&manifests.objects));
-    // As after an export or a `kustomize build` that has failed.
-    let has_nothing = manifests.objects.is_empty() && manifests.skipped.is_empty();
-    let empty = manifests.empty_files.iter().map(|name| format!("{name}: it has no objects"));
-    if has_nothing { &mut report.errors } else { &mut report.warnings }.extend(empty);
-    if !manifests.skipped.is_empty() {
-        report.warnings.push(format!("skipped: {}", some_of(manifests.skipped)));
+    let mut report = Report::default();
+    let paths = [&*flags.files, &flags.base, &flags.delete];
+    let inputs = Inputs::read(paths, flags.offline, &mut report);
+    if paths.iter().filter(|paths| paths.contains(&"-".into())).count() > 1 {
+        report.errors = vec!["only one of -f, --base and --delete can read standard input".into()];
     }
     // A plan of some of the files would show changes that the rest may undo.
-    let is_planned = report.errors.is_empty()
-        && block_on(flags.plan(&manifests.objects, &mut report))
-            .map_err(|error| report.errors.push(describe(&*error)))
-            .is_ok();
+    let planned = report.errors.is_empty().then(|| match flags.offline {
+        true => flags.plan_offline(&inputs, &mut report),
+        false => block_on(flags.plan_live(&inputs, &mut report)),
+    });
+    let is_planned = matches!(planned, Some(Ok(())));
+    report.errors.extend(planned.and_then(Result::err).map(|error| describe(&*error)));
+    for problem in std::mem::take(&mut report.plan.problems) {
+        report.add(problem, &inputs);
+    }
     let shown = match flags.client.output {
         Some(format) => format.render(&report),
-        None => Ok(if is_planned {
-            text::render(&report.plan, report.errors.len())
-        } else {
-            String::new()
-        }),
+        None if is_planned => Ok(text::render(&report.plan, report.errors.len())),
+        None => Ok(String::new()),
     };
     report.errors.extend(shown.and_then(|text| print(&text)).err().map(|error| describe(&*error)));
     report.warnings.iter().for_each(|warning| complain("warning", warning));
@@ -73,135 +71,64 @@ pub fn run(flags: Flags) -> ExitCode {
     ExitCode::from(if report.errors.is_empty() { report.plan.has_changes().into() } else { 2 })
 }
 
-/// A dump and a file that someone has written may name the same object. Two of a sort may not differ.
-fn repeats(objects: &[Manifest]) -> Vec<String> {
-    let mut seen = HashMap::new();
-    let repeat = |one: &Manifest, first: &Manifest| {
-        let cure = if one.is_stored() {
-            "take uid and resourceVersion out of the edited one"
-        } else {
-            "keep one"
-        };
-        (first.object != one.object).then(|| {
-            one.locate(&one.place, &format!("it differs from the one at {}; {cure}", first.place))
-        })
-    };
-    objects
-        .iter()
-        .filter(|one| one.kind != "Namespace")
-        .filter_map(|one| {
-            let namespace = one.object["metadata"]["namespace"]
-                .as_str()
-                .filter(|_| ["NodeFeature", "NodeFeatureGroup", "Pod"].contains(&&*one.kind));
-            repeat(
-                one,
-                seen.entry((&one.kind, namespace, &one.name, one.is_stored())).or_insert(one),
-            )
-        })
-        .collect()
-}
-
-fn lay<'a>(
-    snapshot: &mut Snapshot,
-    objects: impl Iterator<Item = &'a Manifest>,
-    namespace: &str,
-) -> Result {
-    for one in objects {
-        snapshot
-            .lay(&one.kind, &one.object, namespace)
-            .map_err(|problem| one.locate(&one.place, &problem))?;
-    }
-    Ok(())
-}
-
 impl Flags {
-    async fn plan(&self, objects: &[Manifest], report: &mut Report) -> Result {
-        let is_state = |one: &&Manifest| STATE_KINDS.contains(&&*one.kind);
-        if self.offline {
-            let mut current = Snapshot::blank();
-            let features = objects.iter().filter(|one| {
-                one.kind == "NodeFeature" && one.object["metadata"]["namespace"].is_string()
-            });
-            lay(&mut current, features, "")?;
-            let setup = self.setup.setup(self.client.assume(&current))?;
-            if !objects.iter().any(|one| one.kind == "MachineConfigPool" && one.is_stored()) {
-                current.add_default_pools();
+    async fn plan_live(&self, inputs: &Inputs, report: &mut Report) -> Result {
+        let connection = self.client.connect().await?;
+        let (mut current, setup) = self.client.read(&connection, &self.setup, None).await?;
+        current.read_for_plan(&connection.client, &setup).await?;
+        let changed = inputs.change(&current, &connection.namespace, report)?;
+        report.plan = plan(&current, &changed, &setup, Timestamp::now());
+        if report.plan.concerns_pods() {
+            let mut read =
+                current.read_pods(&connection.client).await.map_err(|error| ("pods", error));
+            if read.is_ok() && !report.plan.reboots.is_empty() {
+                let budgets = current.read_budgets(&connection.client).await;
+                read = budgets.map_err(|error| ("disruption budgets", error));
             }
-            lay(
-                &mut current,
-                objects.iter().filter(|one| is_state(one) || one.is_stored()),
-                &setup.namespace,
-            )?;
-            let mut laid_over = current.clone();
-            lay(
-                &mut laid_over,
-                objects.iter().filter(|one| !is_state(one) && !one.is_stored()),
-                &setup.namespace,
-            )?;
-            report.plan = plan(&current, &laid_over, &setup);
-            report.plan.find_pods(&current);
-            if current.nodes.is_empty() {
-                report.warnings.push("the files have no Nodes, so they are only checked".into());
-            }
-        } else {
-            if let Some(node) = objects.iter().find(|one| one.kind == "Node") {
-                return Err(node
-                    .locate(&node.place, "Nodes are taken from files only with --offline")
-                    .into());
-            }
-            let connection = self.client.connect().await?;
-            let (mut current, setup) = self.client.read(&connection, &self.setup, None).await?;
-            let mut laid_over = current.clone();
-            lay(
-                &mut laid_over,
-                objects.iter().filter(|one| !is_state(one)),
-                &connection.namespace,
-            )?;
-            report.plan = plan(&current, &laid_over, &setup);
-            if report.plan.takes_labels_away() {
-                let unread = current.read_pods(&connection.client).await.err();
-                report.warnings.extend(
-                    unread.map(|error| format!("pods are not looked at: {}", describe(&error))),
-                );
-                report.plan.find_pods(&current);
-            }
+            let unread = read
+                .err()
+                .map(|(what, error)| format!("{what} are not looked at: {}", describe(&error)));
+            report.warnings.extend(unread);
+            report.plan.find_pods(&current, &setup);
         }
-        for problem in std::mem::take(&mut report.plan.problems) {
-            report.add(problem, objects, self.offline);
+        Ok(())
+    }
+
+    fn plan_offline(&self, inputs: &Inputs, report: &mut Report) -> Result {
+        let (mut current, now) = (Snapshot::blank(), Timestamp::now());
+        let mut agents = Snapshot::blank();
+        let features = inputs.dump.iter().chain(&inputs.applied).filter(|one| {
+            one.kind == "NodeFeature" && one.object["metadata"]["namespace"].is_string()
+        });
+        store(&mut agents, features, "")?;
+        let setup = self.setup.setup(self.client.assume(&agents))?;
+        if !inputs.dump.iter().any(|one| one.kind == "MachineConfigPool") {
+            current.add_default_pools();
+        }
+        current.features = agents.features;
+        store(&mut current, inputs.dump.iter(), &setup.namespace)?;
+        assume_rolled_out(&mut current);
+        if inputs.add_missing(&mut current, &setup.namespace)? {
+            settle(&mut current, &setup, now);
+        }
+        let changed = inputs.change(&current, &setup.namespace, report)?;
+        report.plan = plan(&current, &changed, &setup, now);
+        report.plan.find_pods(&current, &setup);
+        if current.nodes().is_empty() {
+            report.warnings.push("the files have no Nodes, so they are only checked".into());
         }
         Ok(())
     }
 }
 
-impl Report {
-    /// What is wrong with an object that is already in the cluster is not the files' error.
-    fn add(
-        &mut self,
-        Problem { kind, name, path, line, message, is_error }: Problem,
-        objects: &[Manifest],
-        is_offline: bool,
-    ) {
-        let named = objects.iter().filter(|one| one.kind == kind && one.name == name);
-        let (list, text) = match named.min_by_key(|one| one.is_stored()) {
-            Some(one) => {
-                let place = path
-                    .iter()
-                    .fold(one.place.clone(), |place, key| place.child(key))
-                    .lines_below(line);
-                (
-                    if is_error && !(is_offline && one.is_stored()) {
-                        &mut self.errors
-                    } else {
-                        &mut self.warnings
-                    },
-                    one.locate(&place, &message),
-                )
-            }
-            None if kind.is_empty() => (&mut self.warnings, message),
-            None => (&mut self.warnings, format!("{kind} {name}: {message}")),
-        };
-        if !list.contains(&text) {
-            list.push(text);
-        }
+fn store<'a>(
+    snapshot: &mut Snapshot,
+    objects: impl Iterator<Item = &'a Manifest>,
+    default_namespace: &str,
+) -> Result {
+    for manifest in objects {
+        let stored = snapshot.store(Written { manifest, default_namespace });
+        stored.map_err(|error| manifest.locate(&manifest.place, &error.to_string()))?;
     }
+    Ok(())
 }

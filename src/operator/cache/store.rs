@@ -1,43 +1,39 @@
 //! One kind's cache, which knows whether it can be trusted.
 
 use std::collections::HashMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::{Stream, StreamExt, stream};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use kube_runtime::reflector::store::Writer;
 use kube_runtime::reflector::{ObjectRef, Store};
 use kube_runtime::watcher::{self, Event};
 use parking_lot::{Mutex, RwLock};
-use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, watch};
 
-use super::{name_of, namespace_of};
+use super::changes::{Changes, Tick, changes_of};
 use crate::cluster::{self, Backoff, Connection, Update};
-use crate::operator::controller::{self, Changes, Tick};
+use crate::model::known::Known;
+use crate::model::object::{name_of, namespace_of};
+use crate::model::views::View;
 use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 /// Nodes change by the thousand. With no cause to pass on, one tick can stand for many of them.
 const UNTRACED_TICK: Duration = Duration::from_millis(100);
 
-pub trait Cached:
-    Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
-{
+/// A kind that the operator watches.
+pub trait Cached: View {
     /// Whether a change to it starts a trace, or goes on with the one in its annotation.
     const IS_TRACED: bool = true;
+    /// Whether the kind counts as absent for an operator that has never had the right to list it.
+    const IS_OPTIONAL: bool = false;
 
     /// Where the kind is watched.
     fn api(client: Client, _own_namespace: &str) -> Api<Self> {
         Api::all(client)
-    }
-
-    /// Drops what no reconciler reads.
-    fn trim(&mut self) {
-        trim_metadata(self);
     }
 
     /// Whether reconcilers need to hear of the change from `before`.
@@ -53,13 +49,6 @@ pub trait Cached:
     /// The node by which `Cache::on_node` finds this object.
     fn node_name(&self) -> Option<&str> {
         None
-    }
-}
-
-pub fn trim_metadata(object: &mut impl Resource) {
-    object.meta_mut().managed_fields = None;
-    if let Some(annotations) = &mut object.meta_mut().annotations {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
 }
 
@@ -84,6 +73,7 @@ type Changed<K> = (Arc<K>, Option<Cause>);
 /// Whether an update, given as before and after, changes what one reconciler reads.
 type Matters<K> = fn(&Cache<K>, &K, &K) -> bool;
 
+/// The objects of one kind, as their watch has last shown them.
 pub struct Cache<K: Cached> {
     store: Store<K>,
     writer: Mutex<Writer<K>>,
@@ -91,7 +81,7 @@ pub struct Cache<K: Cached> {
     state: watch::Sender<State>,
     restart: Notify,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Changed<K>>>>,
-    choosy_subscribers: Mutex<Vec<(Matters<K>, watch::Sender<()>)>>,
+    filtered_subscribers: Mutex<Vec<(Matters<K>, watch::Sender<()>)>>,
 }
 
 impl<K: Cached> Default for Cache<K> {
@@ -104,7 +94,7 @@ impl<K: Cached> Default for Cache<K> {
             state: watch::Sender::new(State { phase: Phase::Unknown, version: 0, cause: None }),
             restart: Notify::new(),
             subscribers: Mutex::default(),
-            choosy_subscribers: Mutex::default(),
+            filtered_subscribers: Mutex::default(),
         }
     }
 }
@@ -141,13 +131,14 @@ impl<K: Cached> Cache<K> {
         self.state.borrow().phase == Phase::Current
     }
 
-    pub fn is_missing(&self) -> bool {
-        self.state.borrow().phase == Phase::ApiMissing
-    }
-
-    /// Current, or known to have nothing to offer.
-    pub fn is_known(&self) -> bool {
-        self.state.borrow().phase != Phase::Unknown
+    /// The state is looked at first: a cache that syncs in between would have read as empty.
+    pub fn read<T>(&self, read: impl FnOnce(&Self) -> T) -> Known<T> {
+        let phase = self.state.borrow().phase;
+        match phase {
+            Phase::Current => Known::Present(read(self)),
+            Phase::ApiMissing => Known::Absent,
+            Phase::Unknown | Phase::NotNeeded => Known::Unknown,
+        }
     }
 
     pub async fn current(&self) {
@@ -176,9 +167,11 @@ impl<K: Cached> Cache<K> {
     /// As `changes`, but an update calls for a reconcile only if it `matters`.
     pub fn changes_where(&self, matters: Matters<K>) -> Changes {
         let (sender, receiver) = watch::channel(());
-        self.choosy_subscribers.lock().push((matters, sender));
-        let causes = self.changes().map(|tick| Tick { is_only_a_cause: true, ..tick });
-        stream::select(causes, controller::changes(receiver)).boxed()
+        let mut subscribers = self.filtered_subscribers.lock();
+        subscribers.retain(|(_, subscriber)| !subscriber.is_closed());
+        subscribers.push((matters, sender));
+        let causes = self.changes().map(|tick| Tick { is_trace_only: true, ..tick });
+        stream::select(causes, changes_of(receiver)).boxed()
     }
 
     /// Each changed object, as it was and as it is.
@@ -213,7 +206,10 @@ impl<K: Cached> Cache<K> {
             }
             let handle = |update| match update {
                 Update::Event(event) => self.apply(event),
-                Update::Interrupted => self.enter(Phase::Unknown),
+                Update::Forbidden if K::IS_OPTIONAL && self.version() == 0 => {
+                    self.enter(Phase::ApiMissing)
+                }
+                Update::Interrupted | Update::Forbidden => self.enter(Phase::Unknown),
                 Update::ApiMissing => self.enter(Phase::ApiMissing),
             };
             tokio::select! {
@@ -227,7 +223,7 @@ impl<K: Cached> Cache<K> {
     fn enter(&self, phase: Phase) {
         if self.state.send_if_modified(|state| std::mem::replace(&mut state.phase, phase) != phase)
         {
-            self.tell_the_choosy(None);
+            self.tell_filtered_subscribers(None);
         }
     }
 
@@ -249,13 +245,13 @@ impl<K: Cached> Cache<K> {
                 state.version += 1;
                 state.cause = cause.or(state.cause.take());
             });
-            self.tell_the_choosy(before.as_deref().zip(after.as_deref()));
+            self.tell_filtered_subscribers(before.as_deref().zip(after.as_deref()));
         }
     }
 
-    /// Any change but an update matters to all.
-    fn tell_the_choosy(&self, update: Option<(&K, &K)>) {
-        for (matters, subscriber) in &*self.choosy_subscribers.lock() {
+    /// Only an update can be filtered out. Every subscriber hears of a new or deleted object.
+    fn tell_filtered_subscribers(&self, update: Option<(&K, &K)>) {
+        for (matters, subscriber) in &*self.filtered_subscribers.lock() {
             if update.is_none_or(|(before, after)| matters(self, before, after)) {
                 subscriber.send_replace(());
             }
@@ -276,7 +272,7 @@ impl<K: Cached> Cache<K> {
         }
         drop(by_node);
         self.state.send_modify(|state| (state.phase, state.version) = (phase, state.version + 1));
-        self.tell_the_choosy(None);
+        self.tell_filtered_subscribers(None);
     }
 
     /// Updates the index, tells subscribers if the change matters, and says whether it does.
@@ -334,11 +330,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::operator::cache::FeatureView;
+    use crate::model::views::FeatureView;
     use crate::testing::decode;
 
     #[test]
-    fn a_choosy_subscriber_is_spared_only_the_updates_that_it_turns_down() {
+    fn a_filtered_subscriber_is_spared_only_the_updates_that_it_turns_down() {
         let feature = |value: &str| -> FeatureView {
             decode(json!({"metadata": {"name": "n"}, "spec": {"labels": {"a": value}}}))
         };
@@ -346,7 +342,7 @@ mod tests {
         let mut changes = cache.changes_where(|_, _, _| false);
         let mut is_due = || {
             let ticks = std::iter::from_fn(|| changes.next().now_or_never()?);
-            ticks.filter(|tick| !tick.is_only_a_cause).count() > 0
+            ticks.filter(|tick| !tick.is_trace_only).count() > 0
         };
         let events = [
             Event::InitDone,

@@ -9,7 +9,7 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::tracking::{self, TaintEntry, Tracking};
-use crate::operator::cache::{NodeView, WrittenNode};
+use crate::model::views::{NodeView, WrittenNode};
 use crate::rules::{OutputKind, Outputs, Requests};
 use crate::syntax::quantity::Quantity;
 

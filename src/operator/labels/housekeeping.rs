@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::core::PartialObjectMeta;
-use kube_runtime::controller::Action;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::info;
@@ -13,33 +12,34 @@ use tracing::info;
 use super::ruleset::RuleSet;
 use super::{Labeller, plan};
 use crate::api::NodeFeature;
+use crate::cluster::request::Result;
 use crate::message::some_of;
+use crate::model::object::{Event, ObjectId, Seen};
+use crate::model::object::{name_of, namespace_of};
+use crate::model::views::FeatureView;
 use crate::nfd::{NODE_NAME_LABEL, with_default_prefix};
-use crate::operator::cache::{Cache, FeatureView, name_of, namespace_of};
-use crate::operator::context::Result;
-use crate::operator::controller;
-use crate::operator::events::{Notice, Noticeboard, Subject};
+use crate::operator::cache::Cache;
+use crate::operator::cache::changes_of;
+use crate::operator::events::Deduplicator;
+use crate::operator::repeat;
 
 #[derive(Default)]
 struct Memory {
-    noticeboard: Noticeboard,
+    events: Deduplicator,
     /// When each orphan was first seen. A new leader starts the grace period again.
-    orphaned_since: Mutex<HashMap<Subject, Instant>>,
+    orphaned_since: Mutex<HashMap<ObjectId, Instant>>,
 }
 
 pub async fn run(labeller: Arc<Labeller>) {
     let context = labeller.context.clone();
-    let changes = [
+    let changes = vec![
         context.caches.nodes.changes(),
         context.caches.features.changes_where(matters),
         context.caches.namespaces.changes(),
-        controller::changes(context.config.clone()),
+        changes_of(context.config.clone()),
     ];
-    let memory = Arc::new(Memory::default());
-    controller::for_cluster("housekeeping", context, changes, || {
-        reconcile(labeller.clone(), memory.clone())
-    })
-    .await;
+    let memory = Memory::default();
+    repeat::on_changes("housekeeping", &context, changes, || reconcile(&labeller, &memory)).await;
 }
 
 /// Facts and labels are read only where a node's NodeFeatures could contradict each other.
@@ -49,22 +49,22 @@ fn matters(all: &Cache<FeatureView>, before: &FeatureView, after: &FeatureView) 
         || after.node.as_ref().is_some_and(|node| all.on_node(node).len() > 1)
 }
 
-async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {
+async fn reconcile(labeller: &Labeller, memory: &Memory) -> Result<Option<Duration>> {
     let (rules, context) = (labeller.rule_set().await, &*labeller.context);
     let features = context.caches.features.all();
-    let mut notices: Vec<_> = features.iter().filter_map(|feature| unusable(feature)).collect();
+    let mut events: Vec<_> = features.iter().filter_map(|feature| unusable(feature)).collect();
     let others = features.iter().filter(|feature| namespace_of(&***feature) != rules.own_namespace);
     let overriding = others.filter_map(|feature| {
         overriding(feature, context.caches.features.on_node(feature.node.as_ref()?), &rules)
     });
-    let before = notices.len();
-    notices.extend(overriding);
-    labeller.metrics.overriding_features.set((notices.len() - before) as i64);
-    memory.noticeboard.show(notices, context).await?;
+    let before = events.len();
+    events.extend(overriding);
+    labeller.metrics.overriding_features.set((events.len() - before) as i64);
+    memory.events.publish_new(events, context).await?;
 
     let grace = context.options.orphan_grace;
     if grace.is_zero() || rules.config.no_publish {
-        return Ok(Action::await_change());
+        return Ok(None);
     }
     let is_orphan = |feature: &&Arc<FeatureView>| {
         feature.node.as_ref().is_some_and(|node| context.caches.nodes.get(node).is_none())
@@ -73,29 +73,29 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
         let mut since = memory.orphaned_since.lock();
         let before = std::mem::take(&mut *since);
         let time_left = |feature: &Arc<FeatureView>| {
-            let subject = Subject::of(&**feature);
-            let first_seen = before.get(&subject).copied().unwrap_or_else(Instant::now);
-            since.insert(subject, first_seen);
+            let id = ObjectId::of(&**feature);
+            let first_seen = before.get(&id).copied().unwrap_or_else(Instant::now);
+            since.insert(id, first_seen);
             (feature.clone(), grace.saturating_sub(first_seen.elapsed()))
         };
         features.iter().filter(is_orphan).map(time_left).collect()
     };
     let (due, waiting): (Vec<_>, Vec<_>) =
         orphans.into_iter().partition(|(_, left)| left.is_zero());
-    context.write_all(due.iter().map(|(feature, _)| collect(&labeller, feature))).await?;
+    context.write_all(due.iter().map(|(feature, _)| collect(labeller, feature))).await?;
     let next: Option<Duration> = waiting.into_iter().map(|(_, left)| left).min();
-    Ok(next.map_or(Action::await_change(), Action::requeue))
+    Ok(next)
 }
 
 async fn collect(labeller: &Labeller, feature: &FeatureView) -> Result {
     let (namespace, name) = (namespace_of(feature), name_of(feature));
     let api = labeller.context.api_in::<PartialObjectMeta<NodeFeature>>(namespace);
-    let result = labeller.context.delete(&api, feature).await;
+    let result = labeller.context.delete(&api, &Seen::of(feature)).await;
     labeller.metrics.count_collection(&result);
     result.inspect(|()| info!(namespace, name, "deleted a NodeFeature whose Node is gone"))
 }
 
-fn unusable(feature: &FeatureView) -> Option<Notice> {
+fn unusable(feature: &FeatureView) -> Option<Event> {
     let (reason, message) = match (&feature.spec, &feature.node) {
         (Err(error), _) => ("Malformed", format!("it is skipped: {error}")),
         (_, None) => {
@@ -103,7 +103,7 @@ fn unusable(feature: &FeatureView) -> Option<Notice> {
         }
         _ => return None,
     };
-    Some(Subject::of(feature).warning(reason, &message))
+    Some(ObjectId::of(feature).warning(reason, &message))
 }
 
 /// Another namespace's NodeFeature wins the merge. That is worth a warning if it is a second
@@ -112,7 +112,7 @@ fn overriding(
     feature: &Arc<FeatureView>,
     of_node: Vec<Arc<FeatureView>>,
     rules: &RuleSet,
-) -> Option<Notice> {
+) -> Option<Event> {
     let merged = plan::in_merge_order(of_node, rules);
     merged.iter().find(|one| Arc::ptr_eq(one, feature))?;
     let node = feature.node.as_deref()?;
@@ -150,5 +150,5 @@ fn overriding(
         name_of(&**feature),
         rules.own_namespace,
     );
-    Some(Subject::of(&**feature).warning("OverridesAgent", &message))
+    Some(ObjectId::of(&**feature).warning("OverridesAgent", &message))
 }

@@ -9,7 +9,7 @@ use prometheus_client::registry::Registry;
 
 use super::plan::Verdict;
 use super::ruleset::Compiled;
-use crate::operator::context::Result;
+use crate::cluster::request::Result;
 use crate::rules::{OutputKind, ProblemKind};
 use crate::telemetry::{ByLabel, register, register_build_info};
 
@@ -103,7 +103,7 @@ impl Metrics {
 
     pub fn time(&self, object: &Compiled) -> Timer {
         Timer(
-            self.object_seconds.get_or_create_owned(&[("name", object.subject.name.clone())]),
+            self.object_seconds.get_or_create_owned(&[("name", object.id.name.clone())]),
             Instant::now(),
         )
     }

@@ -1,19 +1,19 @@
 //! NodeFeatures and NodeFeatureRules become labels, annotations, taints and extended resources.
 
-pub(super) mod edits;
+pub mod edits;
 mod housekeeping;
 mod metrics;
-pub(super) mod plan;
+pub mod plan;
 mod prune;
 mod record;
-pub(super) mod report;
-pub(super) mod ruleset;
+pub mod report;
+pub mod ruleset;
 #[cfg(test)]
 mod shortcut_tests;
 mod status;
 #[cfg(test)]
 mod tests;
-pub(super) mod tracking;
+pub mod tracking;
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -31,9 +31,11 @@ use tracing::{Instrument, debug, debug_span};
 
 pub use prune::prune;
 
-use super::cache::NodeView;
-use super::context::{Context, Result};
+use super::cache::changes_of;
+use super::context::Context;
 use super::controller;
+use crate::cluster::request::Result;
+use crate::model::views::NodeView;
 use crate::telemetry::{Cause, Tasks};
 use edits::Edits;
 use metrics::Metrics;
@@ -105,7 +107,7 @@ impl Labeller {
             caches.rules.changes(),
             caches.groups.changes(),
             caches.namespaces.changes(),
-            controller::changes(self.context.config.clone()),
+            changes_of(self.context.config.clone()),
         ]);
         let everyone =
             stream::unfold((self.clone(), inputs, None), async |(labeller, mut inputs, seen)| {
@@ -174,8 +176,8 @@ impl Labeller {
         let gone = previous
             .iter()
             .flat_map(|old| &old.objects)
-            .filter(|old| caches.rules.get(&old.subject.name).is_none());
-        gone.for_each(|old| self.metrics.forget(&old.subject.name));
+            .filter(|old| caches.rules.get(&old.id.name).is_none());
+        gone.for_each(|old| self.metrics.forget(&old.id.name));
         built.insert((versions, rules)).1.clone()
     }
 

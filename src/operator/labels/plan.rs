@@ -8,8 +8,9 @@ use super::edits::Edits;
 use super::ruleset::{Compiled, RuleSet};
 use super::tracking::{self, TaintEntry};
 use crate::compact::{Interner, Pairs};
-use crate::operator::cache::{FeatureView, NodeView, name_of, namespace_of};
-use crate::operator::events::Subject;
+use crate::model::object::ObjectId;
+use crate::model::object::{name_of, namespace_of};
+use crate::model::views::{FeatureView, NodeView};
 use crate::rules::{
     self, Evaluation, Facts, Origin, OutputKind, Outputs, Problem, ProblemKind, Requests, Scope,
 };
@@ -56,7 +57,7 @@ pub struct Verdict {
     pub matched_rules: Vec<usize>,
     pub problems: Vec<Problem>,
     /// The NodeFeatures that `problems` refers to, if it refers to any.
-    pub sources: Vec<Subject>,
+    pub sources: Vec<ObjectId>,
     pub groups: Vec<usize>,
     pub group_errors: Vec<(usize, String)>,
 }
@@ -128,7 +129,7 @@ pub fn plan<T>(
     let mut verdict =
         Verdict { epoch: rules.epoch, matched_rules: matched, problems, ..Verdict::default() };
     if verdict.problems.iter().any(|problem| matches!(problem.origin, Origin::NodeFeature(_))) {
-        verdict.sources = features.iter().map(|one| Subject::of(&**one)).collect();
+        verdict.sources = features.iter().map(|one| ObjectId::of(&**one)).collect();
     }
     for (index, group) in rules.groups.iter().enumerate().filter(|_| !features.is_empty()) {
         let mut scope = inputs.scope();

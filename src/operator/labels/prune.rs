@@ -8,8 +8,8 @@ use tracing::info;
 use super::edits::Edits;
 use super::tracking::Tracking;
 use crate::cluster::Connection;
-use crate::operator::cache::NodeView;
-use crate::operator::context::{Result, send};
+use crate::cluster::request::{Result, send};
+use crate::model::views::NodeView;
 use crate::operator::{Config, Options};
 use crate::rules::Outputs;
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::edits::Edits;
 use super::plan::Verdict;
 use super::ruleset::RuleSet;
-use crate::operator::cache::{FeatureView, NodeView};
+use crate::model::views::{FeatureView, NodeView};
 
 /// How long a Node's watch event is given to show our own write.
 pub const CACHE_LAG: Duration = Duration::from_millis(250);

@@ -6,8 +6,8 @@ use super::plan::Verdict;
 use super::ruleset::{Compiled, RuleSet};
 use crate::api::{NodeFeatureRuleStatus, RuleProblem, RuleStatus};
 use crate::message::{shorten, some_of};
-use crate::operator::conditions::Conditions;
-use crate::operator::events::Notice;
+use crate::model::conditions::Conditions;
+use crate::model::object::Event;
 use crate::rules::{Origin, Problem, ProblemKind, Rule};
 
 const MAX_LISTED: usize = 5;
@@ -18,7 +18,7 @@ pub struct Report<'a> {
     /// In the order of its groups.
     pub members: Vec<Vec<&'a str>>,
     /// Problems of NodeFeatures and groups, which have no status to show them in.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
 }
 
 /// Why a rule object is not valid, or why it, a group or a NodeFeature gets an Event.
@@ -70,7 +70,7 @@ pub fn report<'a>(
     let mut objects = vec![NodeFeatureRuleStatus::default(); rules.objects.len()];
     let mut members = vec![Vec::new(); rules.groups.len()];
     let mut group_errors = vec![Tally::new(); rules.groups.len()];
-    let mut notices = Vec::new();
+    let mut events = Vec::new();
     for &(node, verdict) in verdicts {
         for of_one_object in verdict.matched_rules.chunk_by(|a, b| object_of[*a] == object_of[*b]) {
             objects[object_of[of_one_object[0]]].matched_nodes += 1;
@@ -89,7 +89,7 @@ pub fn report<'a>(
         for (group, message) in &verdict.group_errors {
             group_errors[*group].entry(message).or_insert((0, node)).0 += 1;
         }
-        notices.extend(rejected_labels(verdict));
+        events.extend(rejected_labels(verdict));
     }
     let all_rules = rules.objects.iter().flat_map(|object| &object.rules);
     for ((rule, tally), object) in all_rules.zip(tallies).zip(object_of) {
@@ -104,17 +104,17 @@ pub fn report<'a>(
             .chain(errors.into_keys().map(String::from))
             .collect();
         problems.dedup();
-        notices.extend(
+        events.extend(
             problems
                 .iter()
                 .take(MAX_LISTED)
-                .map(|problem| group.subject.clone().warning(Reason::RuleError.name(), problem)),
+                .map(|problem| group.id.clone().warning(Reason::RuleError.name(), problem)),
         );
     }
-    Report { objects, members, notices }
+    Report { objects, members, events }
 }
 
-fn rejected_labels(verdict: &Verdict) -> impl Iterator<Item = Notice> {
+fn rejected_labels(verdict: &Verdict) -> impl Iterator<Item = Event> {
     verdict.sources.iter().enumerate().filter_map(|(index, source)| {
         let own =
             verdict.problems.iter().filter(|problem| problem.origin == Origin::NodeFeature(index));

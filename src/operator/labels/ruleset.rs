@@ -9,8 +9,8 @@ use kube::{Resource, ResourceExt};
 
 use super::tracking::Tracking;
 use crate::api::{NodeFeatureGroup, NodeFeatureRule};
-use crate::operator::cache::Guarded;
-use crate::operator::events::Subject;
+use crate::model::object::ObjectId;
+use crate::model::views::Guarded;
 use crate::operator::{Config, Options};
 use crate::rules::{Evaluations, Policy, Rule};
 
@@ -39,7 +39,7 @@ pub struct RuleSet {
 
 /// One generation of a NodeFeatureRule or a NodeFeatureGroup.
 pub struct Compiled {
-    pub subject: Subject,
+    pub id: ObjectId,
     pub generation: Option<i64>,
     pub rules: Vec<Rule>,
     /// Why the object could not be decoded. It has no rules then.
@@ -64,7 +64,7 @@ impl RuleSet {
         previous: Option<&Arc<Self>>,
     ) -> Arc<Self> {
         let known = previous.iter().flat_map(|old| old.objects.iter().chain(&old.groups));
-        let known: HashMap<_, _> = known.map(|old| ((&old.subject, old.generation), old)).collect();
+        let known: HashMap<_, _> = known.map(|old| ((&old.id, old.generation), old)).collect();
         let objects = compile(&inputs.rules, &known, |object| {
             object.spec.rules.iter().map(Rule::new).collect()
         });
@@ -111,17 +111,17 @@ impl RuleSet {
 
 fn compile<K: Resource<DynamicType = ()>>(
     objects: &[Arc<Guarded<K>>],
-    known: &HashMap<(&Subject, Option<i64>), &Arc<Compiled>>,
+    known: &HashMap<(&ObjectId, Option<i64>), &Arc<Compiled>>,
     rules: impl Fn(&K) -> Vec<Rule>,
 ) -> Vec<Arc<Compiled>> {
     let one = |object: &Arc<Guarded<K>>| {
-        let (subject, generation) = (Subject::of(&**object), object.meta().generation);
+        let (id, generation) = (ObjectId::of(&**object), object.meta().generation);
         let malformed = object.0.as_ref().err().map(|invalid| invalid.error.clone());
         // A status can make an object malformed, or sound again, within one generation.
-        let same = known.get(&(&subject, generation)).filter(|old| old.malformed == malformed);
+        let same = known.get(&(&id, generation)).filter(|old| old.malformed == malformed);
         same.copied().cloned().unwrap_or_else(|| {
             Arc::new(Compiled {
-                subject,
+                id,
                 generation,
                 rules: object.0.as_ref().map(&rules).unwrap_or_default(),
                 malformed,

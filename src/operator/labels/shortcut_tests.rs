@@ -13,7 +13,8 @@ use super::plan::{self, Plan, Verdict};
 use super::record::{CACHE_LAG, Record, hash_inputs};
 use super::ruleset::{Inputs, RuleSet};
 use super::tests::apply;
-use crate::operator::cache::{Cached, FeatureView, NodeView};
+use crate::model::views::{FeatureView, NodeView};
+use crate::operator::cache::Cached;
 use crate::operator::{Config, Options};
 use crate::testing::{decode, map};
 

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use kube_runtime::controller::Action;
 use parking_lot::Mutex;
 
 use super::Labeller;
@@ -14,35 +14,38 @@ use super::ruleset::{Compiled, RuleSet};
 use crate::api::{
     GroupMember, NodeFeatureGroup, NodeFeatureGroupStatus, NodeFeatureRule, NodeFeatureRuleStatus,
 };
-use crate::operator::cache::{FeatureView, Guarded};
-use crate::operator::conditions::Conditions;
-use crate::operator::context::{Context, Result};
-use crate::operator::controller;
-use crate::operator::events::{Noticeboard, Subject};
+use crate::cluster::request::Result;
+use crate::model::conditions::Conditions;
+use crate::model::object::{ObjectId, Seen};
+use crate::model::views::{FeatureView, Guarded};
+use crate::operator::cache::changes_of;
+use crate::operator::context::Context;
+use crate::operator::events::Deduplicator;
+use crate::operator::repeat;
 
 #[derive(Default)]
 struct Memory {
-    noticeboard: Noticeboard,
+    events: Deduplicator,
     /// Statuses that could not be written because the CRD, NFD's own, has no place for them, or
     /// the object is malformed. Each is kept with the object's resource version at that time.
-    unwritable: Mutex<HashMap<Subject, (Option<String>, NodeFeatureRuleStatus)>>,
+    unwritable: Mutex<HashMap<ObjectId, (Option<String>, NodeFeatureRuleStatus)>>,
 }
 
 pub async fn run(labeller: Arc<Labeller>) {
     let caches = &labeller.context.caches;
-    let changes = [
-        controller::changes(labeller.verdicts_changed.subscribe()),
+    let changes = vec![
+        changes_of(labeller.verdicts_changed.subscribe()),
         caches.nodes.changes(),
         caches.features.changes_where(|_, before, after| names_in(before).ne(names_in(after))),
         caches.rules.changes(),
         caches.groups.changes(),
     ];
-    let memory = Arc::new(Memory::default());
-    let reconcile = || reconcile(labeller.clone(), memory.clone());
-    controller::for_cluster("rule-status", labeller.context.clone(), changes, reconcile).await;
+    let memory = Memory::default();
+    repeat::on_changes("rule-status", &labeller.context, changes, || reconcile(&labeller, &memory))
+        .await;
 }
 
-async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Action> {
+async fn reconcile(labeller: &Labeller, memory: &Memory) -> Result<Option<Duration>> {
     let (rules, context) = (labeller.rule_set().await, &*labeller.context);
     let nodes;
     let verdicts: Option<Vec<_>> = {
@@ -60,7 +63,7 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
         nodes.iter().map(|node| current(node.name())).collect()
     };
     // The nodes still to come trigger this again.
-    let Some(verdicts) = verdicts else { return Ok(Action::await_change()) };
+    let Some(verdicts) = verdicts else { return Ok(None) };
     let verdicts: Vec<_> = nodes
         .iter()
         .map(|node| node.name())
@@ -68,27 +71,27 @@ async fn reconcile(labeller: Arc<Labeller>, memory: Arc<Memory>) -> Result<Actio
         .collect();
     let features = context.caches.features.store().state();
     let published = features.iter().flat_map(|feature| names_in(feature)).collect();
-    let Report { objects, members, mut notices } = report::report(&rules, &verdicts, &published);
+    let Report { objects, members, mut events } = report::report(&rules, &verdicts, &published);
 
     let mut result = write_members(context, &rules, members).await;
     let mut in_error = 0;
     for (object, status) in rules.objects.iter().zip(objects) {
         let problems = report::problems(object, &status);
         in_error += i64::from(problems.iter().any(|(reason, _)| reason.is_error()));
-        result = result.and(write_rule_status(context, object, status, &memory).await);
-        if memory.unwritable.lock().contains_key(&object.subject) {
-            notices.splice(
+        result = result.and(write_rule_status(context, object, status, memory).await);
+        if memory.unwritable.lock().contains_key(&object.id) {
+            events.splice(
                 0..0,
-                problems.iter().map(|(reason, message)| {
-                    object.subject.clone().warning(reason.name(), message)
-                }),
+                problems
+                    .iter()
+                    .map(|(reason, message)| object.id.clone().warning(reason.name(), message)),
             );
         }
     }
     labeller.metrics.objects_in_error.set(in_error);
-    let existing: HashSet<_> = rules.objects.iter().map(|object| &object.subject).collect();
-    memory.unwritable.lock().retain(|subject, _| existing.contains(subject));
-    result.and(memory.noticeboard.show(notices, context).await).map(|()| Action::await_change())
+    let existing: HashSet<_> = rules.objects.iter().map(|object| &object.id).collect();
+    memory.unwritable.lock().retain(|id, _| existing.contains(id));
+    result.and(memory.events.publish_new(events, context).await).map(|()| None)
 }
 
 fn names_in(published: &FeatureView) -> impl Iterator<Item = &str> {
@@ -101,7 +104,7 @@ async fn write_rule_status(
     counts: NodeFeatureRuleStatus,
     memory: &Memory,
 ) -> Result {
-    let Some(stored) = context.caches.rules.get(&object.subject.name) else { return Ok(()) };
+    let Some(stored) = context.caches.rules.get(&object.id.name) else { return Ok(()) };
     let previous = stored.0.as_ref().ok().and_then(|stored| stored.status.as_ref());
     let conditions = Conditions {
         previous: previous.map_or(&[], |status| &status.conditions),
@@ -110,27 +113,31 @@ async fn write_rule_status(
     };
     let status = report::with_conditions(counts.clone(), object, &conditions);
     if previous == Some(&status) {
-        memory.unwritable.lock().remove(&object.subject);
+        memory.unwritable.lock().remove(&object.id);
         return Ok(());
     }
     let attempt = (stored.resource_version(), counts);
-    if memory.unwritable.lock().get(&object.subject) == Some(&attempt) {
+    if memory.unwritable.lock().get(&object.id) == Some(&attempt) {
         return Ok(());
     }
     // A malformed object's status cannot be read back to compare, so it gets an Event instead.
     let written = match object.malformed {
         None => Some(
             context
-                .write_status(&context.api::<Guarded<NodeFeatureRule>>(), &*stored, &status)
+                .write_status(
+                    &context.api::<Guarded<NodeFeatureRule>>(),
+                    &Seen::of(&*stored),
+                    &status,
+                )
                 .await,
         ),
         Some(_) => None,
     };
     match written.filter(|result| result.as_ref().err().and_then(|error| error.code()) != Some(404))
     {
-        Some(result) => result.map(|()| _ = memory.unwritable.lock().remove(&object.subject)),
+        Some(result) => result.map(|()| _ = memory.unwritable.lock().remove(&object.id)),
         None => {
-            memory.unwritable.lock().insert(object.subject.clone(), attempt);
+            memory.unwritable.lock().insert(object.id.clone(), attempt);
             Ok(())
         }
     }
@@ -139,17 +146,20 @@ async fn write_rule_status(
 async fn write_members(context: &Context, rules: &RuleSet, members: Vec<Vec<&str>>) -> Result {
     let stored = Some(context.caches.groups.all()).filter(|_| context.caches.groups.is_current());
     let stored: HashMap<_, _> =
-        stored.iter().flatten().map(|group| (Subject::of(&**group), group)).collect();
+        stored.iter().flatten().map(|group| (ObjectId::of(&**group), group)).collect();
     let mut result = Ok(());
     for (group, members) in rules.groups.iter().zip(members) {
-        let Some(Ok(stored)) = stored.get(&group.subject).map(|stored| &stored.0) else { continue };
+        let Some(Ok(stored)) = stored.get(&group.id).map(|stored| &stored.0) else { continue };
         let listed = stored.status.iter().flat_map(|status| &status.nodes);
         if !listed.map(|member| member.name.as_str()).eq(members.iter().copied()) {
             let nodes = members.into_iter().map(|name| GroupMember { name: name.into() }).collect();
-            let namespace = group.subject.namespace.as_deref().unwrap_or_default();
+            let namespace = group.id.namespace.as_deref().unwrap_or_default();
             let api = context.api_in::<Guarded<NodeFeatureGroup>>(namespace);
-            result = result
-                .and(context.write_status(&api, stored, &NodeFeatureGroupStatus { nodes }).await);
+            result = result.and(
+                context
+                    .write_status(&api, &Seen::of(stored), &NodeFeatureGroupStatus { nodes })
+                    .await,
+            );
         }
     }
     result

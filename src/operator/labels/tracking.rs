@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Taint;
 
+use crate::model::views::NodeView;
 use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX, with_default_prefix};
-use crate::operator::cache::NodeView;
 use crate::rules::{OutputKind, Requests};
 
 pub struct Tracking {

@@ -160,7 +160,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: The cause and the cure.
+                      description: The cause, and how to fix it.
                       type: string
                     observedGeneration:
                       description: The generation that the condition describes.

@@ -196,10 +196,10 @@ spec:
                 type: object
             type: object
           status:
-            description: The host's answer to each section.
+            description: What the host reports for each section.
             properties:
               boot:
-                description: The answer to `spec.boot`.
+                description: The status of `spec.boot`.
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
@@ -212,13 +212,13 @@ spec:
                     - ""
                     type: string
                   message:
-                    description: What went wrong, and the cure.
+                    description: What went wrong, and how to fix it.
                     type: string
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
                   revision:
-                    description: The revision that this answers.
+                    description: The revision that this status is about.
                     type: string
                   state:
                     description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
@@ -249,7 +249,7 @@ spec:
                 - state
                 type: object
               controlPlane:
-                description: The answer to `spec.controlPlane`.
+                description: The status of `spec.controlPlane`.
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
@@ -262,13 +262,13 @@ spec:
                     - ""
                     type: string
                   message:
-                    description: What went wrong, and the cure.
+                    description: What went wrong, and how to fix it.
                     type: string
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
                   revision:
-                    description: The revision that this answers.
+                    description: The revision that this status is about.
                     type: string
                   state:
                     description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
@@ -299,7 +299,7 @@ spec:
                 - state
                 type: object
               kubelet:
-                description: The answer to `spec.kubelet`.
+                description: The status of `spec.kubelet`.
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
@@ -312,13 +312,13 @@ spec:
                     - ""
                     type: string
                   message:
-                    description: What went wrong, and the cure.
+                    description: What went wrong, and how to fix it.
                     type: string
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
                   revision:
-                    description: The revision that this answers.
+                    description: The revision that this status is about.
                     type: string
                   state:
                     description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
@@ -349,7 +349,7 @@ spec:
                 - state
                 type: object
               runtime:
-                description: The answer to `spec.runtime`.
+                description: The status of `spec.runtime`.
                 properties:
                   bootID:
                     description: "Of `boot`: the boot in which this was found."
@@ -362,13 +362,13 @@ spec:
                     - ""
                     type: string
                   message:
-                    description: What went wrong, and the cure.
+                    description: What went wrong, and how to fix it.
                     type: string
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
                   revision:
-                    description: The revision that this answers.
+                    description: The revision that this status is about.
                     type: string
                   state:
                     description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."

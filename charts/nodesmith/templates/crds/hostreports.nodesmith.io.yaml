@@ -1,0 +1,112 @@
+{{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}
+{{- if and true (include "nodesmith.mayInstallCRD" (list . "hostreports.nodesmith.io")) }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/part-of: nodesmith
+  name: hostreports.nodesmith.io
+spec:
+  group: nodesmith.io
+  names:
+    kind: HostReport
+    plural: hostreports
+    singular: hostreport
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.bootLoader
+      name: Loader
+      type: string
+    - jsonPath: .spec.distribution
+      name: Distribution
+      type: string
+    - jsonPath: .spec.managedArguments
+      name: Arguments
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What the host of the Node with this name runs and supports, written by its
+          applier.
+        properties:
+          spec:
+            description: >-
+              What one host runs and what its applier can change. Only `nodesmith plan` reads
+              it.
+            properties:
+              bootID:
+                description: The boot that this report describes.
+                type: string
+              bootLoader:
+                description: The boot loader that the applier has found.
+                type: string
+              cgroupMode:
+                description: The cgroup version that the host runs.
+                enum:
+                - v1
+                - v2
+                - ""
+                type: string
+              distribution:
+                description: The Kubernetes distribution whose files the applier looks for.
+                type: string
+              failedRevision:
+                description: The revision of `boot` that the last reboot was for, if it has not taken effect.
+                type: string
+              failure:
+                description: Why the host cannot be examined. The applier then changes nothing.
+                type: string
+              managedArguments:
+                description: The running kernel's arguments that nodesmith added, without quotes.
+                items:
+                  type: string
+                type: array
+              originalArguments:
+                description: The running kernel's arguments that are not nodesmith's, without quotes.
+                items:
+                  type: string
+                type: array
+              originalCgroupMode:
+                description: The cgroup version that the host boots into without nodesmith's arguments.
+                enum:
+                - v1
+                - v2
+                - ""
+                type: string
+              pool:
+                description: The pool that the last reboot was for.
+                type: string
+              rebootingInto:
+                description: "Set while a reboot is under way: the arguments that nodesmith has added for it."
+                items:
+                  type: string
+                type: array
+              recentMoves:
+                description: >-
+                  The revision of each reboot in the last day that was for another pool than the
+                  one before.
+                items:
+                  type: string
+                type: array
+              unsupported:
+                additionalProperties:
+                  type: string
+                description: >-
+                  Why the applier cannot change a section of the NodeState here, by the section's
+                  name.
+                type: object
+            type: object
+        required:
+        - spec
+        title: HostReport
+        type: object
+    served: true
+    storage: true
+{{- end }}

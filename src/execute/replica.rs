@@ -1,0 +1,262 @@
+//! A cluster in memory, which takes effects by the API server's rules.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{Cluster, Eviction};
+use crate::api::{NodeState, NodeStateSpec};
+use crate::model::effect::{Effect, PIN_ANNOTATION, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::known::Input;
+use crate::model::machine_configs::{NTO_MARK, OUR_MARK};
+use crate::model::object::{self, Objects, Seen, find, name_of};
+use crate::model::pools::WORKER;
+use crate::model::sections::{self, Content};
+use crate::model::views::{Guarded, NodeView, Workload};
+use crate::model::world::World;
+use crate::model::{claim, openshift};
+
+/// The stored objects. As on an API server, a write that changes nothing gives no new version.
+#[derive(Clone)]
+pub struct Replica {
+    pub world: World,
+    /// Counts the writes.
+    version: u64,
+}
+
+/// The object is not as it was read: it has changed, has gone, or has come.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0} is not as it was read")]
+pub struct Stale(pub String);
+
+/// Picks the objects of one kind.
+pub type Kind<K> = fn(&mut World) -> &mut Input<Objects<K>>;
+
+/// The stored objects of a kind. A copy of a cluster has nothing that is unknown.
+pub fn stored<K>(input: &Input<Objects<K>>) -> &[Arc<K>] {
+    input.optional().ok().flatten().map_or(&[], Vec::as_slice)
+}
+
+impl Replica {
+    pub fn new(world: World) -> Self {
+        Self { world, version: 0 }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// Stores the object at a new version. One without a UID is given one.
+    pub fn put<K: Resource + Clone>(&mut self, kind: Kind<K>, mut object: K) {
+        self.version += 1;
+        // No version of a real cluster looks like this.
+        let version = format!("copy-{}", self.version);
+        object.meta_mut().uid.get_or_insert(version.clone());
+        object.meta_mut().resource_version = Some(version);
+        if let Some(all) = kind(&mut self.world).edit() {
+            object::put(all, object);
+        }
+    }
+
+    pub fn remove<K: Resource + Clone>(&mut self, kind: Kind<K>, name: &str) {
+        if find(stored(kind(&mut self.world)), name).is_some() {
+            self.version += 1;
+            kind(&mut self.world).edit().into_iter().for_each(|all| object::remove(all, name, ""));
+        }
+    }
+
+    /// Changes a Node at whatever version it has.
+    pub fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut NodeView)) {
+        let Some(before) = find(stored(&self.world.nodes), name) else { return };
+        let mut after = before.clone();
+        edit(&mut after);
+        if (&after.content, &after.health) != (&before.content, &before.health) {
+            self.put(|world| &mut world.nodes, after);
+        }
+    }
+
+    /// Changes a readable NodeState at whatever version it has.
+    pub fn edit_state(&mut self, name: &str, edit: impl FnOnce(&mut NodeState)) {
+        let Some(Guarded(Ok(before))) = find(stored(&self.world.states), name) else { return };
+        let mut after = before.clone();
+        edit(&mut after);
+        if (&after.metadata, &after.spec, &after.status)
+            != (&before.metadata, &before.spec, &before.status)
+        {
+            self.put(|world| &mut world.states, Guarded(Ok(after)));
+        }
+    }
+
+    pub fn apply(&mut self, effect: Effect) -> Result<(), Stale> {
+        let World { nodes, states, pools, machine_configs: configs, .. } = &self.world;
+        match effect {
+            Effect::ConfirmPools(read) => {
+                let now = stored(pools).iter();
+                let now = now.map(|pool| ((pool.name_any(), pool.uid()), pool.meta().generation));
+                require(read == now.collect(), "a pool")?;
+            }
+            Effect::ConfirmNoState(node) => require(find(stored(states), &node).is_none(), &node)?,
+
+            Effect::SetClaim { node, claim, cordon } => {
+                as_read(nodes, &node)?;
+                let text = claim.map(|claim| claim.annotation());
+                self.edit_node(&node.name, |node| {
+                    node.content.annotations.change(&[(claim::ANNOTATION, text.as_deref())]);
+                    node.health.is_cordoned = cordon.unwrap_or(node.health.is_cordoned);
+                });
+            }
+            Effect::SetPin { node, pin } => {
+                let found = find(stored(nodes), &node.name);
+                require(found.is_some_and(|found| found.metadata.uid == node.uid), &node.name)?;
+                let change = [(PIN_ANNOTATION, pin.as_deref())];
+                self.edit_node(&node.name, |node| node.content.annotations.change(&change));
+            }
+
+            Effect::PutSection { node, content } => self.put_section(node, content),
+            Effect::RemoveSection { state, section } => {
+                as_read(states, &state)?;
+                self.edit_state(&state.name, |state| sections::remove(section, &mut state.spec));
+            }
+            Effect::SetPermit { state, permit } => {
+                as_read(states, &state)?;
+                self.edit_state(&state.name, |state| state.spec.permit = permit);
+            }
+            Effect::DeleteState(state) => {
+                as_read(states, &state)?;
+                self.remove(|world| &mut world.states, &state.name);
+            }
+
+            Effect::CreateMachineConfig(wanted) => {
+                require(find(stored(configs), &wanted.name).is_none(), &wanted.name)?;
+                self.put(|world| &mut world.machine_configs, Guarded(Ok(wanted.object())));
+            }
+            Effect::UpdateMachineConfig { config, wanted, .. } => self.update(
+                |world| &mut world.machine_configs,
+                &config,
+                |config| {
+                    config.spec = wanted.object().spec;
+                    config.metadata.labels = Some(wanted.labels);
+                    config.annotations_mut().remove(NTO_MARK);
+                    config.annotations_mut().insert(OUR_MARK.into(), crate::VERSION.into());
+                },
+            )?,
+            Effect::DeleteMachineConfig(config) => {
+                as_read(configs, &config)?;
+                self.remove(|world| &mut world.machine_configs, &config.name);
+            }
+
+            Effect::CreatePool(pool) => {
+                require(find(stored(pools), name_of(&*pool)).is_none(), name_of(&*pool))?;
+                self.put(|world| &mut world.pools, Guarded(Ok(*pool)));
+            }
+            Effect::FinishDefaultPools => {
+                let mut pool = find(stored(pools), WORKER).ok_or(Stale(WORKER.into()))?.clone();
+                pool.annotations_mut().remove(UNFINISHED_POOLS_ANNOTATION);
+                self.put(|world| &mut world.pools, pool);
+            }
+
+            Effect::SetFinalizers { config, finalizers } => {
+                let is_deleted =
+                    as_read(&self.world.configs, &config)?.meta().deletion_timestamp.is_some();
+                match is_deleted && finalizers.is_empty() {
+                    true => self.remove(|world| &mut world.configs, &config.name),
+                    false => self.update(
+                        |world| &mut world.configs,
+                        &config,
+                        |config| config.metadata.finalizers = Some(finalizers),
+                    )?,
+                }
+            }
+            Effect::HandOver { config, record, fields } => {
+                let target = self.world.openshift.edit().ok_or(Stale(config.name))?;
+                let node_config = &mut target.node_config;
+                node_config.annotations_mut().remove(openshift::ANNOTATION);
+                node_config
+                    .annotations_mut()
+                    .extend(record.map(|one| (openshift::ANNOTATION.into(), one)));
+                fields.into_iter().for_each(|(key, value)| node_config.data["spec"][key] = value);
+                if let Value::Object(spec) = &mut node_config.data["spec"] {
+                    spec.retain(|_, value| !value.is_null());
+                }
+                self.version += 1;
+            }
+
+            Effect::SetTuningStatus(seen, status) => {
+                self.update(|world| &mut world.tunings, &seen, |one| one.status = Some(status))?
+            }
+            Effect::SetPoolStatus(seen, status) => {
+                self.update(|world| &mut world.pools, &seen, |one| one.status = Some(status))?
+            }
+            Effect::SetConfigStatus(seen, status) => {
+                self.update(|world| &mut world.configs, &seen, |one| one.status = Some(status))?
+            }
+            Effect::Tell(_) => {}
+        }
+        Ok(())
+    }
+
+    fn put_section(&mut self, Seen { name, uid, .. }: Seen, content: Content) {
+        if find(stored(&self.world.states), &name).is_none() {
+            let state = NodeState::new(&name, NodeStateSpec::default());
+            self.put(|world| &mut world.states, Guarded(Ok(state)));
+        }
+        self.edit_state(&name, |state| {
+            let (api_version, kind, uid) = ("v1".into(), "Node".into(), uid.unwrap_or_default());
+            let owner =
+                OwnerReference { api_version, kind, name: name.clone(), uid, ..Default::default() };
+            state.metadata.owner_references = Some(vec![owner]);
+            content.put_in(&mut state.spec);
+        });
+    }
+
+    fn update<K: Resource<DynamicType = ()> + Clone>(
+        &mut self,
+        kind: Kind<Guarded<K>>,
+        seen: &Seen,
+        edit: impl FnOnce(&mut K),
+    ) -> Result<(), Stale> {
+        let mut object = as_read(kind(&mut self.world), seen)?.clone();
+        if let Ok(readable) = &mut object.0 {
+            edit(readable);
+        }
+        self.put(kind, object);
+        Ok(())
+    }
+}
+
+fn require(holds: bool, name: &str) -> Result<(), Stale> {
+    if holds { Ok(()) } else { Err(Stale(name.into())) }
+}
+
+fn as_read<'a, K: Resource>(input: &'a Input<Objects<K>>, seen: &Seen) -> Result<&'a K, Stale> {
+    let found = find(stored(input), &seen.name).filter(|found| Seen::of(*found) == *seen);
+    found.ok_or_else(|| Stale(seen.name.clone()))
+}
+
+/// A replica has no pods, so each drain ends at once.
+impl Cluster for Mutex<Replica> {
+    type Error = Stale;
+
+    fn is_stale(_: &Stale) -> bool {
+        true
+    }
+
+    fn parallelism(&self) -> usize {
+        1
+    }
+
+    async fn apply(&self, effect: Effect) -> Result<(), Stale> {
+        self.lock().apply(effect)
+    }
+
+    async fn pods_on(&self, _: &str) -> Result<Vec<Workload>, Stale> {
+        Ok(Vec::new())
+    }
+
+    async fn evict(&self, _: &Workload) -> Result<Eviction, Stale> {
+        Ok(Eviction::Accepted)
+    }
+}

@@ -1,0 +1,201 @@
+//! Stands in for the appliers. Each status comes from the applier's own judgement of its HostReport.
+//! Every reboot is taken to work, and a change that needs no drain to go through at once.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{
+    Acknowledgement, BootSpec, HostReport, HostReportSpec, NodeState, Section, SectionState,
+};
+use crate::applier::report::{after_reboot, predict};
+use crate::applier::status;
+use crate::execute::replica::{Replica, stored};
+use crate::inspect::Snapshot;
+use crate::model::effect::Effect;
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::object::{Seen, find, name_of};
+use crate::model::render;
+use crate::model::sections::{Content, Impact, boot_revision};
+use crate::model::views::Guarded;
+use crate::model::world::World;
+
+/// By node. A node that is not here has just joined, and runs none of our arguments.
+pub struct Appliers(HashMap<String, Host>);
+
+enum Host {
+    Reported(Box<HostReportSpec>),
+    /// It has no report, and is taken to run the arguments with this revision.
+    Guessed(String),
+    /// No applier runs there, or it has not come back from a reboot.
+    Silent,
+}
+
+impl Appliers {
+    pub fn new(world: &World, reports: &[Arc<Guarded<HostReport>>], now: Timestamp) -> Self {
+        let api = world.machine_config_api().ok().flatten();
+        let fleet = Fleet::new(stored(&world.nodes), stored(&world.states), api.as_ref());
+        let host = |machine: &Machine| {
+            let is_lost = machine.claim.as_ref().is_some_and(|claim| {
+                claim.is_overdue(&world.settings, now) && !machine.node.health.is_ready
+            });
+            let has_spoken = machine.state.is_some_and(|state| state.status.is_some());
+            match find(reports, machine.name()).map(|report| &report.0) {
+                _ if is_lost => Host::Silent,
+                Some(Ok(report)) => Host::Reported(report.spec.clone().into()),
+                None if !reports.is_empty() && !has_spoken => Host::Silent,
+                _ => Host::Guessed(guess_revision(machine, &fleet)),
+            }
+        };
+        Self(fleet.machines.iter().map(|machine| (machine.name().into(), host(machine))).collect())
+    }
+
+    pub fn guessed(&self) -> BTreeSet<String> {
+        let guessed = self.0.iter().filter(|(_, host)| matches!(host, Host::Guessed(_)));
+        guessed.map(|(node, _)| node.clone()).collect()
+    }
+
+    /// Makes Ready the nodes that are down for their own disruption. Boots are not told apart here.
+    pub fn bring_back(&self, replica: &mut Replica) {
+        let world = replica.world.clone();
+        for node in stored(&world.nodes) {
+            let claim = Machine::without_pool(node, stored(&world.states)).claim;
+            let returns = claim.is_some_and(|claim| claim.phase.may_have_acted())
+                && !matches!(self.0.get(node.name()), Some(Host::Silent));
+            replica.edit_node(node.name(), |node| {
+                node.health.is_ready |= returns;
+                node.health.boot_id.clear();
+            });
+        }
+    }
+
+    /// Writes the status of each section that is new, or whose host has rebooted.
+    pub fn answer(&self, replica: &mut Replica) {
+        let world = replica.world.clone();
+        let states = stored(&world.states).iter().filter(|_| super::holds(&world.has_applier));
+        let joined = Host::Guessed(boot_revision(&[]));
+        for state in states.filter_map(|state| state.0.as_ref().ok()) {
+            let host = self.0.get(name_of(state)).unwrap_or(&joined);
+            for section in Section::ALL.into_iter().filter(|section| needs_answer(*section, state))
+            {
+                let content = Content::of(section, &state.spec);
+                let Some(found) = content.map_or(Some(None), |one| host.status(&one).map(Some))
+                else {
+                    continue;
+                };
+                if section.last_status(state) != found.as_ref() {
+                    replica.edit_state(name_of(state), |state| section.set_status(state, found));
+                }
+            }
+        }
+    }
+
+    /// Reboots the hosts that have a permit or are going down already, and names them.
+    pub fn reboot(&mut self, replica: &mut Replica) -> Vec<String> {
+        let mut wave = Vec::new();
+        for node in stored(&replica.world.nodes) {
+            let state = find(stored(&replica.world.states), node.name());
+            let state = state.and_then(|state| state.0.as_ref().ok()).filter(|state| {
+                Section::Boot.is_permitted(state) && needs_answer(Section::Boot, state)
+            });
+            if !self.0.contains_key(node.name()) {
+                self.0.insert(node.name().into(), Host::Guessed(boot_revision(&[])));
+            }
+            let permitted = state.and_then(|state| state.spec.boot.as_ref());
+            if self.0.get_mut(node.name()).is_some_and(|host| host.reboot(permitted)) {
+                wave.push(node.name().into());
+            }
+        }
+        self.answer(replica);
+        wave
+    }
+}
+
+/// What a host has reported as final stays, since it knows more than its HostReport tells.
+fn needs_answer(section: Section, state: &NodeState) -> bool {
+    matches!(section.state(state), None | Some(SectionState::Pending | SectionState::Applying))
+}
+
+impl Host {
+    fn status(&self, content: &Content) -> Option<Acknowledgement> {
+        let mut found = match self {
+            Self::Silent => return None,
+            Self::Reported(report) => predict(report, content),
+            Self::Guessed(revision) => {
+                let is_in_effect = revision == content.revision();
+                let state =
+                    if is_in_effect { SectionState::Applied } else { SectionState::Pending };
+                Acknowledgement { revision: content.revision().into(), ..status(state, "") }
+            }
+        };
+        if found.state == SectionState::Pending && !Impact::of(content.section()).reboots() {
+            found.state = SectionState::Applied;
+        }
+        Some(found)
+    }
+
+    /// Says whether it has rebooted.
+    fn reboot(&mut self, permitted: Option<&BootSpec>) -> bool {
+        let is_pending = |boot: &&BootSpec| {
+            let found = self.status(&Content::Boot((*boot).clone()));
+            found.is_some_and(|found| found.state == SectionState::Pending)
+        };
+        match (permitted.filter(is_pending), self) {
+            (boot, Self::Reported(report)) => {
+                let wanted = boot.map(|boot| &boot.kernel_arguments);
+                let Some(arguments) = report.rebooting_into.as_ref().or(wanted) else {
+                    return false;
+                };
+                **report = after_reboot(report, arguments);
+            }
+            (Some(boot), Self::Guessed(revision)) => revision.clone_from(&boot.revision),
+            _ => return false,
+        }
+        true
+    }
+}
+
+/// What the host has last confirmed, or else what its whole pool last ran.
+fn guess_revision(machine: &Machine, fleet: &Fleet) -> String {
+    let confirmed = machine.state.and_then(|state| Section::Boot.last_status(state));
+    let confirmed = confirmed.filter(|status| status.state == SectionState::Applied);
+    let of_pool =
+        machine.boot().and_then(|_| render::reached_revision(fleet.pool_of(machine)?.object));
+    confirmed
+        .map(|status| &*status.revision)
+        .or(of_pool)
+        .map_or_else(|| boot_revision(&[]), String::from)
+}
+
+/// For files that say nothing of hosts: each node gets the NodeState of one that runs its pool's
+/// arguments, or the earlier ones that the pool's status names.
+pub fn assume_rolled_out(snapshot: &mut Snapshot) {
+    let world = snapshot.objects.clone();
+    let Ok(Some(api)) = world.machine_config_api() else { return };
+    if super::holds(&world.mco_runs)
+        || !stored(&world.states).is_empty()
+        || !snapshot.reports.is_empty()
+    {
+        return;
+    }
+    let (fleet, mut replica) =
+        (Fleet::new(stored(&world.nodes), &[], Some(&api)), Replica::new(world.clone()));
+    let none = boot_revision(&[]);
+    for machine in &fleet.machines {
+        let Some(pool) = fleet.pool_of(machine) else { continue };
+        let Ok(mut boot) = pool.rendered.as_ref().map(|one| one.boot.clone()) else { continue };
+        if let Some(revision) =
+            render::reached_revision(pool.object).filter(|one| *one != boot.revision)
+        {
+            (boot.revision, boot.kernel_arguments) = (revision.into(), Vec::new());
+        }
+        if boot.revision != none {
+            let content = Content::Boot(boot);
+            let status = Host::Guessed(content.revision().into()).status(&content);
+            _ = replica.apply(Effect::PutSection { node: Seen::of(machine.node), content });
+            replica.edit_state(machine.name(), |state| Section::Boot.set_status(state, status));
+        }
+    }
+    snapshot.objects = replica.world;
+}

@@ -1,0 +1,122 @@
+//! The differences between the cluster and the copy on which the operator has run.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
+use crate::api::{NodeState, Section, SectionState};
+use crate::execute::replica::stored;
+use crate::model::fleet::Machine;
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::object::{find, name_of};
+use crate::model::render;
+use crate::model::sections::Content;
+use crate::model::views::NodeView;
+use crate::model::world::World;
+
+pub fn api(world: &World) -> Option<MachineConfigApi<'_>> {
+    world.machine_config_api().ok().flatten()
+}
+
+pub fn pool_of<'a>(node: &NodeView, api: Option<&'a MachineConfigApi>) -> Option<&'a str> {
+    api?.pools.of_node(|key| node.label(key)).pool()
+}
+
+pub fn moves(before: &World, after: &World) -> Vec<Move> {
+    let (old_api, new_api) = (api(before), api(after));
+    // The first pools of a cluster move nobody.
+    let nodes = stored(&after.nodes).iter().filter(|_| !stored(&before.pools).is_empty());
+    let moves = nodes.filter_map(|node| {
+        let from = pool_of(find(stored(&before.nodes), node.name())?, old_api.as_ref());
+        let to = pool_of(node, new_api.as_ref());
+        let (from, to) = (from.map(String::from), to.map(String::from));
+        (from != to).then(|| Move { node: node.name().into(), from, to })
+    });
+    moves.collect()
+}
+
+/// A pool that cannot be rendered changes nothing, and has a problem instead.
+pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
+    let (old_api, Some(new_api)) = (api(before), api(after)) else { return Vec::new() };
+    let render = if holds(&after.mco_runs) { render::merge } else { render::render };
+    let changes = new_api.pool_objects.iter().filter_map(|pool| {
+        let (name, pool) = (name_of(&**pool), pool.0.as_ref().ok()?);
+        render(name, &new_api).ok()?;
+        let old =
+            old_api.as_ref().and_then(|api| mco::Configuration::of(name, api)).unwrap_or_default();
+        let new = mco::Configuration::of(name, &new_api)?;
+        let other_fields =
+            if holds(&after.mco_runs) { old.other_fields_unlike(&new) } else { Vec::new() };
+        (old.arguments != new.arguments || !other_fields.is_empty()).then(|| PoolChange {
+            name: name.into(),
+            before: old.arguments,
+            after: new.arguments,
+            paused: pool.spec.paused == Some(true),
+            other_fields,
+        })
+    });
+    changes.collect()
+}
+
+/// All but the kernel arguments. Without `has_applier`, only what OpenShift carries out.
+pub fn host_settings(before: &World, after: &World, has_applier: bool) -> Vec<Group> {
+    let [old, new] = [before, after].map(|world| flatten(&mco::handed_over(world)));
+    let handover = differences("openShift", &old, &new);
+    let sections = [Section::Runtime, Section::Kubelet, Section::ControlPlane];
+    let of_node = |node: &str| {
+        let state = |world| -> Option<&NodeState> { state_of(world, node) };
+        let changes = sections.into_iter().filter(|_| has_applier).flat_map(|section| {
+            match [before, after].map(|world| Content::of(section, &state(world)?.spec)) {
+                [old, new] if old == new => Vec::new(),
+                [old, new] => {
+                    differences(section.field(), &flatten(&json!(old)), &flatten(&json!(new)))
+                }
+            }
+        });
+        changes.chain(handover.clone()).collect()
+    };
+    group(
+        stored(&after.nodes)
+            .iter()
+            .map(|node| (node.name().into(), of_node(node.name())))
+            .collect(),
+    )
+}
+
+fn state_of<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {
+    find(stored(&world.states), node)?.0.as_ref().ok()
+}
+
+pub fn unsupported(world: &World) -> Vec<Unsupported> {
+    let mut all = Vec::new();
+    for node in stored(&world.nodes) {
+        let machine = Machine::without_pool(node, stored(&world.states));
+        let statuses = Section::ALL.into_iter().filter_map(|section| machine.status(section));
+        let refusals = statuses
+            .filter(|one| matches!(one.state, SectionState::Unsupported | SectionState::Failed));
+        let messages = refusals.map(|status| status.message.clone());
+        let messages = messages.chain(machine.unreadable.as_ref().map(ToString::to_string));
+        all.extend(messages.map(|message| Unsupported { node: node.name().into(), message }));
+    }
+    all.dedup_by(|a, b| (&a.node, &a.message) == (&b.node, &b.message));
+    all
+}
+
+/// A section's settings by name.
+fn flatten(section: &Value) -> BTreeMap<String, String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let fields = section.as_object().into_iter().flatten();
+    let mut all = BTreeMap::new();
+    for (key, value) in
+        fields.filter(|(key, _)| !["revision", "nodeTuning"].contains(&key.as_str()))
+    {
+        match value {
+            Value::Array(settings) => {
+                all.extend(settings.iter().map(|one| (text(&one["key"]), text(&one["value"]))))
+            }
+            other => _ = all.insert(key.clone(), text(other)),
+        }
+    }
+    all
+}

@@ -1,0 +1,235 @@
+//! What a change would do: the operator's planners run on a copy of the cluster until nothing
+//! changes, and the copy is compared with the cluster.
+
+mod appliers;
+mod compare;
+mod labels;
+mod mco;
+mod pods;
+mod projection;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+
+pub use appliers::{Appliers, assume_rolled_out};
+pub use projection::Projection;
+
+use super::{Setup, Snapshot};
+use crate::execute::replica::stored;
+use crate::model::known::Input;
+use crate::model::problem::{self, Location};
+use crate::model::world::World;
+use crate::plan::tuning;
+use pods::{BlockingBudget, Eviction, PodAtRisk};
+
+/// The fields are those of `plan -o json`.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// Labels, annotations, taints and extended resources.
+    pub nodes: Vec<Group>,
+    pub moves: Vec<Move>,
+    pub pools: Vec<PoolChange>,
+    /// Sysctls, the kubelet and the control plane.
+    pub hosts: Vec<Group>,
+    /// By name.
+    pub reboots: Vec<String>,
+    /// The nodes that reboot together, in order. Only the first waves of a long rollout are listed.
+    pub waves: Vec<Vec<String>>,
+    pub held: Vec<Held>,
+    pub unsupported: Vec<Unsupported>,
+    pub evictions: Vec<Eviction>,
+    pub blocking_budgets: Vec<BlockingBudget>,
+    pub pods: Vec<PodAtRisk>,
+    #[serde(skip)]
+    pub problems: Vec<Problem>,
+}
+
+/// Nodes that change alike.
+#[derive(Serialize)]
+pub struct Group {
+    pub nodes: Vec<String>,
+    pub changes: Vec<Change>,
+}
+
+/// No `before` is a gain, and no `after` a loss.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Change {
+    pub kind: String,
+    pub key: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+/// A pool's merged kernel arguments.
+#[derive(Serialize)]
+pub struct PoolChange {
+    pub name: String,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+    pub paused: bool,
+    /// What else changes in its MachineConfigs. Only OpenShift carries that out.
+    #[serde(rename = "otherFields", skip_serializing_if = "Vec::is_empty")]
+    pub other_fields: Vec<String>,
+}
+
+/// A node that changes its pool.
+#[derive(Serialize)]
+pub struct Move {
+    pub node: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// A node that is behind its pool, and that a gate keeps from its reboot.
+#[derive(Serialize)]
+pub struct Held {
+    pub node: String,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// A host that cannot make a change, or has failed to.
+#[derive(Serialize)]
+pub struct Unsupported {
+    pub node: String,
+    pub message: String,
+}
+
+/// Something that the operator would report.
+pub struct Problem {
+    /// The kind and name of the object that it is about.
+    pub object: Option<(String, String)>,
+    pub at: Option<Location>,
+    pub message: String,
+    /// Whether the object is at fault, rather than merely idle on this cluster.
+    pub is_error: bool,
+}
+
+impl Problem {
+    fn new(kind: &str, name: &str, message: String, is_error: bool) -> Self {
+        Self { object: Some((kind.into(), name.into())), at: None, message, is_error }
+    }
+
+    fn note(message: &str) -> Self {
+        Self { object: None, at: None, message: message.into(), is_error: false }
+    }
+
+    fn in_item(self, list: &str, index: usize) -> Self {
+        Self { at: Some(Location::item(list, index)), ..self }
+    }
+}
+
+impl From<problem::Problem> for Problem {
+    fn from(problem::Problem { reason, message, object, at }: problem::Problem) -> Self {
+        Self { at, ..Self::new(&object.kind, &object.name, message, reason.is_mistake()) }
+    }
+}
+
+/// From the cluster as it is to what the operator would make of `changed`.
+pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestamp) -> Plan {
+    let (mut plan, mut changed) = (Plan::default(), changed.clone());
+    labels::plan(&mut plan, &mut changed, setup);
+    let (mut before, mut start) = (current.world(setup), changed.world(setup));
+    mco::assume_handover(&mut before, now);
+    start.openshift = before.openshift.clone();
+    let appliers = Appliers::new(&before, &current.reports, now);
+    let guesses = appliers.guessed();
+    let Projection { world: after, waves, outcomes, is_endless } =
+        Projection::run(start, appliers, now);
+
+    let (has_applier, mco_runs) = (holds(&after.has_applier), holds(&after.mco_runs));
+    (plan.moves, plan.pools) = (compare::moves(&before, &after), compare::pools(&before, &after));
+    plan.hosts = compare::host_settings(&before, &after, has_applier);
+    plan.unsupported = compare::unsupported(&after);
+    (plan.waves, plan.held) = match mco::is_in_charge(&after) {
+        true => mco::reboots(&before, &after),
+        false if has_applier => (waves, projection::held(&outcomes)),
+        false => Default::default(),
+    };
+    plan.reboots = Vec::from_iter(BTreeSet::from_iter(plan.waves.concat()));
+    plan.waves.truncate(projection::EXACT_WAVES);
+
+    let mut problems = Vec::from_iter(outcomes.into_iter().flat_map(|outcome| outcome.problems));
+    let mut typos = tuning::find_typos(stored(&after.tunings));
+    typos.retain(|typo| {
+        problems.iter().all(|one| (&one.object, &one.at) != (&typo.object, &typo.at))
+    });
+    problems.extend(typos);
+    plan.problems.extend(problems.into_iter().map(Problem::from));
+    let asks_hosts =
+        !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
+    let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
+    let notes = [
+        (
+            after.settings.labels_only,
+            "this release only labels nodes, since operator.manageHosts is false",
+        ),
+        (
+            asks_hosts && !has_applier && !mco_runs,
+            "no host changes until the Helm value applier.enabled is true",
+        ),
+        (
+            is_guess && !mco_runs && !holds(&current.objects.has_applier),
+            "some hosts have no HostReport to be read, so they are taken to need their reboot and to support it",
+        ),
+        (is_endless, "the operator would not come to rest, so this plan is not complete"),
+    ];
+    plan.problems.extend(
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| Problem::note(note)),
+    );
+    plan
+}
+
+/// Lets the operator finish its work on `snapshot`, which then stands for the cluster.
+pub fn settle(snapshot: &mut Snapshot, setup: &Setup, now: Timestamp) {
+    labels::plan(&mut Plan::default(), snapshot, setup);
+    let mut world = snapshot.world(setup);
+    mco::assume_handover(&mut world, now);
+    let appliers = Appliers::new(&world, &[], now);
+    let rested: World = Projection::run(world, appliers, now).world;
+    (snapshot.objects, snapshot.reports) = (rested, Vec::new());
+}
+
+fn holds(input: &Input<bool>) -> bool {
+    input.required() == Ok(&true)
+}
+
+impl Plan {
+    pub fn has_changes(&self) -> bool {
+        !(self.nodes.is_empty()
+            && self.moves.is_empty()
+            && self.pools.is_empty()
+            && self.hosts.is_empty()
+            && self.reboots.is_empty())
+    }
+}
+
+/// The largest group first.
+fn group(by_node: BTreeMap<String, Vec<Change>>) -> Vec<Group> {
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for (node, changes) in by_node.into_iter().filter(|(_, changes)| !changes.is_empty()) {
+        alike.entry(changes).or_default().push(node);
+    }
+    let mut groups: Vec<_> =
+        alike.into_iter().map(|(changes, nodes)| Group { nodes, changes }).collect();
+    groups.sort_by(|a, b| (b.nodes.len(), &a.nodes).cmp(&(a.nodes.len(), &b.nodes)));
+    groups
+}
+
+fn differences(
+    kind: &str,
+    before: &BTreeMap<String, String>,
+    after: &BTreeMap<String, String>,
+) -> Vec<Change> {
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let change = |key: &String| Change {
+        kind: kind.into(),
+        key: key.clone(),
+        before: before.get(key).cloned(),
+        after: after.get(key).cloned(),
+    };
+    keys.into_iter().map(change).filter(|change| change.before != change.after).collect()
+}

@@ -1,0 +1,135 @@
+//! What a plan means for the pods that run now.
+
+use serde::Serialize;
+
+use super::{Change, Group, Plan};
+use crate::inspect::{Setup, Snapshot};
+use crate::model::object::{name_of, namespace_of};
+use crate::model::views::{DisruptionBudget, Workload};
+use crate::plan::drain::is_evictable;
+
+/// A pod that selects on a label which its node is to lose.
+#[derive(Serialize)]
+pub struct PodAtRisk {
+    pub namespace: String,
+    pub name: String,
+    pub node: String,
+    pub label: String,
+}
+
+#[derive(Serialize)]
+pub struct Eviction {
+    pub namespace: String,
+    pub name: String,
+    pub node: String,
+}
+
+/// A PodDisruptionBudget that, as it stands, refuses the eviction of `pod`.
+#[derive(Serialize)]
+pub struct BlockingBudget {
+    pub namespace: String,
+    pub name: String,
+    pub node: String,
+    pub pod: String,
+}
+
+impl Plan {
+    /// Listing every pod is slow, so it is done only for a plan that needs them.
+    pub fn concerns_pods(&self) -> bool {
+        !self.reboots.is_empty() || self.label_losses().next().is_some()
+    }
+
+    pub fn find_pods(&mut self, snapshot: &Snapshot, setup: &Setup) {
+        self.pods = self.pods_at_risk(snapshot);
+        let mut leaving = Vec::from_iter(snapshot.pods.iter().filter(|pod| {
+            self.reboots.binary_search(&pod.node).is_ok()
+                && is_evictable(pod, &setup.namespace)
+                && pod.metadata.deletion_timestamp.is_none()
+        }));
+        leaving.sort_by_key(|pod| (&pod.node, namespace_of(&***pod)));
+        for pod in leaving {
+            let (namespace, name) = (namespace_of(&**pod), name_of(&**pod));
+            self.blocking_budgets.extend(refusing(pod, &snapshot.budgets).map(|budget| {
+                BlockingBudget {
+                    namespace: namespace.into(),
+                    name: name_of(budget).into(),
+                    node: pod.node.clone(),
+                    pod: name.into(),
+                }
+            }));
+            let (namespace, name, node) = (namespace.into(), name.into(), pod.node.clone());
+            self.evictions.push(Eviction { namespace, name, node });
+        }
+    }
+
+    fn label_losses(&self) -> impl Iterator<Item = (&Group, &Change, &str)> {
+        let changes = self
+            .nodes
+            .iter()
+            .flat_map(|group| group.changes.iter().map(move |change| (group, change)));
+        changes
+            .filter(|(_, change)| change.kind == "label")
+            .filter_map(|(group, change)| Some((group, change, change.before.as_deref()?)))
+    }
+
+    fn pods_at_risk(&self, snapshot: &Snapshot) -> Vec<PodAtRisk> {
+        let losses: Vec<_> = self.label_losses().collect();
+        let at_risk = snapshot.pods.iter().flat_map(|pod| {
+            let on_its_node =
+                losses.iter().filter(|(group, ..)| group.nodes.binary_search(&pod.node).is_ok());
+            let felt = on_its_node.filter(|(_, change, before)| {
+                pod.loses(&change.key, before, change.after.as_deref())
+            });
+            felt.map(|(_, change, _)| PodAtRisk {
+                namespace: namespace_of(&**pod).into(),
+                name: name_of(&**pod).into(),
+                node: pod.node.clone(),
+                label: change.key.clone(),
+            })
+        });
+        at_risk.collect()
+    }
+}
+
+/// The API server asks no budget about a Pending pod, and never evicts one that has several.
+fn refusing<'a>(
+    pod: &'a Workload,
+    budgets: &'a [std::sync::Arc<DisruptionBudget>],
+) -> impl Iterator<Item = &'a DisruptionBudget> {
+    let covering = Vec::from_iter(budgets.iter().filter(|one| !pod.is_pending && one.covers(pod)));
+    let are_several = covering.len() > 1;
+    covering.into_iter().map(|one| &**one).filter(move |one| are_several || !one.lets_go(pod))
+}
+
+#[cfg(test)]
+mod tests {
+    use e2e::objects::{object, pod};
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::decode;
+
+    #[test]
+    fn a_budget_refuses_what_the_api_server_would() {
+        let budget = |name: &str, allowed: u8, healthy: u8| {
+            let mut budget =
+                object("policy/v1", "PodDisruptionBudget", name, json!({"selector": {}}));
+            budget["status"] = json!({"disruptionsAllowed": allowed, "currentHealthy": healthy, "desiredHealthy": 1});
+            decode(budget)
+        };
+        let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        for (case, status, budgets, expected) in [
+            ("room", ready.clone(), vec![budget("x/a", 1, 2)], 0),
+            ("no room", ready.clone(), vec![budget("x/a", 0, 1)], 1),
+            ("another namespace", ready.clone(), vec![budget("y/a", 0, 1)], 0),
+            ("two with room", ready, vec![budget("x/a", 1, 2), budget("x/b", 1, 2)], 2),
+            ("pending", json!({"phase": "Pending"}), vec![budget("x/a", 0, 0)], 0),
+            ("not ready, and not needed", json!({}), vec![budget("x/a", 0, 1)], 0),
+            ("not ready, and needed", json!({}), vec![budget("x/a", 0, 0)], 1),
+        ] {
+            let mut pod = pod("x/p", "n");
+            pod["status"] = status;
+            assert_eq!(refusing(&decode(pod), &budgets).count(), expected, "{case}");
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The cluster at one moment, as lists give it.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ListParams;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+
+use super::Setup;
+use crate::api::{HostReport, NodeFeatureGroup, NodeFeatureRule};
+use crate::cluster::request::{Result, send};
+use crate::cluster::unwatched;
+use crate::execute::replica::stored;
+use crate::model::known::{Input, Known};
+use crate::model::object::{self, Objects, component, name_of, namespace_of};
+use crate::model::pools::{MASTER, WORKER};
+use crate::model::views::{
+    Binding, ClusterOperator, DisruptionBudget, FeatureView, Guarded, NodeView, PodView, View,
+    Workload, cpu_facts_by_node,
+};
+use crate::model::world::World;
+use crate::plan::default_pool;
+
+const PAGE_SIZE: u32 = 100;
+
+/// Each list is sorted by name.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    /// What follows from the other fields is filled in by [`Snapshot::world`].
+    pub objects: World,
+    pub features: Objects<FeatureView>,
+    pub rules: Objects<Guarded<NodeFeatureRule>>,
+    /// Only those from files, to be checked.
+    pub groups: Objects<Guarded<NodeFeatureGroup>>,
+    pub namespaces: Objects<PartialObjectMeta<Namespace>>,
+    pub reports: Objects<Guarded<HostReport>>,
+    pub pods: Objects<Workload>,
+    pub budgets: Objects<DisruptionBudget>,
+    /// Of every release.
+    appliers: Objects<PartialObjectMeta<DaemonSet>>,
+}
+
+/// `None` if the cluster does not have the kind.
+pub async fn list<K>(api: Api<K>, params: ListParams) -> Result<Option<Vec<K>>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let (mut all, mut params) = (Vec::new(), params.limit(PAGE_SIZE));
+    loop {
+        let page = match send(|| format!("listing {}", K::plural(&())), api.list(&params)).await {
+            Err(error) if error.code() == Some(404) => return Ok(None),
+            page => page?,
+        };
+        all.extend(page.items);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(Some(all));
+        }
+    }
+}
+
+pub async fn views<K: View>(client: &Client, params: ListParams) -> Result<Option<Objects<K>>> {
+    let listed = list(Api::<K>::all(client.clone()), params).await?;
+    Ok(listed.map(|objects| {
+        let mut all = Vec::new();
+        for mut object in objects {
+            object.trim();
+            object::put(&mut all, object);
+        }
+        all
+    }))
+}
+
+/// A kind that the cluster lacks has no objects.
+pub async fn all<K: View>(client: &Client, params: ListParams) -> Result<Objects<K>> {
+    Ok(views(client, params).await?.unwrap_or_default())
+}
+
+/// For what refines a plan, but may be out of the user's sight.
+fn unless_forbidden<T: Default>(read: Result<T>) -> Result<T> {
+    read.or_else(|error| if error.code() == Some(403) { Ok(T::default()) } else { Err(error) })
+}
+
+pub async fn mco_runs(client: &Client) -> Result<bool> {
+    let only = ListParams::default().fields("metadata.name=machine-config");
+    Ok(!all::<ClusterOperator>(client, only).await?.is_empty())
+}
+
+pub async fn appliers(client: &Client) -> Result<Objects<PartialObjectMeta<DaemonSet>>> {
+    all(client, ListParams::default().labels(&component("applier"))).await
+}
+
+impl Snapshot {
+    /// Everything but the pods, or with `node` only what bears on that node. It only reads.
+    pub async fn read(client: &Client, node: Option<&str>) -> Result<Self> {
+        let any = ListParams::default;
+        let named = node.map_or(any(), |node| any().fields(&format!("metadata.name={node}")));
+        let label = crate::nfd::NODE_NAME_LABEL;
+        let about = node.map_or(any(), |node| any().labels(&format!("{label}={node}")));
+        let objects = World {
+            nodes: Input::present(all(client, named.clone()).await?),
+            states: Input::present(all(client, named).await?),
+            tunings: Input::present(all(client, any()).await?),
+            configs: Input::present(all(client, any()).await?),
+            pools: Input::new(Known::found(views(client, any()).await?)),
+            machine_configs: Input::new(Known::found(views(client, any()).await?)),
+            mco_runs: Input::present(mco_runs(client).await?),
+            ..Self::blank().objects
+        };
+        Ok(Self {
+            objects: World { has_applier: Input::default(), ..objects },
+            features: all(client, about).await?,
+            rules: all(client, any()).await?,
+            appliers: appliers(client).await?,
+            ..Self::default()
+        })
+    }
+
+    /// What only a plan needs.
+    pub async fn read_for_plan(&mut self, client: &Client, setup: &Setup) -> Result {
+        let (objects, any) = (&mut self.objects, ListParams::default);
+        self.reports = unless_forbidden(all(client, any()).await)?;
+        let bindings = all(client, any().labels(Binding::SELECTOR)).await;
+        objects.bindings = Input::present(unless_forbidden(bindings)?);
+        if matches!(objects.pools.optional(), Ok(Some(_))) {
+            let is_ours = unless_forbidden(unwatched::owns_pool_crd(client).await)?;
+            objects.owns_pool_crd = Input::present(is_ours);
+        }
+        if setup.options.hosts.manage_openshift_node_config {
+            match unwatched::openshift(client).await {
+                Err(error) if error.code() == Some(403) => objects.openshift = Input::default(),
+                found => objects.openshift = Input::new(Known::found(found?)),
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn read_namespaces(&mut self, client: &Client) -> Result {
+        self.namespaces = all(client, ListParams::default()).await?;
+        Ok(())
+    }
+
+    pub async fn read_pods(&mut self, client: &Client) -> Result {
+        self.pods = all(client, ListParams::default().fields("spec.nodeName!=")).await?;
+        Ok(())
+    }
+
+    pub async fn read_budgets(&mut self, client: &Client) -> Result {
+        self.budgets = all(client, ListParams::default()).await?;
+        Ok(())
+    }
+
+    /// A cluster as the chart sets it up with the applier, but for its pools.
+    pub fn blank() -> Self {
+        fn none<K>() -> Input<Objects<K>> {
+            Input::present(Vec::new())
+        }
+        let objects = World {
+            nodes: none(),
+            states: none(),
+            tunings: none(),
+            configs: none(),
+            pools: none(),
+            machine_configs: none(),
+            bindings: none(),
+            mco_runs: Input::present(false),
+            has_applier: Input::present(true),
+            owns_pool_crd: Input::present(false),
+            ..World::default()
+        };
+        Self { objects, ..Self::default() }
+    }
+
+    pub fn add_default_pools(&mut self) {
+        if let Some(pools) = self.objects.pools.edit() {
+            for name in [MASTER, WORKER] {
+                object::put(pools, Guarded(Ok(default_pool(name))));
+            }
+        }
+    }
+
+    pub fn nodes(&self) -> &[Arc<NodeView>] {
+        stored(&self.objects.nodes)
+    }
+
+    /// As the operator with this set-up sees it.
+    pub fn world(&self, setup: &Setup) -> World {
+        let is_own = |applier: &Arc<_>| namespace_of(&**applier) == setup.namespace;
+        let is_assumed = self.objects.has_applier.required() == Ok(&true);
+        let pod_view = |pod: &Arc<Workload>| {
+            let (labels, node) = (pod.labels.clone(), Some(pod.node.clone()));
+            Arc::new(PodView { metadata: pod.metadata.clone(), labels, node })
+        };
+        let pods = self.pods.iter().filter(|_| setup.options.hosts.match_pod_labels);
+        World {
+            settings: Arc::new(setup.options.settings(&setup.namespace)),
+            cpu_facts: Input::present(cpu_facts_by_node(&self.features, &setup.namespace)),
+            pods: Input::present(pods.map(pod_view).collect()),
+            has_applier: Input::present(is_assumed || self.appliers.iter().any(is_own)),
+            ..self.objects.clone()
+        }
+    }
+
+    /// Where an applier runs, or else where the agents or nfd-workers publish.
+    pub fn likely_namespace(&self) -> Option<&str> {
+        let own = self.features.iter().filter(|one| one.node.as_deref() == Some(name_of(&***one)));
+        let of_agents = own.min_by_key(|one| !one.is_from_worker).map(|one| namespace_of(&**one));
+        self.appliers.first().map(|one| namespace_of(&**one)).or(of_agents)
+    }
+}

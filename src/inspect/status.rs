@@ -1,0 +1,193 @@
+//! Where things stand, from the statuses that the reconcilers write.
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::api::ListParams;
+use kube::{Api, Client};
+use serde::Serialize;
+
+use super::snapshot;
+use crate::api::{
+    MachineConfigPool, NodeConfig, NodeFeatureRule, NodeTuning, Stage, WorkerLatencyProfile,
+};
+use crate::cluster::request::Result;
+use crate::model::object::name_of;
+use crate::model::views::Guarded;
+use crate::operator::election::LEASE_NAME;
+use crate::rules::Rule;
+
+/// The fields are those of `status -o json`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub leader: Option<String>,
+    pub rollout: Rollout,
+    pub rule_count: usize,
+    pub rules_in_error: Vec<Trouble>,
+    pub degraded_tunings: Vec<Trouble>,
+    pub pools: Vec<Pool>,
+    pub node_config: Option<Config>,
+}
+
+/// Who takes MachineConfigs to the hosts.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rollout {
+    Applier,
+    #[serde(rename = "MCO")]
+    Mco,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum PoolState {
+    Updated,
+    Updating,
+    Degraded,
+    Held,
+    /// It has no status.
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct Trouble {
+    pub name: String,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pool {
+    pub name: String,
+    pub nodes: i32,
+    pub updated: i32,
+    pub state: PoolState,
+    pub blocked_by: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    pub worker_latency_profile: Option<WorkerLatencyProfile>,
+    pub stage: Option<Stage>,
+    pub nodes_done: i32,
+    pub nodes_pending: i32,
+    pub silent_node_keeps_pods_for: Option<String>,
+    pub blocked_by: Option<String>,
+}
+
+pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> {
+    let all = ListParams::default;
+    let leases = namespace.map_or_else(
+        || Api::<Lease>::all(client.clone()),
+        |name| Api::namespaced(client.clone(), name),
+    );
+    let leases =
+        snapshot::list(leases, all().fields(&format!("metadata.name={LEASE_NAME}"))).await?;
+    let rules = snapshot::all::<Guarded<NodeFeatureRule>>(client, all()).await?;
+    let tunings = snapshot::all::<Guarded<NodeTuning>>(client, all()).await?;
+    let pools = snapshot::all::<Guarded<MachineConfigPool>>(client, all()).await?;
+    let configs = snapshot::all::<Guarded<NodeConfig>>(client, all()).await?;
+    let rollout =
+        match (snapshot::mco_runs(client).await?, snapshot::appliers(client).await?.is_empty()) {
+            (true, _) => Rollout::Mco,
+            (_, false) => Rollout::Applier,
+            _ => Rollout::Off,
+        };
+    Ok(Overview {
+        leader: leases.into_iter().flatten().find_map(|lease| leader(lease, Timestamp::now())),
+        rollout,
+        rule_count: rules.len(),
+        rules_in_error: rules.iter().filter_map(|object| trouble(object, rule_error)).collect(),
+        degraded_tunings: tunings
+            .iter()
+            .filter_map(|object| trouble(object, tuning_error))
+            .collect(),
+        pools: pools.iter().filter_map(|object| object.0.as_ref().ok()).map(pool).collect(),
+        node_config: configs.first().and_then(|object| object.0.as_ref().ok()).map(config),
+    })
+}
+
+fn leader(lease: Lease, now: Timestamp) -> Option<String> {
+    let record = lease.spec?;
+    let duration = SignedDuration::from_secs(record.lease_duration_seconds?.into());
+    record.holder_identity.filter(|holder| {
+        !holder.is_empty()
+            && record.renew_time.is_some_and(|at| now.duration_since(at.0) <= duration)
+    })
+}
+
+fn trouble<K: kube::Resource<DynamicType = ()>>(
+    object: &Guarded<K>,
+    find: fn(&K) -> Option<String>,
+) -> Option<Trouble> {
+    let message = object.0.as_ref().map_or_else(|invalid| Some(invalid.error.clone()), find)?;
+    Some(Trouble { name: name_of(object).into(), message })
+}
+
+fn message(conditions: &[Condition], type_: &str, status: &str) -> Option<String> {
+    conditions
+        .iter()
+        .find(|one| one.type_ == type_ && one.status == status)
+        .map(|one| one.message.clone())
+}
+
+/// NFD's own CRD has no status, so there only the mistakes that need no node show.
+fn rule_error(object: &NodeFeatureRule) -> Option<String> {
+    let mistake = |rule| {
+        Rule::new(rule).mistakes().next().map(|mistake| format!("rule {:?}: {mistake}", rule.name))
+    };
+    match &object.status {
+        Some(status) => message(&status.conditions, "Valid", "False"),
+        None => object.spec.rules.iter().find_map(mistake),
+    }
+}
+
+fn tuning_error(tuning: &NodeTuning) -> Option<String> {
+    let conditions = &tuning.status.as_ref()?.conditions;
+    message(conditions, "Degraded", "True").or_else(|| message(conditions, "Valid", "False"))
+}
+
+fn pool(object: &MachineConfigPool) -> Pool {
+    let status = object.status.clone().unwrap_or_default();
+    let find = |type_: &str| status.conditions.iter().find(|one| one.type_ == type_);
+    let holds = |type_: &str| find(type_).is_some_and(|one| one.status == "True");
+    let state = match () {
+        () if holds("Degraded") => PoolState::Degraded,
+        () if holds("Updated") => PoolState::Updated,
+        () if holds("Updating") => PoolState::Updating,
+        () if status.conditions.is_empty() => PoolState::Unknown,
+        () => PoolState::Held,
+    };
+    let told = [
+        ("NodeDegraded", holds("NodeDegraded")),
+        ("RenderDegraded", holds("RenderDegraded")),
+        ("Updating", !holds("Updated")),
+    ];
+    let mut blocked_by: Vec<_> = told
+        .iter()
+        .filter(|(_, is_told)| *is_told)
+        .filter_map(|(type_, _)| Some(find(type_)?.message.clone()))
+        .collect();
+    blocked_by.dedup();
+    Pool {
+        name: name_of(object).into(),
+        nodes: status.machine_count.unwrap_or(0),
+        updated: status.updated_machine_count.unwrap_or(0),
+        state,
+        blocked_by,
+    }
+}
+
+fn config(object: &NodeConfig) -> Config {
+    let status = object.status.clone().unwrap_or_default();
+    Config {
+        worker_latency_profile: object.spec.worker_latency_profile,
+        stage: status.stage,
+        nodes_done: status.nodes_done,
+        nodes_pending: status.nodes_pending,
+        blocked_by: message(&status.conditions, "Applied", "False"),
+        silent_node_keeps_pods_for: status.silent_node_keeps_pods_for,
+    }
+}

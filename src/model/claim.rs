@@ -1,0 +1,162 @@
+//! A node's claim on the disruption budget. It is kept on the Node, so it cannot outlive its holder.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::world::Settings;
+use crate::api::{NodeState, Section, SectionState};
+
+pub const ANNOTATION: &str = "nodesmith.io/disruption";
+/// A reservation lasts one pass, unless the operator's writes fail.
+const RESERVATION_LIMIT: Duration = Duration::from_secs(300);
+
+/// How far a node's disruption has come. `plan::disruption::phase::next` moves it on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    /// It has a place in the budget, and nothing has been done to the node.
+    Reserved,
+    /// The node counts as unavailable. If its change needs it, it is cordoned and its pods leave.
+    Draining,
+    /// The host may reboot, or restart a component.
+    Permitted,
+    /// The host has finished, and the Node is not yet Ready in that boot.
+    Verifying,
+    /// The host has tried and failed. The node stays out of service, which stops the rollout.
+    Failed,
+    /// The permit is gone, and the host has not said whether it had begun. It may be down.
+    Unconfirmed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub section: Section,
+    pub phase: Phase,
+    /// When the phase began, where that is on record.
+    pub since: Option<Timestamp>,
+    /// When the present try began. A reservation has none.
+    pub started: Option<Timestamp>,
+    /// Whether the cordon is ours to lift.
+    pub cordoned: bool,
+    pub one_at_a_time: bool,
+    /// The boot in which the permit was given.
+    pub boot_id: Option<String>,
+}
+
+/// The annotation. Claims of the first release lack the last three fields.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    section: Section,
+    started: Option<Time>,
+    cordoned: bool,
+    one_at_a_time: bool,
+    phase: Option<Phase>,
+    since: Option<Time>,
+    #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
+    boot_id: Option<String>,
+}
+
+impl Phase {
+    /// Whether the host has had a permit, so that only its own word can show that it is at rest.
+    pub fn may_have_acted(self) -> bool {
+        !matches!(self, Self::Reserved | Self::Draining)
+    }
+
+    /// How long the phase may last before it is reported. Nothing is forced when the time is up.
+    pub fn time_limit(self, settings: &Settings) -> Duration {
+        match self {
+            Self::Reserved => RESERVATION_LIMIT,
+            Self::Draining => settings.drain_timeout,
+            Self::Permitted | Self::Verifying | Self::Unconfirmed => settings.reboot_timeout,
+            Self::Failed => Duration::ZERO,
+        }
+    }
+}
+
+impl Claim {
+    pub fn reserve(section: Section, one_at_a_time: bool, now: Timestamp) -> Self {
+        Self {
+            section,
+            phase: Phase::Reserved,
+            since: Some(now),
+            started: None,
+            cordoned: false,
+            one_at_a_time,
+            boot_id: None,
+        }
+    }
+
+    /// A claim that names no phase gets the one that its NodeState shows.
+    pub fn parse(text: &str, state: Option<&NodeState>) -> serde_json::Result<Self> {
+        let Stored { section, started, cordoned, one_at_a_time, phase, since, boot_id } =
+            serde_json::from_str(text)?;
+        let permit = state.and_then(|state| state.spec.permit.as_ref());
+        let (shown, shown_since) = match (&started, permit) {
+            (None, _) => (Phase::Reserved, None),
+            (_, Some(permit)) => (Phase::Permitted, Some(&permit.time)),
+            _ if state.and_then(|state| section.state(state)) == Some(SectionState::Pending) => {
+                (Phase::Draining, started.as_ref())
+            }
+            _ => (Phase::Unconfirmed, started.as_ref()),
+        };
+        Ok(Self {
+            section,
+            phase: phase.unwrap_or(shown),
+            since: since.as_ref().or(shown_since).map(|time| time.0),
+            started: started.map(|time| time.0),
+            cordoned,
+            one_at_a_time,
+            boot_id,
+        })
+    }
+
+    pub fn annotation(&self) -> String {
+        let Self { section, phase, since, started, cordoned, one_at_a_time, boot_id } =
+            self.clone();
+        let (phase, since, started) = (Some(phase), since.map(Time), started.map(Time));
+        serde_json::json!(Stored {
+            section,
+            started,
+            cordoned,
+            one_at_a_time,
+            phase,
+            since,
+            boot_id
+        })
+        .to_string()
+    }
+
+    pub fn enter(&self, phase: Phase, now: Timestamp) -> Self {
+        Self { phase, since: Some(now), ..self.clone() }
+    }
+
+    pub fn deadline(&self, settings: &Settings) -> Option<Timestamp> {
+        self.since?.checked_add(self.phase.time_limit(settings)).ok()
+    }
+
+    pub fn is_overdue(&self, settings: &Settings, now: Timestamp) -> bool {
+        self.deadline(settings).is_some_and(|deadline| deadline <= now)
+    }
+
+    /// What to report once the phase has outlasted its limit.
+    pub fn describe_overdue(&self, node: &str, settings: &Settings) -> String {
+        let limit = crate::syntax::duration::describe(self.phase.time_limit(settings));
+        match self.phase {
+            Phase::Reserved => format!(
+                "node {node} has not been started within {limit}; the operator's log says which write fails"
+            ),
+            Phase::Draining => format!(
+                "the drain of node {node} has not finished within {limit}; let its pods end, or delete its Node object"
+            ),
+            Phase::Failed => {
+                format!("node {node} has failed, and its applier has not reported since")
+            }
+            Phase::Permitted | Phase::Verifying | Phase::Unconfirmed => format!(
+                "node {node} has not come back within {limit}; fix the host, or delete its Node object"
+            ),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The requests that a planner can ask for. The operator sends them to the API server, and a
+//! replica carries them out in memory.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::claim::Claim;
+use super::machine_configs::Wanted;
+use super::object::{Event, Seen};
+use super::sections::Content;
+use crate::api::{
+    MachineConfigPool, MachineConfigPoolStatus, NodeConfigStatus, NodeTuningStatus, Permit, Section,
+};
+
+/// On a Node: the CPU facts that its pool's arguments were computed from.
+pub const PIN_ANNOTATION: &str = "nodesmith.io/pinned-cpu-facts";
+/// On the pool `worker` until `master` exists too, so that a successor finishes the job.
+pub const UNFINISHED_POOLS_ANNOTATION: &str = "nodesmith.io/creating-default-pools";
+
+/// One request. Unless it says otherwise, one that carries a [`Seen`] fails as stale if the object
+/// has changed since.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// Only reads. It fails unless the pools have these generations, by name and UID.
+    ConfirmPools(BTreeMap<(String, Option<String>), Option<i64>>),
+    /// Only reads. It fails if this node has a NodeState.
+    ConfirmNoState(String),
+
+    /// The cordon changes in the same write as the record of who made it.
+    SetClaim {
+        node: Seen,
+        claim: Option<Claim>,
+        cordon: Option<bool>,
+    },
+    /// It needs only the same Node, at any version.
+    SetPin {
+        node: Seen,
+        pin: Option<String>,
+    },
+
+    /// Makes the NodeState if there is none, and has the Node own it. It needs no version.
+    PutSection {
+        node: Seen,
+        content: Content,
+    },
+    RemoveSection {
+        state: Seen,
+        section: Section,
+    },
+    SetPermit {
+        state: Seen,
+        permit: Option<Permit>,
+    },
+    DeleteState(Seen),
+
+    CreateMachineConfig(Wanted),
+    /// It also takes out the labels in `old_labels`, and with `has_more` all but the arguments.
+    UpdateMachineConfig {
+        config: Seen,
+        wanted: Wanted,
+        old_labels: Vec<String>,
+        has_more: bool,
+    },
+    DeleteMachineConfig(Seen),
+
+    CreatePool(Box<MachineConfigPool>),
+    /// Takes [`UNFINISHED_POOLS_ANNOTATION`] away.
+    FinishDefaultPools,
+
+    SetFinalizers {
+        config: Seen,
+        finalizers: Vec<String>,
+    },
+    /// Sets fields of OpenShift's node config, along with our record of them.
+    HandOver {
+        config: Seen,
+        record: Option<String>,
+        fields: Map<String, Value>,
+    },
+
+    SetTuningStatus(Seen, NodeTuningStatus),
+    SetPoolStatus(Seen, MachineConfigPoolStatus),
+    SetConfigStatus(Seen, NodeConfigStatus),
+    /// It never fails, since what it tells of has happened either way.
+    Tell(Event),
+}

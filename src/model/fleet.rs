@@ -1,0 +1,213 @@
+//! Where each node stands: its pool, its NodeState, its claim, and the arguments that it should get.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::claim::{self, Claim, Phase};
+use super::machine_configs::MachineConfigApi;
+use super::object::{find, name_of};
+use super::pools::{MASTER, WORKER};
+use super::render::{self, Rendered};
+use super::views::{Guarded, NodeView};
+use crate::api::{Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState};
+
+/// Every pool, and every node that an applier can run on.
+pub struct Fleet<'a> {
+    pub pools: BTreeMap<&'a str, Pool<'a>>,
+    /// Sorted by name.
+    pub machines: Vec<Machine<'a>>,
+}
+
+/// A MachineConfigPool, with its MachineConfigs merged.
+pub struct Pool<'a> {
+    pub object: &'a MachineConfigPool,
+    pub rendered: Result<Rendered, render::Error>,
+    pub max_unavailable: usize,
+    pub is_paused: bool,
+}
+
+/// A Node, with what nodesmith has stored about its host.
+pub struct Machine<'a> {
+    pub node: &'a NodeView,
+    pub state: Option<&'a NodeState>,
+    pub pool: Option<&'a str>,
+    pub claim: Option<Claim>,
+    /// A later release may have written it, and the host may be down. Such a node is left alone.
+    pub unreadable: Option<Unreadable<'a>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable<'a> {
+    #[error("its NodeState cannot be read ({0}); run the release that wrote it, or delete it")]
+    State(&'a str),
+    #[error(
+        "its annotation {key} cannot be read ({0}); run the release that wrote it, or remove it",
+        key = claim::ANNOTATION
+    )]
+    Claim(serde_json::Error),
+}
+
+/// How a node's `boot` section compares with its pool's arguments.
+#[derive(Debug, PartialEq)]
+pub enum Target {
+    /// It holds them, or neither it nor the pool has any.
+    Current,
+    /// It is to be given this. `None` removes the section.
+    Change(Option<BootSpec>),
+    /// It stays as it is, since its pool is paused, broken or absent.
+    Held,
+    /// It keeps the arguments of a deleted pool.
+    Orphaned,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(
+        nodes: &'a [Arc<NodeView>],
+        states: &'a [Arc<Guarded<NodeState>>],
+        api: Option<&'a MachineConfigApi>,
+    ) -> Self {
+        let machine = |node: &'a Arc<NodeView>| Machine {
+            pool: api.and_then(|api| api.pools.of_node(|key| node.label(key)).pool()),
+            ..Machine::without_pool(node, states)
+        };
+        let machines: Vec<_> = nodes.iter().filter(|node| node.is_linux()).map(machine).collect();
+        let pool = |api: &MachineConfigApi, object: &'a MachineConfigPool| {
+            let name = name_of(object);
+            let size = machines.iter().filter(|machine| machine.pool == Some(name)).count();
+            let limit = render::max_unavailable(object.spec.max_unavailable.as_ref(), size);
+            let rendered = limit.clone().and_then(|_| render::render(name, api));
+            let is_paused = object.spec.paused == Some(true);
+            (name, Pool { object, rendered, max_unavailable: limit.unwrap_or(0), is_paused })
+        };
+        let pools = api.into_iter().flat_map(|api| {
+            api.pool_objects.iter().filter_map(move |one| Some(pool(api, one.0.as_ref().ok()?)))
+        });
+        Self { pools: pools.collect(), machines }
+    }
+
+    pub fn pool_of(&self, machine: &Machine) -> Option<&Pool<'a>> {
+        self.pools.get(machine.pool?)
+    }
+
+    pub fn target(&self, machine: &Machine) -> Target {
+        let (Some(pool @ Pool { rendered: Ok(Rendered { boot: wanted, .. }), .. }), None) =
+            (self.pool_of(machine), &machine.unreadable)
+        else {
+            return Target::Held;
+        };
+        let stored = machine.boot();
+        let is_current = stored.is_some_and(|stored| stored.revision == wanted.revision);
+        if let Some(stored) = stored.filter(|_| !is_current)
+            && let Some(former) = stored.pool.as_deref().filter(|name| machine.pool != Some(name))
+        {
+            // Deleting or breaking a pool drops its nodes into `worker`, which must not reboot them.
+            match (self.pools.get(former), &stored.kept_during) {
+                (Some(former), _) if former.rendered.is_err() => return Target::Held,
+                (None, None) => {
+                    let kept_during = Some(wanted.revision.clone());
+                    return Target::Change(Some(BootSpec { kept_during, ..stored.clone() }));
+                }
+                (None, Some(revision)) if *revision == wanted.revision => return Target::Orphaned,
+                _ => {}
+            }
+        }
+        let is_needed = !wanted.kernel_arguments.is_empty()
+            || machine.needs_restoring(Section::Boot, &wanted.revision)
+            || self.needs_pool_on_record(machine);
+        match Some(wanted).filter(|_| is_needed) {
+            next if next == stored => Target::Current,
+            _ if pool.is_paused && stored.is_none() && self.needs_pool_on_record(machine) => {
+                Target::Change(Some(render::boot(machine.pool.unwrap_or_default(), Vec::new())))
+            }
+            _ if pool.is_paused && !is_current => Target::Held,
+            next => Target::Change(next.cloned()),
+        }
+    }
+
+    /// If a custom pool is deleted, its nodes fall into `worker`. Only the pool's name in their
+    /// NodeState then keeps them from rebooting into the arguments of `worker`.
+    fn needs_pool_on_record(&self, machine: &Machine) -> bool {
+        let worker = self.pools.get(WORKER).and_then(|pool| pool.rendered.as_ref().ok());
+        !matches!(machine.pool, Some(MASTER | WORKER))
+            && worker.is_some_and(|worker| !worker.boot.kernel_arguments.is_empty())
+    }
+
+    /// Whether the node has been seen to run its pool's arguments, and is back from any reboot.
+    pub fn is_updated(&self, machine: &Machine) -> bool {
+        let wanted = self.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
+        let runs_them = wanted.is_some_and(|wanted| match machine.boot() {
+            Some(stored) => {
+                stored.revision == wanted.boot.revision
+                    && machine.is(Section::Boot, SectionState::Applied)
+            }
+            None => wanted.boot.kernel_arguments.is_empty(),
+        });
+        runs_them && machine.claim_for(Section::Boot).is_none() && machine.unreadable.is_none()
+    }
+}
+
+impl<'a> Machine<'a> {
+    pub fn without_pool(node: &'a NodeView, states: &'a [Arc<Guarded<NodeState>>]) -> Self {
+        let state = find(states, node.name()).map(|state| state.0.as_ref()).transpose();
+        let read = state.map_err(|invalid| Unreadable::State(&invalid.error)).and_then(|state| {
+            let claim = node.annotation(claim::ANNOTATION).map(|text| Claim::parse(text, state));
+            Ok((state, claim.transpose().map_err(Unreadable::Claim)?))
+        });
+        match read {
+            Ok((state, claim)) => Self { node, state, pool: None, claim, unreadable: None },
+            Err(why) => Self { node, state: None, pool: None, claim: None, unreadable: Some(why) },
+        }
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.node.name()
+    }
+
+    pub fn boot(&self) -> Option<&'a BootSpec> {
+        self.state?.spec.boot.as_ref()
+    }
+
+    pub fn revision(&self, section: Section) -> Option<&'a str> {
+        section.revision(self.state?)
+    }
+
+    /// The host's status for the section's present revision.
+    pub fn status(&self, section: Section) -> Option<&'a Acknowledgement> {
+        section.status(self.state?)
+    }
+
+    pub fn is(&self, section: Section, state: SectionState) -> bool {
+        self.status(section).is_some_and(|status| status.state == state)
+    }
+
+    pub fn claim_for(&self, section: Section) -> Option<&Claim> {
+        self.claim.as_ref().filter(|claim| claim.section == section)
+    }
+
+    pub fn has_permit(&self) -> bool {
+        self.state.is_some_and(|state| state.spec.permit.is_some())
+    }
+
+    /// Whether a section that is no longer wanted must stay, at the revision `restore` that asks for
+    /// the host's original values. A missing section would leave the host as it is, and silent.
+    pub fn needs_restoring(&self, section: Section, restore: &str) -> bool {
+        let has_reported = self.revision(section).is_some()
+            && self.state.and_then(|state| section.last_status(state)).is_some();
+        let is_restored =
+            self.revision(section) == Some(restore) && self.is(section, SectionState::Applied);
+        has_reported && !is_restored
+            || self.claim_for(section).is_some_and(|claim| claim.phase != Phase::Reserved)
+    }
+
+    /// Whether the node counts against `maxUnavailable`. A reservation alone does not.
+    pub fn is_unavailable(&self) -> bool {
+        !self.node.health.is_ready
+            || self.node.health.is_cordoned
+            || self.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved)
+            || self.has_permit()
+            || self.unreadable.is_some()
+            // The host is going down, a component is down, or kubeadm is at work.
+            || self.is(Section::Boot, SectionState::Applying)
+            || self.is(Section::ControlPlane, SectionState::Applying)
+    }
+}

@@ -1,0 +1,177 @@
+//! What a planner gives, and what it is told of earlier passes.
+
+use std::collections::{BTreeMap, HashMap};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::effect::Effect;
+use super::fleet::Machine;
+use super::object::Event;
+use super::problem::Problem;
+use super::world::Settings;
+use crate::api::{BootSpec, MachineConfigPoolStatus, Section};
+use crate::telemetry::Cause;
+
+/// The reason of a pool in which a pod may not be evicted.
+pub const DRAIN_BLOCKED: &str = "DrainBlocked";
+
+/// All that one pass has decided.
+#[derive(Default)]
+pub struct Outcome {
+    /// No change is made unless this goes through first.
+    pub guard: Option<Effect>,
+    /// They do not depend on each other, so one that fails does not stop the rest.
+    pub changes: Vec<Change>,
+    /// Statuses. They are written after the changes, and tell what became of those.
+    pub reports: Vec<Effect>,
+    /// Each is published when it first appears here.
+    pub events: Vec<Event>,
+    pub problems: Vec<Problem>,
+    /// The nodes that have something to apply and may not start.
+    pub waiting: Vec<Waiting>,
+    /// Every pool's status, from the planner that computes them.
+    pub pools: Option<Vec<(String, MachineConfigPoolStatus)>>,
+    /// To be remembered for the next pass.
+    pub settling: HashMap<String, Settling>,
+    /// When to plan again although nothing has changed.
+    pub wake_at: Option<Timestamp>,
+}
+
+/// Requests that belong together. They stop at the first that fails.
+#[derive(Default)]
+pub struct Change {
+    pub scope: Scope,
+    /// The trace that it belongs in, if not that of its pass.
+    pub cause: Option<Cause>,
+    /// The rest follows only once this drain has left the node empty.
+    pub drain: Option<Drain>,
+    /// These go first, and side by side.
+    pub preparations: Vec<Effect>,
+    pub effects: Vec<Effect>,
+}
+
+/// What a change is about. It names the change in traces, and when it has failed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Scope {
+    #[default]
+    Cluster,
+    /// A node's part in a rollout.
+    Node { name: String, pool: Option<String> },
+    /// A pool's MachineConfig, and the NodeTuning that asks for it.
+    Pool { name: String, tuning: Option<String> },
+}
+
+/// Asks once for the eviction of each pod that must leave a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drain {
+    pub node: String,
+    pub started: Timestamp,
+}
+
+/// A node that a gate holds back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Waiting {
+    pub node: String,
+    pub section: Section,
+    pub wait: Wait,
+    /// How many gates it has passed.
+    pub gates_passed: usize,
+}
+
+/// Why a node may not be disrupted now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait {
+    /// The reason in the pool's conditions.
+    pub reason: &'static str,
+    /// It names no node, so that nodes which wait alike share one message.
+    pub message: String,
+    /// Whether the rollout goes on by itself, rather than needing someone to act.
+    pub is_progress: bool,
+    /// Whether a node that was cordoned already stays so meanwhile.
+    pub keeps_claim: bool,
+    /// When the wait ends, if time alone ends it.
+    pub until: Option<Timestamp>,
+}
+
+/// What a reconciler keeps from pass to pass. It may be lost at any time, which costs only time.
+#[derive(Default)]
+pub struct Memory {
+    /// The trace of the present pass.
+    pub cause: Option<Cause>,
+    /// By node.
+    pub settling: HashMap<String, Settling>,
+    /// By node, the drains that the last changes have not finished.
+    pub drains: BTreeMap<String, DrainProgress>,
+    /// The changes of the present pass that have failed, each with its error.
+    pub failures: Vec<(Scope, String)>,
+}
+
+/// A node's coming arguments, which must stay the same for a while.
+#[derive(Clone)]
+pub struct Settling {
+    pub boot: Option<BootSpec>,
+    pub since: Timestamp,
+    pub cause: Option<Cause>,
+}
+
+/// What a drain has left on its node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DrainProgress {
+    pub started: Timestamp,
+    /// Pods that may not be evicted, each with the reason.
+    pub blocked: Vec<String>,
+    pub leaving: Vec<String>,
+    /// By UID, each controller of which a pod came during the drain and was evicted, with the pods
+    /// that were on the node then.
+    pub replaced: BTreeMap<String, Vec<String>>,
+}
+
+impl Outcome {
+    pub fn wake_by(&mut self, time: Timestamp) {
+        self.wake_at = Some(self.wake_at.map_or(time, |known| known.min(time)));
+    }
+
+    /// Adds these effects as one change, if there are any.
+    pub fn change(&mut self, effects: Vec<Effect>) {
+        if !effects.is_empty() {
+            self.changes.push(Change { effects, ..Change::default() });
+        }
+    }
+}
+
+impl Scope {
+    pub fn node(machine: &Machine) -> Self {
+        Self::Node { name: machine.name().into(), pool: machine.pool.map(String::from) }
+    }
+}
+
+impl Settling {
+    /// When the arguments will have stayed the same for long enough.
+    pub fn end(&self, settings: &Settings) -> Option<Timestamp> {
+        self.since.checked_add(settings.settle_time).ok()
+    }
+}
+
+impl Wait {
+    /// A wait that ends by itself.
+    pub fn in_progress(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { is_progress: true, ..Self::held(reason, message) }
+    }
+
+    /// A wait that ends only when someone acts.
+    pub fn held(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+            is_progress: false,
+            keeps_claim: false,
+            until: None,
+        }
+    }
+}
+
+impl DrainProgress {
+    pub fn is_done(&self) -> bool {
+        self.blocked.is_empty() && self.leaving.is_empty()
+    }
+}

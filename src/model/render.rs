@@ -1,0 +1,119 @@
+//! Merges a pool's MachineConfigs, in the order of OpenShift's Machine Config Operator.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{Resource, ResourceExt};
+
+use super::machine_configs::{self, MachineConfigApi};
+use super::object::name_of;
+use super::pools::{InvalidPool, ROLE_LABEL, WORKER};
+use super::sections::boot_revision;
+use crate::api::{
+    BootSpec, ConfigurationSource, MachineConfig, MachineConfigPool, PoolConfiguration,
+};
+use crate::syntax::cmdline;
+
+/// What a pool's MachineConfigs come to.
+pub struct Rendered {
+    pub configuration: PoolConfiguration,
+    pub boot: BootSpec,
+}
+
+/// Why a pool has no arguments to roll out.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Pool(InvalidPool),
+    #[error("maxUnavailable must be a whole number such as 2, or a percentage such as \"10%\"")]
+    MaxUnavailable,
+    #[error("MachineConfig {name}: {fault}")]
+    Config { name: String, fault: ConfigFault },
+    /// Each MachineConfig is fine alone.
+    #[error(transparent)]
+    Merge(cmdline::Error),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ConfigFault {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error(transparent)]
+    Arguments(cmdline::Error),
+    #[error("{} cannot be applied here; keep to kernelArguments", .0.join(", "))]
+    OtherFields(Vec<String>),
+}
+
+/// The merge, if the applier can carry all of it out.
+pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
+    let merged = merge(pool, api)?;
+    for config in merged.sources(api) {
+        let fields = machine_configs::other_fields(&config.spec);
+        if !fields.is_empty() {
+            let fault = ConfigFault::OtherFields(fields);
+            return Err(Error::Config { name: name_of(config).into(), fault });
+        }
+    }
+    Ok(merged)
+}
+
+/// Those with the role `worker` by name, then the others by name. Nothing is dropped.
+pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
+    if let Some(problem) = api.pools.invalid.get(pool) {
+        return Err(Error::Pool(problem.clone()));
+    }
+    let selector = api.pools.machine_config_selector(pool);
+    let taken = api.stored.iter().filter(|config| {
+        selector.is_some_and(|one| one.matches(|key| config.labels().get(key).map(String::as_str)))
+    });
+    let mut taken: Vec<_> = taken.collect();
+    taken.sort_by_key(|config| config.labels().get(ROLE_LABEL).is_none_or(|role| role != WORKER));
+    let (mut all, mut source) = (Vec::new(), Vec::new());
+    for config in taken {
+        let name = name_of(&**config);
+        let decoded = config.0.as_ref().map_err(|one| ConfigFault::Unreadable(one.error.clone()));
+        let arguments = decoded.and_then(|one| arguments(one).map_err(ConfigFault::Arguments));
+        all.extend(arguments.map_err(|fault| Error::Config { name: name.into(), fault })?);
+        source.push(ConfigurationSource {
+            api_version: MachineConfig::api_version(&()).into(),
+            kind: MachineConfig::kind(&()).into(),
+            name: name.into(),
+        });
+    }
+    let boot = boot(pool, cmdline::parse(&all.join(" ")).map_err(Error::Merge)?);
+    let name = format!("rendered-{pool}-{}", boot.revision);
+    Ok(Rendered { configuration: PoolConfiguration { name, source }, boot })
+}
+
+impl Rendered {
+    pub fn sources<'a>(&self, api: &MachineConfigApi<'a>) -> Vec<&'a MachineConfig> {
+        self.configuration.source.iter().filter_map(|source| api.config(&source.name)).collect()
+    }
+}
+
+/// The revision that all of the pool's nodes last ran. It ends the name of the configuration.
+pub fn reached_revision(pool: &MachineConfigPool) -> Option<&str> {
+    Some(pool.status.as_ref()?.configuration.as_ref()?.name.rsplit_once('-')?.1)
+}
+
+pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
+    let revision = boot_revision(&kernel_arguments);
+    BootSpec { revision, kernel_arguments, pool: Some(pool.into()), kept_during: None }
+}
+
+/// One entry may hold several arguments.
+fn arguments(config: &MachineConfig) -> Result<Vec<String>, cmdline::Error> {
+    let entries = machine_configs::arguments(config).iter().map(|entry| cmdline::parse(entry));
+    Ok(entries.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// A percentage is rounded down. Nothing less than one would ever finish.
+pub fn max_unavailable(written: Option<&IntOrString>, nodes: usize) -> Result<usize, Error> {
+    let count = match written {
+        None => Some(1),
+        Some(IntOrString::Int(count)) => usize::try_from(*count).ok(),
+        Some(IntOrString::String(text)) => {
+            let percent = text.strip_suffix('%').and_then(|number| number.parse::<u16>().ok());
+            percent.map(|percent| nodes * usize::from(percent) / 100)
+        }
+    };
+    count.map(|count| count.max(1)).ok_or(Error::MaxUnavailable)
+}

@@ -1,0 +1,192 @@
+//! The little that is kept of a Node. The rest is skipped while it is parsed.
+
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+
+use super::metadata::{SlimMeta, View};
+use super::resource::cluster_resource;
+use crate::compact::Pairs;
+use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX};
+
+pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";
+
+/// Another's annotation is only ever compared with a rule's, which is no longer than this.
+const MAX_FOREIGN_VALUE_BYTES: usize = 1024;
+
+/// A Node.
+#[derive(Clone, Debug, kube::Resource, Deserialize)]
+#[resource(inherit = "Node")]
+#[serde(from = "Wire")]
+pub struct NodeView {
+    /// Only the name, the UID and the resource version.
+    pub metadata: ObjectMeta,
+    pub content: Content,
+    pub health: Health,
+}
+
+/// What decides whether a node may be disrupted. No rule reads it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    /// Ready, with neither disk pressure nor a missing network.
+    pub is_ready: bool,
+    pub is_cordoned: bool,
+    pub boot_id: String,
+}
+
+/// What rules read of a Node, and what they write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    pub labels: SplitMap,
+    pub annotations: SplitMap,
+    pub taints: Vec<Taint>,
+    pub capacity: Pairs,
+    pub kubelet_version: String,
+}
+
+/// A map in two halves, so that a host name does not keep nodes from sharing their feature labels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SplitMap {
+    common: Pairs,
+    individual: Pairs,
+}
+
+impl SplitMap {
+    fn new<'a>(entries: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let (common, individual): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| is_common(key));
+        Self { common: common.into_iter().collect(), individual: individual.into_iter().collect() }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.common.get(key).or_else(|| self.individual.get(key))
+    }
+
+    /// `None` removes a key.
+    pub fn change(&mut self, changes: &[(&str, Option<&str>)]) {
+        let kept = self.iter().filter(|(key, _)| changes.iter().all(|(other, _)| other != key));
+        let set = changes.iter().filter_map(|(key, value)| Some((*key, (*value)?)));
+        *self = Self::new(kept.chain(set));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.common.iter().chain(self.individual.iter())
+    }
+}
+
+fn is_common(key: &str) -> bool {
+    let namespace = &key[..key.find('/').map_or(0, |slash| slash + 1)];
+    namespace.ends_with(FEATURE_PREFIX)
+        || namespace.ends_with(NFD_PREFIX)
+        || namespace == "nodesmith.io/"
+}
+
+impl NodeView {
+    pub fn name(&self) -> &str {
+        crate::model::object::name_of(self)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.content.labels.get(key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.content.annotations.get(key)
+    }
+
+    /// The applier runs on Linux only.
+    pub fn is_linux(&self) -> bool {
+        self.label("kubernetes.io/os").is_none_or(|system| system == "linux")
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.label(CONTROL_PLANE_LABEL).or(self.label(OLD_CONTROL_PLANE_LABEL)).is_some()
+    }
+}
+
+impl View for NodeView {}
+
+/// The answer to a patch, of which only the new resource version is read.
+#[derive(Clone, Debug, Deserialize)]
+pub struct WrittenNode {
+    #[serde(deserialize_with = "version_only")]
+    pub metadata: ObjectMeta,
+}
+
+cluster_resource!(WrittenNode: "Node", "", "nodes", metadata_only = true);
+
+fn version_only<'de, D: serde::Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Version {
+        resource_version: Option<String>,
+    }
+    Ok(ObjectMeta {
+        resource_version: Version::deserialize(input)?.resource_version,
+        ..Default::default()
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: SlimMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    taints: Vec<Taint>,
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    capacity: Pairs,
+    node_info: NodeInfo,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: String,
+    #[serde(rename = "bootID")]
+    boot_id: String,
+}
+
+impl From<Wire> for NodeView {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let annotations = metadata.annotations.iter().map(|(key, value)| {
+            let is_kept = is_common(key) || value.len() <= MAX_FOREIGN_VALUE_BYTES;
+            (key, if is_kept { value } else { "\0too long to keep" })
+        });
+        let content = Content {
+            labels: SplitMap::new(metadata.labels.iter()),
+            annotations: SplitMap::new(annotations),
+            taints: spec.taints,
+            capacity: status.capacity,
+            kubelet_version: status.node_info.kubelet_version,
+        };
+        let state = |name| {
+            let found = status.conditions.iter().find(|condition| condition.r#type == name);
+            found.map_or("False", |condition| &condition.status)
+        };
+        let health = Health {
+            is_ready: ["Ready", "DiskPressure", "NetworkUnavailable"].map(state)
+                == ["True", "False", "False"],
+            is_cordoned: spec.unschedulable,
+            boot_id: status.node_info.boot_id,
+        };
+        Self { metadata: metadata.identity(), content, health }
+    }
+}

@@ -1,0 +1,103 @@
+//! A pod, as a drain and `nodesmith plan` see it.
+
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, Pod, Toleration};
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+
+use super::metadata::View;
+use crate::compact::Pairs;
+
+const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
+#[derive(Clone, Debug, Default, kube::Resource, Deserialize)]
+#[resource(inherit = "Pod")]
+#[serde(from = "Pod")]
+pub struct Workload {
+    /// Its name, namespace and UID, and when it was made and deleted.
+    pub metadata: ObjectMeta,
+    pub node: String,
+    pub labels: Pairs,
+    /// The UID of what would replace it.
+    pub controller: Option<String>,
+    /// Whether a DaemonSet or the kubelet itself keeps it on its node.
+    pub belongs_to_node: bool,
+    pub tolerates_cordon: bool,
+    pub is_pending: bool,
+    pub is_ready: bool,
+    pub is_finished: bool,
+    /// Of its `nodeSelector` and its required node affinity. A finished pod has none.
+    pub requirements: Vec<NodeSelectorRequirement>,
+}
+
+impl View for Workload {}
+
+impl From<Pod> for Workload {
+    fn from(pod: Pod) -> Self {
+        let owners = pod.owner_references();
+        let controller = owners.iter().find(|one| one.controller == Some(true));
+        let controller = controller.map(|owner| owner.uid.clone());
+        let belongs_to_node = pod.annotations().contains_key("kubernetes.io/config.mirror")
+            || owners.iter().any(|owner| owner.kind == "DaemonSet");
+        let (spec, status) = (pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
+        let selected = spec.node_selector.into_iter().flatten().map(|(key, value)| {
+            NodeSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) }
+        });
+        let affinity = spec
+            .affinity
+            .and_then(|all| all.node_affinity?.required_during_scheduling_ignored_during_execution);
+        let terms = affinity.into_iter().flat_map(|selector| selector.node_selector_terms);
+        let requirements =
+            selected.chain(terms.flat_map(|term| term.match_expressions.unwrap_or_default()));
+        let is_finished = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        let mut conditions = status.conditions.iter().flatten();
+        let ObjectMeta {
+            name, namespace, uid, creation_timestamp, deletion_timestamp, labels, ..
+        } = pod.metadata;
+        Self {
+            node: spec.node_name.unwrap_or_default(),
+            labels: labels.iter().flatten().collect(),
+            controller,
+            belongs_to_node,
+            tolerates_cordon: spec.tolerations.iter().flatten().any(tolerates_cordon),
+            is_pending: status.phase.as_deref() == Some("Pending"),
+            is_ready: conditions.any(|one| one.type_ == "Ready" && one.status == "True"),
+            is_finished,
+            requirements: requirements.filter(|_| !is_finished).collect(),
+            metadata: ObjectMeta {
+                name,
+                namespace,
+                uid,
+                creation_timestamp,
+                deletion_timestamp,
+                ..ObjectMeta::default()
+            },
+        }
+    }
+}
+
+fn tolerates_cordon(Toleration { key, effect, .. }: &Toleration) -> bool {
+    matches!(key.as_deref(), None | Some("" | CORDON_TAINT))
+        && matches!(effect.as_deref(), None | Some("" | "NoSchedule"))
+}
+
+impl Workload {
+    /// Whether the label satisfies one of its requirements as it is, and would not afterwards.
+    pub fn loses(&self, key: &str, before: &str, after: Option<&str>) -> bool {
+        self.requirements.iter().filter(|one| one.key == key).any(
+            |NodeSelectorRequirement { operator, values, .. }| {
+                let values = values.as_deref().unwrap_or_default();
+                let order = |value: &str| {
+                    Some(value.parse::<i64>().ok()?.cmp(&values.first()?.parse().ok()?))
+                };
+                let fits = |value: &str| match &**operator {
+                    "In" => values.iter().any(|known| known == value),
+                    "Gt" => order(value).is_some_and(|order| order.is_gt()),
+                    "Lt" => order(value).is_some_and(|order| order.is_lt()),
+                    other => other == "Exists",
+                };
+                fits(before) && !after.is_some_and(fits)
+            },
+        )
+    }
+}

@@ -1,0 +1,85 @@
+//! The one snapshot that every host planner reads.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::known::{Input, Unknown};
+use super::machine_configs::MachineConfigApi;
+use super::object::{Objects, find};
+use super::openshift::OpenShift;
+use super::views::{Binding, Guarded, NodeView, PodView};
+use crate::api::{MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning};
+use crate::profiles::CpuFacts;
+
+/// The cluster at one moment. The operator fills it from its caches, `nodesmith plan` from lists
+/// and files, and the simulation from memory. Copies are cheap.
+#[derive(Clone, Default)]
+pub struct World {
+    pub settings: Arc<Settings>,
+    pub nodes: Input<Objects<NodeView>>,
+    pub states: Input<Objects<Guarded<NodeState>>>,
+    pub tunings: Input<Objects<Guarded<NodeTuning>>>,
+    pub configs: Input<Objects<Guarded<NodeConfig>>>,
+    pub pools: Input<Objects<Guarded<MachineConfigPool>>>,
+    pub machine_configs: Input<Objects<Guarded<MachineConfig>>>,
+    /// By node.
+    pub cpu_facts: Input<HashMap<String, CpuFacts>>,
+    /// In any order. They are watched only while a NodeTuning matches on their labels.
+    pub pods: Input<Vec<Arc<PodView>>>,
+    /// Whether OpenShift's Machine Config Operator runs. Its CRDs prove nothing.
+    pub mco_runs: Input<bool>,
+    /// Whether this release has installed the applier.
+    pub has_applier: Input<bool>,
+    /// Of every release of the chart.
+    pub bindings: Input<Objects<Binding>>,
+    /// It is not watched, but read when a planner asks.
+    pub openshift: Input<OpenShift>,
+    /// Whether the CRD of MachineConfigPool is the chart's. It too is read when a planner asks.
+    pub owns_pool_crd: Input<bool>,
+}
+
+/// What the operator's flags say about hosts.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The namespace that the operator runs in.
+    pub namespace: String,
+    pub has_instance_name: bool,
+    /// Set where the administrator has told this release to leave hosts alone.
+    pub labels_only: bool,
+    pub match_pod_labels: bool,
+    pub adopt_nto_machine_configs: bool,
+    pub manage_openshift_node_config: bool,
+    pub settle_time: Duration,
+    pub drain_timeout: Duration,
+    pub reboot_timeout: Duration,
+}
+
+impl World {
+    /// `None` on a cluster without the MachineConfig CRDs.
+    pub fn machine_config_api(&self) -> Result<Option<MachineConfigApi<'_>>, Unknown> {
+        match (self.pools.optional(), self.machine_configs.optional()) {
+            (Ok(None), _) | (_, Ok(None)) => Ok(None),
+            (pools, configs) => Ok(pools?
+                .zip(configs?)
+                .map(|(pools, configs)| MachineConfigApi::new(pools, configs))),
+        }
+    }
+
+    pub fn node_config(&self) -> Result<Option<&Guarded<NodeConfig>>, Unknown> {
+        Ok(find(self.configs.required()?, "cluster"))
+    }
+
+    /// Whether a pass that was planned on this snapshot has read something that differs in `newer`.
+    pub fn is_outdated_by(&self, newer: &Self) -> bool {
+        // No `..` here, so that a new input cannot be forgotten.
+        macro_rules! any_of {
+            ($($input:ident)+) => {{
+                let Self { settings: _, $($input),+ } = self;
+                $($input.is_outdated_by(&newer.$input))||+
+            }};
+        }
+        any_of!(nodes states tunings configs pools machine_configs cpu_facts pods mco_runs
+            has_applier bindings openshift owns_pool_crd)
+    }
+}

@@ -1,0 +1,79 @@
+//! How each kind is watched, and which of its changes the reconcilers hear of.
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client};
+
+use super::store::Cached;
+use crate::api::{
+    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
+    NodeTuning,
+};
+use crate::model::views::{Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView};
+
+impl Cached for NodeView {
+    const IS_TRACED: bool = false;
+
+    /// A kubelet's routine status update changes nothing here.
+    fn differs_from(&self, before: &Self) -> bool {
+        self.health != before.health || self.differs_for_rules(before)
+    }
+
+    fn differs_for_rules(&self, before: &Self) -> bool {
+        self.content != before.content || self.metadata.uid != before.metadata.uid
+    }
+}
+
+impl Cached for FeatureView {
+    fn differs_from(&self, before: &Self) -> bool {
+        self.node != before.node
+            || self.spec != before.spec
+            || self.is_from_worker != before.is_from_worker
+            || self.metadata.uid != before.metadata.uid
+    }
+
+    fn node_name(&self) -> Option<&str> {
+        self.node.as_deref()
+    }
+}
+
+impl Cached for PodView {
+    const IS_TRACED: bool = false;
+
+    fn differs_from(&self, before: &Self) -> bool {
+        self.labels != before.labels || self.node != before.node
+    }
+
+    fn node_name(&self) -> Option<&str> {
+        self.node.as_deref()
+    }
+}
+
+impl Cached for PartialObjectMeta<DaemonSet> {
+    fn api(client: Client, own_namespace: &str) -> Api<Self> {
+        Api::namespaced(client, own_namespace)
+    }
+
+    fn differs_from(&self, _: &Self) -> bool {
+        false
+    }
+}
+
+impl Cached for Guarded<NodeState> {
+    const IS_TRACED: bool = false;
+}
+
+impl Cached for Binding {
+    /// A role that was written by hand for the first release lacks the right.
+    const IS_OPTIONAL: bool = true;
+}
+
+impl Cached for ClusterOperator {}
+impl Cached for PartialObjectMeta<Namespace> {}
+impl Cached for Guarded<MachineConfig> {}
+impl Cached for Guarded<MachineConfigPool> {}
+impl Cached for Guarded<NodeConfig> {}
+impl Cached for Guarded<NodeFeatureGroup> {}
+impl Cached for Guarded<NodeFeatureRule> {}
+impl Cached for Guarded<NodeTuning> {}

@@ -1,0 +1,65 @@
+//! Runs a host planner on the caches, and sends its effects to the API server.
+
+mod metrics;
+mod requests;
+mod snapshot;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+pub use metrics::PoolMetrics;
+
+use super::context::Context;
+use super::events::Deduplicator;
+use super::repeat::Repeater;
+use crate::cluster::request::Result;
+use crate::execute::{self, Pass};
+use crate::model::known::Unknown;
+use crate::model::outcome::Memory;
+use crate::plan::Planner;
+use snapshot::Snapshot;
+
+struct Reconciler<'a> {
+    planner: Planner,
+    context: &'a Context,
+    metrics: &'a PoolMetrics,
+    memory: Memory,
+    events: Deduplicator,
+}
+
+pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<PoolMetrics>) {
+    let (memory, events) = Default::default();
+    let mut reconciler =
+        Reconciler { planner, context: &context, metrics: &metrics, memory, events };
+    let mut repeater = Repeater::new(planner.name, &context);
+    loop {
+        let mut snapshot = Snapshot::take(&context);
+        let next = repeater.pass(reconciler.pass(&mut snapshot)).await;
+        let next = next.into_iter().chain(snapshot.poll_interval()).min();
+        repeater.wait(&mut snapshot.changes_to_what_was_read(), next).await;
+    }
+}
+
+impl Reconciler<'_> {
+    async fn pass(&mut self, snapshot: &mut Snapshot) -> Result<Option<Duration>> {
+        let Self { planner, context, .. } = *self;
+        let Pass { outcome, error } = loop {
+            let (world, now) = (&snapshot.world, Timestamp::now());
+            match execute::pass(context, planner, world, &mut self.memory, now).await {
+                Ok(pass) => break pass,
+                Err(Unknown) if snapshot.fetch_what_was_missed(context).await? => {}
+                Err(Unknown) => return Ok(None),
+            }
+        };
+        let result = error.map_or(Ok(()), Err);
+        let Some(outcome) = outcome else { return result.map(|()| None) };
+        if let Some(pools) = &outcome.pools {
+            self.metrics.show(pools);
+        }
+        result.and(self.events.publish_new(outcome.events, context).await)?;
+        let left = |time: Timestamp| time.duration_since(Timestamp::now()).try_into();
+        Ok(outcome.wake_at.map(|time| left(time).unwrap_or_default()))
+    }
+}

@@ -1,0 +1,256 @@
+//! Each effect as a request to the API server.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{
+    DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams,
+    Preconditions,
+};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tracing::{Instrument, debug_span, info};
+
+use crate::api::{MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning, Section};
+use crate::cluster::request::{Error, Result, send};
+use crate::execute::{Cluster, Eviction};
+use crate::model::effect::{Effect, PIN_ANNOTATION, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::machine_configs::{NTO_MARK, OTHER_FIELDS, OUR_MARK, Wanted};
+use crate::model::object::{Seen, name_of, namespace_of};
+use crate::model::pools::WORKER;
+use crate::model::sections::Content;
+use crate::model::views::{Guarded, Workload, WrittenNode};
+use crate::model::{claim, openshift};
+use crate::operator::context::Context;
+use crate::operator::events;
+use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
+
+impl Cluster for Context {
+    type Error = Error;
+
+    fn is_stale(error: &Error) -> bool {
+        error.is_stale()
+    }
+
+    fn parallelism(&self) -> usize {
+        self.config().parallelism().into()
+    }
+
+    /// Boxed, since it is as large as the largest request, and several are under way at once.
+    fn apply(&self, effect: Effect) -> impl Future<Output = Result> + Send {
+        Box::pin(apply(self, effect))
+    }
+
+    async fn pods_on(&self, node: &str) -> Result<Vec<Workload>> {
+        let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+        let step = || format!("listing the pods of Node {node}");
+        Ok(send(step, self.api::<Workload>().list(&on_node)).await?.items)
+    }
+
+    async fn evict(&self, pod: &Workload) -> Result<Eviction> {
+        // A budget answers 429, which the usual client would retry for minutes.
+        let client = self.connection.client_without_retries.clone();
+        let api = Api::<Pod>::namespaced(client, namespace_of(pod));
+        let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
+        let delete_options = Some(DeleteParams::default().preconditions(this_pod));
+        let params = EvictParams { delete_options, ..EvictParams::default() };
+        let name = format!("{}/{}", namespace_of(pod), name_of(pod));
+        match self.write(|| format!("evicting pod {name}"), api.evict(name_of(pod), &params)).await
+        {
+            Ok(_) => {
+                info!(pod = name, "evicted");
+                Ok(Eviction::Accepted)
+            }
+            Err(error) if error.is_stale() => Err(error),
+            Err(Error::Request(_, kube::Error::Api(status))) => {
+                // The budget's name is among the causes.
+                let mut causes = status.details.iter().flat_map(|details| &details.causes);
+                Ok(Eviction::Refused(
+                    causes.next().map_or(&status.message, |one| &one.message).clone(),
+                ))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+async fn apply(context: &Context, effect: Effect) -> Result {
+    let states = || context.api::<Guarded<NodeState>>();
+    let pools = || context.api::<Guarded<MachineConfigPool>>();
+    let configs = || context.api::<Guarded<NodeConfig>>();
+    match effect {
+        Effect::ConfirmPools(read) => {
+            let step = || "listing the pools".into();
+            let live = send(
+                step,
+                context.api::<MachineConfigPool>().list_metadata(&ListParams::default()),
+            )
+            .await?;
+            let live =
+                live.iter().map(|pool| ((pool.name_any(), pool.uid()), pool.metadata.generation));
+            if read == live.collect() { Ok(()) } else { Err(Error::Outdated(step())) }
+        }
+        Effect::ConfirmNoState(node) => {
+            let step = || format!("reading NodeState {node}");
+            let found = send(step, context.api::<NodeState>().get_metadata_opt(&node)).await?;
+            found.map_or(Ok(()), |_| Err(Error::Outdated(step())))
+        }
+
+        Effect::SetClaim { node, claim, cordon } => {
+            let annotations = json!({claim::ANNOTATION: claim.map(|claim| claim.annotation())});
+            let mut patch = json!({"metadata": {"annotations": annotations}});
+            if let Some(cordon) = cordon {
+                patch["spec"] = json!({"unschedulable": cordon});
+            }
+            let step = "writing the disruption claim of Node";
+            merge_as_read(context, context.api::<WrittenNode>(), step, &node, patch).await
+        }
+        Effect::SetPin { node, pin } => {
+            let patch =
+                json!({"metadata": {"uid": node.uid, "annotations": {PIN_ANNOTATION: pin}}});
+            let step = "pinning the CPU facts of Node";
+            merge(context, context.api::<WrittenNode>(), step, &node.name, patch).await
+        }
+
+        Effect::PutSection { node, content } => {
+            let object = state_with(&node, &content);
+            write_section(context, &node.name, content.section(), Patch::Apply(object)).await
+        }
+        Effect::RemoveSection { state, section } => {
+            let patch = at_version(&state, json!({"spec": {section.field(): null}}));
+            write_section(context, &state.name, section, Patch::Merge(patch)).await
+        }
+        Effect::SetPermit { state, permit } => {
+            let (step, patch) =
+                ("writing the permit of NodeState", json!({"spec": {"permit": permit}}));
+            merge_as_read(context, states(), step, &state, patch).await
+        }
+        Effect::DeleteState(state) => context.delete(&states(), &state).await,
+
+        Effect::CreateMachineConfig(wanted) => {
+            let mut config = wanted.object();
+            let cause = Cause::current().map(|cause| (TRACE_ANNOTATION.into(), cause.annotation()));
+            config.annotations_mut().extend(cause);
+            let step = || format!("creating MachineConfig {}", wanted.name);
+            context
+                .write(step, context.api().create(&PostParams::default(), &config))
+                .await
+                .map(drop)
+        }
+        Effect::UpdateMachineConfig { config, wanted, old_labels, has_more } => {
+            let patch = machine_config_patch(&wanted, &old_labels, has_more);
+            let api = context.api::<MachineConfig>();
+            merge_as_read(context, api, "updating MachineConfig", &config, patch).await
+        }
+        Effect::DeleteMachineConfig(config) => {
+            context.delete(&context.api::<MachineConfig>(), &config).await
+        }
+
+        Effect::CreatePool(pool) => {
+            let step = || format!("creating pool {}", name_of(&*pool));
+            context.write(step, context.api().create(&PostParams::default(), &*pool)).await?;
+            info!(pool = name_of(&*pool), "created a default pool");
+            Ok(())
+        }
+        Effect::FinishDefaultPools => {
+            let patch = json!({"metadata": {"annotations": {UNFINISHED_POOLS_ANNOTATION: null}}});
+            merge(context, pools(), "finishing pool", WORKER, patch).await
+        }
+
+        Effect::SetFinalizers { config, finalizers } => {
+            let patch = json!({"metadata": {"finalizers": finalizers}});
+            merge_as_read(context, configs(), "writing the finalizer of NodeConfig", &config, patch)
+                .await
+        }
+        Effect::HandOver { config, record, fields } => {
+            let (client, resource) =
+                (context.connection.client.clone(), openshift::node_config_resource());
+            let api = Api::<DynamicObject>::all_with(client, &resource);
+            let patch = json!({"metadata": {"annotations": {openshift::ANNOTATION: record}}, "spec": fields});
+            merge_as_read(context, api, "patching nodes.config.openshift.io", &config, patch)
+                .await?;
+            info!(spec = %json!(fields), "handed over to OpenShift");
+            Ok(())
+        }
+
+        Effect::SetTuningStatus(tuning, status) => {
+            context.write_status(&context.api::<Guarded<NodeTuning>>(), &tuning, &status).await
+        }
+        Effect::SetPoolStatus(pool, status) => context.write_status(&pools(), &pool, &status).await,
+        Effect::SetConfigStatus(config, status) => {
+            context.write_status(&configs(), &config, &status).await
+        }
+        Effect::Tell(event) => events::publish(event, context).await.or(Ok(())),
+    }
+}
+
+/// The API server refuses a patch that names another version than the object has.
+fn at_version(seen: &Seen, mut patch: Value) -> Value {
+    patch["metadata"]["resourceVersion"] = json!(seen.resource_version);
+    patch
+}
+
+async fn merge_as_read<K: Resource + Clone + DeserializeOwned + std::fmt::Debug>(
+    context: &Context,
+    api: Api<K>,
+    step: &str,
+    seen: &Seen,
+    patch: Value,
+) -> Result {
+    merge(context, api, step, &seen.name, at_version(seen, patch)).await
+}
+
+/// In an error, `step` is followed by the object's name.
+async fn merge<K: Resource + Clone + DeserializeOwned + std::fmt::Debug>(
+    context: &Context,
+    api: Api<K>,
+    step: &str,
+    name: &str,
+    patch: Value,
+) -> Result {
+    let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
+    context.write(|| format!("{step} {name}"), api.patch(name, &params, &patch)).await.map(drop)
+}
+
+/// Each section has a field manager of its own, so that applying one leaves the others alone.
+async fn write_section(
+    context: &Context,
+    node: &str,
+    section: Section,
+    patch: Patch<Value>,
+) -> Result {
+    let (api, section) = (context.api::<Guarded<NodeState>>(), section.field());
+    let mut params = PatchParams::apply(&format!("nodesmith-{section}"));
+    params.force = matches!(patch, Patch::Apply(_));
+    let step = || format!("writing section {section} of NodeState {node}");
+    let span = debug_span!("write", object = "NodeState", node, section);
+    context.write(step, api.patch(node, &params, &patch)).instrument(span).await.map(drop)
+}
+
+fn state_with(node: &Seen, content: &Content) -> Value {
+    let section = content.section().field();
+    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid});
+    let mut object = json!({
+        "apiVersion": NodeState::api_version(&()),
+        "kind": NodeState::kind(&()),
+        "metadata": {"name": node.name, "ownerReferences": [owner]},
+        "spec": {section: content},
+    });
+    if let Some(cause) = Cause::current() {
+        object["metadata"]["annotations"] =
+            json!({telemetry::section_annotation(section): cause.annotation()});
+    }
+    object
+}
+
+fn machine_config_patch(wanted: &Wanted, old_labels: &[String], has_more: bool) -> Value {
+    let stale = old_labels.iter().map(|key| (key, None));
+    let labels: BTreeMap<_, _> =
+        stale.chain(wanted.labels.iter().map(|(key, value)| (key, Some(value)))).collect();
+    let mut spec = json!({"kernelArguments": wanted.arguments});
+    OTHER_FIELDS.into_iter().filter(|_| has_more).for_each(|field| spec[field] = Value::Null);
+    let cause = Cause::current().map(Cause::annotation);
+    let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null, TRACE_ANNOTATION: cause});
+    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
+}

@@ -1,0 +1,100 @@
+//! The caches as one [`World`], and the changes to the parts of it that a planner has read.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+
+use crate::cluster::request::Result;
+use crate::cluster::unwatched;
+use crate::model::known::{Input, Known, ReadMark};
+use crate::model::object::Objects;
+use crate::model::views::cpu_facts_by_node;
+use crate::model::world::World;
+use crate::operator::cache::{Cache, Cached, Changes};
+use crate::operator::context::Context;
+
+/// OpenShift's objects are read, not watched.
+const OPENSHIFT_POLL: Duration = Duration::from_secs(5);
+
+pub struct Snapshot {
+    pub world: World,
+    sources: Sources,
+}
+
+/// For each input, the changes to it since just before it was copied.
+#[derive(Default)]
+struct Sources(Vec<(ReadMark, Changes)>);
+
+impl Sources {
+    fn add<T>(&mut self, changes: Changes, value: Known<T>) -> Input<T> {
+        let input = Input::new(value);
+        self.0.push((input.read_mark(), changes));
+        input
+    }
+
+    fn all<K: Cached>(&mut self, cache: &Cache<K>) -> Input<Objects<K>> {
+        self.add(cache.changes(), cache.read(Cache::all))
+    }
+
+    fn has_any<K: Cached>(&mut self, cache: &Cache<K>) -> Input<bool> {
+        let changes = cache.changes_where(|_, _, _| false);
+        let has_any = match cache.read(|cache| !cache.store().is_empty()) {
+            Known::Absent => Known::Present(false),
+            other => other,
+        };
+        self.add(changes, has_any)
+    }
+}
+
+impl Snapshot {
+    pub fn take(Context { caches, settings, .. }: &Context) -> Self {
+        let mut sources = Sources::default();
+        let world = World {
+            settings: settings.clone(),
+            nodes: sources.all(&caches.nodes),
+            states: sources.all(&caches.states),
+            tunings: sources.all(&caches.tunings),
+            configs: sources.all(&caches.configs),
+            pools: sources.all(&caches.pools),
+            machine_configs: sources.all(&caches.machine_configs),
+            cpu_facts: sources.add(
+                caches
+                    .features
+                    .changes_where(|_, before, after| before.cpu_facts() != after.cpu_facts()),
+                caches
+                    .features
+                    .read(|all| cpu_facts_by_node(&all.store().state(), &settings.namespace)),
+            ),
+            pods: sources.add(caches.pods.changes(), caches.pods.read(|all| all.store().state())),
+            mco_runs: sources.has_any(&caches.cluster_operators),
+            has_applier: sources.has_any(&caches.appliers),
+            bindings: sources.all(&caches.bindings),
+            openshift: Input::default(),
+            owns_pool_crd: Input::default(),
+        };
+        Self { world, sources }
+    }
+
+    /// Says whether the planner had asked for something that is not watched.
+    pub async fn fetch_what_was_missed(&mut self, context: &Context) -> Result<bool> {
+        let (client, world) = (&context.connection.client, &mut self.world);
+        if world.openshift.is_missed() {
+            world.openshift = Input::new(Known::found(unwatched::openshift(client).await?));
+        } else if world.owns_pool_crd.is_missed() {
+            world.owns_pool_crd = Input::present(unwatched::owns_pool_crd(client).await?);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub fn poll_interval(&self) -> Option<Duration> {
+        self.world.openshift.optional().is_ok_and(|found| found.is_some()).then_some(OPENSHIFT_POLL)
+    }
+
+    /// It lets go of the objects, so that a reconciler at rest holds no old versions in memory.
+    pub fn changes_to_what_was_read(self) -> Changes {
+        let read = self.sources.0.into_iter().filter(|(mark, _)| mark.is_set());
+        stream::select_all(read.map(|(_, changes)| changes)).boxed()
+    }
+}

@@ -1,0 +1,89 @@
+//! Starts the watch behind each cache.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use kube_runtime::watcher;
+
+use super::cache::{Cache, Cached, Caches, Changes, changes_of};
+use super::context::Context;
+use crate::model::object::component;
+use crate::model::views::Binding;
+use crate::plan::tuning;
+use crate::telemetry::Tasks;
+
+/// A page of these large objects is held in memory twice while it is decoded.
+const MAX_FEATURES_IN_A_PAGE: u32 = 20;
+const MAX_NODES_IN_A_PAGE: u32 = 100;
+
+pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
+    let page_size = match context.config().informer_page_size {
+        0 => u32::MAX,
+        size => size,
+    };
+    let pages = |most: u32| watcher::Config::default().page_size(page_size.min(most));
+    let only = |name: &str| pages(1).fields(&format!("metadata.name={name}"));
+    tasks.spawn("Nodes", always(context, |all| &all.nodes, pages(MAX_NODES_IN_A_PAGE)));
+    tasks
+        .spawn("NodeFeatures", always(context, |all| &all.features, pages(MAX_FEATURES_IN_A_PAGE)));
+    tasks.spawn("NodeFeatureRules", always(context, |all| &all.rules, pages(500)));
+    tasks.spawn("NodeTunings", always(context, |all| &all.tunings, pages(500)));
+    tasks.spawn("MachineConfigPools", always(context, |all| &all.pools, pages(500)));
+    tasks.spawn(
+        "MachineConfigs",
+        always(context, |all| &all.machine_configs, pages(MAX_FEATURES_IN_A_PAGE)),
+    );
+    tasks.spawn(
+        "ClusterOperators",
+        always(context, |all| &all.cluster_operators, only("machine-config")),
+    );
+    tasks.spawn("NodeConfigs", always(context, |all| &all.configs, only("cluster")));
+    tasks.spawn("NodeStates", always(context, |all| &all.states, pages(500)));
+    tasks.spawn(
+        "Appliers",
+        always(context, |all| &all.appliers, pages(1).labels(&component("applier"))),
+    );
+    tasks.spawn(
+        "Bindings",
+        always(context, |all| &all.bindings, pages(500).labels(Binding::SELECTOR)),
+    );
+
+    let config_changes = || changes_of(context.config.clone());
+    let wanted = |context: &Context| context.options.groups;
+    tasks.spawn(
+        "NodeFeatureGroups",
+        on_demand(context, |all| &all.groups, pages(500), config_changes(), wanted),
+    );
+    let wanted =
+        |context: &Context| context.config().restrictions.node_feature_namespace_selector.is_some();
+    tasks.spawn(
+        "Namespaces",
+        on_demand(context, |all| &all.namespaces, pages(500), config_changes(), wanted),
+    );
+    let changes = context.caches.tunings.changes();
+    let scheduled = pages(MAX_NODES_IN_A_PAGE).fields("spec.nodeName!=");
+    let wanted =
+        |context: &Context| tuning::needs_pods(&context.settings, &context.caches.tunings.all());
+    tasks.spawn("Pods", on_demand(context, |all| &all.pods, scheduled, changes, wanted));
+}
+
+fn always<K: Cached>(
+    context: &Arc<Context>,
+    cache: fn(&Caches) -> &Cache<K>,
+    config: watcher::Config,
+) -> BoxFuture<'static, ()> {
+    on_demand(context, cache, config, Box::pin(futures::stream::pending()), |_| true)
+}
+
+fn on_demand<K: Cached>(
+    context: &Arc<Context>,
+    cache: fn(&Caches) -> &Cache<K>,
+    config: watcher::Config,
+    changes: Changes,
+    wanted: fn(&Context) -> bool,
+) -> BoxFuture<'static, ()> {
+    let context = context.clone();
+    Box::pin(async move {
+        cache(&context.caches).fill(&context.connection, config, changes, || wanted(&context)).await
+    })
+}

@@ -1,0 +1,82 @@
+//! The one budget for reboots, kubelet restarts and static-pod restarts. It is the last gate.
+
+use std::collections::HashMap;
+
+use crate::message::some_of;
+use crate::model::claim::Phase;
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::outcome::Wait;
+
+/// A set of nodes of which only so many may be unavailable.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Group<'a> {
+    Pool(&'a str),
+    /// Workers in no pool.
+    Unpooled,
+    ControlPlane,
+    /// Nodes that make a change which is tried on one at a time.
+    OneAtATime,
+}
+
+pub struct Budget<'a> {
+    /// A group that is not here has a limit of one.
+    limits: HashMap<Group<'a>, usize>,
+    unavailable: HashMap<Group<'a>, Vec<&'a str>>,
+}
+
+impl<'a> Budget<'a> {
+    /// Counts the nodes that are unavailable, whoever made them so.
+    pub fn new(fleet: &Fleet<'a>) -> Self {
+        let limits = fleet.pools.iter().map(|(name, one)| (Group::Pool(name), one.max_unavailable));
+        let mut budget = Self { limits: limits.collect(), unavailable: HashMap::new() };
+        for machine in &fleet.machines {
+            budget.count(machine, counted_in(machine));
+        }
+        budget
+    }
+
+    /// Counts the node as unavailable, if each of its groups has room for that.
+    pub fn admit(&mut self, machine: &Machine<'a>, one_at_a_time: bool) -> Result<(), Wait> {
+        let (mut groups, counted) = (groups(machine, one_at_a_time), counted_in(machine));
+        for group in &groups {
+            let out = self.unavailable.get(group).map_or(&[][..], Vec::as_slice);
+            let limit = *self.limits.get(group).unwrap_or(&1);
+            if out.len() + usize::from(!counted.contains(group)) > limit {
+                let rule = match group {
+                    Group::Pool(_) => format!("maxUnavailable is {limit}"),
+                    Group::Unpooled => "nodes in no pool go one at a time".into(),
+                    Group::ControlPlane => "control-plane nodes go one at a time".into(),
+                    Group::OneAtATime => "this change is made on one node at a time".into(),
+                };
+                let message = format!("{rule}, and unavailable now: [{}]", some_of(out));
+                return Err(Wait::in_progress("WaitingForBudget", message));
+            }
+        }
+        groups.retain(|group| !counted.contains(group));
+        self.count(machine, groups);
+        Ok(())
+    }
+
+    fn count(&mut self, machine: &Machine<'a>, groups: Vec<Group<'a>>) {
+        for group in groups {
+            self.unavailable.entry(group).or_default().push(machine.name());
+        }
+    }
+}
+
+fn groups<'a>(machine: &Machine<'a>, one_at_a_time: bool) -> Vec<Group<'a>> {
+    let is_control_plane = machine.node.is_control_plane();
+    let pool = machine.pool.map(Group::Pool).or((!is_control_plane).then_some(Group::Unpooled));
+    let others = [(is_control_plane, Group::ControlPlane), (one_at_a_time, Group::OneAtATime)];
+    let others = others.into_iter().filter_map(|(is_in, group)| is_in.then_some(group));
+    pool.into_iter().chain(others).collect()
+}
+
+/// The groups in which the node is unavailable already.
+fn counted_in<'a>(machine: &Machine<'a>) -> Vec<Group<'a>> {
+    let started = machine.claim.as_ref().filter(|claim| claim.phase != Phase::Reserved);
+    match machine.is_unavailable() {
+        true => groups(machine, started.is_some_and(|claim| claim.one_at_a_time)),
+        false => Vec::new(),
+    }
+}

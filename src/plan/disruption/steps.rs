@@ -1,0 +1,101 @@
+//! The requests behind each step of a disruption. Each applies only to the version that was read.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::phase::Step;
+use crate::api::{Permit, Section};
+use crate::model::claim::{Claim, Phase};
+use crate::model::effect::Effect;
+use crate::model::fleet::Machine;
+use crate::model::object::{ObjectId, Seen};
+use crate::model::outcome::{Change, Drain, Scope};
+use crate::model::sections::Impact;
+use crate::telemetry::Cause;
+
+pub fn reserve(machine: &Machine, claim: Claim) -> Change {
+    change(machine, Some(claim.section), vec![set_claim(machine, Some(claim), None)])
+}
+
+/// Takes away a permit that no claim stands behind. The first write only shows that the Node is as
+/// it was read, since a cache may show a new permit before its claim.
+pub fn revoke(machine: &Machine) -> Change {
+    let claim = machine.claim.clone();
+    change(machine, None, vec![set_claim(machine, claim, None), set_permit(machine, None)])
+}
+
+/// `None` if the step takes no request.
+pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Option<Change> {
+    let (section, drains) = (claim.section, Impact::of(claim.section).drains());
+    let is_cordoned = machine.node.health.is_cordoned;
+    // Once someone has lifted our cordon, the next one is theirs.
+    let kept = Claim { cordoned: claim.cordoned && is_cordoned, ..claim.clone() };
+    let tell =
+        |reason, message: &str| Effect::Tell(ObjectId::of(machine.node).normal(reason, message));
+    let has_started = claim.phase != Phase::Reserved;
+    let mut effects = Vec::new();
+    let mut drain = None;
+    if has_started && !matches!(step, Step::Stay | Step::Drain) {
+        effects.push(set_permit(machine, None));
+    }
+    match step {
+        Step::Stay if claim.phase != Phase::Permitted && machine.has_permit() => {
+            return Some(revoke(machine));
+        }
+        Step::Stay if kept == *claim => return None,
+        Step::Stay => effects.push(set_claim(machine, Some(kept), None)),
+        Step::Enter(phase) => effects.push(set_claim(machine, Some(kept.enter(phase, now)), None)),
+        Step::Start => {
+            let cordoned = kept.cordoned || drains && !is_cordoned;
+            let draining = kept.enter(Phase::Draining, now);
+            let next = Claim { started: Some(now), cordoned, boot_id: None, ..draining };
+            effects.push(set_claim(machine, Some(next), cordoned.then_some(true)));
+            let message = format!("draining the node for a change of {}", section.field());
+            effects.extend(drains.then(|| tell("Draining", &message)));
+        }
+        Step::Drain => {
+            let (node, started) = (machine.name().into(), claim.started.unwrap_or(now));
+            drain = drains.then_some(Drain { node, started });
+            // A Node that lags behind its host could not show a later boot.
+            let boot_id = machine.status(section).and_then(|status| status.boot_id.clone());
+            let boot_id = boot_id.filter(|boot| *boot == machine.node.health.boot_id);
+            let revision = machine.revision(section)?.to_owned();
+            let message = format!("the host may apply revision {revision} of {}", section.field());
+            // The claim goes first: it fails if the cordon was lifted, and no permit is ever unrecorded.
+            effects.extend([
+                set_claim(
+                    machine,
+                    Some(Claim { boot_id, ..kept.enter(Phase::Permitted, now) }),
+                    None,
+                ),
+                set_permit(machine, Some(Permit { section, revision, time: Time(now) })),
+                tell("DisruptionPermitted", &message),
+            ]);
+        }
+        Step::Release => {
+            effects.push(set_claim(machine, None, kept.cordoned.then_some(false)));
+            let message = "the node no longer counts against maxUnavailable";
+            effects.extend(has_started.then(|| tell("DisruptionOver", message)));
+        }
+    }
+    Some(Change { drain, ..change(machine, Some(section), effects) })
+}
+
+/// It belongs in the trace of the change that the node is to take, however long ago that was.
+fn change(machine: &Machine, section: Option<Section>, effects: Vec<Effect>) -> Change {
+    let cause = section.zip(machine.state).and_then(|(section, state)| {
+        Cause::of_section(&state.metadata.annotations, section.field())
+    });
+    Change { scope: Scope::node(machine), cause, effects, ..Change::default() }
+}
+
+fn set_claim(machine: &Machine, claim: Option<Claim>, cordon: Option<bool>) -> Effect {
+    Effect::SetClaim { node: Seen::of(machine.node), claim, cordon }
+}
+
+fn set_permit(machine: &Machine, permit: Option<Permit>) -> Effect {
+    match machine.state {
+        Some(state) => Effect::SetPermit { state: Seen::of(state), permit },
+        None => Effect::ConfirmNoState(machine.name().into()),
+    }
+}

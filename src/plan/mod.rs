@@ -1,0 +1,50 @@
+//! The host half's decisions. Each planner is a pure function from one snapshot of the cluster to
+//! effects, problems and a time to wake. Planners never call each other: one sees what another has
+//! done in a later snapshot.
+
+mod default_pools;
+mod disruption;
+pub mod drain;
+mod kubelet;
+mod machine_configs;
+pub mod node_config;
+mod node_states;
+mod releases;
+mod rollout;
+pub mod tuning;
+
+use k8s_openapi::jiff::Timestamp;
+
+pub use default_pools::default_pool;
+
+use crate::model::known::Unknown;
+use crate::model::outcome::{Memory, Outcome};
+use crate::model::world::World;
+
+/// One reconciler's decisions.
+#[derive(Clone, Copy)]
+pub struct Planner {
+    /// As in metrics and traces.
+    pub name: &'static str,
+    decide: fn(&World, &Memory, Timestamp) -> Result<Outcome, Unknown>,
+    /// Whether only the release that manages hosts runs it.
+    is_exclusive: bool,
+}
+
+/// In the order that their results feed each other.
+pub const PLANNERS: [Planner; 5] = [
+    Planner { name: "releases", decide: releases::plan, is_exclusive: false },
+    Planner { name: "pools", decide: default_pools::plan, is_exclusive: true },
+    Planner { name: "tuning", decide: tuning::plan, is_exclusive: true },
+    Planner { name: "latency", decide: node_config::plan, is_exclusive: true },
+    Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },
+];
+
+impl Planner {
+    pub fn plan(&self, world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+        if self.is_exclusive && !releases::manages_hosts(world)? {
+            return Ok(Outcome { pools: Some(Vec::new()), ..Outcome::default() });
+        }
+        (self.decide)(world, memory, now)
+    }
+}

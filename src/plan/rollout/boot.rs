@@ -1,0 +1,47 @@
+//! Gives each node its pool's arguments, once they have stayed the same for the settle time.
+
+use std::collections::HashMap;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::Section;
+use crate::model::fleet::{Fleet, Target};
+use crate::model::outcome::{Change, Memory, Outcome, Scope, Settling};
+use crate::model::sections::Content;
+use crate::model::world::Settings;
+use crate::plan::node_states;
+
+/// Gives the arguments that are not in their NodeStates yet, by node. A successor waits anew.
+pub fn plan(
+    fleet: &Fleet,
+    memory: &Memory,
+    settings: &Settings,
+    now: Timestamp,
+    outcome: &mut Outcome,
+) -> HashMap<String, Settling> {
+    let mut settling = HashMap::new();
+    for machine in &fleet.machines {
+        let Target::Change(boot) = fleet.target(machine) else { continue };
+        let unchanged = memory.settling.get(machine.name()).filter(|known| known.boot == boot);
+        let coming = unchanged.cloned().unwrap_or(Settling {
+            boot,
+            since: now,
+            cause: memory.cause.clone(),
+        });
+        match coming.end(settings) {
+            Some(end) if end <= now => {
+                let section = (Section::Boot, coming.boot.clone().map(Content::Boot));
+                outcome.changes.push(Change {
+                    scope: Scope::node(machine),
+                    cause: coming.cause.clone(),
+                    effects: node_states::effects(machine, &[section]),
+                    ..Change::default()
+                });
+            }
+            Some(end) => outcome.wake_by(end),
+            None => {}
+        }
+        settling.insert(machine.name().into(), coming);
+    }
+    settling
+}

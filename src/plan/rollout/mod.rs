@@ -1,0 +1,78 @@
+//! Takes each pool's kernel arguments to its nodes, admits disruptions, and reports on the pools.
+
+mod boot;
+mod status;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+
+use super::disruption::{self, Order, Situation, Step};
+use crate::api::MachineConfig;
+use crate::model::effect::Effect;
+use crate::model::fleet::Fleet;
+use crate::model::known::Unknown;
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::object::{ObjectId, name_of};
+use crate::model::outcome::{Memory, Outcome};
+use crate::model::problem::{Problem, Reason};
+use crate::model::render;
+use crate::model::world::World;
+use status::Report;
+
+pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+    let (api, has_applier) = (world.machine_config_api()?, *world.has_applier.required()?);
+    if *world.mco_runs.required()? {
+        return Ok(leave_to_mco(api.as_ref(), has_applier));
+    }
+    let mut outcome = Outcome::default();
+    let settings = &*world.settings;
+    let fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref());
+    let settling = match has_applier {
+        true => boot::plan(&fleet, memory, settings, now, &mut outcome),
+        false => Default::default(),
+    };
+    let order = Order::new(&fleet);
+    let situation = Situation { fleet: &fleet, order, has_applier, settings, settling: &settling };
+    let steps = disruption::plan(&situation, now, &mut outcome);
+    // A pool may have been paused, or given another budget, behind the cache's back.
+    if let Some(api) = api.as_ref().filter(|_| steps.values().any(|step| *step == Step::Start)) {
+        let pools = api.pool_objects.iter();
+        let read = pools.map(|pool| ((pool.name_any(), pool.uid()), pool.meta().generation));
+        outcome.guard = Some(Effect::ConfirmPools(read.collect()));
+    }
+    for pool in fleet.pools.values() {
+        let error = pool.rendered.as_ref().err();
+        outcome
+            .problems
+            .extend(error.map(|error| render_problem(ObjectId::of(pool.object), error)));
+    }
+    Report { situation: &situation, steps: &steps, memory, now }.add_to(&mut outcome);
+    outcome.settling = settling;
+    Ok(outcome)
+}
+
+fn leave_to_mco(api: Option<&MachineConfigApi>, has_applier: bool) -> Outcome {
+    let mut outcome = Outcome { pools: Some(Vec::new()), ..Outcome::default() };
+    let message = "nodesmith's rollout is off, since the Machine Config Operator runs";
+    for (api, pool) in
+        api.into_iter().flat_map(|api| api.pool_objects.iter().map(move |one| (api, &**one)))
+    {
+        outcome
+            .events
+            .extend(has_applier.then(|| ObjectId::of(pool).normal("RolloutOff", message)));
+        let error = render::merge(name_of(pool), api).err();
+        outcome.problems.extend(error.map(|error| render_problem(ObjectId::of(pool), &error)));
+    }
+    outcome
+}
+
+/// On the MachineConfig that is at fault, or else on the pool.
+fn render_problem(pool: ObjectId, error: &render::Error) -> Problem {
+    match error {
+        render::Error::Config { name, fault } => {
+            let message = format!("pool {} is degraded: {fault}", pool.name);
+            Problem::new(ObjectId::named::<MachineConfig>(name), Reason::RenderFailed, message)
+        }
+        other => Problem::new(pool, Reason::RenderFailed, other.to_string()),
+    }
+}

@@ -1,0 +1,193 @@
+//! A pool's counts and conditions, as OpenShift's Machine Config Operator fills them.
+
+use std::collections::HashMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{MachineConfigPoolStatus, PoolCondition, Section, SectionState};
+use crate::message::some_of;
+use crate::model::conditions::Conditions;
+use crate::model::effect::Effect;
+use crate::model::fleet::{Machine, Pool};
+use crate::model::object::{ObjectId, Seen};
+use crate::model::outcome::{DRAIN_BLOCKED, DrainProgress, Memory, Outcome, Scope, Wait, Waiting};
+use crate::model::problem::Reason;
+use crate::plan::disruption::{Situation, Step, Steps};
+
+/// What one pass has found, to be told pool by pool.
+pub struct Report<'a> {
+    pub situation: &'a Situation<'a>,
+    pub steps: &'a Steps<'a>,
+    pub memory: &'a Memory,
+    pub now: Timestamp,
+}
+
+/// The nodes that wait for a reboot, by name.
+type Waits<'a> = HashMap<&'a str, &'a Waiting>;
+
+impl Report<'_> {
+    pub fn add_to(&self, outcome: &mut Outcome) {
+        let for_boot = outcome.waiting.iter().filter(|one| one.section == Section::Boot);
+        let waits = for_boot.map(|one| (&*one.node, one)).collect();
+        let mut statuses = Vec::new();
+        for (name, pool) in &self.situation.fleet.pools {
+            // A status from the time of an applier is kept true after it.
+            if !self.situation.has_applier && pool.object.status.is_none() {
+                continue;
+            }
+            let status = self.status(name, pool, &waits);
+            if pool.object.status.as_ref() != Some(&status) {
+                outcome.reports.push(Effect::SetPoolStatus(Seen::of(pool.object), status.clone()));
+            }
+            for condition in status.conditions.iter().filter(|one| one.status == "True") {
+                let reason = match (&*condition.type_, &*condition.reason) {
+                    ("Degraded", _) => "Degraded",
+                    (_, DRAIN_BLOCKED) => DRAIN_BLOCKED,
+                    _ => continue,
+                };
+                outcome.events.push(ObjectId::of(pool.object).warning(reason, &condition.message));
+            }
+            statuses.push((name.to_string(), status));
+        }
+        outcome.pools = Some(statuses);
+    }
+
+    fn status(&self, name: &str, pool: &Pool, waits: &Waits) -> MachineConfigPoolStatus {
+        let fleet = self.situation.fleet;
+        let members: Vec<_> =
+            fleet.machines.iter().filter(|machine| machine.pool == Some(name)).collect();
+        let (updated, behind): (Vec<&Machine>, Vec<_>) =
+            members.iter().partition(|machine| fleet.is_updated(machine));
+        let failures: Vec<_> = members.iter().filter_map(|machine| self.failure(machine)).collect();
+        let before = pool.object.status.clone().unwrap_or_default();
+        let previous: Vec<_> = before.conditions.iter().filter_map(standard).collect();
+        let generation = pool.object.metadata.generation;
+        let conditions = Conditions { previous: &previous, generation, now: self.now };
+
+        let reached = pool.rendered.as_ref().ok().filter(|_| behind.is_empty());
+        let (is_moving, reason, message) = match &pool.rendered {
+            Err(error) => (false, Reason::RenderFailed.name(), error.to_string()),
+            Ok(rendered) if behind.is_empty() => (
+                false,
+                "AsExpected",
+                format!("all nodes are updated with {}", rendered.configuration.name),
+            ),
+            Ok(rendered) => {
+                let Wait { is_progress: is_moving, reason, message: detail, .. } =
+                    self.progress(&members, &behind, waits);
+                let (done, all, name) =
+                    (updated.len(), members.len(), &rendered.configuration.name);
+                (
+                    is_moving,
+                    reason,
+                    format!("{done} of {all} nodes are updated with {name}; {detail}"),
+                )
+            }
+        };
+        let of_render =
+            pool.rendered.as_ref().err().map(|error| (Reason::RenderFailed, error.to_string()));
+        let of_nodes = (!failures.is_empty()).then(|| (Reason::NodeFailed, some_of(&failures)));
+        let degraded = |type_, problem: Option<&(Reason, String)>| match problem {
+            Some((reason, message)) => conditions.make(type_, true, reason.name(), message),
+            None => conditions.make(type_, false, "AsExpected", "nothing has failed"),
+        };
+        let made = [
+            conditions.make("Updated", reached.is_some(), reason, &message),
+            conditions.make("Updating", is_moving, reason, &message),
+            degraded("Degraded", of_render.as_ref().or(of_nodes.as_ref())),
+            degraded("NodeDegraded", of_nodes.as_ref()),
+            degraded("RenderDegraded", of_render.as_ref()),
+        ];
+        let count = |count: usize| Some(count as i32);
+        MachineConfigPoolStatus {
+            observed_generation: generation,
+            configuration: reached.map(|one| one.configuration.clone()).or(before.configuration),
+            machine_count: count(members.len()),
+            updated_machine_count: count(updated.len()),
+            ready_machine_count: count(updated.iter().filter(|one| !one.is_unavailable()).count()),
+            unavailable_machine_count: count(
+                members.iter().filter(|one| one.is_unavailable()).count(),
+            ),
+            degraded_machine_count: count(failures.len()),
+            conditions: made.map(for_pool).into(),
+        }
+    }
+
+    fn failure(&self, machine: &Machine) -> Option<String> {
+        let name = machine.name();
+        if let Some(unreadable) = &machine.unreadable {
+            return Some(format!("node {name}: {unreadable}"));
+        }
+        let section = machine.claim.as_ref().map_or(Section::Boot, |claim| claim.section);
+        let failed = machine.status(section).filter(|status| {
+            matches!(status.state, SectionState::Failed | SectionState::Unsupported)
+        });
+        if let Some(status) = failed {
+            return Some(format!("node {name}: {}", status.message));
+        }
+        let settings = self.situation.settings;
+        let claim = machine.claim.as_ref().filter(|claim| claim.is_overdue(settings, self.now))?;
+        // After an outage of the operator, a phase may be overdue and end in this very pass.
+        let has_failed =
+            |(scope, _): &(Scope, _)| [Scope::Cluster, Scope::node(machine)].contains(scope);
+        let is_stuck = self.steps.get(name) == Some(&Step::Stay)
+            || self.memory.drains.contains_key(name)
+            || self.memory.failures.iter().any(has_failed);
+        is_stuck.then(|| claim.describe_overdue(name, settings))
+    }
+
+    /// What the pool is doing, or the gate that its nodes have come furthest to.
+    fn progress(&self, members: &[&Machine], behind: &[&Machine], waits: &Waits) -> Wait {
+        let drains = |pick: fn(&DrainProgress) -> &Vec<String>| {
+            some_of(members.iter().filter_map(|machine| {
+                let pods = pick(self.memory.drains.get(machine.name())?);
+                let describe =
+                    || format!("the drain of {} waits for {}", machine.name(), some_of(pods));
+                (!pods.is_empty()).then(describe)
+            }))
+        };
+        let (blocked, leaving) = (drains(|left| &left.blocked), drains(|left| &left.leaving));
+        let working = members.iter().filter(|one| one.claim.is_some()).map(|one| one.name());
+        let working = some_of(working);
+        let waiting = || behind.iter().filter_map(|machine| waits.get(machine.name()));
+        let furthest = waiting().max_by_key(|one| (one.wait.is_progress, one.gates_passed));
+        if !self.situation.has_applier {
+            Wait::held("NoApplier", "set the Helm value applier.enabled=true to roll it out")
+        } else if !blocked.is_empty() {
+            Wait::in_progress(DRAIN_BLOCKED, blocked)
+        } else if !leaving.is_empty() {
+            Wait::in_progress("Draining", leaving)
+        } else if !working.is_empty() {
+            Wait::in_progress("Applying", format!("working on {working}"))
+        } else if let Some(Waiting { wait, .. }) = furthest {
+            let alike = waiting().filter(|one| one.wait.message == wait.message);
+            let nodes = some_of(alike.map(|one| &one.node));
+            Wait { message: format!("waiting on {nodes}: {}", wait.message), ..wait.clone() }
+        } else if let Some(next) =
+            behind.iter().find(|one| one.is(Section::Boot, SectionState::Pending))
+        {
+            Wait::in_progress("Applying", format!("working on {}", next.name()))
+        } else {
+            let nodes = some_of(behind.iter().map(|one| one.name()));
+            Wait::in_progress("Stalled", format!("not updated: {nodes}"))
+        }
+    }
+}
+
+fn standard(condition: &PoolCondition) -> Option<Condition> {
+    Some(Condition {
+        type_: condition.type_.clone(),
+        status: condition.status.clone(),
+        last_transition_time: condition.last_transition_time.clone()?,
+        reason: String::new(),
+        message: String::new(),
+        observed_generation: None,
+    })
+}
+
+fn for_pool(condition: Condition) -> PoolCondition {
+    let Condition { type_, status, reason, message, observed_generation, .. } = condition;
+    let last_transition_time = Some(condition.last_transition_time);
+    PoolCondition { type_, status, reason, message, last_transition_time, observed_generation }
+}

@@ -1,0 +1,220 @@
+//! NodeTunings, nodes and pools in; MachineConfig edits, pins and findings out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
+use super::pins::{self, Resolver};
+use super::pool::{self, Member, PoolChange, PoolPlanner};
+use super::runtime::RuntimePlanner;
+use super::select::{self, Route, Rule};
+use super::status::Findings;
+use crate::api::{ManagementState, NodeTuning, Recommendation};
+use crate::message::some_of;
+use crate::model::effect::Effect;
+use crate::model::machine_configs::is_ours;
+use crate::model::object::name_of;
+use crate::model::pools::{Membership, Pools};
+use crate::model::problem::Reason;
+use crate::plan::machine_configs::Edit;
+use crate::profiles::{Error, Mistake};
+
+#[derive(Default)]
+pub struct Decision<'a> {
+    pub pools: Vec<PoolChange<'a>>,
+    /// The writes to each NodeState.
+    pub states: Vec<Vec<Effect>>,
+    pub findings: Findings,
+}
+
+pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
+    static NO_POOLS: std::sync::LazyLock<Pools> = std::sync::LazyLock::new(Pools::default);
+    let mut plan = Decision::default();
+    let tunings = select::in_force(observed.tunings);
+    let pools = observed.api.map_or(&*NO_POOLS, |api| &api.pools);
+    let catalog = check::catalog(&tunings);
+    check::check_profiles(&tunings, &catalog, &mut plan.findings);
+    let resolver = Resolver::new(&catalog);
+    let rules = select::rules(&tunings, pools);
+    for rule in &rules {
+        check_rule(rule, &resolver, observed, &mut plan.findings);
+    }
+    let by_pool = survey(observed, &rules, pools, &resolver, &mut plan.findings);
+    for tuning in tunings.iter().filter(|_| observed.api.is_none()) {
+        let message = "the cluster has no MachineConfig API; install its CRDs with the Helm value machineConfigAPI.install=true";
+        plan.findings.degraded(
+            name_of(*tuning),
+            Reason::MachineConfigApiMissing,
+            message.to_owned(),
+        );
+    }
+    // There is no telling which pools an object bears on if it cannot be read at all.
+    if let Some((unreadable, invalid)) =
+        observed.tunings.iter().find_map(|one| Some((name_of(&**one), one.0.as_ref().err()?)))
+    {
+        for tuning in observed.tunings {
+            let message =
+                format!("nothing is written until NodeTuning {unreadable} is fixed: {invalid}");
+            plan.findings.degraded(name_of(&**tuning), Reason::InvalidConfiguration, message);
+        }
+        return plan;
+    }
+    if let Some(states) = observed.states {
+        let is_misled = |rule: &Recommendation| {
+            bad_labels(rule).next().is_some()
+                || !pools.invalid_taking(&rule.machine_config_labels).is_empty()
+        };
+        let held = tunings.iter().filter(|tuning| {
+            tuning.spec.management_state == Some(ManagementState::Unmanaged)
+                || tuning.spec.recommend.iter().any(is_misled)
+        });
+        let planner = RuntimePlanner {
+            states,
+            resolver: &resolver,
+            held: held.map(|one| name_of(*one)).collect(),
+        };
+        plan.states = planner.plan(by_pool.values().flatten(), &mut plan.findings);
+    }
+    let Some(api) = observed.api else { return plan };
+
+    let frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
+    let is_wanted = |pool: &str| {
+        frozen.contains(pool)
+            || pools.invalid.contains_key(pool)
+            || rules.iter().any(|rule| rule.pools.contains(&pool))
+    };
+    let mut unwanted_pins = Vec::new();
+    for (pool, members) in &by_pool {
+        if pool.is_some_and(|pool| !is_wanted(pool)) || tunings.is_empty() {
+            unwanted_pins.extend(
+                members.iter().map(|member| member.host.node).filter(|node| pins::is_pinned(node)),
+            );
+        }
+    }
+    for name in pools.names().filter(|name| is_wanted(name) && !frozen.contains(name)) {
+        let members = by_pool.get(&Some(name)).map_or(&[][..], Vec::as_slice);
+        let adopts = observed.settings.adopt_nto_machine_configs;
+        let planner =
+            PoolPlanner { name, members, rules: &rules, api, adopts, findings: &mut plan.findings };
+        plan.pools.extend(planner.plan());
+    }
+    for config in api.configs().filter(|config| is_ours(config)) {
+        if let Some(pool) = pool::named_by(name_of(config)).filter(|pool| !is_wanted(pool)) {
+            plan.pools.push(PoolChange {
+                pool,
+                edit: Some(Edit::prune(config)),
+                ..PoolChange::default()
+            });
+        }
+    }
+    // Nodes of a disabled pool count as another's for now, and keep their pins for its return.
+    if !unwanted_pins.is_empty() && pools.invalid.is_empty() {
+        plan.pools.push(PoolChange {
+            pins: unwanted_pins.into_iter().map(|node| (node, None)).collect(),
+            ..PoolChange::default()
+        });
+    }
+    plan
+}
+
+/// The rules of an unmanaged NodeTuning may change, and those with invalid labels lead nowhere.
+/// Only its status still says which MachineConfigs came from it, so that list is carried forward.
+fn frozen_pools<'a>(
+    tunings: &[&'a NodeTuning],
+    rules: &[Rule],
+    findings: &mut Findings,
+) -> BTreeSet<&'a str> {
+    let mut frozen = BTreeSet::new();
+    for tuning in tunings {
+        let owner = name_of(*tuning);
+        let is_unmanaged = tuning.spec.management_state == Some(ManagementState::Unmanaged);
+        let has_bad_labels =
+            tuning.spec.recommend.iter().any(|rule| bad_labels(rule).next().is_some());
+        for pool in tuning
+            .status
+            .iter()
+            .flat_map(|status| &status.pools)
+            .filter(|pool| pool.machine_config.is_some())
+        {
+            let leading = || rules.iter().filter(|rule| rule.pools.contains(&pool.name.as_str()));
+            if is_unmanaged || has_bad_labels && leading().all(|rule| rule.owner() != owner) {
+                frozen.insert(pool.name.as_str());
+                findings.pool(owner, pool.clone());
+                let state = if is_unmanaged { "is Unmanaged" } else { "has invalid labels" };
+                for other in leading().filter(|rule| rule.owner() != owner) {
+                    findings.warning(
+                        other.owner(),
+                        format!(
+                            "pool {} is left as it is while NodeTuning {owner} {state}",
+                            pool.name
+                        ),
+                    );
+                }
+            }
+        }
+    }
+    frozen
+}
+
+/// Finds each node's pool, rule and result, and reports what concerns single nodes.
+fn survey<'a, 'r>(
+    observed: &Observed<'a>,
+    rules: &'r [Rule<'a>],
+    pools: &'a Pools,
+    resolver: &Resolver,
+    findings: &mut Findings,
+) -> BTreeMap<Option<&'a str>, Vec<Member<'a, 'r>>> {
+    let mut by_pool = BTreeMap::<_, Vec<_>>::new();
+    let mut contested = BTreeMap::<_, Vec<_>>::new();
+    for host in observed.hosts {
+        let membership = pools.of_node(|key| host.node.label(key));
+        let choice = select::choose(rules, host, &membership);
+        let result =
+            choice.map(|choice| (choice, resolver.on_node(&choice.rule.written.profile, host)));
+        by_pool.entry(membership.pool()).or_default().push(Member { host, result });
+        if let Membership::Contested(pools) = membership {
+            contested.entry(pools).or_default().push(host.node.name());
+        }
+    }
+    for (pools, nodes) in contested {
+        let message = format!(
+            "the pools {} all select {}, so none of them gets it; let only one select it",
+            some_of(&pools),
+            some_of(nodes)
+        );
+        for rule in rules.iter().filter(|rule| rule.pools.iter().any(|pool| pools.contains(pool))) {
+            findings.degraded(rule.owner(), Reason::NodeInSeveralPools, message.clone());
+        }
+    }
+    // For each rule, whether its profile worked on some node, and its first error.
+    let mut by_rule = BTreeMap::<_, (bool, Option<&Mistake>)>::new();
+    let mut described = BTreeSet::new();
+    for (pool, members) in &by_pool {
+        let results = || members.iter().filter_map(|member| member.result.as_ref());
+        let has_machine_config =
+            results().any(|(choice, _)| pool.is_some_and(|pool| choice.asks_for_config_of(pool)));
+        for (choice, on_node) in results().filter(|(choice, _)| choice.route != Route::Undecided) {
+            let (worked, error) = by_rule.entry(choice.rule.rank()).or_default();
+            match &*on_node.resolution {
+                Ok(resolved) => {
+                    *worked = true;
+                    let is_idle = !has_machine_config && choice.route == Route::Direct;
+                    if described.insert((
+                        choice.rule.rank(),
+                        std::rc::Rc::as_ptr(&on_node.resolution),
+                        is_idle,
+                    )) {
+                        describe_profile(choice.rule, resolved, is_idle, observed, findings);
+                    }
+                }
+                Err(Error::Invalid(problem)) => _ = error.get_or_insert(problem),
+                Err(Error::NeedsCpuFacts) => {}
+            }
+        }
+    }
+    for ((_, owner, _), result) in by_rule {
+        if let (false, Some(problem)) = result {
+            findings.invalid(owner, problem.into());
+        }
+    }
+    by_pool
+}

@@ -1,0 +1,320 @@
+//! The decision for one pool. Whatever is in doubt leaves its MachineConfig as it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pins::{self, NodeResult};
+use super::select::{Choice, NodeFacts, Route, Rule};
+use super::status::Findings;
+use crate::api::{MachineConfig, NodeTuning, PoolTuning};
+use crate::message::{shorten, some_of};
+use crate::model::effect::PIN_ANNOTATION;
+use crate::model::machine_configs::{self, MachineConfigApi, Wanted, is_ours};
+use crate::model::object::name_of;
+use crate::model::problem::Reason;
+use crate::model::views::NodeView;
+use crate::plan::machine_configs::{Edit, difference};
+use crate::profiles::Error;
+
+const OUR_PREFIX: &str = "50-nodesmith-";
+const NTO_PREFIX: &str = "50-nto-";
+
+/// The pool whose tuning a MachineConfig of this name holds.
+pub fn named_by(machine_config: &str) -> Option<&str> {
+    machine_config.strip_prefix(OUR_PREFIX).or(machine_config.strip_prefix(NTO_PREFIX))
+}
+
+/// The writes for one pool.
+#[derive(Default)]
+pub struct PoolChange<'a> {
+    pub pool: &'a str,
+    /// The NodeTuning that asks for them, if one still does.
+    pub tuning: Option<&'a NodeTuning>,
+    /// New values of the pin annotation, where `None` removes it.
+    pub pins: Vec<(&'a NodeView, Option<String>)>,
+    pub edit: Option<Edit<'a>>,
+}
+
+/// A node of a pool.
+pub struct Member<'a, 'r> {
+    pub host: &'a NodeFacts<'a>,
+    /// The rule that chose its profile, if any did, and what that profile comes to.
+    pub result: Option<(Choice<'a, 'r>, NodeResult)>,
+}
+
+/// Decides on the MachineConfig of one pool.
+pub struct PoolPlanner<'a, 'r> {
+    pub name: &'a str,
+    /// Sorted by name.
+    pub members: &'r [Member<'a, 'r>],
+    pub rules: &'r [Rule<'a>],
+    pub api: &'a MachineConfigApi<'a>,
+    pub adopts: bool,
+    pub findings: &'r mut Findings,
+}
+
+/// Why the pool is left alone. `None` if there is nothing to report, or it was reported earlier.
+type Held = Option<(Reason, String)>;
+
+impl<'a, 'r> PoolPlanner<'a, 'r> {
+    pub fn plan(mut self) -> Option<PoolChange<'a>> {
+        let choices = || self.members.iter().filter_map(|member| Some(member.result.as_ref()?.0));
+        let winning_rule = choices()
+            .filter(|choice| choice.asks_for_config_of(self.name))
+            .map(|choice| choice.rule)
+            .min_by_key(|rule| rule.rank());
+        let owners: BTreeSet<_> = choices().map(|choice| choice.rule.owner()).collect();
+        let current = self.ours();
+        let Some(rule) = winning_rule else {
+            self.report_unchosen(current);
+            return None;
+        };
+        let change = self.change(rule, current).inspect_err(|held| {
+            let Some((reason, message)) = held else { return };
+            // A refused rule also shuts out the rules behind it.
+            let leading = self.rules.iter().filter(|rule| rule.pools.contains(&self.name));
+            let shut_out =
+                leading.filter(|_| *reason == Reason::LabelsSelectSeveralPools).map(Rule::owner);
+            for owner in owners.iter().copied().chain(shut_out) {
+                self.findings.degraded(
+                    owner,
+                    *reason,
+                    format!("pool {} is left as it is: {message}", self.name),
+                );
+            }
+        });
+        let change = change.ok();
+        let written = change.as_ref().and_then(|change| change.edit.as_ref()?.to.as_ref());
+        let state = written.map(|wanted| (&*wanted.name, &*wanted.arguments));
+        self.report(rule, state.or(current.map(name_and_arguments)));
+        change.filter(|change| change.edit.is_some() || !change.pins.is_empty())
+    }
+
+    fn config(&self, prefix: &str) -> Option<&'a MachineConfig> {
+        self.api.config(&[prefix, self.name].concat())
+    }
+
+    /// An adopted MachineConfig keeps NTO's name, since a new name could change the merge order.
+    fn ours(&self) -> Option<&'a MachineConfig> {
+        [OUR_PREFIX, NTO_PREFIX]
+            .into_iter()
+            .filter_map(|prefix| self.config(prefix))
+            .find(|config| is_ours(config))
+    }
+
+    fn report(&mut self, rule: &Rule, config: Option<(&str, &[String])>) {
+        let pool = PoolTuning {
+            name: self.name.to_owned(),
+            profile: rule.written.profile.clone(),
+            kernel_arguments: config.map(|(_, arguments)| arguments.to_vec()).unwrap_or_default(),
+            machine_config: config.map(|(name, _)| name.to_owned()),
+            node_count: self.members.len() as i32,
+        };
+        self.findings.pool(rule.owner(), pool);
+        if let Some((ours, nto)) = config
+            .map(|(name, _)| name)
+            .zip(self.config(NTO_PREFIX).map(name_of))
+            .filter(|(ours, nto)| ours != nto)
+        {
+            let message = format!(
+                "pool {}: {nto} stands next to {ours}, so the pool gets the arguments of both; delete one",
+                self.name
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+    }
+
+    /// Some rule leads to this pool, but it has no nodes, or other rules win on all of them.
+    fn report_unchosen(&mut self, current: Option<&MachineConfig>) {
+        let Some(rule) = self.rules.iter().find(|rule| rule.pools.contains(&self.name)) else {
+            return;
+        };
+        self.report(rule, current.map(name_and_arguments));
+        if let Some(winner) =
+            self.members.iter().find_map(|member| Some(member.result.as_ref()?.0.rule))
+        {
+            let message = format!(
+                "pool {} is left as it is: none of its nodes is chosen through machineConfigLabels, since \
+                 recommend[{}] of NodeTuning {} fits first",
+                self.name,
+                winner.index,
+                winner.owner(),
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+    }
+
+    fn change(
+        &mut self,
+        rule: &Rule<'a>,
+        current: Option<&'a MachineConfig>,
+    ) -> Result<PoolChange<'a>, Held> {
+        let node_results = self.node_results()?;
+        let arguments = agreement(&node_results)?.to_vec();
+        let drifted = node_results
+            .iter()
+            .filter(|(host, on_node)| on_node.has_drifted_on(host))
+            .map(|(host, _)| host.node.name());
+        if let drifted @ [_, ..] = &drifted.collect::<Vec<_>>()[..] {
+            let message = format!(
+                "pool {}: the CPUs of {} have changed; the arguments stay pinned to the earlier CPU facts until the profile's text changes",
+                self.name,
+                some_of(drifted),
+            );
+            self.findings.warning(rule.owner(), message);
+        }
+        let edit = self.edit(rule, current, arguments)?;
+        let pins = node_results.iter().map(|(host, on_node)| (host.node, on_node.pin()));
+        let pins = pins.filter(|(node, pin)| node.annotation(PIN_ANNOTATION) != pin.as_deref());
+        // A pin may belong to a disabled pool, whose nodes count here for now.
+        let pins = pins.filter(|(node, _)| {
+            self.api.pools.invalid.is_empty() || !pins::is_pinned(node) || edit.is_some()
+        });
+        Ok(PoolChange { pool: self.name, tuning: Some(rule.tuning), pins: pins.collect(), edit })
+    }
+
+    fn node_results(&self) -> Result<Vec<(&'a NodeFacts<'a>, &'r NodeResult)>, Held> {
+        let results = || {
+            self.members.iter().filter_map(|member| Some((member.host, member.result.as_ref()?)))
+        };
+        let mut pinned = Vec::<(&str, &NodeResult)>::new();
+        for (host, (Choice { rule, route }, on_node)) in results() {
+            if *route == Route::Undecided {
+                let message = format!(
+                    "node {} reaches a malformed match in NodeTuning {}",
+                    host.node.name(),
+                    rule.owner()
+                );
+                return Err(Some((Reason::InvalidConfiguration, message)));
+            }
+            if *route == Route::MachineConfigLabels {
+                let wins =
+                    || format!("recommend[{}] of NodeTuning {} wins", rule.index, rule.owner());
+                match self.api.pools.invalid_taking(&rule.written.machine_config_labels)[..] {
+                    _ if !rule.is_managed() => return Err(None),
+                    _ if rule.pools.len() > 1 => {
+                        return Err(Some((
+                            Reason::LabelsSelectSeveralPools,
+                            format!("{}, and several pools select its labels", wins()),
+                        )));
+                    }
+                    [disabled, ..] => {
+                        return Err(Some((
+                            Reason::InvalidPool,
+                            format!(
+                                "{}, and the disabled pool {disabled} selects its labels too",
+                                wins()
+                            ),
+                        )));
+                    }
+                    [] => {}
+                }
+            }
+            if on_node.is_pinned
+                && !pinned
+                    .iter()
+                    .any(|(_, known)| std::rc::Rc::ptr_eq(&known.resolution, &on_node.resolution))
+            {
+                pinned.push((&rule.written.profile, on_node));
+            }
+        }
+        let on_node = |(host, (choice, own)): (&'a NodeFacts, &'r (Choice, NodeResult))| {
+            let mut peers = pinned
+                .iter()
+                .filter(|(profile, _)| !own.is_pinned && *profile == choice.rule.written.profile);
+            (
+                host,
+                peers.find(|(_, peer)| peer.has_same_hardware(host)).map_or(own, |(_, peer)| *peer),
+            )
+        };
+        Ok(results().map(on_node).collect())
+    }
+
+    fn edit(
+        &self,
+        rule: &Rule,
+        current: Option<&'a MachineConfig>,
+        arguments: Vec<String>,
+    ) -> Result<Option<Edit<'a>>, Held> {
+        let labels = rule.written.machine_config_labels.clone();
+        let nto = self.config(NTO_PREFIX).filter(|config| !is_ours(config));
+        if let Some(nto) = nto.filter(|_| self.adopts && current.is_none()) {
+            let (name, foreign) = name_and_arguments(nto);
+            let problem =
+                match (foreign == arguments, machine_configs::has_only_arguments(&nto.spec)) {
+                    (true, true) => {
+                        return Ok(Edit::towards(
+                            Some(nto),
+                            Wanted { name: name.into(), labels, arguments },
+                        ));
+                    }
+                    (true, false) => "it holds more than kernel arguments".into(),
+                    (false, _) => format!(
+                        "ours differ from its arguments: {}",
+                        difference(foreign, &arguments)
+                    ),
+                };
+            return Err(Some((
+                Reason::AdoptionRefused,
+                format!("{name} is not adopted, since {problem}"),
+            )));
+        }
+        if current.is_none() && arguments.is_empty() {
+            return Ok(None);
+        }
+        let name =
+            current.map_or([OUR_PREFIX, self.name].concat(), |current| name_of(current).to_owned());
+        if current.is_none() && self.config(OUR_PREFIX).is_some() {
+            return Err(Some((
+                Reason::NameTaken,
+                format!("{name} exists but is not nodesmith's; delete or rename it"),
+            )));
+        }
+
+        Ok(Edit::towards(current, Wanted { name, labels, arguments }))
+    }
+}
+
+fn name_and_arguments(config: &MachineConfig) -> (&str, &[String]) {
+    (name_of(config), machine_configs::arguments(config))
+}
+
+/// The arguments that every node gives.
+fn agreement<'v>(node_results: &[(&NodeFacts, &'v NodeResult)]) -> Result<&'v [String], Held> {
+    let mut sides = BTreeMap::<&[String], Vec<&str>>::new();
+    let mut silent = Vec::new();
+    for (host, on_node) in node_results {
+        let node = host.node.name();
+        match &*on_node.resolution {
+            Ok(resolved) => sides.entry(&resolved.kernel_arguments).or_default().push(node),
+            Err(Error::NeedsCpuFacts) => silent.push(node),
+            Err(Error::Invalid(problem)) => {
+                let cause = if on_node.facts.is_some() {
+                    format!("on node {node}, {problem}")
+                } else {
+                    "its profile is not valid".into()
+                };
+                return Err(Some((Reason::InvalidConfiguration, cause)));
+            }
+        }
+    }
+    if sides.len() > 1 {
+        let side = |(arguments, nodes): (&[String], _)| {
+            format!("[{}] on {}", shorten(&arguments.join(" "), 400), some_of::<&str>(nodes))
+        };
+        let sides = sides.into_iter().take(5).map(side).collect::<Vec<_>>().join(" but ");
+        return Err(Some((
+            Reason::ProfileConflict,
+            format!(
+                "its nodes give different arguments, {sides}; put unlike nodes in pools of their own"
+            ),
+        )));
+    }
+    if !silent.is_empty() {
+        let message = format!(
+            "its profile needs the CPU facts of {}; check that the agent runs there",
+            some_of(silent)
+        );
+        return Err(Some((Reason::WaitingForCpuFacts, message)));
+    }
+    sides.into_keys().next().ok_or(None)
+}
