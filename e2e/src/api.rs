@@ -16,7 +16,7 @@ const KINDS: [(&str, &str); 10] = [
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
-    ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState"),
+    ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState HostReport"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool"),
     ("apis/operator.openshift.io/v1", "KubeControllerManager KubeAPIServer"),
     ("apis/config.openshift.io/v1", "ClusterOperator"),

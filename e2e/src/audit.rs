@@ -16,6 +16,8 @@ rules:
 
 #[derive(Debug)]
 pub struct Request {
+    /// Such as `system:serviceaccount:default:nodesmith-operator`.
+    pub user: String,
     pub verb: String,
     /// Such as `nodes`, whatever the subresource.
     pub resource: String,
@@ -49,6 +51,7 @@ pub fn read(log: &Path, from: u64) -> Vec<Request> {
     let request = |entry: Value| {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         Request {
+            user: text(&entry["user"]["username"]),
             verb: text(&entry["verb"]),
             resource: text(&entry["objectRef"]["resource"]),
             name: text(&entry["objectRef"]["name"]),

@@ -28,6 +28,13 @@ impl Default for Settings {
     }
 }
 
+/// A Helm release of the chart. Its name starts with `nodesmith`.
+#[derive(Clone, Copy)]
+pub struct Release {
+    pub name: &'static str,
+    pub namespace: &'static str,
+}
+
 /// Dereferences to an administrator's [`Api`].
 pub struct Cluster {
     api: Api,
@@ -170,11 +177,21 @@ impl Cluster {
         run(command.current_dir(repository("")).args(arguments))
     }
 
+    /// The release that is meant wherever no other is named.
+    pub fn release(&self) -> Release {
+        Release { name: "nodesmith", namespace: self.settings.namespace }
+    }
+
     /// Installs or upgrades the chart. Nothing runs its pods.
     #[track_caller]
     pub fn install(&self, values: &str) {
-        let namespace = ["--create-namespace", "--namespace", self.settings.namespace];
-        let arguments = ["upgrade", "--install", "nodesmith", "charts/nodesmith", "--set", values];
+        self.install_release(self.release(), values);
+    }
+
+    #[track_caller]
+    pub fn install_release(&self, release: Release, values: &str) {
+        let namespace = ["--create-namespace", "--namespace", release.namespace];
+        let arguments = ["upgrade", "--install", release.name, "charts/nodesmith", "--set", values];
         self.run("helm", &[&arguments[..], &namespace].concat()).unwrap();
         self.wait_for_crds();
     }
@@ -191,20 +208,26 @@ impl Cluster {
     /// Writes a kubeconfig with a token of one of the chart's accounts, such as `agent`. With a node,
     /// the token is bound to a pod there, as a kubelet's are.
     pub fn write_kubeconfig(&self, path: &Path, account: &str, node: Option<&str>, url: &str) {
-        let pod = node.map(|node| json!({"apiVersion": "v1", "kind": "Pod", "name": self.daemon_pod(account, node)}));
-        let account =
-            path_of("ServiceAccount", &format!("{}/nodesmith-{account}", self.settings.namespace));
+        self.write_kubeconfig_of(self.release(), path, account, node, url);
+    }
+
+    pub(crate) fn write_kubeconfig_of(
+        &self,
+        release: Release,
+        path: &Path,
+        account: &str,
+        node: Option<&str>,
+        url: &str,
+    ) {
+        let pod = node.map(|node| json!({"apiVersion": "v1", "kind": "Pod", "name": self.daemon_pod(release, account, node)}));
+        let Release { name, namespace } = release;
+        let account = path_of("ServiceAccount", &format!("{namespace}/{name}-{account}"));
         let token = self.request(
             "POST",
             &format!("{account}/token"),
             &json!({"spec": {"expirationSeconds": 7 * 86400, "boundObjectRef": pod}}),
         );
-        write_kubeconfig(
-            path,
-            url,
-            token.unwrap()["status"]["token"].as_str().unwrap(),
-            self.settings.namespace,
-        );
+        write_kubeconfig(path, url, token.unwrap()["status"]["token"].as_str().unwrap(), namespace);
     }
 
     /// A client with the token of one of the chart's accounts, bound to no node.
@@ -215,9 +238,9 @@ impl Cluster {
     }
 
     /// The name of the pod that one of the chart's DaemonSets would have on `node`.
-    fn daemon_pod(&self, account: &str, node: &str) -> String {
+    fn daemon_pod(&self, release: Release, account: &str, node: &str) -> String {
         let (namespace, name, owner) =
-            (self.settings.namespace, format!("{account}-{node}"), format!("nodesmith-{account}"));
+            (release.namespace, format!("{account}-{node}"), format!("{}-{account}", release.name));
         let uid = self.get("DaemonSet", &format!("{namespace}/{owner}"))["metadata"]["uid"].take();
         let mut pod = objects::pod(&format!("{namespace}/{name}"), node);
         pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": owner, "uid": uid, "controller": true}]);

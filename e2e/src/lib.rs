@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, path_of};
 pub use audit::Request;
-pub use cluster::{Cluster, Settings};
+pub use cluster::{Cluster, Release, Settings};
 pub use kubelet::Kubelet;
 pub use process::{Process, free_port, run, tool};
 pub use program::{Launch, Program, http_get};

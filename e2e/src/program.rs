@@ -7,11 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Cluster, Process, free_port, wait_for};
+use crate::{Cluster, Process, Release, free_port, wait_for};
 
 pub struct Launch<'a> {
     cluster: &'a Cluster,
     command: Command,
+    release: Release,
     account: &'static str,
     node: Option<String>,
     url: String,
@@ -54,6 +55,7 @@ impl<'a> Launch<'a> {
         Self {
             cluster,
             command,
+            release: cluster.release(),
             account,
             node: None,
             url: cluster.url.clone(),
@@ -63,6 +65,11 @@ impl<'a> Launch<'a> {
 
     fn on(self, node: &str) -> Self {
         Self { node: Some(node.into()), ..self }.env("NODE_NAME", node)
+    }
+
+    /// Runs in the namespace of another release, with that release's account.
+    pub fn of(self, release: Release) -> Self {
+        Self { release, ..self }.env("KUBERNETES_NAMESPACE", release.namespace)
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> Self {
@@ -93,7 +100,8 @@ impl<'a> Launch<'a> {
         let (http_port, grpc_port) = (free_port(), free_port());
         let file =
             |ending| self.cluster.path(&format!("program-{}-{http_port}.{ending}", self.account));
-        self.cluster.write_kubeconfig(
+        self.cluster.write_kubeconfig_of(
+            self.release,
             &file("kubeconfig"),
             self.account,
             self.node.as_deref(),

@@ -32,6 +32,8 @@ pub struct FixtureHost<'a> {
     applier: Option<Program>,
     collector: String,
     binary: PathBuf,
+    release: e2e::Release,
+    flags: &'static [&'static str],
 }
 
 impl<'a> FixtureHost<'a> {
@@ -44,6 +46,8 @@ impl<'a> FixtureHost<'a> {
             applier: None,
             collector: String::new(),
             binary: BINARY.into(),
+            release: cluster.release(),
+            flags: &[],
         };
         for (path, content) in [
             ("proc/cmdline", "quiet\n"),
@@ -100,7 +104,15 @@ impl<'a> FixtureHost<'a> {
         Self { collector: endpoint.into(), ..self }
     }
 
-    /// Runs the applier of another release.
+    pub fn of(self, release: e2e::Release) -> Self {
+        Self { release, ..self }
+    }
+
+    pub fn with_flags(self, flags: &'static [&'static str]) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Runs the applier of another version.
     pub fn with_binary(self, binary: &Path) -> Self {
         Self { binary: binary.into(), ..self }
     }
@@ -111,7 +123,8 @@ impl<'a> FixtureHost<'a> {
     }
 
     fn launch(&self) -> e2e::Launch<'a> {
-        self.cluster.applier(&self.binary, self.name, self.root.path()).traced(&self.collector)
+        let launch = self.cluster.applier(&self.binary, self.name, self.root.path());
+        launch.of(self.release).args(self.flags).traced(&self.collector)
     }
 
     pub fn log(&self) -> String {

@@ -1,10 +1,26 @@
 //! What tests of several fixture hosts and their pods share.
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::fixture_host::FixtureHost;
 use crate::support::*;
 
 /// The API server tracks no field managers on a Node that was created without any label.
 pub const LINUX: &str = "kubernetes.io/os=linux";
+
+pub const SWAPPINESS: &str = "proc/sys/vm/swappiness";
+
+/// A running host with GRUB and one sysctl. It is in the pool `worker`, the default one or ours.
+pub fn grub_host<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
+    let host = FixtureHost::new(cluster, name, "role/worker").with_grub();
+    host.write(SWAPPINESS, "60\n");
+    host.running()
+}
+
+/// A NodeTuning that gives the pool `worker` these kernel arguments.
+pub fn boot_tuning(name: &str, arguments: &str) -> Value {
+    tuning(name, "worker", &format!("[bootloader]\ncmdline={arguments}"))
+}
 
 /// Waits for a condition of the pool `worker`, and gives its message.
 #[track_caller]
@@ -68,4 +84,18 @@ pub fn fresh_answer(cluster: &Cluster, host: &FixtureHost, section: &str) -> Str
     let answer = || cluster.get("NodeState", host.name)["status"][section].take();
     let answer = wait_until("a fresh answer", answer, |answer| answer["revision"] != "spoilt");
     answer["state"].as_str().unwrap().into()
+}
+
+/// Waits until each host's applier has reported on the present boot.
+#[track_caller]
+pub fn wait_for_reports(cluster: &Cluster, hosts: &[FixtureHost]) {
+    for host in hosts {
+        let boot = || cluster.get("HostReport", host.name)["spec"]["bootID"].take();
+        wait_for(boot, host.boot_id().to_string());
+    }
+}
+
+/// Waits until the API server's timestamps, which are whole seconds, are this far past `start`.
+pub fn wait_for_clock(start: Timestamp, seconds: i64) {
+    wait_until("the clock", Timestamp::now, |now| now.as_second() >= start.as_second() + seconds);
 }

@@ -9,10 +9,12 @@ mod chart;
 mod cli;
 mod components;
 mod defects;
+mod disruptions;
 mod election;
 mod faults;
 mod fixture_host;
 mod fleet;
+mod host_commands;
 mod hosts;
 mod inspect;
 mod kubeadm;
@@ -24,12 +26,16 @@ mod openshift;
 mod packaging;
 mod passes;
 mod plan;
+mod plan_live;
+mod plan_offline;
 mod recording;
 mod released;
 mod rollout;
 mod rule_status;
+mod second_release;
 mod settings;
 mod shell;
+mod skew;
 mod stolen_node;
 mod support;
 mod telemetry;
@@ -62,6 +68,12 @@ fn main() -> ExitCode {
         traces::trials,
         rollout::trials,
         released::trials,
+        disruptions::trials,
+        host_commands::trials,
+        second_release::trials,
+        skew::trials,
+        plan_live::trials,
+        plan_offline::trials,
         components::trials,
         settings::trials,
         stolen_node::trials,
@@ -140,6 +152,10 @@ fn empty(cluster: &Cluster) {
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));
     for path in global.split(' ').map(|kind| path_of(kind, "")).chain(namespaced) {
         cluster.request("DELETE", &path, &json!({"gracePeriodSeconds": 0})).unwrap();
+    }
+    match cluster.request("DELETE", &path_of("HostReport", ""), &json!({})) {
+        Err(kube::Error::Api(status)) if status.code == 404 => {}
+        answer => drop(answer.unwrap()),
     }
 }
 

@@ -15,7 +15,6 @@ const ARGUMENTS: &str = "[bootloader]\ncmdline=a=1 b";
 const PINNED: &str = "[bootloader]\ncmdline=nosmt isolcpus=${f:cpulist_invert:0,1}\n\
     [sysctl]\nvm.swappiness=1";
 const PINNED_LINE: &str = "quiet nosmt isolcpus=2,3,4,5,6,7";
-const SWAPPINESS: &str = "proc/sys/vm/swappiness";
 /// While a kubelet runs as this process, it has not been restarted.
 const OLD_KUBELET: &str = "proc/7/cmdline";
 

@@ -2,10 +2,11 @@
 
 use e2e::{Api, path_of};
 
+use crate::hosts::{grub_host, wait_for_reports};
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: an_agent_writes_only_its_own_node_feature, only_the_operator_writes_a_spec_and_an_applier_its_own_status]
+    trials![with_applier: an_agent_writes_only_its_own_node_feature, only_the_operator_writes_a_spec_and_an_applier_its_own_status, an_applier_writes_only_its_own_host_report]
 }
 
 fn client(cluster: &Cluster, account: &str, node: Option<&str>) -> Api {
@@ -65,4 +66,28 @@ fn only_the_operator_writes_a_spec_and_an_applier_its_own_status(cluster: &Clust
     assert_refused(send(cluster, "n1", ""), "only the operator");
     assert_refused(cluster.try_apply(&state("n3")), "only the operator");
     cluster.patch("NodeState", "n1", json!({"metadata": {"labels": {"a": "1"}}}));
+}
+
+fn an_applier_writes_only_its_own_host_report(cluster: &Cluster) {
+    let hosts = ["n1", "n2"].map(|name| grub_host(cluster, name));
+    wait_for_reports(cluster, &hosts);
+    drop(hosts);
+    let mut spec = cluster.get("HostReport", "n1")["spec"].take();
+    spec["bootID"] = "forged".into();
+    let report = |name| object("nodesmith.io/v1alpha1", "HostReport", name, spec.clone());
+    let (applier, unbound) =
+        (client(cluster, "applier", Some("n1")), client(cluster, "applier", None));
+    let send = |who: &Api, name, query: &str| {
+        let path = format!("{}?fieldManager=thief&force=true{query}", path_of("HostReport", name));
+        who.request("PATCH", &path, &report(name))
+    };
+    wait_for(|| send(&applier, "n2", "&dryRun=All").is_err(), true);
+    for name in ["n2", "n3"] {
+        assert_refused(send(&applier, name, ""), "the applier on n1 may write only");
+    }
+    assert_refused(send(&unbound, "n1", ""), "names no node");
+    assert!(applier.request("DELETE", &path_of("HostReport", "n2"), &Value::Null).is_err());
+    send(&applier, "n1", "").unwrap();
+    let boots = cluster.list("HostReport").into_iter().map(|mut one| one["spec"]["bootID"].take());
+    assert_eq!(Vec::from_iter(boots), ["forged", "1"]);
 }
