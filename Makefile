@@ -8,7 +8,7 @@ PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-ar
 LAYOUT = -C link-arg=-Wl,-T,$(CURDIR)/packaging/layout.ld,-z,max-page-size=65536
 SYMBOLS = $(if $(filter release,$(PROFILE)),--config 'build.rustflags=["-Csymbol-mangling-version=v0"]')
 
-.PHONY: build demo demo-stop test e2e-node e2e-reboot test-install bench dist crds lint
+.PHONY: build demo demo-stop test simulate e2e-node e2e-reboot test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
@@ -26,6 +26,10 @@ demo-stop:
 test:
 	@e2e/tool etcd kube-apiserver kube-controller-manager kubectl helm >/dev/null
 	cargo test --locked -- $(ONLY)
+
+# Random seeds for ten minutes. SEED=N starts from that seed instead.
+simulate:
+	SEED=$(or $(SEED),random) cargo test --locked -p nodesmith --lib -- --ignored --nocapture simulation::
 
 # These two need root and Debian 12.
 e2e-node:

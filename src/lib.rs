@@ -22,6 +22,8 @@ mod operator;
 mod plan;
 mod profiles;
 mod rules;
+#[cfg(test)]
+mod simulation;
 mod syntax;
 mod telemetry;
 #[cfg(test)]

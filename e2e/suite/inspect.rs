@@ -117,7 +117,7 @@ fn status_shows_what_blocks_and_follows_changes(cluster: &Cluster) {
         "Rules: 1 of 1 in error\n  broken: rule \"r\"",
         "worker  [##########..........] 1/2  Updating",
         "the drain of w2 waits for vendor/stuck",
-        "0/1  stage Waiting\n    no applier has answered for cp",
+        "0/1  stage Waiting\n    no applier has reported for cp",
     ];
     let latest =
         || watch.log().rsplit_once("Leader").map(|(_, rest)| format!("Leader{rest}")).unwrap();

@@ -213,7 +213,8 @@ fn a_dump_is_the_cluster_that_the_files_are_laid_over() {
     let changed = plan(format!("{}{}", rule("nic=a"), machine_config("m", "worker", &["b"])));
     let expected = format!(
         "Labels, taints and resources of 1 node: n1\n  - label {FEATURE}gpu=a\n\nKernel arguments of pool worker\n  - a\n  + b\n\n\
-         1 node will reboot\n  n1\n\nPods that select on a label about to go\n  x/trainer on n1: {FEATURE}gpu\n"
+         1 node will reboot\n  n1\n\n2 pods will be evicted\n  n1: x/router, x/trainer\n\n\
+         Pods that select on a label about to go\n  x/trainer on n1: {FEATURE}gpu\n"
     );
     assert_eq!((changed.code, changed.out), (1, expected));
     assert_contains(&plan(stored(rule("nic=a"))).err, &["take uid and resourceVersion out"]);

@@ -434,7 +434,7 @@ fn on_openshift_files_and_a_kernel_type_reboot_the_pool() {
     };
     assert_eq!(outcome(&[("-f", &[with_file("motd", "old")])]), json!([[], 0]));
     for (flag, config) in [
-        ("-f", with_file("new", "old")),
+        ("-f", with_file("new", "other")),
         ("-f", with_file("motd", "new")),
         ("-f", with_field("rt", "kernelType", "realtime".into())),
         ("--delete", with_file("motd", "old")),

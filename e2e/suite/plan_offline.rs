@@ -90,7 +90,7 @@ fn on_openshift_files_and_a_kernel_type_reboot_the_pool() {
     };
     for (is_paused, config, reboots) in [
         (false, with_file("motd", "old"), json!([])),
-        (false, with_file("new", "old"), json!(["w1"])),
+        (false, with_file("new", "other"), json!(["w1"])),
         (false, with_file("motd", "new"), json!(["w1"])),
         (false, with_field("rt", "kernelType", "realtime".into()), json!(["w1"])),
         (true, with_field("rt", "kernelType", "realtime".into()), json!([])),

@@ -270,7 +270,10 @@ fn a_node_that_needs_no_reboot_gets_none(cluster: &Cluster) {
     wait_for_condition(cluster, "MachineConfigPool", "rt", "Updated=True/AsExpected");
 
     cluster.delete("MachineConfigPool", "rt");
-    assert_contains(&wait(cluster, "Updating=False/PoolDeleted"), &["w1 keeps"]);
+    assert_contains(
+        &wait(cluster, "Updating=False/PoolDeleted"),
+        &["waiting on w1: the arguments of a deleted pool are kept"],
+    );
     assert_eq!((&*host.read("calls"), host.is_cordoned()), ("", false));
 }
 

@@ -78,10 +78,14 @@ fn an_applier_writes_only_its_own_host_report(cluster: &Cluster) {
     let (applier, unbound) =
         (client(cluster, "applier", Some("n1")), client(cluster, "applier", None));
     let send = |who: &Api, name, query: &str| {
-        let path = format!("{}?fieldManager=thief&force=true{query}", path_of("HostReport", name));
-        who.request("PATCH", &path, &report(name))
+        let (mut report, stored) = (report(name), cluster.get("HostReport", name));
+        report["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
+        match stored {
+            Value::Null => who.request("POST", &path_of("HostReport", ""), &report),
+            _ => who.request("PUT", &(path_of("HostReport", name) + query), &report),
+        }
     };
-    wait_for(|| send(&applier, "n2", "&dryRun=All").is_err(), true);
+    wait_for(|| send(&applier, "n2", "?dryRun=All").is_err(), true);
     for name in ["n2", "n3"] {
         assert_refused(send(&applier, name, ""), "the applier on n1 may write only");
     }

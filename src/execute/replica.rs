@@ -9,15 +9,16 @@ use serde_json::Value;
 
 use super::{Cluster, Eviction};
 use crate::api::{NodeState, NodeStateSpec};
+use crate::model::claim;
 use crate::model::effect::{Effect, PIN_ANNOTATION, UNFINISHED_POOLS_ANNOTATION};
 use crate::model::known::Input;
 use crate::model::machine_configs::{NTO_MARK, OUR_MARK};
 use crate::model::object::{self, Objects, Seen, find, name_of};
+use crate::model::openshift::{self, OpenShift};
 use crate::model::pools::WORKER;
 use crate::model::sections::{self, Content};
 use crate::model::views::{Guarded, NodeView, Workload};
 use crate::model::world::World;
-use crate::model::{claim, openshift};
 
 /// The stored objects. As on an API server, a write that changes nothing gives no new version.
 #[derive(Clone)]
@@ -66,6 +67,12 @@ impl Replica {
             self.version += 1;
             kind(&mut self.world).edit().into_iter().for_each(|all| object::remove(all, name, ""));
         }
+    }
+
+    /// For what is not a list of objects.
+    pub fn edit_world(&mut self, edit: impl FnOnce(&mut World)) {
+        self.version += 1;
+        edit(&mut self.world);
     }
 
     /// Changes a Node at whatever version it has.
@@ -170,9 +177,8 @@ impl Replica {
                     )?,
                 }
             }
-            Effect::HandOver { config, record, fields } => {
-                let target = self.world.openshift.edit().ok_or(Stale(config.name))?;
-                let node_config = &mut target.node_config;
+            Effect::HandOver { record, fields, .. } => self.edit_world(|world| {
+                let Some(OpenShift { node_config, .. }) = world.openshift.edit() else { return };
                 node_config.annotations_mut().remove(openshift::ANNOTATION);
                 node_config
                     .annotations_mut()
@@ -181,8 +187,7 @@ impl Replica {
                 if let Value::Object(spec) = &mut node_config.data["spec"] {
                     spec.retain(|_, value| !value.is_null());
                 }
-                self.version += 1;
-            }
+            }),
 
             Effect::SetTuningStatus(seen, status) => {
                 self.update(|world| &mut world.tunings, &seen, |one| one.status = Some(status))?

@@ -63,9 +63,9 @@ fn show_reboots(page: &mut Page, plan: &Plan) {
         return;
     }
     page.heading(format!("{} will reboot", count(plan.reboots.len(), "node")));
-    if let [only] = &plan.waves[..] {
-        page.styled(YELLOW, format!("  {}", some_of(only)));
-    } else {
+    page.styled(YELLOW, format!("  {}", some_of(&plan.reboots)));
+    if plan.waves.len() > 1 {
+        page.heading("In this order");
         let shown = &plan.waves[..plan.waves.len().min(MAX_LINES)];
         for (wave, number) in shown.iter().zip(1..) {
             page.styled(YELLOW, format!("  wave {number}: {}", some_of(wave)));

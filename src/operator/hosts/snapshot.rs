@@ -19,6 +19,8 @@ const OPENSHIFT_POLL: Duration = Duration::from_secs(5);
 pub struct Snapshot {
     pub world: World,
     sources: Sources,
+    /// The planner has stopped at something unknown, so it has not shown all that it reads.
+    is_incomplete: bool,
 }
 
 /// For each input, the changes to it since just before it was copied.
@@ -72,7 +74,7 @@ impl Snapshot {
             openshift: Input::default(),
             owns_pool_crd: Input::default(),
         };
-        Self { world, sources }
+        Self { world, sources, is_incomplete: false }
     }
 
     /// Says whether the planner had asked for something that is not watched.
@@ -83,6 +85,7 @@ impl Snapshot {
         } else if world.owns_pool_crd.is_missed() {
             world.owns_pool_crd = Input::present(unwatched::owns_pool_crd(client).await?);
         } else {
+            self.is_incomplete = true;
             return Ok(false);
         }
         Ok(true)
@@ -94,7 +97,8 @@ impl Snapshot {
 
     /// It lets go of the objects, so that a reconciler at rest holds no old versions in memory.
     pub fn changes_to_what_was_read(self) -> Changes {
-        let read = self.sources.0.into_iter().filter(|(mark, _)| mark.is_set());
+        let read =
+            self.sources.0.into_iter().filter(|(mark, _)| mark.is_set() || self.is_incomplete);
         stream::select_all(read.map(|(_, changes)| changes)).boxed()
     }
 }

@@ -1,0 +1,154 @@
+//! Once the faults stop: the fleet converges, reboots as `plan` has foretold, and then stays still.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::events::PROFILES;
+use super::fleet::Fleet;
+use super::host::SWAPPINESS;
+use super::invariants::{Violation, require};
+use super::node::Node;
+use super::scenario::{Event, Pool, Scenario, Target};
+use crate::api::HostReport;
+use crate::execute::replica::stored;
+use crate::inspect::plan::{Appliers, Projection};
+use crate::model::claim;
+use crate::model::object::name_of;
+use crate::model::views::Guarded;
+
+const MAX_STEPS: usize = 5000;
+
+pub fn check(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> {
+    stop_faults(fleet)?;
+    check_plan(fleet, &Pool::ALL.map(|pool| Event::Pause(pool, false)))?;
+    if let Some(edit) = scenario.last_edit {
+        check_plan(fleet, &[edit])?;
+    }
+    let requests = fleet.api.store().requests;
+    fleet.happen(Event::CrashOperator)?;
+    come_to_rest(fleet)?;
+    require(fleet.api.store().requests == requests, "no change, no request", || {
+        "after a restart".into()
+    })
+}
+
+fn come_to_rest(fleet: &mut Fleet) -> Result<(), Violation> {
+    require(fleet.work(MAX_STEPS)?, "the fleet comes to rest", || {
+        format!("not in {MAX_STEPS} steps")
+    })
+}
+
+/// Does what the manual advises for each fault. The rollout stays where it has come to, so that the
+/// plan is made in the middle of its work.
+fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
+    (fleet.is_calm, fleet.holds_rollout) = (true, true);
+    fleet.api.store().note(|| "=== the faults stop".into());
+    fleet.api.store().next_failure = None;
+    fleet.operator.watches.iter_mut().for_each(|watch| watch.lags = false);
+    for node in &mut fleet.nodes {
+        let mut host = node.host.touch();
+        (node.watch_lags, host.fault, host.changes_left) = (false, None, None);
+    }
+    let repairs = [Event::CrashOperator, Event::InstallApplier(true), Event::BlockEvictions(false)];
+    // After a day, a host no longer holds its moves between pools against them.
+    let repairs = repairs
+        .into_iter()
+        .chain(Pool::ALL.map(Event::CreatePool))
+        .chain([Event::Sleep { minutes: 1500 }]);
+    repairs.into_iter().try_for_each(|event| fleet.happen(event))?;
+    come_to_rest(fleet)?;
+    for at in 0..fleet.nodes.len() {
+        if fleet.nodes[at].has_ignored_loader {
+            fleet.happen(Event::PowerCycle(Target::Node(at)))?;
+        }
+        let node = fleet.api.store().node(&fleet.nodes[at].name).cloned().unwrap();
+        let is_ours = node
+            .annotation(claim::ANNOTATION)
+            .is_some_and(|text| claim::Claim::parse(text, None).unwrap().cordoned);
+        if node.health.is_cordoned && !is_ours {
+            fleet.happen(Event::Cordon(Target::Node(at), false))?;
+        }
+    }
+    // A component's change that was taken back is tried again only for another NodeConfig.
+    if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
+        // One that is being deleted cannot be changed, so its finalizer is taken off.
+        fleet.api.store().replica.remove(|world| &mut world.configs, "cluster");
+        fleet.configure(
+            fleet.wishes.profile,
+            json!({"eventedPleg": "Disabled", "controlPlaneProbes": {}}),
+        );
+        fleet.happen(Event::Sleep { minutes: 0 })?;
+    }
+    come_to_rest(fleet)
+}
+
+/// Plans the edits, makes them, and compares.
+fn check_plan(fleet: &mut Fleet, edits: &[Event]) -> Result<(), Violation> {
+    let (before, now) = {
+        let store = fleet.api.store();
+        (store.replica.world.clone(), store.now)
+    };
+    let report = |node: &Node| {
+        let spec = node.applier.as_ref().unwrap().report(&node.host, now);
+        Arc::new(Guarded(Ok(HostReport::new(&node.name, spec))))
+    };
+    let mut reports = Vec::from_iter(fleet.nodes.iter().map(report));
+    reports.sort_by(|a, b| name_of(&**a).cmp(name_of(&**b)));
+    edits.iter().try_for_each(|edit| fleet.happen(*edit))?;
+    let changed = fleet.api.store().replica.world.clone();
+    let mut planned =
+        Projection::run(changed, Appliers::new(&before, &reports, now), now).waves.concat();
+
+    let earlier = Vec::from_iter(fleet.nodes.iter().map(|node| node.reboots_for_us));
+    // The planned rollout starts from what is stored, so the caches catch up first.
+    come_to_rest(fleet)?;
+    fleet.holds_rollout = false;
+    come_to_rest(fleet)?;
+    check_converged(fleet)?;
+    let nodes = fleet.nodes.iter().zip(earlier);
+    let mut made = Vec::from_iter(
+        nodes.flat_map(|(node, earlier)| vec![node.name.clone(); node.reboots_for_us - earlier]),
+    );
+    [&mut planned, &mut made].into_iter().for_each(|names| names.sort());
+    require(planned == made, "plan foretells the reboots", || {
+        format!("{planned:?} were planned, and {made:?} made")
+    })
+}
+
+fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
+    let store = fleet.api.store();
+    for (node, history) in fleet.nodes.iter().zip(&fleet.invariants.nodes) {
+        let (host, stored, state) =
+            (node.host.look(), store.node(&node.name).unwrap(), store.state(&node.name));
+        let holds = |holds, what: &str| {
+            require(holds, "the fleet converges", || format!("{what} of {}", node.name))
+        };
+        holds(stored.annotation(claim::ANNOTATION).is_none(), "the claim")?;
+        holds(!stored.health.is_cordoned, "the cordon")?;
+        holds(state.is_none_or(|state| state.spec.permit.is_none()), "the permit")?;
+        holds(host.arguments() == host.next_arguments(), "the boot loader")?;
+
+        let (arguments, swappiness) = fleet.wishes.tunings[node.pool as usize];
+        let may_keep = history.has_lost_state;
+        holds(host.arguments() == arguments || may_keep && arguments.is_empty(), "the arguments")?;
+        let of_worker = || fleet.wishes.tunings[Pool::Worker as usize].1;
+        let is_inherited =
+            node.pool == Pool::Realtime && Some(&*host.files[SWAPPINESS]) == of_worker();
+        let is_set = host.files[SWAPPINESS] == swappiness.unwrap_or("60");
+        holds(is_set || swappiness.is_none() && (may_keep || is_inherited), "the sysctl")?;
+        let has_control_plane = fleet.nodes.iter().any(|node| node.pool == Pool::Master);
+        let profile = PROFILES[fleet.wishes.profile].filter(|_| has_control_plane);
+        let seconds =
+            profile.map(|(_, lease, grace)| if node.pool == Pool::Master { grace } else { lease });
+        holds(
+            host.timing() == [seconds.unwrap_or(node.original_timing); 2]
+                || may_keep && seconds.is_none(),
+            "the timing",
+        )?;
+    }
+    stored(&store.replica.world.pools).iter().try_for_each(|pool| {
+        let updated = &pool.0.as_ref().unwrap().status.as_ref().unwrap().conditions[0];
+        require(updated.status == "True", "the fleet converges", || updated.message.clone())
+    })
+}

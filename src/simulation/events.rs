@@ -1,0 +1,244 @@
+//! What the administrator does, and what goes wrong.
+
+use e2e::objects;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::SignedDuration;
+use kube::Resource;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::fleet::Fleet;
+use super::node::{Activity, Node};
+use super::scenario::{Event, Pool, Scenario, Target};
+use crate::execute::replica::{Kind, Replica, stored};
+use crate::model::claim;
+use crate::model::known::Input;
+use crate::model::object::{find, name_of};
+use crate::model::views::Guarded;
+use crate::testing::decode;
+
+/// Kernel arguments, and `vm.swappiness`. Another order is another reboot.
+const TUNINGS: [(&str, Option<&str>); 6] = [
+    ("", None),
+    ("a=1", None),
+    ("a=2", Some("1")),
+    ("a=1 b", Some("2")),
+    ("b a=1", None),
+    ("a=1", Some("1")),
+];
+/// With the Lease's duration and the grace period that each comes to.
+pub const PROFILES: [Option<(&str, i64, i64)>; 4] = [
+    None,
+    Some(("Default", 40, 40)),
+    Some(("MediumUpdateAverageReaction", 80, 120)),
+    Some(("LowUpdateSlowReaction", 240, 300)),
+];
+const MAX_NODES: usize = 6;
+
+/// What the administrator has asked for. The checks go by this, and not by what the operator stores.
+pub struct Wishes {
+    /// By pool.
+    pub tunings: [(&'static str, Option<&'static str>); 3],
+    pub max_unavailable: [usize; 3],
+    pub paused: [bool; 3],
+    /// Its place in [`PROFILES`].
+    pub profile: usize,
+    original_timing: (i64, i64),
+}
+
+impl Wishes {
+    pub fn new(scenario: &Scenario) -> Self {
+        Self {
+            tunings: [TUNINGS[0]; 3],
+            max_unavailable: [scenario.max_unavailable; 3],
+            paused: [false; 3],
+            profile: 0,
+            original_timing: scenario.original_timing,
+        }
+    }
+}
+
+/// As `kubectl apply`, which keeps the status and what others have put in the metadata.
+fn apply<K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned>(
+    replica: &mut Replica,
+    kind: Kind<Guarded<K>>,
+    mut object: Value,
+) {
+    let name = object["metadata"]["name"].as_str().unwrap().to_owned();
+    let before =
+        find(stored(kind(&mut replica.world)), &name).map(|one| json!(one.0.as_ref().unwrap()));
+    if let Some(mut before) = before {
+        before["spec"] = object["spec"].take();
+        object = before;
+    }
+    let generation = &mut object["metadata"]["generation"];
+    *generation = (generation.as_i64().unwrap_or(0) + 1).into();
+    replica.put(kind, decode(object));
+}
+
+impl Fleet {
+    fn find(&self, target: Target) -> usize {
+        let store = self.api.store();
+        let has_claim = |node: &Node| {
+            store.node(&node.name).is_some_and(|one| one.annotation(claim::ANNOTATION).is_some())
+        };
+        match target {
+            Target::Node(number) => number % self.nodes.len(),
+            Target::Busy => {
+                let first_worker = || self.nodes.iter().position(|node| node.pool != Pool::Master);
+                self.nodes.iter().position(has_claim).or_else(first_worker).unwrap_or(0)
+            }
+        }
+    }
+
+    pub fn make(&mut self, event: Event) {
+        use Event::*;
+        let at = match event {
+            Move(target)
+            | DeleteState(target)
+            | DeleteNode(target)
+            | Cordon(target, _)
+            | LagApplier(target, _)
+            | CrashApplier(target, _)
+            | Break(target, _)
+            | Fix(target)
+            | PowerCycle(target) => self.find(target),
+            _ => 0,
+        };
+        let (api, name) = (
+            self.api.clone(),
+            &self.nodes.get(at).map(|node| node.name.clone()).unwrap_or_default(),
+        );
+        self.invariants.allow_for(event, at, &self.nodes, &self.wishes, &api.store(), self.steps);
+        match event {
+            Work { .. } => {}
+            Sleep { minutes } => self.sleep(minutes),
+
+            Tune(pool, number) => {
+                let (arguments, swappiness) = TUNINGS[number];
+                let sysctl = swappiness.map(|value| format!("[sysctl]\nvm.swappiness={value}"));
+                let profile =
+                    format!("[bootloader]\ncmdline={arguments}\n{}", sysctl.unwrap_or_default());
+                let mut tuning = objects::tuning(pool.name(), pool.name(), &profile);
+                // A node of `rt` is a worker too, and the rule that comes first chooses its profile.
+                tuning["spec"]["recommend"][0]["priority"] = (10 - pool as i64).into();
+                apply(&mut api.store().replica, |world| &mut world.tunings, tuning);
+                self.wishes.tunings[pool as usize] = TUNINGS[number];
+            }
+            DeleteTuning(pool) => {
+                api.store().replica.remove(|world| &mut world.tunings, pool.name());
+                self.wishes.tunings[pool as usize] = TUNINGS[0];
+            }
+            Configure(number) => self.configure(number, json!({})),
+            Pause(pool, is_paused) => {
+                self.wishes.paused[pool as usize] = is_paused;
+                self.write_pool(pool, false);
+            }
+            SetBudget(pool, count) => {
+                self.wishes.max_unavailable[pool as usize] = count;
+                self.write_pool(pool, false);
+            }
+            CreatePool(pool) => self.write_pool(pool, true),
+            DeletePool(pool) => api.store().replica.remove(|world| &mut world.pools, pool.name()),
+            Move(_) => {
+                let node = &mut self.nodes[at];
+                node.pool = [Pool::Master, Pool::Realtime, Pool::Worker][node.pool as usize];
+                let label = [("role/rt", (node.pool == Pool::Realtime).then_some(""))];
+                api.store().replica.edit_node(name, |node| node.content.labels.change(&label));
+            }
+            DeleteMachineConfig(pool) => {
+                let name = format!("50-nodesmith-{}", pool.name());
+                api.store().replica.remove(|world| &mut world.machine_configs, &name);
+            }
+            DeleteState(_) => api.store().replica.remove(|world| &mut world.states, name),
+            DeleteNode(_) => {
+                let mut store = api.store();
+                store.replica.remove(|world| &mut world.nodes, name);
+                store.pods.retain(|pod| pod.node != *name);
+            }
+            Cordon(_, is_cordoned) => {
+                api.store().replica.edit_node(name, |node| node.health.is_cordoned = is_cordoned)
+            }
+            InstallApplier(is_installed) => {
+                api.store()
+                    .replica
+                    .edit_world(|world| world.has_applier = Input::present(is_installed));
+                self.nodes.iter_mut().filter(|_| !is_installed).for_each(Node::stop_applier);
+            }
+            BlockEvictions(blocks) => api.store().blocks_evictions = blocks,
+            Join { .. } if self.nodes.len() == MAX_NODES => {}
+            Join { is_control_plane } => {
+                let ((lease, grace), number) = (self.wishes.original_timing, self.nodes.len());
+                let is_first_worker = self.nodes.iter().all(|node| node.pool == Pool::Master);
+                let node = match is_control_plane {
+                    true => Node::new(format!("c{number}"), Pool::Master, grace),
+                    false => Node::new(
+                        format!("w{number}"),
+                        Pool::Worker,
+                        if is_first_worker { lease } else { 40 },
+                    ),
+                };
+                node.report(&mut api.store());
+                self.nodes.push(node);
+            }
+
+            Lag(watch, lags) => self.operator.watches[watch].lags = lags,
+            LagApplier(_, lags) => self.nodes[at].watch_lags = lags,
+            CrashOperator => self.operator.fail_over(),
+            FailRequest { takes_effect } => api.store().next_failure = Some(takes_effect),
+            CrashApplier(_, changes) => self.nodes[at].host.touch().changes_left = Some(changes),
+            Break(_, fault) => self.nodes[at].host.touch().fault = Some(fault),
+            Fix(_) => self.nodes[at].host.touch().fault = None,
+            PowerCycle(_) => self.nodes[at].switch_off(&mut api.store(), &mut self.rng),
+        }
+    }
+
+    /// A number past [`PROFILES`] deletes the NodeConfig.
+    pub fn configure(&mut self, number: usize, mut spec: Value) {
+        let store = &mut *self.api.store();
+        let stored = store.replica.world.node_config().unwrap().cloned();
+        match (PROFILES.get(number), stored) {
+            (_, Some(config)) if config.meta().deletion_timestamp.is_some() => return,
+            (Some(profile), _) => {
+                spec["workerLatencyProfile"] = json!(profile.map(|(name, ..)| name));
+                apply(&mut store.replica, |world| &mut world.configs, objects::node_config(spec));
+            }
+            (None, Some(mut config)) if config.meta().finalizers.iter().flatten().count() > 0 => {
+                config.meta_mut().deletion_timestamp = Some(Time(store.now));
+                store.replica.put(|world| &mut world.configs, config);
+            }
+            (None, _) => store.replica.remove(|world| &mut world.configs, "cluster"),
+        }
+        self.wishes.profile = number % PROFILES.len();
+    }
+
+    fn write_pool(&self, pool: Pool, creates: bool) {
+        let (replica, mut object) =
+            (&mut self.api.store().replica, objects::pool(pool.name(), &[pool.name()]));
+        object["spec"]["paused"] = self.wishes.paused[pool as usize].into();
+        object["spec"]["maxUnavailable"] = self.wishes.max_unavailable[pool as usize].into();
+        if creates != stored(&replica.world.pools).iter().any(|one| name_of(&**one) == pool.name())
+        {
+            apply(replica, |world| &mut world.pools, object);
+        }
+    }
+
+    /// The operator and the appliers stall. Meanwhile components start, and hosts shut down and are missed.
+    fn sleep(&mut self, minutes: i64) {
+        for node in self.nodes.iter().filter(|node| node.is_up()) {
+            while node.host.touch().start_a_component().is_some() {}
+        }
+        let stopping =
+            self.nodes.iter_mut().filter(|node| node.is_up() && node.host.look().is_stopping);
+        stopping.for_each(|node| node.act(Activity::Power, &self.api, &mut self.rng));
+        let store = &mut *self.api.store();
+        store.now += SignedDuration::from_mins(minutes);
+        for node in &mut self.nodes {
+            node.applier_wakes_at = node.applier.as_ref().map(|_| store.now);
+            if !node.is_up() && store.node(&node.name).is_some() {
+                node.report(store);
+            }
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! A kubeadm host with GRUB, in memory.
+
+use std::cell::{Ref, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::applier::error::{Error, Result};
+use crate::applier::host::{Endpoint, Host, Process};
+use crate::syntax::duration;
+
+pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
+pub const KUBELET: &str = "/var/lib/kubelet/config.yaml";
+const MENU: &str = "/boot/grub/grub.cfg";
+const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
+const STATIC_PODS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// `update-grub` fails, and has changed nothing.
+    LoaderFails,
+    /// `update-grub` does its work, and then hangs.
+    LoaderHangs,
+    /// The host boots as it last did, whatever its menu says.
+    LoaderIgnored,
+    RebootRefused,
+    StaysDown,
+    /// No component starts with a file that it has not run before.
+    ComponentsFail,
+}
+
+pub struct MemoryHost(RefCell<Contents>);
+
+#[derive(Clone, Default)]
+pub struct Contents {
+    pub files: BTreeMap<String, String>,
+    pub fault: Option<Fault>,
+    /// The applier dies once it has made so many more changes.
+    pub changes_left: Option<u32>,
+    pub boots: u32,
+    pub is_stopping: bool,
+    components: Vec<Component>,
+    last_process: u32,
+}
+
+#[derive(Clone)]
+struct Component {
+    name: &'static str,
+    path: String,
+    /// The file that it last started with.
+    text: String,
+    /// `None` while it is down.
+    process: Option<u32>,
+}
+
+impl Fault {
+    pub const ALL: [Self; 6] = [
+        Self::LoaderFails,
+        Self::LoaderHangs,
+        Self::LoaderIgnored,
+        Self::RebootRefused,
+        Self::StaysDown,
+        Self::ComponentsFail,
+    ];
+}
+
+impl MemoryHost {
+    /// With a `grace` period, it is a control-plane node.
+    pub fn new(lease: i64, grace: Option<i64>) -> Self {
+        let mut host = Contents::default();
+        let mut add = |name, path: String, text: String| {
+            host.files.insert(path.clone(), text.clone());
+            host.components.push(Component { name, path, text, process: None });
+        };
+        add("kubelet", KUBELET.into(), format!("nodeLeaseDurationSeconds: {lease}\n"));
+        for (name, grace) in STATIC_PODS.into_iter().filter_map(|name| Some((name, grace?))) {
+            let flag = match name == STATIC_PODS[0] {
+                true => format!("--node-monitor-grace-period={grace}s"),
+                false => "--v=1".into(),
+            };
+            let text = format!("spec:\n  containers:\n  - command:\n    - {name}\n    - {flag}\n");
+            add(name, format!("/etc/kubernetes/manifests/{name}.yaml"), text);
+        }
+        for path in ["/run/systemd/system", "/sys/fs/cgroup/cgroup.controllers"] {
+            host.files.insert(path.into(), String::new());
+        }
+        host.files.insert(MENU.into(), "ro".into());
+        host.boot();
+        Self(RefCell::new(host))
+    }
+
+    pub fn look(&self) -> Ref<'_, Contents> {
+        self.0.borrow()
+    }
+
+    pub fn touch(&self) -> RefMut<'_, Contents> {
+        self.0.borrow_mut()
+    }
+
+    /// For a change by the applier, which makes none once it has died.
+    fn change(&self) -> Result<RefMut<'_, Contents>> {
+        let mut host = self.touch();
+        match &mut host.changes_left {
+            Some(0) => return Err(Error::Missing("the applier".into())),
+            Some(left) => *left -= 1,
+            None => {}
+        }
+        Ok(host)
+    }
+}
+
+impl Contents {
+    pub fn boot(&mut self) {
+        self.boots += 1;
+        self.is_stopping = false;
+        if self.fault != Some(Fault::LoaderIgnored) {
+            self.files.insert("/proc/cmdline".into(), self.files[MENU].clone());
+        }
+        self.files.insert("/proc/sys/kernel/random/boot_id".into(), self.boots.to_string());
+        self.files.insert(SWAPPINESS.into(), "60".into());
+        self.components.iter_mut().for_each(|component| component.process = None);
+        while self.start_a_component().is_some() {}
+    }
+
+    /// Those beyond the host's own, in the running kernel.
+    pub fn arguments(&self) -> &str {
+        self.files["/proc/cmdline"][2..].trim()
+    }
+
+    pub fn next_arguments(&self) -> &str {
+        self.files[MENU][2..].trim()
+    }
+
+    /// Whether a component is down, or has yet to take up its file.
+    pub fn is_restarting(&self) -> bool {
+        self.components.iter().any(|one| one.process.is_none() || one.text != self.files[&one.path])
+    }
+
+    pub fn can_start_a_component(&self) -> bool {
+        self.next_to_start().is_some()
+    }
+
+    /// A static pod follows its file, and the kubelet waits for `systemctl`.
+    fn next_to_start(&self) -> Option<usize> {
+        self.components.iter().position(|one| {
+            let is_new = one.text != self.files[&one.path];
+            (one.process.is_none() || is_new && one.name != "kubelet")
+                && !(is_new && self.fault == Some(Fault::ComponentsFail) && one.process.is_none())
+        })
+    }
+
+    pub fn start_a_component(&mut self) -> Option<&'static str> {
+        let at = self.next_to_start()?;
+        let component = &mut self.components[at];
+        self.last_process += 1;
+        match component.process {
+            Some(_) => component.process = None,
+            None => {
+                component.process = Some(self.last_process);
+                component.text.clone_from(&self.files[&component.path]);
+            }
+        }
+        Some(component.name)
+    }
+
+    /// The Lease's duration or the grace period, as it was last started and as the file has it.
+    pub fn timing(&self) -> [i64; 2] {
+        let (at, key) = match self.components.len() {
+            1 => (0, "nodeLeaseDurationSeconds: "),
+            _ => (1, "--node-monitor-grace-period="),
+        };
+        let component = &self.components[at];
+        [&component.text, &self.files[&component.path]].map(|text| {
+            let value = text.split_once(key).unwrap().1.split(['\n', '"', '\'']).next().unwrap();
+            value.parse().unwrap_or_else(|_| duration::parse(value).unwrap().as_secs() as i64)
+        })
+    }
+
+    fn update_grub(&mut self) -> Result {
+        if self.fault == Some(Fault::LoaderFails) {
+            return Err(failed("update-grub"));
+        }
+        let added = self.files.get(DROP_IN).and_then(|text| text.split('\'').nth(1));
+        self.files.insert(MENU.into(), format!("ro {}", added.unwrap_or_default()).trim().into());
+        match self.fault {
+            Some(Fault::LoaderHangs) => {
+                Err(Error::Deadline { program: "update-grub".into(), limit: Duration::ZERO })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn failed(program: &str) -> Error {
+    Error::Command {
+        program: program.into(),
+        status: "exit status: 1".into(),
+        output: String::new(),
+    }
+}
+
+impl Host for MemoryHost {
+    fn has(&self, path: &str) -> bool {
+        self.look().files.contains_key(path)
+    }
+
+    fn read_optional(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.look().files.get(path).cloned())
+    }
+
+    fn write(&self, path: &str, content: Option<&str>) -> Result {
+        let files = &mut self.change()?.files;
+        match content {
+            Some(content) => files.insert(path.into(), content.into()),
+            None => files.remove(path),
+        };
+        Ok(())
+    }
+
+    fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {
+        Ok(Vec::from_iter(Some([folder, pattern].concat()).filter(|path| self.has(path))))
+    }
+
+    fn set(&self, path: &str, value: &str) -> Result {
+        self.write(path, Some(value))
+    }
+
+    fn has_program(&self, name: &str) -> bool {
+        ["update-grub", "systemctl"].contains(&name)
+    }
+
+    fn run(&self, name: &str, arguments: &[&str]) -> Result<String> {
+        if let ["show", ..] = arguments {
+            return Ok(if self.look().is_stopping { "stopping" } else { "running" }.into());
+        }
+        let mut host = self.change()?;
+        match (name, arguments) {
+            ("update-grub", []) => host.update_grub()?,
+            ("systemctl", ["reboot"]) if host.fault != Some(Fault::RebootRefused) => {
+                host.is_stopping = true
+            }
+            ("systemctl", ["restart", "kubelet"]) => host.components[0].process = None,
+            _ => return Err(failed(name)),
+        }
+        Ok(String::new())
+    }
+
+    fn processes(&self, name: &str) -> Vec<Process> {
+        let process = |component: &Component| {
+            let words = component.text.lines().filter_map(|line| line.strip_prefix("    - "));
+            let arguments = words.map(|word| word.trim_matches(['"', '\'']).into()).collect();
+            Some(Process { id: component.process?, arguments })
+        };
+        self.look().components.iter().filter(|one| one.name == name).filter_map(process).collect()
+    }
+
+    fn get(&self, endpoint: Endpoint) -> Result<String> {
+        let host = self.look();
+        let at = [10257, 10259, 6443].iter().position(|port| *port == endpoint.address.port());
+        let component = &host.components[at.map_or(0, |at| at + 1)];
+        match (component.process, endpoint.path) {
+            (None, _) => Err(Error::Request { code: None, message: "connection refused".into() }),
+            (_, "/configz") => {
+                let config: Value = serde_saphyr::from_str(&component.text).unwrap();
+                Ok(json!({"kubeletconfig": config}).to_string())
+            }
+            _ => Ok("ok".into()),
+        }
+    }
+}

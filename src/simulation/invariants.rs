@@ -1,0 +1,292 @@
+//! What must hold after every step. It is judged on the hosts and the stored objects, never on caches.
+
+use super::api::Store;
+use super::events::Wishes;
+use super::fleet::{Fleet, Step};
+use super::host::SWAPPINESS;
+use super::node::{Activity, Node};
+use super::scenario::{Event, Pool};
+use crate::api::{Section, SectionState};
+use crate::execute::replica::stored;
+use crate::model::claim::{self, Claim, Phase};
+use crate::model::object::find;
+use crate::model::views::NodeView;
+use crate::model::world::World;
+use crate::syntax::duration;
+
+#[derive(Debug, thiserror::Error)]
+#[error("broken: {rule}: {detail}")]
+pub struct Violation {
+    pub rule: &'static str,
+    pub detail: String,
+}
+
+pub fn require(
+    holds: bool,
+    rule: &'static str,
+    detail: impl FnOnce() -> String,
+) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation { rule, detail: detail() }) }
+}
+
+/// What the checks must remember.
+#[derive(Default)]
+pub struct Invariants {
+    pub nodes: Vec<History>,
+    /// By pool, the largest that it has had: a node that has started may always finish.
+    budgets: [usize; 3],
+    /// By pool, the step since which it is paused.
+    paused_since: [Option<usize>; 3],
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// Whether the operator has last seen it empty, and it has neither rebooted nor been freed since.
+    is_drained: bool,
+    reboots: usize,
+    has_cordon_by_hand: bool,
+    /// A node that has moved may have been admitted by another pool.
+    has_moved: bool,
+    /// Deleting a Node is how an administrator takes it out of the budget.
+    was_deleted: bool,
+    /// A host without a NodeState keeps what it has, and nobody knows of it.
+    pub has_lost_state: bool,
+    /// It has joined with a timing of its own, which the others have not yet been seen to fit.
+    is_new: bool,
+}
+
+fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
+    Some(Claim::parse(node?.annotation(claim::ANNOTATION)?, None).unwrap())
+}
+
+impl Invariants {
+    /// Notes, before it happens, an event for whose results the operator is not to blame.
+    pub fn allow_for(
+        &mut self,
+        event: Event,
+        at: usize,
+        nodes: &[Node],
+        wishes: &Wishes,
+        store: &Store,
+        step: usize,
+    ) {
+        match event {
+            Event::Join { .. } => {
+                self.nodes.push(History { is_new: step > 0, ..History::default() })
+            }
+            Event::Move(_) => self.nodes[at].has_moved = true,
+            Event::DeletePool(pool) => {
+                let members =
+                    nodes.iter().zip(&mut self.nodes).filter(|(node, _)| node.pool == pool);
+                members.for_each(|(_, history)| history.has_moved = true);
+                // Nodes that join later have no pool either.
+                self.budgets[pool as usize] = usize::MAX;
+                self.paused_since[pool as usize] = None;
+            }
+            Event::DeleteState(_) => self.nodes[at].has_lost_state = true,
+            Event::DeleteNode(_) => {
+                let history = &mut self.nodes[at];
+                (history.was_deleted, history.has_lost_state, history.has_cordon_by_hand) =
+                    (true, true, false);
+            }
+            Event::Cordon(_, is_cordoned) => {
+                let node = store.node(&nodes[at].name);
+                // The operator cannot tell a cordon that was lifted and put back from its own.
+                let is_ours = claim_of(node).is_some_and(|claim| claim.cordoned);
+                self.nodes[at].has_cordon_by_hand = is_cordoned && node.is_some() && !is_ours;
+            }
+            Event::Pause(pool, is_paused) => {
+                let since = &mut self.paused_since[pool as usize];
+                let was_deleted = self.budgets[pool as usize] == usize::MAX;
+                *since = since.or(Some(step)).filter(|_| is_paused && !was_deleted);
+            }
+            _ => {}
+        }
+        for (pool, budget) in self.budgets.iter_mut().enumerate() {
+            let next = if let Event::SetBudget(one, count) = event
+                && one as usize == pool
+            {
+                count
+            } else {
+                0
+            };
+            *budget = next.max(*budget).max(wishes.max_unavailable[pool]);
+        }
+    }
+
+    pub fn check(
+        &mut self,
+        fleet: &Fleet,
+        step: Option<Step>,
+        before: &World,
+    ) -> Result<(), Violation> {
+        let store = &mut *fleet.api.store();
+        if let Some((name, is_empty)) = store.listed.take() {
+            self.nodes[fleet.nodes.iter().position(|node| node.name == name).unwrap()].is_drained =
+                is_empty;
+        }
+        match step {
+            Some(Step::Deliver(_)) => return Ok(()),
+            Some(Step::Reconcile(reconciler)) => {
+                let began = fleet.operator.reconcilers[reconciler].began_at_step;
+                let mut has_changed = false;
+                for (at, node) in fleet.nodes.iter().enumerate() {
+                    let (old, new) =
+                        (find(stored(&before.nodes), &node.name), store.node(&node.name));
+                    if let Some((old, new)) =
+                        old.zip(new).filter(|(old, new)| !std::ptr::eq(*old, *new))
+                    {
+                        self.check_node_write(at, node, [old, new], began)?;
+                        has_changed = true;
+                    }
+                }
+                if !has_changed {
+                    return Ok(());
+                }
+            }
+            Some(Step::OnNode(at, Activity::Applier)) => {
+                self.check_reboot(at, &fleet.nodes[at], store)?;
+                check_statuses(&fleet.nodes[at], store, before)?;
+            }
+            _ => {}
+        }
+        self.check_budgets(&fleet.nodes, store)?;
+        self.check_heartbeats(fleet, store)
+    }
+
+    fn check_node_write(
+        &mut self,
+        at: usize,
+        node: &Node,
+        [old, new]: [&NodeView; 2],
+        pass_began: usize,
+    ) -> Result<(), Violation> {
+        let (history, name) = (&mut self.nodes[at], || node.name.clone());
+        if old.health.is_cordoned && !new.health.is_cordoned {
+            history.is_drained = false;
+            require(!history.has_cordon_by_hand, "an administrator's cordon stays", name)?;
+            let is_down = node.is_rebooting_for_us && !history.was_deleted;
+            require(!is_down, "a node that is down for us keeps its cordon", name)?;
+        }
+        let [old, new] = [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
+        let starts = (old, new) == (Some(Phase::Reserved), Some(Phase::Draining));
+        let is_paused =
+            self.paused_since[node.pool as usize].is_some_and(|since| since < pass_began);
+        require(
+            !(starts && is_paused && !history.has_moved),
+            "no node of a paused pool starts",
+            name,
+        )
+    }
+
+    fn check_reboot(&mut self, at: usize, node: &Node, store: &Store) -> Result<(), Violation> {
+        let history = &mut self.nodes[at];
+        if std::mem::replace(&mut history.reboots, node.reboots_for_us) == node.reboots_for_us {
+            return Ok(());
+        }
+        let (host, name) = (node.host.look(), || node.name.clone());
+        require(
+            std::mem::take(&mut history.is_drained),
+            "every reboot follows a drain of its own",
+            name,
+        )?;
+        let wanted = store.state(&node.name).and_then(|state| state.spec.boot.as_ref());
+        let is_wanted =
+            wanted.is_some_and(|boot| boot.kernel_arguments.join(" ") == host.next_arguments());
+        require(is_wanted, "a host reboots into the arguments of its NodeState", name)?;
+        require(host.arguments() != host.next_arguments(), "a reboot changes something", name)
+    }
+
+    fn check_budgets(&self, nodes: &[Node], store: &Store) -> Result<(), Violation> {
+        let is_out = |node: &Node| {
+            node.is_rebooting_for_us
+                || node.host.look().is_restarting()
+                || claim_of(store.node(&node.name))
+                    .is_some_and(|claim| claim.phase != Phase::Reserved)
+        };
+        let counted = nodes.iter().zip(&self.nodes).filter(|(node, history)| {
+            !history.was_deleted
+                && (!history.has_moved || node.pool == Pool::Master)
+                && is_out(node)
+        });
+        let out = Vec::from_iter(counted.map(|(node, _)| node));
+        Pool::ALL.into_iter().try_for_each(|pool| {
+            let limit = if pool == Pool::Master { 1 } else { self.budgets[pool as usize] };
+            let names = || out.iter().filter(|node| node.pool == pool).map(|node| &node.name);
+            require(names().count() <= limit, "no budget is overspent", || {
+                format!("{:?}", Vec::from_iter(names()))
+            })
+        })
+    }
+
+    fn check_heartbeats(&mut self, fleet: &Fleet, store: &Store) -> Result<(), Violation> {
+        let fits = |counts: &dyn Fn(&History) -> bool| {
+            let (mut longest_lease, mut shortest_grace) = (0, i64::MAX);
+            for (node, _) in fleet
+                .nodes
+                .iter()
+                .zip(&self.nodes)
+                .filter(|(_, one)| !one.has_lost_state && counts(one))
+            {
+                let [running, written] = node.host.look().timing();
+                match node.pool {
+                    Pool::Master => shortest_grace = shortest_grace.min(running).min(written),
+                    _ => longest_lease = longest_lease.max(running).max(written),
+                }
+            }
+            let detail = || {
+                format!("a Lease of {longest_lease} s under a grace period of {shortest_grace} s")
+            };
+            require(
+                longest_lease <= shortest_grace,
+                "no heartbeat is too slow for a grace period",
+                detail,
+            )
+        };
+        fits(&|history| !history.is_new)?;
+        let has_no_claim = |node: &Node| claim_of(store.node(&node.name)).is_none();
+        if self.nodes.iter().any(|history| history.is_new)
+            && fleet.nodes.iter().all(has_no_claim)
+            && fits(&|_| true).is_ok()
+        {
+            self.nodes.iter_mut().for_each(|history| history.is_new = false);
+        }
+        Ok(())
+    }
+}
+
+/// Of the statuses that the applier has just written.
+fn check_statuses(node: &Node, store: &Store, before: &World) -> Result<(), Violation> {
+    let (host, Some(state)) = (node.host.look(), store.state(&node.name)) else { return Ok(()) };
+    let old = find(stored(&before.states), &node.name).and_then(|state| state.0.as_ref().ok());
+    let is_new = |section: &Section| {
+        section.state(state) == Some(SectionState::Applied)
+            && old.and_then(|old| section.status(old)) != section.status(state)
+    };
+    for section in Section::ALL.into_iter().filter(is_new) {
+        let spec = &state.spec;
+        let runs =
+            |seconds: Option<i64>| host.timing() == [seconds.unwrap_or(node.original_timing); 2];
+        let is_true = match section {
+            Section::Boot => {
+                spec.boot.as_ref().unwrap().kernel_arguments.join(" ") == host.arguments()
+            }
+            Section::Runtime => {
+                let set = spec.runtime.as_ref().unwrap().sysctl.first();
+                host.files[SWAPPINESS] == set.map_or("60", |setting| &setting.value)
+            }
+            Section::Kubelet => {
+                node.pool == Pool::Master
+                    || runs(
+                        spec.kubelet.as_ref().unwrap().node_lease_duration_seconds.map(i64::from),
+                    )
+            }
+            Section::ControlPlane => {
+                let grace = spec.control_plane.as_ref().unwrap().node_monitor_grace_period.as_ref();
+                runs(grace.map(|text| duration::parse(text).unwrap().as_secs() as i64))
+            }
+        };
+        require(is_true, "Applied means in effect", || format!("{section:?} of {}", node.name))?;
+    }
+    Ok(())
+}

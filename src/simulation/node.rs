@@ -1,0 +1,264 @@
+//! One machine: its power, its kubelet, and the real applier on its host.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::api::{Api, Store};
+use super::host::{Fault, MemoryHost};
+use super::scenario::Pool;
+use crate::api::{Acknowledgement, NodeState, Section, SectionState};
+use crate::applier::engine::{Applier, Environment};
+use crate::applier::error::{Error, Result};
+use crate::model::views::CONTROL_PLANE_LABEL;
+use crate::testing::decode;
+
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(120);
+/// A Node stays Ready this long after its kubelet has gone.
+const GRACE: SignedDuration = SignedDuration::from_secs(50);
+
+pub struct Node {
+    pub name: String,
+    pub host: MemoryHost,
+    /// The pool that its labels ask for.
+    pub pool: Pool,
+    pub original_timing: i64,
+    pub power: Power,
+    /// Whether it is out for a reboot that the applier has asked for.
+    pub is_rebooting_for_us: bool,
+    pub reboots_for_us: usize,
+    pub has_ignored_loader: bool,
+    pub applier: Option<Applier>,
+    /// The NodeState as the applier's watch has last shown it.
+    orders: Option<NodeState>,
+    pub watch_lags: bool,
+    /// An idle applier would find nothing new, so it runs only when something has changed.
+    pub applier_wakes_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Power {
+    On,
+    ShuttingDown { until: Timestamp },
+    Off { since: Timestamp, until: Timestamp },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Activity {
+    Applier,
+    Power,
+    Component,
+    /// The kubelet registers or reports, or the node controller notices its silence.
+    NodeStatus,
+    EndPod,
+    CollectState,
+}
+
+/// The API server, for an applier that may have died.
+struct Connection<'a>(&'a Api, &'a MemoryHost);
+
+impl Environment for Connection<'_> {
+    fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    fn write_status(
+        &self,
+        state: &NodeState,
+        section: Section,
+        status: Option<&Acknowledgement>,
+    ) -> Result<Option<String>> {
+        match self.1.look().changes_left {
+            Some(0) => Err(Error::Missing("the applier".into())),
+            _ => self.0.write_status(state, section, status),
+        }
+    }
+}
+
+impl Node {
+    pub fn new(name: String, pool: Pool, original_timing: i64) -> Self {
+        let host = match pool {
+            Pool::Master => MemoryHost::new(40, Some(original_timing)),
+            _ => MemoryHost::new(original_timing, None),
+        };
+        Self {
+            name,
+            host,
+            pool,
+            original_timing,
+            power: Power::On,
+            is_rebooting_for_us: false,
+            reboots_for_us: 0,
+            has_ignored_loader: false,
+            applier: None,
+            orders: None,
+            watch_lags: false,
+            applier_wakes_at: None,
+        }
+    }
+
+    pub fn is_up(&self) -> bool {
+        !matches!(self.power, Power::Off { .. })
+    }
+
+    pub fn has_taken_back_a_change(&self) -> bool {
+        let host = self.host.look();
+        host.files
+            .get("/var/lib/nodesmith/journal.json")
+            .is_some_and(|text| text.contains("did not come back"))
+    }
+
+    pub fn timers(&self) -> impl Iterator<Item = Timestamp> {
+        let stays_down = self.host.look().fault == Some(Fault::StaysDown);
+        let timers = match self.power {
+            Power::On => [self.applier_wakes_at, None],
+            Power::ShuttingDown { until } => [self.applier_wakes_at, Some(until)],
+            Power::Off { since, until } => [Some(since + GRACE), (!stays_down).then_some(until)],
+        };
+        timers.into_iter().flatten()
+    }
+
+    pub fn possible(&self, store: &Store, mut add: impl FnMut(Activity)) {
+        let (host, now) = (self.host.look(), store.now);
+        let (node, state) = (store.node(&self.name), store.state(&self.name));
+        let owner = state.and_then(|state| state.metadata.owner_references.as_ref()?.first());
+        if owner.is_some_and(|owner| {
+            node.and_then(|node| node.metadata.uid.as_ref()) != Some(&owner.uid)
+        }) {
+            add(Activity::CollectState);
+        }
+        match self.power {
+            Power::Off { since, until } => {
+                if until <= now && host.fault != Some(Fault::StaysDown) {
+                    add(Activity::Power);
+                }
+                if since + GRACE <= now && node.is_some_and(|node| node.health.is_ready) {
+                    add(Activity::NodeStatus);
+                }
+                return;
+            }
+            Power::ShuttingDown { until } if until <= now => add(Activity::Power),
+            _ => {}
+        }
+        if node.is_none_or(|node| {
+            !node.health.is_ready || node.health.boot_id.parse() != Ok(host.boots)
+        }) {
+            add(Activity::NodeStatus);
+        }
+        if host.can_start_a_component() {
+            add(Activity::Component);
+        }
+        if store
+            .pods
+            .iter()
+            .any(|pod| pod.node == self.name && pod.metadata.deletion_timestamp.is_some())
+        {
+            add(Activity::EndPod);
+        }
+        let [stored, seen] =
+            [state, self.orders.as_ref()].map(|one| one.map(|one| &one.metadata.resource_version));
+        let has_news = stored != seen && !self.watch_lags;
+        if store.replica.world.has_applier.required() == Ok(&true)
+            && (self.applier.is_none()
+                || has_news
+                || self.applier_wakes_at.is_some_and(|time| time <= now))
+        {
+            add(Activity::Applier);
+        }
+    }
+
+    pub fn act(&mut self, activity: Activity, api: &Api, rng: &mut Rng) {
+        if activity == Activity::Applier {
+            return self.run_applier(api, rng);
+        }
+        let (store, name) = (&mut *api.store(), &self.name);
+        match activity {
+            Activity::Applier => {}
+            Activity::Power if self.is_up() => self.switch_off(store, rng),
+            Activity::Power => {
+                let mut host = self.host.touch();
+                host.boot();
+                self.has_ignored_loader = host.arguments() != host.next_arguments();
+                (self.power, self.is_rebooting_for_us) = (Power::On, false);
+                store.note(|| format!("{name} boots with [{}]", host.arguments()));
+            }
+            Activity::Component => {
+                let component = self.host.touch().start_a_component();
+                store.note(|| format!("{name}: {} restarts", component.unwrap()));
+                self.applier_wakes_at = self.applier.as_ref().map(|_| store.now);
+            }
+            Activity::NodeStatus => self.report(store),
+            Activity::EndPod => store.pods.retain(|pod| pod.node != *name),
+            Activity::CollectState => store.replica.remove(|world| &mut world.states, name),
+        }
+    }
+
+    pub fn report(&self, store: &mut Store) {
+        let (name, is_up) = (&self.name, self.is_up());
+        if store.node(name).is_none() {
+            let labels = match self.pool {
+                Pool::Master => format!("role/master {CONTROL_PLANE_LABEL}"),
+                Pool::Worker => "role/worker".into(),
+                Pool::Realtime => "role/worker role/rt".into(),
+            };
+            let node = json!({"metadata": {"name": name, "labels": e2e::objects::map(&labels)}});
+            store.replica.put(|world| &mut world.nodes, decode(node));
+        }
+        store.replica.edit_node(name, |node| {
+            node.health.is_ready = is_up;
+            if is_up {
+                node.health.boot_id = self.host.look().boots.to_string();
+            }
+        });
+        store.note(|| format!("{name} is {}", if is_up { "Ready" } else { "not Ready" }));
+    }
+
+    pub fn switch_off(&mut self, store: &mut Store, rng: &mut Rng) {
+        let until = store.now + SignedDuration::from_secs(rng.i64(5..100));
+        self.power = Power::Off { since: store.now, until };
+        self.stop_applier();
+        store.note(|| format!("{} is off", self.name));
+    }
+
+    pub fn stop_applier(&mut self) {
+        (self.applier, self.applier_wakes_at) = (None, None);
+    }
+
+    fn run_applier(&mut self, api: &Api, rng: &mut Rng) {
+        if self.applier.is_none() || !self.watch_lags {
+            self.orders = api.store().state(&self.name).cloned();
+        }
+        let applier = self.applier.get_or_insert_with(|| Applier::new(RECOVERY_TIMEOUT));
+        let is_busy = applier.pass(
+            &self.host,
+            &Connection(api, &self.host),
+            self.orders.clone().map(Into::into),
+        );
+
+        let store = &mut *api.store();
+        let has_failed =
+            |state: &NodeState| Section::Boot.state(state) == Some(SectionState::Failed);
+        let pause = match () {
+            () if is_busy => Some(SignedDuration::from_secs(30)),
+            () if self.orders.as_ref().is_some_and(has_failed) && !self.has_ignored_loader => {
+                Some(SignedDuration::from_mins(6))
+            }
+            () => None,
+        };
+        self.applier_wakes_at = pause.map(|pause| store.now + pause);
+        if self.host.look().is_stopping && self.power == Power::On {
+            self.power = Power::ShuttingDown {
+                until: store.now + SignedDuration::from_secs(rng.i64(0..20)),
+            };
+            self.is_rebooting_for_us = true;
+            self.reboots_for_us += 1;
+            store.note(|| format!("{} shuts down", self.name));
+        }
+        if self.host.touch().changes_left.take_if(|left| *left == 0).is_some() {
+            store.note(|| format!("{}: the applier has died", self.name));
+            self.stop_applier();
+        }
+    }
+}

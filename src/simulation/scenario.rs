@@ -1,0 +1,165 @@
+//! What a seed stands for. Every event can happen in any state, so any part of a scenario is one too.
+
+use fastrand::Rng;
+
+use super::host::Fault;
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub seed: u64,
+    pub control_planes: usize,
+    pub workers: usize,
+    pub max_unavailable: usize,
+    /// The first worker's Lease duration and every grace period, in seconds, before nodesmith.
+    pub original_timing: (i64, i64),
+    pub events: Vec<Event>,
+    /// Planned and then made once the fleet is at rest.
+    pub last_edit: Option<Event>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pool {
+    Master,
+    Worker,
+    Realtime,
+}
+
+/// Faults are most telling on a node that is being disrupted.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    Node(usize),
+    /// The first with a claim, or else the first worker.
+    Busy,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// So many steps of the operator, the watches and the hosts, in the order that the seed picks.
+    Work {
+        steps: usize,
+        seed: u16,
+    },
+    Sleep {
+        minutes: i64,
+    },
+
+    /// The number picks the profile's arguments and sysctl.
+    Tune(Pool, usize),
+    DeleteTuning(Pool),
+    /// The number picks the latency profile, or deletes the NodeConfig.
+    Configure(usize),
+    Pause(Pool, bool),
+    SetBudget(Pool, usize),
+    Move(Target),
+    DeletePool(Pool),
+    CreatePool(Pool),
+    DeleteMachineConfig(Pool),
+    DeleteState(Target),
+    DeleteNode(Target),
+    Cordon(Target, bool),
+    InstallApplier(bool),
+    BlockEvictions(bool),
+    Join {
+        is_control_plane: bool,
+    },
+
+    /// The number picks one of the operator's watches.
+    Lag(usize, bool),
+    LagApplier(Target, bool),
+    /// A standby takes over, with its watches of Nodes and NodeStates as far behind as they were.
+    CrashOperator,
+    /// The operator's next request fails, before or after it takes effect.
+    FailRequest {
+        takes_effect: bool,
+    },
+    /// After so many more changes to its host.
+    CrashApplier(Target, u32),
+    Break(Target, Fault),
+    Fix(Target),
+    PowerCycle(Target),
+}
+
+impl Pool {
+    pub const ALL: [Self; 3] = [Self::Master, Self::Worker, Self::Realtime];
+
+    pub fn name(self) -> &'static str {
+        ["master", "worker", "rt"][self as usize]
+    }
+}
+
+type Maker = fn(&mut Rng) -> Event;
+
+/// A run draws on a few of these, so that each meets the others often enough to go deep.
+const THEMES: &[&[Maker]] = &[
+    &[|rng| Event::Pause(pool(rng), rng.bool())],
+    &[|rng| Event::SetBudget(pool(rng), rng.usize(1..=3))],
+    &[|rng| Event::Move(target(rng))],
+    &[|rng| Event::DeletePool(pool(rng)), |rng| Event::CreatePool(pool(rng))],
+    &[|rng| Event::DeleteTuning(pool(rng)), |rng| Event::DeleteMachineConfig(pool(rng))],
+    &[|rng| Event::DeleteState(target(rng))],
+    &[|rng| Event::DeleteNode(target(rng))],
+    &[|rng| Event::Cordon(target(rng), true), |rng| Event::Cordon(target(rng), false)],
+    &[|_| Event::InstallApplier(false), |_| Event::InstallApplier(true)],
+    &[|rng| Event::BlockEvictions(rng.bool())],
+    &[|rng| Event::Join { is_control_plane: rng.bool() }],
+    &[|rng| Event::Lag(rng.usize(..7), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
+    &[|rng| Event::LagApplier(target(rng), rng.bool())],
+    &[|_| Event::CrashOperator, |rng| Event::FailRequest { takes_effect: rng.bool() }],
+    &[|rng| Event::CrashApplier(target(rng), rng.u32(..8))],
+    &[
+        |rng| Event::Break(target(rng), rng.choice(Fault::ALL).unwrap()),
+        |rng| Event::Fix(target(rng)),
+    ],
+    &[|rng| Event::Break(target(rng), Fault::LoaderIgnored)],
+    &[|rng| Event::PowerCycle(target(rng))],
+    &[|rng| Event::Sleep { minutes: rng.choice([1, 6, 21]).unwrap() }],
+];
+
+fn pool(rng: &mut Rng) -> Pool {
+    rng.choice([Pool::Master, Pool::Realtime, Pool::Worker, Pool::Worker, Pool::Worker]).unwrap()
+}
+
+fn target(rng: &mut Rng) -> Target {
+    if rng.u8(..3) == 0 { Target::Node(rng.usize(..8)) } else { Target::Busy }
+}
+
+fn tune(rng: &mut Rng) -> Event {
+    Event::Tune(pool(rng), rng.usize(..6))
+}
+
+fn configure(rng: &mut Rng) -> Event {
+    Event::Configure(rng.usize(..5))
+}
+
+impl Scenario {
+    pub fn of(seed: u64) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        // Editing YAML makes runs with a NodeConfig several times as slow as the others.
+        let has_latency = rng.u8(..6) == 0;
+        let (mut edits, mut events): (Vec<Maker>, _) = match has_latency {
+            true => (vec![configure, configure], vec![Event::Configure(rng.usize(2..4))]),
+            false => (Vec::new(), vec![Event::Tune(Pool::Worker, 1)]),
+        };
+        edits.push(tune);
+        let themes = Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
+        for _ in 0..rng.usize(8..24) {
+            let makers = if rng.u8(..5) == 0 { &edits[..] } else { rng.choice(&themes).unwrap() };
+            let most = rng.choice([3, 15, 50]).unwrap();
+            events.extend([
+                Event::Work { steps: rng.usize(..most), seed: rng.u16(..) },
+                rng.choice(makers).unwrap()(rng),
+            ]);
+        }
+        let last_edits =
+            [tune(rng), Event::DeleteTuning(pool(rng)), Event::Move(Target::Node(rng.usize(..8)))];
+        Self {
+            seed,
+            control_planes: if has_latency { rng.usize(1..=2) } else { rng.usize(..=1) },
+            workers: rng.usize(2..=3),
+            max_unavailable: rng.choice([1, 1, 2]).unwrap(),
+            original_timing: rng.choice([(40, 50), (200, 400)]).unwrap(),
+            events,
+            last_edit: last_edits.get(rng.usize(..9)).copied(),
+        }
+    }
+}
