@@ -176,6 +176,7 @@ impl Fleet {
                 .is_some_and(|node| node.health.is_ready && !node.health.is_cordoned);
             if is_open && store.pods.iter().all(|pod| pod.node != *name) {
                 let metadata = ObjectMeta {
+                    name: Some("pod".into()),
                     uid: Some(format!("{name}-{}", self.steps)),
                     creation_timestamp: Some(Time(store.now)),
                     ..ObjectMeta::default()

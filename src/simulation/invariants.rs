@@ -6,7 +6,7 @@ use super::fleet::{Fleet, Step};
 use super::host::SWAPPINESS;
 use super::node::{Activity, Node};
 use super::scenario::{Event, Pool};
-use crate::api::{Section, SectionState};
+use crate::api::{NodeState, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::claim::{self, Claim, Phase};
 use crate::model::object::find;
@@ -41,8 +41,11 @@ pub struct Invariants {
 
 #[derive(Clone, Default)]
 pub struct History {
-    /// Whether the operator has last seen it empty, and it has neither rebooted nor been freed since.
+    /// Whether the operator has last seen it empty, and has neither given a permit nor freed it since.
     is_drained: bool,
+    /// Whether it was so when its permit was given, and has not rebooted since. An administrator who
+    /// uncordons a node that has its permit is racing with the host, and may lose.
+    has_clean_permit: bool,
     reboots: usize,
     has_cordon_by_hand: bool,
     /// A node that has moved may have been admitted by another pool.
@@ -53,6 +56,10 @@ pub struct History {
     pub has_lost_state: bool,
     /// It has joined with a timing of its own, which the others have not yet been seen to fit.
     is_new: bool,
+}
+
+fn state_in<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {
+    find(stored(&world.states), node)?.0.as_ref().ok()
 }
 
 fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
@@ -131,6 +138,10 @@ impl Invariants {
                 let began = fleet.operator.reconcilers[reconciler].began_at_step;
                 let mut has_changed = false;
                 for (at, node) in fleet.nodes.iter().enumerate() {
+                    let permit = |world| state_in(world, &node.name)?.spec.permit.as_ref();
+                    if permit(&store.replica.world).is_some_and(|new| Some(new) != permit(before)) {
+                        self.nodes[at].has_clean_permit = std::mem::take(&mut self.nodes[at].is_drained);
+                    }
                     let (old, new) =
                         (find(stored(&before.nodes), &node.name), store.node(&node.name));
                     if let Some((old, new)) =
@@ -186,7 +197,7 @@ impl Invariants {
         }
         let (host, name) = (node.host.look(), || node.name.clone());
         require(
-            std::mem::take(&mut history.is_drained),
+            std::mem::take(&mut history.has_clean_permit),
             "every reboot follows a drain of its own",
             name,
         )?;
@@ -258,7 +269,7 @@ impl Invariants {
 /// Of the statuses that the applier has just written.
 fn check_statuses(node: &Node, store: &Store, before: &World) -> Result<(), Violation> {
     let (host, Some(state)) = (node.host.look(), store.state(&node.name)) else { return Ok(()) };
-    let old = find(stored(&before.states), &node.name).and_then(|state| state.0.as_ref().ok());
+    let old = state_in(before, &node.name);
     let is_new = |section: &Section| {
         section.state(state) == Some(SectionState::Applied)
             && old.and_then(|old| section.status(old)) != section.status(state)
