@@ -4,16 +4,13 @@ export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS PROFILE KEEP
 
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
-# The layout needs symbols that name their generic arguments, and segments aligned as the kernel maps them.
-LAYOUT = -C link-arg=-Wl,-T,$(CURDIR)/packaging/layout.ld,-z,max-page-size=65536
-SYMBOLS = $(if $(filter release,$(PROFILE)),--config 'build.rustflags=["-Csymbol-mangling-version=v0"]')
 
 .PHONY: build demo demo-stop test simulate e2e-node e2e-reboot test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
-	cargo rustc --locked $(SYMBOLS) --profile $(PROFILE) -p nodesmith --bin nodesmith -- \
-	  -C target-feature=+crt-static $(PACKED) $(LAYOUT)
+	cargo rustc --locked --profile $(PROFILE) -p nodesmith --bin nodesmith -- \
+	  -C target-feature=+crt-static $(PACKED)
 
 demo:
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null

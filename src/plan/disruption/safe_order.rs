@@ -152,6 +152,18 @@ mod tests {
     }
 
     #[test]
+    fn a_grace_period_is_not_shortened_while_a_kubelet_is_still_restarting() {
+        let nodes = [Arc::new(decode(node("any", "")))];
+        let mut shorten = state(Section::ControlPlane, "Pending", [300, 40]);
+        shorten.spec.control_plane.as_mut().unwrap().node_monitor_grace_period = Some("40s".into());
+        for (kubelet, expected) in [("Applying", vec!["any"]), ("Applied", vec![])] {
+            let states = [Arc::new(Guarded(Ok(state(Section::Kubelet, kubelet, [40, 40]))))];
+            let order = Order::new(&Fleet::new(&nodes, &states, None));
+            assert_eq!(order.waits_for(Section::ControlPlane, &shorten), expected);
+        }
+    }
+
+    #[test]
     fn only_a_grace_period_that_is_too_short_rises_past_a_failed_node() {
         let nodes = ["broken", "slow"].map(|name| Arc::new(decode(node(name, ""))));
         let broken = state(Section::Kubelet, "Failed", [40, 240]);
