@@ -14,6 +14,8 @@ mod digest;
 mod discovery;
 mod execute;
 mod inspect;
+#[cfg(test)]
+mod layers;
 mod manifests;
 mod message;
 mod model;
