@@ -8,13 +8,17 @@ fn imports_lead_only_down_the_manuals_table() {
     let manual = include_str!("../docs/architecture.md");
     let layers = Vec::from_iter(rows.captures_iter(manual).map(|row| row.extract::<1>().1[0]));
     let import = Regex::new(r"crate::(\w+)").unwrap();
-    for folder in std::fs::read_dir(e2e::repository("src")).unwrap().map(|entry| entry.unwrap().path()) {
+    for folder in
+        std::fs::read_dir(e2e::repository("src")).unwrap().map(|entry| entry.unwrap().path())
+    {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let Some(at) = layers.iter().position(|layer| *layer == name) else {
             assert!(folder.is_file(), "the table lacks src/{name}");
             continue;
         };
-        for file in walkdir::WalkDir::new(&folder).into_iter().map(|entry| entry.unwrap().into_path()) {
+        for file in
+            walkdir::WalkDir::new(&folder).into_iter().map(|entry| entry.unwrap().into_path())
+        {
             let text = std::fs::read_to_string(&file).unwrap_or_default();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             for (_, [used]) in import.captures_iter(code).map(|found| found.extract()) {

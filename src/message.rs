@@ -34,11 +34,21 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 /// The first ten items, and how many more there are.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    join_some(items, ", ")
+}
+
+/// As [`some_of`], for items that hold commas themselves.
+pub fn some_sentences<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    join_some(items, ". ")
+}
+
+fn join_some<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(10).map(|item| item.to_string()).collect();
+    let shown =
+        Vec::from_iter(items.by_ref().take(10).map(|item| item.to_string())).join(separator);
     match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 

@@ -15,7 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_node_that_went_back_to_work_unseen_is_drained_again,
         a_pod_that_comes_late_in_a_drain_is_evicted,
         a_cordon_made_after_ours_was_lifted_stays,
-        a_failed_host_loses_its_permit_and_keeps_its_share_until_a_pause,
+        a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause,
         a_host_whose_boot_loader_always_fails_is_freed_with_the_change,
         a_node_that_may_be_down_outlasts_its_node_state,
         a_node_without_a_node_state_is_freed_by_a_new_boot,
@@ -146,7 +146,7 @@ fn a_cordon_made_after_ours_was_lifted_stays(cluster: &Cluster) {
 
 /// w1 keeps its cordon, and w2, which needs a reboot, is not started.
 #[track_caller]
-fn assert_share_is_kept(cluster: &Cluster, first: &FixtureHost, second: &FixtureHost) {
+fn assert_claim_is_kept(cluster: &Cluster, first: &FixtureHost, second: &FixtureHost) {
     settle_rollout(cluster);
     assert!(first.is_cordoned(), "{} was uncordoned", first.name);
     second.wait_for_answer("boot", "Pending");
@@ -157,16 +157,16 @@ fn assert_share_is_kept(cluster: &Cluster, first: &FixtureHost, second: &Fixture
     );
 }
 
-fn a_failed_host_loses_its_permit_and_keeps_its_share_until_a_pause(cluster: &Cluster) {
+fn a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause(cluster: &Cluster) {
     let mut first = grub_host(cluster, "w1");
     first.install("update-grub", "[ ! -e etc/default/grub.d/zz-nodesmith.cfg ]");
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&boot_tuning("t", "a"));
     first.wait_for_answer("boot", "Failed");
     let second = grub_host(cluster, "w2");
-    assert_share_is_kept(cluster, &first, &second);
+    assert_claim_is_kept(cluster, &first, &second);
     wait_for(|| cluster.get("NodeState", "w1")["spec"]["permit"].take(), Value::Null);
-    assert_share_is_kept(cluster, &first, &second);
+    assert_claim_is_kept(cluster, &first, &second);
 
     // A restarted applier is ready for another try, which the pause holds back.
     set_paused(cluster, true);
@@ -200,7 +200,7 @@ fn one_down_and_one_waiting(cluster: &Cluster) -> [FixtureHost<'_>; 2] {
     cluster.apply(&boot_tuning("t", "a"));
     first.shut_down();
     let second = grub_host(cluster, "w2");
-    assert_share_is_kept(cluster, &first, &second);
+    assert_claim_is_kept(cluster, &first, &second);
     [first, second]
 }
 
@@ -228,7 +228,7 @@ fn a_node_that_may_be_down_outlasts_its_node_state(cluster: &Cluster) {
     pause_and_delete_node_state(cluster);
     assert!(hosts[0].is_cordoned(), "w1 was uncordoned while it goes down");
     set_paused(cluster, false);
-    assert_share_is_kept(cluster, &hosts[0], &hosts[1]);
+    assert_claim_is_kept(cluster, &hosts[0], &hosts[1]);
     finish_with_one_reboot_each(cluster, hosts);
 }
 
@@ -243,7 +243,7 @@ fn a_node_that_may_be_down_outlasts_turning_the_applier_off() {
     assert!(hosts[0].is_cordoned(), "w1 was uncordoned while it goes down");
     cluster.install("applier.enabled=true");
     hosts[1].restart();
-    assert_share_is_kept(cluster, &hosts[0], &hosts[1]);
+    assert_claim_is_kept(cluster, &hosts[0], &hosts[1]);
     finish_with_one_reboot_each(cluster, hosts);
 }
 

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-const UPDATE_GRUB: &str = r#"
+pub const UPDATE_GRUB: &str = r#"
 GRUB_CMDLINE_LINUX_DEFAULT=quiet
 for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
 printf %s "$GRUB_CMDLINE_LINUX_DEFAULT" | tr -d "'" >boot/line"#;

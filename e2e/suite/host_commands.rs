@@ -1,6 +1,7 @@
 //! Host commands that are refused, hang, or must not be run twice.
 
 use crate::fixture_host::FixtureHost;
+use crate::fixture_host::UPDATE_GRUB;
 use crate::hosts::*;
 use crate::support::*;
 
@@ -9,6 +10,8 @@ pub fn trials() -> Vec<Trial> {
         a_refused_reboot_leaves_nothing_in_the_boot_loader,
         a_restarted_applier_does_not_ask_for_the_reboot_again,
         a_hung_command_is_killed_with_its_children,
+        an_uncordon_during_a_slow_boot_loader_stops_the_reboot,
+        a_reboot_that_never_comes_is_reported_even_without_its_claim,
     ]
 }
 
@@ -65,4 +68,32 @@ fn a_hung_command_is_killed_with_its_children(cluster: &Cluster) {
     cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a\n[sysctl]\nvm.swappiness=1"));
     wait_for(|| host.read(SWAPPINESS).trim().to_owned(), "1");
     assert_eq!(host.calls("systemctl reboot"), 0);
+}
+
+fn an_uncordon_during_a_slow_boot_loader_stops_the_reboot(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    host.install(
+        "update-grub",
+        &format!("touch begun; while [ ! -e go ]; do sleep 0.1; done\n{UPDATE_GRUB}"),
+    );
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    wait_for(|| host.read("begun"), "");
+    cluster.run("kubectl", &["uncordon", "w1"]).unwrap();
+    add_guarded_pod(cluster, "guarded", "w1");
+    wait_for(|| cluster.get("NodeState", "w1")["spec"]["permit"].is_null(), true);
+    host.write("go", "");
+    wait_for_pool(cluster, "Updating=True/DrainBlocked");
+    assert_eq!((host.read("boot/line").trim(), host.calls("systemctl reboot")), ("quiet", 0));
+}
+
+fn a_reboot_that_never_comes_is_reported_even_without_its_claim(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s --reboot-timeout=1s");
+    cluster.apply(&boot_tuning("t", "a"));
+    wait_for(|| host.has_asked_for_reboot(), true);
+    let freed = json!({"annotations": {"nodesmith.io/disruption": null}});
+    cluster.patch("Node", "w1", json!({"metadata": freed, "spec": {"unschedulable": false}}));
+    wait_for(|| host.is_cordoned(), true);
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w1 has not come back"]);
 }

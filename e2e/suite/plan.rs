@@ -142,6 +142,16 @@ fn each_error_has_its_file_and_line() {
             r#":28: NodeTuning cpu-isolation: profile "cpu-isolation" line 5: "${isolatd}" is not resolved"#,
         ),
         (
+            // No made-up machine has these CPUs, so an assertion of `realtime` fails before the typo.
+            tuning(
+                "t",
+                "worker",
+                "[main]\ninclude=realtime\n[variables]\nisolated_cores=64-127\n[bootloader]\ncmdline_x=rcu_nocbs=${isolatd_cores}",
+            )
+            .to_string(),
+            r#":1: NodeTuning t: profile "t" line 6: "${isolatd_cores}" is not resolved"#,
+        ),
+        (
             example("cpu-isolation").replace("nodeSelector", "nodeSelecter"),
             ":8: MachineConfigPool realtime: spec.nodeSelecter: the field is unknown",
         ),

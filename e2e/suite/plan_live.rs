@@ -15,6 +15,8 @@ pub fn trials() -> Vec<Trial> {
         a_revert_reboots_only_the_nodes_that_were_reached,
         an_object_that_left_the_files_is_deleted,
         a_renamed_tuning_replaces_the_old_one,
+        a_report_of_an_earlier_boot_is_not_believed,
+        a_namespace_without_an_operator_is_an_error,
         an_unmanaged_tuning_keeps_its_arguments,
         only_hosts_that_can_and_must_change_reboot,
         a_node_in_the_files_moves_between_pools,
@@ -236,6 +238,23 @@ fn a_renamed_tuning_replaces_the_old_one(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s");
     assert_reboots(cluster, &mut hosts, &planned["reboots"]);
     assert_eq!(hosts[0].read("proc/cmdline"), "quiet a=2");
+}
+
+fn a_report_of_an_earlier_boot_is_not_believed(cluster: &Cluster) {
+    let (mut hosts, _operator) = tuned_hosts(cluster);
+    wait_for_reports(cluster, &hosts);
+    hosts[0].stop();
+    cluster.patch("HostReport", "w1", json!({"spec": {"bootID": "1", "managedArguments": null}}));
+    let planned = run_plan(Shell::on(cluster), &[("--delete", &[boot_tuning("t", "a=1")])], &[]);
+    assert_eq!(planned["reboots"], json!(["w1", "w2"]));
+    assert_contains(&planned["warnings"].to_string(), &["no current HostReport"]);
+}
+
+fn a_namespace_without_an_operator_is_an_error(cluster: &Cluster) {
+    let shell = Shell::on(cluster).input(boot_tuning("t", "a").to_string());
+    let output = shell.run(&["plan", "-f", "-", "-n", "vendor"]);
+    assert_eq!(output.code, 2);
+    assert_contains(&output.err, &["there is no operator in vendor; there is in default"]);
 }
 
 fn an_unmanaged_tuning_keeps_its_arguments(cluster: &Cluster) {

@@ -11,6 +11,8 @@ pub fn trials() -> Vec<Trial> {
         a_paused_pool_has_no_reboots,
         an_object_that_left_the_files_is_deleted,
         a_renamed_tuning_replaces_the_old_one,
+        two_folders_and_nodes_are_enough,
+        what_a_dump_lacks_hides_no_work_under_way,
         on_openshift_files_and_a_kernel_type_reboot_the_pool,
         on_openshift_a_handover_reboots_and_hides_no_sysctl,
     ]
@@ -77,6 +79,27 @@ fn a_renamed_tuning_replaces_the_old_one() {
         [&planned["pools"][0]["after"], &planned["reboots"]],
         [&json!(["a=2"]), &json!(["w1"])]
     );
+}
+
+fn two_folders_and_nodes_are_enough() {
+    let others =
+        [json!({"apiVersion": "v2", "name": "chart"}), json!([{"op": "remove", "path": "/a"}])];
+    let folder = |arguments| [&others[..], &[boot_tuning("t", arguments)]].concat();
+    let reboots = |arguments| {
+        let files: Files = &[("--base", &folder("a=1")), ("-f", &folder(arguments))];
+        plan(&[ready_node("w1", "")], files, &[])["reboots"].take()
+    };
+    assert_eq!(["a=1", "a=2"].map(reboots), [json!([]), json!(["w1"])]);
+}
+
+fn what_a_dump_lacks_hides_no_work_under_way() {
+    let mut dump = tuned_cluster(false);
+    dump[1]["status"] = json!({"configuration": {"name": "rendered-worker-earlier"}});
+    let unknown = [rules("r", json!([]))];
+    let cases: [Files; 2] = [&[("--base", &unknown), ("-f", &unknown)], &[("--delete", &unknown)]];
+    cases
+        .into_iter()
+        .for_each(|files| assert_eq!(plan(&dump, files, &[])["reboots"], json!(["w1"])));
 }
 
 fn on_openshift_files_and_a_kernel_type_reboot_the_pool() {

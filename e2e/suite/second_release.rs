@@ -18,6 +18,7 @@ pub fn trials() -> Vec<Trial> {
         a_second_release_labels_and_leaves_a_rollout_alone,
         a_newer_release_with_the_applier_manages_hosts,
         without_an_applier_the_oldest_release_manages_hosts,
+        a_release_can_be_told_to_leave_hosts_alone,
         a_sole_release_with_an_instance_name_manages_hosts,
         a_plan_for_the_second_release_has_no_reboot,
     ]
@@ -124,6 +125,22 @@ fn without_an_applier_the_oldest_release_manages_hosts() {
     wait_for(|| arguments(cluster, "50-nodesmith-worker"), "a");
     settle_tuning(cluster);
     assert_no_host_writes(cluster, mark, SECOND);
+}
+
+fn a_release_can_be_told_to_leave_hosts_alone() {
+    let cluster = &cluster_with("machineConfigAPI.install=true,operator.manageHosts=false");
+    install_second(cluster, "machineConfigAPI.install=true");
+    let deployment = cluster.get("Deployment", "older-system/nodesmith-operator");
+    let flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"].to_string();
+    assert_contains(&flags, &["--manage-hosts=false"]);
+    cluster.apply(&ready_node("w1", ""));
+    cluster.apply(&boot_tuning("t", "a"));
+    let mark = cluster.audit_mark();
+    let first = operator(cluster, "--manage-hosts=false");
+    wait_until_it_defers(cluster, &first, SECOND);
+    let _second = second_operator(cluster);
+    wait_for(|| arguments(cluster, "50-nodesmith-worker"), "a");
+    assert_no_host_writes(cluster, mark, FIRST);
 }
 
 fn a_sole_release_with_an_instance_name_manages_hosts() {

@@ -183,13 +183,17 @@ impl Pass<'_> {
                 return if status.state == SectionState::Applied { changing } else { status };
             }
             // The write fails on a NodeState that is out of date, so a withdrawn permit is not used.
-            if action.disrupts() && !(is_permitted && self.write(section, changing)) {
+            if action.disrupts() && !(is_permitted && self.write(section, changing.clone())) {
                 return status;
             }
             tried.push(key);
-            let Ok(journal) = &mut self.journal else { return status };
-            match driver.act(self.host, journal, action) {
-                Ok(()) => _ = self.failures.remove(&key),
+            let mut acted = self.act(driver, action);
+            if let Ok(Some(second)) = acted {
+                acted =
+                    if self.write(section, changing) { self.act(driver, second) } else { Ok(None) };
+            }
+            match acted {
+                Ok(_) => _ = self.failures.remove(&key),
                 Err(error) => {
                     let status = failed(&error);
                     self.failures
@@ -197,6 +201,10 @@ impl Pass<'_> {
                 }
             }
         }
+    }
+
+    fn act<D: Driver>(&mut self, driver: &mut D, action: D::Action) -> Result<Option<D::Action>> {
+        self.journal.as_mut().map_or(Ok(None), |journal| driver.act(self.host, journal, action))
     }
 
     /// Says whether the write went through. If not, the rest of the pass does without the NodeState.

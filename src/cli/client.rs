@@ -73,6 +73,16 @@ impl ClientFlags {
             }
             found => found?,
         };
+        if let Some(namespace) = self.namespace.as_ref().filter(|_| found.is_empty())
+            && let Ok(others @ [_, ..]) =
+                inspect::installations(&connection.client, None).await.as_deref()
+        {
+            let others = some_of(others.iter().map(|one| &one.namespace));
+            return Err(format!(
+                "--namespace: there is no operator in {namespace}; there is in {others}"
+            )
+            .into());
+        }
         if found.len() > 1 {
             let namespaces = some_of(found.iter().map(|one| &one.namespace));
             return Err(format!(

@@ -58,6 +58,7 @@ pub struct Pass<E> {
 
 /// By node.
 type Drains = BTreeMap<String, DrainProgress>;
+type Failures<C> = Vec<(Scope, <C as Cluster>::Error)>;
 
 /// Plans on `world`, makes the changes, and then writes the statuses that tell of them.
 pub async fn pass<C: Cluster>(
@@ -101,7 +102,7 @@ fn make_changes<'a, C: Cluster>(
     changes: Vec<Change>,
     earlier: &'a Drains,
     own_namespace: &'a str,
-) -> BoxFuture<'a, (Drains, Vec<(Scope, C::Error)>)> {
+) -> BoxFuture<'a, (Drains, Failures<C>)> {
     // Each future is made when its turn comes, since one takes kilobytes and there may be one a node.
     let made = stream::iter(changes).map(move |change: Change| {
         let span = span(&change);

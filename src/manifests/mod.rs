@@ -91,10 +91,15 @@ impl Manifest {
 
 pub fn read(paths: &[PathBuf]) -> Manifests {
     let mut all = Manifests::default();
-    for file in paths.iter().flat_map(|path| files::read(path)) {
+    for (path, file) in
+        paths.iter().flat_map(|path| files::read(path).into_iter().map(move |file| (path, file)))
+    {
         match file.and_then(|file| Ok((file.documents()?, file))) {
             Ok((documents, file)) if documents.iter().all(Value::is_null) => {
                 all.empty_files.push(file.name)
+            }
+            Ok((documents, file)) if path.is_dir() && !documents.iter().any(may_be_manifest) => {
+                all.skipped.insert(file.name);
             }
             Ok((documents, file)) => documents
                 .into_iter()
@@ -104,6 +109,14 @@ pub fn read(paths: &[PathBuf]) -> Manifests {
         }
     }
     all
+}
+
+/// A repository also holds files such as `Chart.yaml`. A manifest with a typo still has one of these.
+fn may_be_manifest(document: &Value) -> bool {
+    let documents = document.as_array().map_or(std::slice::from_ref(document), Vec::as_slice);
+    documents
+        .iter()
+        .any(|one| ["kind", "metadata", "spec"].iter().any(|field| !one[field].is_null()))
 }
 
 impl Manifests {

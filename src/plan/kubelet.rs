@@ -22,7 +22,7 @@ pub struct Contribution {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conflict {
     field: String,
-    sources: [ObjectId; 2],
+    sources: Box<[ObjectId; 2]>,
 }
 
 /// Merges each combination of contributions once, however many nodes get it.
@@ -47,12 +47,13 @@ impl Composer {
     /// Each conflict that was met, on both of its objects.
     pub fn problems(&self) -> Vec<Problem> {
         let conflicts = self.merged.values().filter_map(|merged| merged.as_ref().err());
-        let problems = conflicts.flat_map(|Conflict { field, sources: sources @ [a, b] }| {
+        let problems = conflicts.flat_map(|Conflict { field, sources }| {
+            let [a, b] = &**sources;
             let message = format!(
                 "{} {} and {} {} set the kubelet's {field} differently; leave it to one of them",
                 a.kind, a.name, b.kind, b.name
             );
-            sources.clone().map(|source| Problem::new(source, Reason::KubeletConflict, &message))
+            [a, b].map(|source| Problem::new(source.clone(), Reason::KubeletConflict, &message))
         });
         std::collections::BTreeSet::from_iter(problems).into_iter().collect()
     }
@@ -65,7 +66,7 @@ fn merge<'a>(all: impl Iterator<Item = &'a Contribution>) -> Result<Option<Conte
         for (field, value) in own {
             let first = *sources.entry(field.clone()).or_insert(source);
             if *fields.entry(&field).or_insert(value.clone()) != value {
-                return Err(Conflict { field, sources: [first.clone(), source.clone()] });
+                return Err(Conflict { field, sources: [first.clone(), source.clone()].into() });
             }
         }
     }

@@ -16,6 +16,7 @@ pub mod tuning;
 use k8s_openapi::jiff::Timestamp;
 
 pub use default_pools::default_pool;
+pub use releases::manages_hosts;
 
 use crate::model::known::Unknown;
 use crate::model::outcome::{Memory, Outcome};

@@ -70,8 +70,8 @@ impl<'a> Section<'a> {
     pub fn condition(&self) -> Option<Error> {
         let found =
             ["cpuinfo_regex", "uname_regex"].iter().find_map(|key| self.controls.get(key))?;
-        let cure = "choose the profile by a node label instead";
-        Some(found.place.error(format!("{} is not supported; {cure}", found.key)))
+        let remedy = "choose the profile by a node label instead";
+        Some(found.place.error(format!("{} is not supported; {remedy}", found.key)))
     }
 
     fn is_set(&self, key: &str) -> Option<bool> {

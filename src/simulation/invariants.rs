@@ -140,7 +140,8 @@ impl Invariants {
                 for (at, node) in fleet.nodes.iter().enumerate() {
                     let permit = |world| state_in(world, &node.name)?.spec.permit.as_ref();
                     if permit(&store.replica.world).is_some_and(|new| Some(new) != permit(before)) {
-                        self.nodes[at].has_clean_permit = std::mem::take(&mut self.nodes[at].is_drained);
+                        self.nodes[at].has_clean_permit =
+                            std::mem::take(&mut self.nodes[at].is_drained);
                     }
                     let (old, new) =
                         (find(stored(&before.nodes), &node.name), store.node(&node.name));

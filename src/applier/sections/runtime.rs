@@ -98,7 +98,12 @@ impl Driver for Runtime {
     }
 
     /// The journal is written once before the values and once after, however many there are.
-    fn act(&mut self, host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
+    fn act(
+        &mut self,
+        host: &dyn Host,
+        journal: &mut Journal,
+        writes: Writes,
+    ) -> Result<Option<Writes>> {
         let Writes { boot_id, undo, set, unusable: mut failures } = writes;
         let mut record = journal.runtime.clone();
         if record.boot_id != boot_id {
@@ -137,7 +142,7 @@ impl Driver for Runtime {
         }
         journal.record(host, |journal| journal.runtime = record)?;
         failures.dedup();
-        if failures.is_empty() { Ok(()) } else { Err(Error::NotInEffect(some_of(failures))) }
+        if failures.is_empty() { Ok(None) } else { Err(Error::NotInEffect(some_of(failures))) }
     }
 }
 

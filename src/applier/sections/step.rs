@@ -20,7 +20,13 @@ pub trait Driver {
 
     fn decide(facts: &Self::Facts, inputs: &Inputs) -> Step<Self::Action>;
 
-    fn act(&mut self, host: &dyn Host, journal: &mut Journal, action: Self::Action) -> Result;
+    /// It may give a second part, which runs only if the permit still stands by then.
+    fn act(
+        &mut self,
+        host: &dyn Host,
+        journal: &mut Journal,
+        action: Self::Action,
+    ) -> Result<Option<Self::Action>>;
 }
 
 /// What a decision rests on, besides the facts.

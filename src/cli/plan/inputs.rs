@@ -94,9 +94,13 @@ impl Inputs {
         Self { dump, applied, base, deleted, valid }
     }
 
-    /// Puts into an offline cluster what `--base` and `--delete` say that it has, and its dump does
-    /// not. Says whether there was any.
+    /// Gives an offline cluster what `--base` and `--delete` say that it has, and says whether that was
+    /// anything. A dump with any of nodesmith's work on hosts is believed instead.
     pub fn add_missing(&self, cluster: &mut Snapshot, default_namespace: &str) -> Result<bool> {
+        let work = ["NodeTuning", "NodeConfig", "MachineConfig", "NodeState", "HostReport"];
+        if self.dump.iter().any(|one| work.contains(&&*one.kind)) {
+            return Ok(false);
+        }
         let mut has_added = false;
         for manifest in self.base.iter().chain(&self.deleted) {
             let written = Written { manifest, default_namespace };

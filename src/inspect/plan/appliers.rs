@@ -43,7 +43,9 @@ impl Appliers {
             let has_spoken = machine.state.is_some_and(|state| state.status.is_some());
             match find(reports, machine.name()).map(|report| &report.0) {
                 _ if is_lost => Host::Silent,
-                Some(Ok(report)) => Host::Reported(report.spec.clone().into()),
+                Some(Ok(report)) if is_current(&report.spec, machine) => {
+                    Host::Reported(report.spec.clone().into())
+                }
                 None if !reports.is_empty() && !has_spoken => Host::Silent,
                 _ => Host::Guessed(guess_revision(machine, &fleet)),
             }
@@ -154,6 +156,14 @@ impl Host {
         }
         true
     }
+}
+
+/// A report of an earlier boot is left behind by an applier that has since been rolled back.
+fn is_current(report: &HostReportSpec, machine: &Machine) -> bool {
+    let status = machine.state.and_then(|state| Section::Boot.last_status(state));
+    let of_node = Some(&machine.node.health.boot_id).filter(|boot| !boot.is_empty());
+    of_node.is_none_or(|boot| *boot == report.boot_id)
+        || status.is_some_and(|status| status.boot_id.as_ref() == Some(&report.boot_id))
 }
 
 /// What the host has last confirmed, or else what its whole pool last ran.

@@ -20,7 +20,6 @@ use super::{Setup, Snapshot};
 use crate::execute::replica::stored;
 use crate::model::known::Input;
 use crate::model::problem::{self, Location};
-use crate::model::world::World;
 use crate::plan::tuning;
 use pods::{BlockingBudget, Eviction, PodAtRisk};
 
@@ -146,8 +145,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     plan.unsupported = compare::unsupported(&after);
     (plan.waves, plan.held) = match mco::is_in_charge(&after) {
         true => mco::reboots(&before, &after),
-        false if has_applier => (waves, projection::held(&outcomes)),
-        false => Default::default(),
+        false => (waves, projection::held(&outcomes)),
     };
     plan.reboots = Vec::from_iter(BTreeSet::from_iter(plan.waves.concat()));
     plan.waves.truncate(projection::EXACT_WAVES);
@@ -162,10 +160,11 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let asks_hosts =
         !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
     let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
+    let is_elsewhere = crate::plan::manages_hosts(&after) == Ok(false);
     let notes = [
         (
-            after.settings.labels_only,
-            "this release only labels nodes, since operator.manageHosts is false",
+            is_elsewhere,
+            "this plan leaves out hosts and reboots; give -n the namespace of the release that manages hosts",
         ),
         (
             asks_hosts && !has_applier && !mco_runs,
@@ -173,7 +172,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
         ),
         (
             is_guess && !mco_runs && !holds(&current.objects.has_applier),
-            "some hosts have no HostReport to be read, so they are taken to need their reboot and to support it",
+            "some hosts have no current HostReport, so they are taken to need their reboot and to support it",
         ),
         (is_endless, "the operator would not come to rest, so this plan is not complete"),
     ];
@@ -189,8 +188,7 @@ pub fn settle(snapshot: &mut Snapshot, setup: &Setup, now: Timestamp) {
     let mut world = snapshot.world(setup);
     mco::assume_handover(&mut world, now);
     let appliers = Appliers::new(&world, &[], now);
-    let rested: World = Projection::run(world, appliers, now).world;
-    (snapshot.objects, snapshot.reports) = (rested, Vec::new());
+    snapshot.objects = Projection::run(world, appliers, now).world;
 }
 
 fn holds(input: &Input<bool>) -> bool {

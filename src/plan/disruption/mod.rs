@@ -41,9 +41,12 @@ pub fn plan<'a>(situation: &Situation<'a>, now: Timestamp, outcome: &mut Outcome
     let (mut steps, mut free) = (Vec::new(), Vec::new());
     for machine in situation.fleet.machines.iter().filter(|one| one.unreadable.is_none()) {
         let Some(claim) = &machine.claim else {
-            match machine.has_permit() {
-                true => outcome.changes.push(steps::revoke(machine)),
-                false => free.push(machine),
+            let is_rebooting =
+                situation.has_applier && machine.is(Section::Boot, SectionState::Applying);
+            match (is_rebooting, machine.has_permit()) {
+                (true, _) => outcome.changes.push(steps::adopt(machine, now)),
+                (_, true) => outcome.changes.push(steps::revoke(machine)),
+                _ => free.push(machine),
             }
             continue;
         };

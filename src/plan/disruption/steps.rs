@@ -24,6 +24,15 @@ pub fn revoke(machine: &Machine) -> Change {
     change(machine, None, vec![set_claim(machine, claim, None), set_permit(machine, None)])
 }
 
+/// Gives a claim, and with it a time limit, to a host that reports a reboot without having one.
+pub fn adopt(machine: &Machine, now: Timestamp) -> Change {
+    let cordoned = !machine.node.health.is_cordoned;
+    let reserved =
+        Claim { started: Some(now), cordoned, ..Claim::reserve(Section::Boot, false, now) };
+    let claim = set_claim(machine, Some(reserved.enter(Phase::Unconfirmed, now)), Some(true));
+    change(machine, Some(Section::Boot), vec![set_permit(machine, None), claim])
+}
+
 /// `None` if the step takes no request.
 pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Option<Change> {
     let (section, drains) = (claim.section, Impact::of(claim.section).drains());

@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{MachineConfigPoolStatus, PoolCondition, Section, SectionState};
-use crate::message::some_of;
+use crate::message::{some_of, some_sentences};
+use crate::model::claim::Phase;
 use crate::model::conditions::Conditions;
 use crate::model::effect::Effect;
 use crate::model::fleet::{Machine, Pool};
@@ -87,7 +88,8 @@ impl Report<'_> {
         };
         let of_render =
             pool.rendered.as_ref().err().map(|error| (Reason::RenderFailed, error.to_string()));
-        let of_nodes = (!failures.is_empty()).then(|| (Reason::NodeFailed, some_of(&failures)));
+        let of_nodes =
+            (!failures.is_empty()).then(|| (Reason::NodeFailed, some_sentences(&failures)));
         let degraded = |type_, problem: Option<&(Reason, String)>| match problem {
             Some((reason, message)) => conditions.make(type_, true, reason.name(), message),
             None => conditions.make(type_, false, "AsExpected", "nothing has failed"),
@@ -148,8 +150,16 @@ impl Report<'_> {
             }))
         };
         let (blocked, leaving) = (drains(|left| &left.blocked), drains(|left| &left.leaving));
-        let working = members.iter().filter(|one| one.claim.is_some()).map(|one| one.name());
-        let working = some_of(working);
+        let with_claim = |has_failed: bool| {
+            let claims =
+                members.iter().filter_map(|one| Some((one.name(), one.claim.as_ref()?.phase)));
+            some_of(
+                claims
+                    .filter(|(_, phase)| (*phase == Phase::Failed) == has_failed)
+                    .map(|(name, _)| name),
+            )
+        };
+        let (working, failed) = (with_claim(false), with_claim(true));
         let waiting = || behind.iter().filter_map(|machine| waits.get(machine.name()));
         let furthest = waiting().max_by_key(|one| (one.wait.is_progress, one.gates_passed));
         if !self.situation.has_applier {
@@ -160,6 +170,8 @@ impl Report<'_> {
             Wait::in_progress("Draining", leaving)
         } else if !working.is_empty() {
             Wait::in_progress("Applying", format!("working on {working}"))
+        } else if !failed.is_empty() {
+            Wait::in_progress("Applying", format!("the change has failed on {failed}"))
         } else if let Some(Waiting { wait, .. }) = furthest {
             let alike = waiting().filter(|one| one.wait.message == wait.message);
             let nodes = some_of(alike.map(|one| &one.node));

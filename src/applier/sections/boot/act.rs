@@ -11,8 +11,8 @@ use crate::applier::journal::{Attempt, Journal, LoaderChange, LoaderState};
 use crate::applier::loaders;
 use crate::digest::digest;
 
-pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
-    match action {
+pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Option<Action>> {
+    let done = match action {
         Action::NoteBoot(boot_id, running) => journal.record(host, |journal| {
             (journal.boot.boot_id, journal.boot.running) = (boot_id, running)
         }),
@@ -20,12 +20,22 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
         Action::Stage(arguments) | Action::Restore(arguments) => stage(host, journal, &arguments),
         Action::StageAndReboot(spec, now) => {
             stage(host, journal, &spec.kernel_arguments)?;
+            return Ok(Some(Action::Reboot(spec, now)));
+        }
+        Action::Reboot(spec, now) => {
             let before = (journal.boot.pool.clone(), journal.boot.moves.clone());
             open_attempt(host, journal, spec, now)?;
             // A reboot that was refused is no move between pools.
             reboot(host, journal, now).inspect_err(|_| {
                 _ = journal.record(host, |journal| (journal.boot.pool, journal.boot.moves) = before)
             })
+        }
+        Action::Withdraw(arguments) => {
+            // The boot that may still come says nothing about that revision any more.
+            let forget = |journal: &mut Journal| {
+                journal.boot.attempt.iter_mut().for_each(|one| one.revision.clear())
+            };
+            journal.record(host, forget).and_then(|()| stage(host, journal, &arguments))
         }
         Action::AskAgain(now) => reboot(host, journal, now),
         Action::GiveUp => {
@@ -35,7 +45,8 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
                 "the host did not shut down within {minutes} minutes of being told to reboot"
             )))
         }
-    }
+    };
+    done.map(|()| None)
 }
 
 fn close_attempt(host: &dyn Host, journal: &mut Journal) -> Result {
@@ -61,7 +72,10 @@ fn reboot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
         // systemd may have heard a systemctl that hangs, and a shutdown may kill one that has not.
         Ok(_) | Err(Error::Deadline { .. }) => {}
         Err(_) if is_stopping(host) => {}
-        Err(refusal) => return close_attempt(host, journal).and(Err(refusal)),
+        Err(refusal) => {
+            close_attempt(host, journal)?;
+            return Err(Error::NotInEffect(format!("the reboot was refused: {refusal}")));
+        }
     }
     // The host is going down whatever becomes of this write, so its failure is not the reboot's.
     _ = journal.record(host, |journal| {

@@ -19,6 +19,10 @@ pub enum Action {
     /// Takes back a change of the boot loader that was not completed.
     Restore(Vec<String>),
     StageAndReboot(BootSpec, Timestamp),
+    /// Its second part. A boot loader can take minutes, in which the node may be uncordoned.
+    Reboot(BootSpec, Timestamp),
+    /// Takes back the arguments of a reboot that is late, and no longer wanted.
+    Withdraw(Vec<String>),
     /// The applier may have died just before it asked.
     AskAgain(Timestamp),
     /// The reboot has not come.
@@ -30,15 +34,17 @@ impl step::Action for Action {
         match self {
             Self::NoteBoot(..) => "note",
             Self::CloseAttempt => "close",
-            Self::Stage(_) => "stage",
+            Self::Stage(_) | Self::Withdraw(_) => "stage",
             Self::Restore(_) => "restore",
             // One name, so that a reboot that has failed in any way is not repeated at once.
-            Self::StageAndReboot(..) | Self::AskAgain(_) | Self::GiveUp => "reboot",
+            Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_) | Self::GiveUp => {
+                "reboot"
+            }
         }
     }
 
     fn disrupts(&self) -> bool {
-        matches!(self, Self::StageAndReboot(..) | Self::AskAgain(_))
+        matches!(self, Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_))
     }
 
     fn retry(&self) -> Retry {
@@ -71,10 +77,16 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
     if let Some(attempt) = record.attempt.as_ref().filter(|_| host.rebooting_into.is_some()) {
         let is_still_wanted =
             inputs.is_permitted && spec.is_some_and(|spec| spec.revision == attempt.revision);
+        let (is_withdrawn, as_running) =
+            (spec.is_some_and(|spec| spec.revision != attempt.revision), running(host).as_staged());
         return match () {
             () if facts.is_stopping => None,
             () if !attempt.accepted && is_still_wanted => Some(Action::AskAgain(inputs.now)),
-            () => facts.is_reboot_overdue.then_some(Action::GiveUp),
+            () if facts.is_reboot_overdue => Some(Action::GiveUp),
+            () if facts.is_reboot_late && is_withdrawn && record.staged != as_running => {
+                Some(Action::Withdraw(as_running))
+            }
+            () => None,
         };
     }
     // After a boot that did not bring them, they stay for whoever fixes the host and reboots it.

@@ -31,7 +31,12 @@ impl Driver for Boot {
         decide::decide(facts.as_ref(), inputs)
     }
 
-    fn act(&mut self, host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
+    fn act(
+        &mut self,
+        host: &dyn Host,
+        journal: &mut Journal,
+        action: Action,
+    ) -> Result<Option<Action>> {
         act::act(host, journal, action)
     }
 }

@@ -12,9 +12,11 @@ use crate::applier::{distributions, loaders};
 const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// How long systemd may take to begin shutting down. The kubelet delays that to end its pods.
 pub const SHUTDOWN_LIMIT: SignedDuration = SignedDuration::from_mins(15);
+const USUAL_SHUTDOWN: SignedDuration = SignedDuration::from_mins(1);
 
 pub struct Facts {
     pub host: HostReportSpec,
+    pub is_reboot_late: bool,
     /// Whether a reboot was asked for so long ago that it is not going to happen.
     pub is_reboot_overdue: bool,
     /// Asked only where the journal leaves it open whether a reboot is under way.
@@ -34,12 +36,14 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         Some(attempt) if attempt.boot_id == report.boot_id => (Some(attempt), false),
         _ => (None, inputs.is_permitted),
     };
-    let is_reboot_overdue = under_way.is_some_and(|attempt| {
-        attempt.asked_at.is_none_or(|at| inputs.now.duration_since(at) > SHUTDOWN_LIMIT)
+    let [is_reboot_late, is_reboot_overdue] = [USUAL_SHUTDOWN, SHUTDOWN_LIMIT].map(|limit| {
+        under_way
+            .is_some_and(|one| one.asked_at.is_none_or(|at| inputs.now.duration_since(at) > limit))
     });
-    let is_in_doubt = under_way.is_some_and(|attempt| !attempt.accepted || is_reboot_overdue);
+    let is_in_doubt = under_way.is_some_and(|attempt| !attempt.accepted || is_reboot_late);
     Ok(Some(Facts {
         host: report,
+        is_reboot_late,
         is_reboot_overdue,
         is_stopping: is_in_doubt && is_stopping(host),
         api_server: finished

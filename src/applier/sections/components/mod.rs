@@ -38,10 +38,15 @@ impl Driver for Components {
         decide::decide(facts, inputs)
     }
 
-    fn act(&mut self, host: &dyn Host, journal: &mut Journal, action: Action) -> Result {
+    fn act(
+        &mut self,
+        host: &dyn Host,
+        journal: &mut Journal,
+        action: Action,
+    ) -> Result<Option<Action>> {
         if !matches!(action.change, decide::Change::Record(_)) {
             self.confirmed.remove(action.component.name());
         }
-        act::act(host, journal, action)
+        act::act(host, journal, action).map(|()| None)
     }
 }
