@@ -5,7 +5,7 @@ export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS PROFILE KEEP
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
 
-.PHONY: build demo demo-stop test simulate e2e-node e2e-reboot test-install bench dist crds lint
+.PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
@@ -27,6 +27,10 @@ test:
 # Random seeds for ten minutes. SEED=N starts from that seed instead.
 simulate:
 	SEED=$(or $(SEED),random) cargo test --locked -p nodesmith --lib -- --ignored --nocapture simulation::
+
+# Each of our parsers for ten minutes.
+fuzz:
+	SEED=$(or $(SEED),random) FUZZ_SECONDS=600 cargo test --locked -p nodesmith --lib -- --nocapture fuzzed_
 
 # These two need root and Debian 12.
 e2e-node:

@@ -34,6 +34,8 @@ tests:
       - {series: 'nodesmith_pool_degraded{namespace="ops",pool="gpu"}', values: 1x30}
       - {series: 'nodesmith_pool_degraded{namespace="ops",pool="worker"}', values: 0x30}
       - {series: 'nodesmith_pool_drain_blocked{namespace="ops",pool="worker"}', values: 1x30}
+      - {series: 'nodesmith_object_degraded{namespace="ops",kind="NodeTuning",name="t"}', values: 1x30}
+      - {series: 'nodesmith_object_degraded{namespace="ops",kind="NodeConfig",name="cluster"}', values: 0x30}
     alert_rule_test:
       - eval_time: 11m
         alertname: NodesmithRuleInError
@@ -53,3 +55,9 @@ tests:
           - exp_labels: {severity: warning, pool: worker}
             exp_annotations:
               summary: A drain in pool worker is blocked. `nodesmith status` names the pod and its budget.
+      - eval_time: 6m
+        alertname: NodesmithObjectDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: NodeTuning, name: t}
+            exp_annotations:
+              summary: NodeTuning t is held up, or fails on a node. `nodesmith status` says why.

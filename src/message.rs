@@ -52,6 +52,13 @@ fn join_some<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) ->
     }
 }
 
+/// The known word that `word` is a slip of the pen for.
+pub fn near_miss<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let candidates = known.iter().filter(|_| !known.contains(&word) && word.len() < 64);
+    let distances = candidates.map(|one| (strsim::osa_distance(&word.to_lowercase(), one), *one));
+    distances.filter(|(distance, one)| *distance <= one.len() / 9 + 1).min().map(|(_, one)| one)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# NFD's gates: DisableAutoPrefix and NodeFeatureGroupAPI.
+# NFD's gates: DisableAutoPrefix and NodeFeatureGroupAPI. NodeFeatureAPI may be true, which it always is.
 featureGates: {}
 # text or json
 logFormat: text
@@ -54,6 +54,10 @@ operator:
   rebootTimeout: 20m
   # How long a drain may take before its pool is degraded. Empty means as long as rebootTimeout.
   drainTimeout: ""
+  # How long a MachineConfig outlives its deleted pool or NodeTuning, in case that comes back.
+  pruneDelay: 15s
+  # How long a drained node waits for its volumes to be unmounted and detached.
+  volumeTimeout: 5m
   # With false, this release only labels nodes. Of several releases, one manages hosts in any case.
   manageHosts: true
   extraArgs: []
@@ -74,6 +78,7 @@ operator:
   affinity: {}
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
   # Native gRPC probes. Liveness answers from the first moment, so no startup probe is needed.
   livenessProbe:
     initialDelaySeconds: 0

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
-const KINDS: [(&str, &str); 10] = [
+const KINDS: [(&str, &str); 11] = [
     ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap"),
     ("apis/policy/v1", "PodDisruptionBudget"),
+    ("apis/storage.k8s.io/v1", "VolumeAttachment"),
     ("apis/apps/v1", "Deployment DaemonSet"),
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),

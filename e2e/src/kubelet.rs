@@ -1,6 +1,5 @@
 //! A stand-in for the two endpoints of a kubelet that the applier reads, on loopback.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,12 +8,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::get;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio::net::TcpListener;
 
+use crate::TlsListener;
 use crate::{Api, Cluster, RUNTIME};
 
 pub struct Kubelet {
@@ -48,23 +44,12 @@ impl Kubelet {
             subresource: Mutex::new("configz"),
             answers: Mutex::default(),
         });
-        // Any self-signed certificate will do, and the API server has made one.
-        let chain = CertificateDer::pem_file_iter(cluster.path("certs/apiserver.crt")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(cluster.path("certs/apiserver.key")).unwrap();
-        #[expect(
-            deprecated,
-            reason = "ring lacks only post-quantum algorithms, and kube uses it too"
-        )]
-        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
-        let tls = ServerConfig::builder_with_provider(provider.into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = tls.with_single_cert(chain.map(Result::unwrap).collect(), key).unwrap();
         let bind = || RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let (secure, plain) = (bind(), bind());
         let [port, health_port] = [&secure, &plain].map(|one| one.local_addr().unwrap().port());
         let health = axum::Router::new().route("/healthz", get(async || "ok"));
         let all = health.clone().route("/configz", get(configz).with_state(shared.clone()));
-        let secure = TlsListener(secure, Arc::new(tls).into());
+        let secure = TlsListener::new(cluster, secure);
         let servers = [
             RUNTIME.spawn(async { axum::serve(secure, all).await.unwrap() }),
             RUNTIME.spawn(async { axum::serve(plain, health).await.unwrap() }),
@@ -90,26 +75,6 @@ impl Kubelet {
 impl Drop for Kubelet {
     fn drop(&mut self) {
         self.servers.iter().for_each(|server| server.abort());
-    }
-}
-
-struct TlsListener(TcpListener, TlsAcceptor);
-
-impl axum::serve::Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            let (connection, address) = self.0.accept().await.unwrap();
-            if let Ok(connection) = self.1.accept(connection).await {
-                return (connection, address);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.0.local_addr()
     }
 }
 

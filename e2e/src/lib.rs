@@ -9,6 +9,7 @@ pub mod objects;
 mod process;
 mod program;
 mod proxy;
+mod tls;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use kubelet::Kubelet;
 pub use process::{Process, free_port, run, tool};
 pub use program::{Launch, Program, http_get};
 pub use proxy::{Fault, Proxy};
+pub use tls::TlsListener;
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());

@@ -22,6 +22,9 @@ pub fn trials() -> Vec<Trial> {
         a_node_without_a_node_state_is_freed_once_overdue_and_ready,
         a_drain_that_outlasts_the_reboot_timeout_degrades_the_pool,
         a_drain_that_outlasts_the_drain_timeout_degrades_the_pool,
+        a_reboot_waits_for_volumes_but_not_for_ever,
+        a_pod_that_never_ends_blocks_the_drain,
+        autoscalers_keep_a_node_while_it_is_held,
     ];
     all.extend(trials![plain: a_node_that_may_be_down_outlasts_turning_the_applier_off]);
     all
@@ -42,12 +45,13 @@ fn set_ready(cluster: &Cluster, node: &str, status: &str) {
 /// w1 after a reboot that did not bring its arguments, with a boot loader that works again.
 fn host_that_came_back_wrong(cluster: &Cluster) -> FixtureHost<'_> {
     let mut host = grub_host(cluster, "w1");
-    host.install("update-grub", "");
+    host.write("other-entry", "");
     cluster.apply(&boot_tuning("t", "a"));
     host.reboot();
     host.wait_for_answer("boot", "Failed");
     wait_for_pool(cluster, "Degraded=True/NodeFailed");
-    host.with_grub()
+    host.remove("other-entry");
+    host
 }
 
 /// A drain spares a pod with this toleration only if it came during that same drain.
@@ -304,4 +308,58 @@ fn a_node_dies_during_its_drain(cluster: &Cluster, limit: &str) {
     wait_for_pool(cluster, "Updated=True/AsExpected");
     wait_for_pool(cluster, "Degraded=False/AsExpected");
     wait_for(metric, Some(0.0));
+}
+
+fn a_reboot_waits_for_volumes_but_not_for_ever(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    let spec = json!({"attacher": "csi.example.com", "nodeName": "w1", "source": {"persistentVolumeName": "attached"}});
+    cluster.apply(&object("storage.k8s.io/v1", "VolumeAttachment", "attached", spec));
+    cluster.patch_status("VolumeAttachment", "attached", json!({"attached": true}));
+    let first = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    let wait_for_volume = |name| {
+        let message = || wait_for_pool(cluster, "Updating=True/Draining");
+        wait_until(name, message, |message| message.contains(name));
+        settle_rollout(cluster);
+        assert!(!host.has_asked_for_reboot());
+    };
+    wait_for_volume("attached");
+    cluster.patch_status("Node", "w1", json!({"volumesInUse": ["kubernetes.io/csi/a^mounted"]}));
+    wait_for_volume("mounted");
+    cluster.delete("VolumeAttachment", "attached");
+    wait_for_volume("mounted");
+    drop(first);
+    let _impatient = operator(cluster, "--settle-time=0s --volume-timeout=1s");
+    wait_for(|| host.has_asked_for_reboot(), true);
+}
+
+fn a_pod_that_never_ends_blocks_the_drain(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    let mut stuck = pod("vendor/stuck", "w1");
+    stuck["metadata"]["finalizers"] = json!(["example.com/keep"]);
+    cluster.apply(&stuck);
+    cluster.delete("Pod", "vendor/stuck");
+    let operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    wait_for_blocked_drain(cluster, &host, "vendor/stuck (it should have ended");
+    wait_for(|| operator.metric(r#"nodesmith_pool_drain_blocked{pool="worker"}"#), Some(1.0));
+    cluster.patch("Pod", "vendor/stuck", json!({"metadata": {"finalizers": null}}));
+    wait_for(|| host.has_asked_for_reboot(), true);
+}
+
+fn autoscalers_keep_a_node_while_it_is_held(cluster: &Cluster) {
+    const OWN: &str = "karpenter.sh/do-not-disrupt";
+    const OURS: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+    let mut host = grub_host(cluster, "w1");
+    cluster.patch("Node", "w1", json!({"metadata": {"annotations": {OWN: "true"}}}));
+    let marks = || {
+        [OWN, OURS].map(|key| cluster.get("Node", "w1")["metadata"]["annotations"][key] == "true")
+    };
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    host.shut_down();
+    assert_eq!(marks(), [true, true]);
+    host.boot();
+    wait_for(|| host.is_cordoned(), false);
+    wait_for(marks, [true, false]);
 }

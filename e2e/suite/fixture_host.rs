@@ -7,12 +7,18 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
+/// `boot/line` is what the next boot gets. It follows the menu, unless the file `other-entry` exists.
 pub const UPDATE_GRUB: &str = r#"
 GRUB_CMDLINE_LINUX_DEFAULT=quiet
 for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
-printf %s "$GRUB_CMDLINE_LINUX_DEFAULT" | tr -d "'" >boot/line"#;
+printf 'linux /vmlinuz %s\n' "$GRUB_CMDLINE_LINUX_DEFAULT" >boot/grub/grub.cfg
+[ -e other-entry ] || printf %s "$GRUB_CMDLINE_LINUX_DEFAULT" | tr -d "'" >boot/line"#;
 
-/// As grubby's manual has it: a bare key removes every value, and a new value replaces the old.
+/// The entry that a host with Boot Loader Specification entries boots.
+pub const DEFAULT_ENTRY: &str = "boot/loader/entries/id-6.conf";
+
+/// A bare key removes every value, and a new value replaces the old. Like the real one, it exits
+/// with 0 when it cannot write, for which the file `read-only` stands.
 const GRUBBY: &str = r#"
 line=$(cat boot/line)
 without() { line=$(for word in $line; do [ "${word%%=*}" = "${1%%=*}" ] || printf '%s ' "$word"; done); }
@@ -23,7 +29,7 @@ for flag; do
     --args=*) for word in ${flag#*=}; do without "$word"; done; line="$line${flag#*=}" ;;
   esac
 done
-printf %s "${line% }" >boot/line"#;
+[ -e read-only ] || printf %s "${line% }" >boot/line"#;
 
 pub struct FixtureHost<'a> {
     cluster: &'a Cluster,
@@ -94,6 +100,10 @@ impl<'a> FixtureHost<'a> {
 
     pub fn read(&self, path: &str) -> String {
         std::fs::read_to_string(self.root.path().join(path)).unwrap_or("(absent)".into())
+    }
+
+    pub fn remove(&self, path: &str) {
+        std::fs::remove_file(self.root.path().join(path)).unwrap();
     }
 
     pub fn calls(&self, start: &str) -> usize {
@@ -180,7 +190,11 @@ impl<'a> FixtureHost<'a> {
 
     fn start_kernel(&mut self) {
         self.stop();
-        self.write("proc/cmdline", &self.read("boot/line"));
+        let entry = self.read(DEFAULT_ENTRY);
+        let options = entry.lines().find_map(|line| line.strip_prefix("options "));
+        let line =
+            options.map_or_else(|| self.read("boot/line"), |options| options.replace('\\', ""));
+        self.write("proc/cmdline", &line);
         self.write("proc/sys/kernel/random/boot_id", &(self.boot_id() + 1).to_string());
     }
 

@@ -3,24 +3,30 @@
 //! Control planes are costly, so tests take one from a pool and hand it back emptied.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod accidents;
 mod agent;
+mod boot_entries;
 mod cases;
 mod chart;
 mod cli;
 mod components;
 mod defects;
 mod disruptions;
+mod drift;
 mod election;
 mod faults;
 mod fixture_host;
 mod fleet;
 mod host_commands;
 mod hosts;
+mod in_effect;
 mod inspect;
 mod kubeadm;
 mod labels;
 mod latency;
+mod limits;
 mod migration;
+mod mistakes;
 mod monitoring;
 mod openshift;
 mod packaging;
@@ -70,6 +76,12 @@ fn main() -> ExitCode {
         released::trials,
         disruptions::trials,
         host_commands::trials,
+        accidents::trials,
+        boot_entries::trials,
+        drift::trials,
+        in_effect::trials,
+        limits::trials,
+        mistakes::trials,
         second_release::trials,
         skew::trials,
         plan_live::trials,

@@ -102,6 +102,7 @@ fn every_query_names_a_metric_that_is_exported(cluster: &Cluster) {
     let (operator, agent) =
         (cluster.operator(BINARY).through(&proxy.url).start(), cluster.agent(BINARY, "n1").start());
     wait_for_condition(cluster, "MachineConfigPool", "worker", "Updated=True/AsExpected");
+    cluster.apply(&tuning("t", "worker", ""));
     proxy.set(Fault::RefusePatches(500));
     cluster.apply(&rules("r", json!([{"name": "r", "labels": {"a": "1"}}])));
     let all = [

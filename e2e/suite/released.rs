@@ -349,10 +349,8 @@ fn a_pinned_pool_stays_as_it_is_and_can_be_undone(cluster: &Cluster, release: &s
     hosts.iter().for_each(|host| assert_eq!(facts(host), (PINNED_LINE.into(), "1".into(), 1)));
 
     // The sysctl is undone before the reboot, which would hide a lost original value.
-    set_paused(cluster, true);
     cluster.delete("NodeTuning", "t");
     hosts.iter().for_each(|host| wait_for(|| facts(host).1, "60"));
-    set_paused(cluster, false);
     reboot_until(&mut hosts, |_| cluster.names("NodeState").is_empty());
     hosts.iter().for_each(|host| assert_eq!(facts(host), ("quiet".into(), "60".into(), 2)));
 }

@@ -124,7 +124,7 @@ fn a_burst_of_changes_drains_and_reboots_once(cluster: &Cluster) {
 fn a_node_that_comes_back_wrong_is_not_rebooted_again(cluster: &Cluster) {
     let (mut first, second) =
         (worker(cluster, "w1"), FixtureHost::new(cluster, "w2", "").with_grub());
-    first.install("update-grub", "");
+    first.write("other-entry", "");
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&machine_config("m", "worker", &["a"]));
     first.shut_down();
@@ -242,12 +242,16 @@ fn a_cleared_cgroup_mode_holds_the_node_config_until_the_reboot(cluster: &Cluste
 }
 
 fn grubby_keeps_the_hosts_own_arguments(cluster: &Cluster) {
-    const OWN: &str = "ro console=tty0 hugepagesz=1G hugepages=4 hugepagesz=2M";
+    const OWN: &str = "ro console=tty0 hugepagesz=1G hugepages=4";
     let mut host = FixtureHost::new(cluster, "w1", "").with_grubby(OWN).running();
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&machine_config("m", "worker", &["a=$b"]));
     assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["grubby cannot pass a=$b"]);
-    for ours in ["console=ttyS0 hugepages=8 h=1 h=2", "console=ttyS0 hugepages=8 h=2", ""] {
+    for ours in [
+        "console=ttyS0 hugepagesz=2M hugepages=8 h=1 h=2",
+        "console=ttyS0 hugepagesz=2M hugepages=8 h=2",
+        "",
+    ] {
         cluster.apply(&machine_config("m", "worker", &[ours]));
         host.reboot();
         wait(cluster, "Updated=True/AsExpected");

@@ -122,8 +122,8 @@ fn a_bad_key_is_named_and_reaches_nothing(cluster: &Cluster) {
     );
     assert_contains(&host.wait_for_answer("runtime", "Failed"), &keys);
     assert_eq!([host.read("etc/passwd"), host.read(OWN[0].0)], ["root", "5\n"]);
-    let warnings = || cluster.get("NodeTuning", "t")["status"]["warnings"].to_string();
-    wait_until("both warnings", warnings, |text| {
+    let warnings = || cluster.get("NodeTuning", "t")["status"].to_string();
+    wait_until("both problems", warnings, |text| {
         text.contains("not set on w1: vm.nothing") && text.contains("line 6: a variable in vm.odd")
     });
 

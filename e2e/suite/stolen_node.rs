@@ -79,7 +79,9 @@ fn an_applier_writes_only_its_own_host_report(cluster: &Cluster) {
         (client(cluster, "applier", Some("n1")), client(cluster, "applier", None));
     let send = |who: &Api, name, query: &str| {
         let (mut report, stored) = (report(name), cluster.get("HostReport", name));
-        report["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
+        for field in ["resourceVersion", "ownerReferences"] {
+            report["metadata"][field] = stored["metadata"][field].clone();
+        }
         match stored {
             Value::Null => who.request("POST", &path_of("HostReport", ""), &report),
             _ => who.request("PUT", &(path_of("HostReport", name) + query), &report),

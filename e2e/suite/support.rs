@@ -67,10 +67,10 @@ pub fn write_file(root: &Path, path: &str, content: &str) {
     std::fs::write(root.join(path), content).unwrap();
 }
 
-/// An operator with these flags, ready.
+/// An operator with these flags, ready. Unless they say otherwise, it prunes at once.
 #[track_caller]
 pub fn operator(cluster: &Cluster, flags: &str) -> Program {
-    cluster.operator(BINARY).args(flags.split_whitespace()).start()
+    cluster.operator(BINARY).args(["--prune-delay=0s"]).args(flags.split_whitespace()).start()
 }
 
 /// A Node with a NodeFeature from its agent.

@@ -16,7 +16,7 @@ use crate::fixture_host::FixtureHost;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: one_trace_follows_a_change_from_program_to_program]
+    trials![with_applier: one_trace_follows_a_change_from_program_to_program, a_private_authority_is_trusted_once_named]
 }
 
 /// Each span's trace id, and the span as `service name key=value ...`.
@@ -127,5 +127,23 @@ fn one_trace_follows_a_change_from_program_to_program(cluster: &Cluster) {
     .unwrap();
     assert_eq!(line["span"]["trace_id"], trace);
     assert_contains(&host.log(), &[&trace]);
+    server.abort();
+}
+
+fn a_private_authority_is_trusted_once_named(cluster: &Cluster) {
+    let collector = Collector::default();
+    let listener = e2e::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    // An endpoint without a scheme means TLS.
+    let endpoint = listener.local_addr().unwrap().to_string();
+    let routes =
+        tonic::service::Routes::new(TraceServiceServer::new(collector.clone())).into_axum_router();
+    let server = e2e::RUNTIME
+        .spawn(axum::serve(e2e::TlsListener::new(cluster, listener), routes).into_future());
+    cluster.apply(&node("w1", ""));
+    let agent = || cluster.agent(BINARY, "w1").traced(&endpoint);
+    agent().start().wait_for_log("cannot export traces");
+    let authority = cluster.path("certs/apiserver.crt");
+    let _agent = agent().env("OTEL_EXPORTER_OTLP_CERTIFICATE", authority.to_str().unwrap()).start();
+    collector.wait_for_trace(&["span=discover nodesmith-agent node=w1"]);
     server.abort();
 }

@@ -76,6 +76,9 @@ pub struct BootSpec {
     /// Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_during: Option<String>,
+    /// The pool that the node has come from. Until it runs these arguments, it counts in both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_pool: Option<String>,
 }
 
 /// Values under `/proc/sys` and `/sys`.
@@ -93,6 +96,9 @@ pub struct RuntimeSpec {
     /// Files under `/sys` by path, in the order that they are set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sysfs: Vec<KernelSetting>,
+    /// Whether a value that something else has changed is set again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reapply: bool,
 }
 
 /// One kernel setting.

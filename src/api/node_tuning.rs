@@ -38,6 +38,19 @@ pub struct NodeTuningSpec {
     /// Rules that choose a profile. Among those of all NodeTunings, the first that fits a node wins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recommend: Vec<Recommendation>,
+    /// What happens when something else changes a sysctl or a file under `/sys` that one of these
+    /// rules has set: `Report` (the default) fails the node, and `Reapply` sets it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_drift: Option<OnDrift>,
+}
+
+/// What happens to a setting that something else has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+#[non_exhaustive]
+pub enum OnDrift {
+    Report,
+    Reapply,
 }
 
 /// Whether the operator acts on a NodeTuning.
@@ -143,7 +156,7 @@ pub struct TunedConfig {
 #[serde(rename_all = "camelCase")]
 pub struct NodeTuningStatus {
     /// `Valid` is about the object's own text. `Degraded` is true while a pool that it bears on
-    /// cannot be given its arguments.
+    /// cannot be given its arguments, or while it fails on a node.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

@@ -57,7 +57,9 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: String) -> Result<Self> {
-        let tree = serde_saphyr::from_str::<Value>(&text).map_err(yaml)?;
+        let tree =
+            serde_saphyr::from_str_with_options::<Value>(&text, crate::syntax::yaml::options())
+                .map_err(yaml)?;
         if tree.is_object() { Ok(Self { text, tree }) } else { Err(Error::NotAMapping) }
     }
 

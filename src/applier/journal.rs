@@ -11,9 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::error::{Error, Result};
 use super::fields::Changes;
 use super::host::Host;
+use super::loaders;
 use super::running::Running;
 
 const PATH: &str = "/var/lib/nodesmith/journal.json";
+/// It stands in once a journal that cannot be read has been removed.
+const COPY: &str = "/var/lib/nodesmith/journal.copy.json";
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -86,13 +89,19 @@ pub struct RuntimeRecord {
 }
 
 /// A file of the kernel that the applier has written.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
     /// The path and value that undo it. A file that cannot be read has none.
     pub undo: Option<(String, String)>,
     /// The setting's value, once it has been seen to apply.
     pub applied: Option<String>,
+    /// What the file read then, in the kernel's own form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<String>,
+    /// Whether it has been set again after something else changed it.
+    #[serde(default, rename = "wasSetAgain", skip_serializing_if = "std::ops::Not::not")]
+    pub was_set_again: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,7 +133,17 @@ pub struct Unconfirmed {
 impl Journal {
     /// A journal that cannot be read is an error: starting afresh would lose the original values.
     pub fn open(host: &dyn Host) -> Result<Self> {
-        Self::parse(host.read_optional(PATH)?.as_deref())
+        if let Some(text) = host.read_optional(PATH)? {
+            return Self::parse(Some(&text));
+        }
+        if let Some(copy) = host.read(COPY).ok().and_then(|text| Self::parse(Some(&text)).ok()) {
+            return Ok(copy);
+        }
+        // Arguments that were taken for the host's own could never be withdrawn.
+        let mut journal = Self::parse(None)?;
+        journal.boot.staged =
+            loaders::find(host).and_then(|loader| loader.managed(host)).unwrap_or_default();
+        Ok(journal)
     }
 
     fn parse(text: Option<&str>) -> Result<Self> {
@@ -140,7 +159,9 @@ impl Journal {
         let mut next = self.clone();
         change(&mut next);
         if next != *self {
-            host.write(PATH, Some(&serde_json::to_string_pretty(&next).map_err(unreadable)?))?;
+            let text = serde_json::to_string_pretty(&next).map_err(unreadable)?;
+            // The copy goes first, so that it is never the older one.
+            [COPY, PATH].into_iter().try_for_each(|path| host.write(path, Some(&text)))?;
             *self = next;
         }
         Ok(())
@@ -159,6 +180,22 @@ mod tests {
 
     /// Every later release must read this, which has every field that format 1 was released with.
     const FORMAT_1: &str = include_str!("journal-1.json");
+
+    #[test]
+    fn fuzzed_journals_are_refused_or_survive_being_written_again() {
+        let words = r#"{ } [ ] , : null true "" "format":2,"#;
+        crate::testing::fuzz(&[FORMAT_1], words, |text| match Journal::parse(Some(text)) {
+            Ok(journal) => {
+                let written = serde_json::to_string(&journal).unwrap();
+                assert!(Journal::parse(Some(&written)).unwrap() == journal);
+                "read".into()
+            }
+            Err(error) => {
+                assert!(error.to_string().contains(PATH));
+                error.to_string()
+            }
+        });
+    }
 
     #[test]
     fn a_journal_of_format_1_opens_whole_and_an_unknown_format_is_refused() {

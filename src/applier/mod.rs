@@ -10,7 +10,7 @@ pub mod error;
 mod fields;
 pub mod host;
 mod journal;
-mod loaders;
+pub mod loaders;
 pub mod orders;
 mod publish;
 pub mod report;

@@ -80,6 +80,12 @@ pub struct Flags {
     /// How long a node may take to come back before its pool is degraded
     #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = duration::parse)]
     reboot_timeout: Duration,
+    /// How long a MachineConfig outlives its deleted pool or NodeTuning, in case that comes back
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse)]
+    prune_delay: Duration,
+    /// How long a drained node waits for its volumes to be unmounted and detached
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
+    volume_timeout: Duration,
     /// How long a drain may take before its pool is degraded [default: --reboot-timeout]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     drain_timeout: Option<Duration>,
@@ -213,6 +219,8 @@ impl Flags {
                 adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
                 manage_openshift_node_config: self.manage_openshift_node_config == Some(true),
                 settle_time: self.settle_time,
+                prune_delay: self.prune_delay,
+                volume_timeout: self.volume_timeout,
                 drain_timeout: self.drain_timeout.unwrap_or(self.reboot_timeout),
                 reboot_timeout: self.reboot_timeout,
             },

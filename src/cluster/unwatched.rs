@@ -1,7 +1,11 @@
 //! The few objects that planners need so seldom that they are read rather than watched.
 
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::storage::v1::VolumeAttachment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
 use super::request::{Result, send};
@@ -33,4 +37,30 @@ pub async fn owns_pool_crd(client: &Client) -> Result<bool> {
         (Api::<CustomResourceDefinition>::all(client.clone()), MachineConfigPool::crd_name());
     let crd = send(|| format!("reading CRD {name}"), api.get_metadata(name)).await?;
     Ok(crd.labels().get(OUR_CRD.0).is_some_and(|value| value == OUR_CRD.1))
+}
+
+/// The volumes that are mounted on a node or attached to it.
+pub async fn volumes_on(client: &Client, node: &str) -> Result<Vec<String>> {
+    let step = || format!("reading the volumes of Node {node}");
+    let status =
+        send(step, Api::<Node>::all(client.clone()).get(node)).await?.status.unwrap_or_default();
+    let mut volumes = BTreeSet::from_iter(status.volumes_in_use.into_iter().flatten());
+    volumes.extend(status.volumes_attached.into_iter().flatten().map(|volume| volume.name));
+    // VolumeAttachments cannot be selected by node, so they are listed only as the last thing.
+    let (api, mut page) =
+        (Api::<VolumeAttachment>::all(client.clone()), ListParams::default().limit(500));
+    while volumes.is_empty() {
+        let listed = match send(step, api.list(&page)).await {
+            // A role that was written by hand for the first release lacks the right.
+            Err(error) if error.code() == Some(403) => break,
+            listed => listed?,
+        };
+        let own = listed.iter().filter(|one| one.spec.node_name == node);
+        volumes.extend(own.map(|one| format!("VolumeAttachment {}", one.name_any())));
+        page.continue_token = listed.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            break;
+        }
+    }
+    Ok(volumes.into_iter().collect())
 }

@@ -5,14 +5,13 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 pub fn parse(text: &str) -> Result<Value, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let mut options = Options::default();
+    let mut options = crate::syntax::yaml::options();
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
-    options.with_snippet = false;
     let documents: Vec<Spanned<Node>> =
         serde_saphyr::from_str_multiple_with_options(text, options).map_err(|e| e.to_string())?;
     let trees = documents.into_iter().map(|document| as_typed(document, text));

@@ -1,9 +1,12 @@
 //! Empties a node through the Eviction API. Nothing is ever forced.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{Cluster, Eviction};
 use crate::model::object::{name_of, namespace_of};
 use crate::model::outcome::DrainProgress;
-use crate::plan::drain::{is_evictable, note_eviction, would_come_back};
+use crate::model::world::Settings;
+use crate::plan::drain::{is_evictable, is_stuck, note_eviction, would_come_back};
 
 /// Asks once for the eviction of each pod that must leave, and notes what is left. After an error,
 /// `progress` still names the pods that it named before.
@@ -11,17 +14,23 @@ pub async fn ask_once<C: Cluster>(
     cluster: &C,
     node: &str,
     progress: &mut DrainProgress,
-    own_namespace: &str,
+    settings: &Settings,
+    now: Timestamp,
 ) -> Result<(), C::Error> {
     let pods = cluster.pods_on(node).await?;
     let (mut blocked, mut leaving) = (Vec::new(), Vec::new());
     for pod in &pods {
-        if !is_evictable(pod, own_namespace) || would_come_back(pod, progress) {
+        if !is_evictable(pod, &settings.namespace) || would_come_back(pod, progress) {
             continue;
         }
         let name = format!("{}/{}", namespace_of(pod), name_of(pod));
         if pod.metadata.deletion_timestamp.is_some() {
-            leaving.push(name);
+            match is_stuck(pod, now) {
+                true => blocked.push(format!(
+                    "pod {name} (it should have ended; look at its finalizers and its kubelet)"
+                )),
+                false => leaving.push(name),
+            }
             continue;
         }
         match cluster.evict(pod).await {
@@ -33,6 +42,15 @@ pub async fn ask_once<C: Cluster>(
             Err(error) if C::is_stale(&error) => leaving.push(name),
             Err(error) => return Err(error),
         }
+    }
+    let is_empty = blocked.is_empty() && leaving.is_empty();
+    progress.empty_since = progress.empty_since.or(Some(now)).filter(|_| is_empty);
+    // The volume of a pod that stays never goes, so this wait has an end.
+    if progress
+        .empty_since
+        .is_some_and(|since| now.duration_since(since).unsigned_abs() < settings.volume_timeout)
+    {
+        leaving = cluster.volumes_on(node).await?;
     }
     (progress.blocked, progress.leaving) = (blocked, leaving);
     Ok(())

@@ -16,7 +16,7 @@ use crate::model::effect::Effect;
 use crate::model::known::Unknown;
 use crate::model::outcome::{Change, DrainProgress, Memory, Outcome, Scope};
 use crate::model::views::Workload;
-use crate::model::world::World;
+use crate::model::world::{Settings, World};
 use crate::plan::Planner;
 use crate::telemetry::{self, Cause};
 
@@ -37,6 +37,12 @@ pub trait Cluster: Sync {
         &self,
         node: &str,
     ) -> impl Future<Output = Result<Vec<Workload>, Self::Error>> + Send;
+
+    /// Those that are mounted on the node or attached to it, by name.
+    fn volumes_on(
+        &self,
+        node: &str,
+    ) -> impl Future<Output = Result<Vec<String>, Self::Error>> + Send;
 
     fn evict(&self, pod: &Workload) -> impl Future<Output = Result<Eviction, Self::Error>> + Send;
 }
@@ -72,11 +78,12 @@ pub async fn pass<C: Cluster>(
         |memory: &Memory| debug_span!("evaluate").in_scope(|| planner.plan(world, memory, now));
     (memory.cause, memory.failures) = (Cause::current(), Vec::new());
     let mut outcome = plan(memory)?;
+    memory.owners = std::mem::take(&mut outcome.owners);
     memory.settling = std::mem::take(&mut outcome.settling);
 
     let (guard, changes) = (outcome.guard.take(), std::mem::take(&mut outcome.changes));
     let (drains, mut failures) = match apply_in_order(cluster, Vec::from_iter(guard)).await {
-        Ok(()) => make_changes(cluster, changes, &memory.drains, &world.settings.namespace).await,
+        Ok(()) => make_changes(cluster, changes, &memory.drains, &world.settings, now).await,
         Err(error) => (memory.drains.clone(), vec![(Scope::Cluster, error)]),
     };
     let has_news = drains != memory.drains || !failures.is_empty();
@@ -101,7 +108,8 @@ fn make_changes<'a, C: Cluster>(
     cluster: &'a C,
     changes: Vec<Change>,
     earlier: &'a Drains,
-    own_namespace: &'a str,
+    settings: &'a Settings,
+    now: Timestamp,
 ) -> BoxFuture<'a, (Drains, Failures<C>)> {
     // Each future is made when its turn comes, since one takes kilobytes and there may be one a node.
     let made = stream::iter(changes).map(move |change: Change| {
@@ -115,7 +123,7 @@ fn make_changes<'a, C: Cluster>(
         let work = async move {
             let result = async {
                 if let Some((node, progress)) = &mut drain {
-                    drain::ask_once(cluster, node, progress, own_namespace).await?;
+                    drain::ask_once(cluster, node, progress, settings, now).await?;
                     if !progress.is_done() {
                         return Ok(());
                     }
@@ -155,7 +163,7 @@ fn apply_side_by_side<C: Cluster>(
 
 fn span(change: &Change) -> Span {
     match &change.scope {
-        Scope::Cluster => Span::none(),
+        Scope::Cluster | Scope::Settings { .. } => Span::none(),
         Scope::Pool { name, tuning } => debug_span!("write", object = tuning, pool = name),
         Scope::Node { name, pool } => {
             let span = info_span!("step", node = name, pool, trace_id = field::Empty);

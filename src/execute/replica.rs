@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Cluster, Eviction};
 use crate::api::{NodeState, NodeStateSpec};
 use crate::model::claim;
-use crate::model::effect::{Effect, PIN_ANNOTATION, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::effect::{Annotations, Effect, UNFINISHED_POOLS_ANNOTATION};
 use crate::model::known::Input;
 use crate::model::machine_configs::{NTO_MARK, OUR_MARK};
 use crate::model::object::{self, Objects, Seen, find, name_of};
@@ -107,19 +107,18 @@ impl Replica {
             }
             Effect::ConfirmNoState(node) => require(find(stored(states), &node).is_none(), &node)?,
 
-            Effect::SetClaim { node, claim, cordon } => {
+            Effect::SetClaim { node, claim, cordon, mut annotations } => {
                 as_read(nodes, &node)?;
-                let text = claim.map(|claim| claim.annotation());
+                annotations.push((claim::ANNOTATION, claim.map(|claim| claim.annotation())));
                 self.edit_node(&node.name, |node| {
-                    node.content.annotations.change(&[(claim::ANNOTATION, text.as_deref())]);
+                    annotate(node, &annotations);
                     node.health.is_cordoned = cordon.unwrap_or(node.health.is_cordoned);
                 });
             }
-            Effect::SetPin { node, pin } => {
+            Effect::Annotate { node, annotations } => {
                 let found = find(stored(nodes), &node.name);
                 require(found.is_some_and(|found| found.metadata.uid == node.uid), &node.name)?;
-                let change = [(PIN_ANNOTATION, pin.as_deref())];
-                self.edit_node(&node.name, |node| node.content.annotations.change(&change));
+                self.edit_node(&node.name, |node| annotate(node, &annotations));
             }
 
             Effect::PutSection { node, content } => self.put_section(node, content),
@@ -232,6 +231,11 @@ impl Replica {
     }
 }
 
+fn annotate(node: &mut NodeView, annotations: &Annotations) {
+    let changes = annotations.iter().map(|(key, value)| (*key, value.as_deref()));
+    node.content.annotations.change(&Vec::from_iter(changes));
+}
+
 fn require(holds: bool, name: &str) -> Result<(), Stale> {
     if holds { Ok(()) } else { Err(Stale(name.into())) }
 }
@@ -258,6 +262,10 @@ impl Cluster for Mutex<Replica> {
     }
 
     async fn pods_on(&self, _: &str) -> Result<Vec<Workload>, Stale> {
+        Ok(Vec::new())
+    }
+
+    async fn volumes_on(&self, _: &str) -> Result<Vec<String>, Stale> {
         Ok(Vec::new())
     }
 

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::{Setup, Snapshot};
-use crate::api;
 use crate::execute::replica::stored;
 use crate::model::object::{name_of, namespace_of};
 use crate::model::pools::{Membership, Pools};
@@ -12,7 +11,7 @@ use crate::model::{machine_configs, render};
 use crate::operator::labels::plan::{self as labels, NodeInputs};
 use crate::operator::labels::ruleset::RuleSet;
 use crate::plan::tuning::{self, pins::Resolver, select};
-use crate::rules::{Origin, Rule};
+use crate::rules::{Origin, Rule, may_give};
 use crate::syntax::cmdline;
 
 #[derive(Default, Serialize)]
@@ -123,7 +122,9 @@ fn explain_labels(
         explanation.labels.push(Label { key: key.into(), value, wanted, rule, node_features });
     }
     let is_asked = |origin| match (key, origin) {
-        (Some(key), Origin::Rule(index)) => may_give(all[index].1.1, key, rules),
+        (Some(key), Origin::Rule(index)) => {
+            may_give(all[index].1.1, key, |name| rules.policy.full_name(name))
+        }
         _ => true,
     };
     let mut scope = inputs.scope();
@@ -148,21 +149,6 @@ fn explain_labels(
     explanation
 }
 
-/// A template may give any name that starts as one of its lines does.
-fn may_give(rule: &api::Rule, key: &str, rules: &RuleSet) -> bool {
-    let pieces = rule
-        .labels_template
-        .split("}}")
-        .filter_map(|piece| piece.split("{{").next())
-        .flat_map(str::lines);
-    let mut starts = pieces.map(str::trim).filter(|piece| !piece.is_empty());
-    let fits = |start: &str| match start.split_once('=') {
-        Some((name, _)) => rules.policy.full_name(name) == key,
-        None => key.starts_with(&rules.policy.full_name(start)),
-    };
-    rule.labels.keys().any(|name| rules.policy.full_name(name) == key) || starts.any(fits)
-}
-
 fn explain_tuning(snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
     let (world, no_pools) = (snapshot.world(setup), Pools::default());
     let api = world.machine_config_api().ok()?;
@@ -181,7 +167,7 @@ fn explain_tuning(snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
         found.profile = Some(choice.rule.written.profile.clone());
         found.chosen_by =
             Some(format!("recommend[{}] of NodeTuning {}", choice.rule.index, choice.rule.owner()));
-        Resolver::new(&catalog).on_node(&choice.rule.written.profile, host)
+        Resolver::new(&catalog).on_node(choice.rule, host)
     });
     let outcome = chosen.as_ref().map(|chosen| chosen.resolution.as_ref().as_ref());
     let resolved = outcome.and_then(|outcome| {

@@ -199,6 +199,7 @@ impl Snapshot {
         World {
             settings: Arc::new(setup.options.settings(&setup.namespace)),
             cpu_facts: Input::present(cpu_facts_by_node(&self.features, &setup.namespace)),
+            rules: Input::present(self.rules.clone()),
             pods: Input::present(pods.map(pod_view).collect()),
             has_applier: Input::present(is_assumed || self.appliers.iter().any(is_own)),
             ..self.objects.clone()

@@ -135,12 +135,12 @@ fn message(conditions: &[Condition], type_: &str, status: &str) -> Option<String
 
 /// NFD's own CRD has no status, so there only the mistakes that need no node show.
 fn rule_error(object: &NodeFeatureRule) -> Option<String> {
-    let mistake = |rule| {
-        Rule::new(rule).mistakes().next().map(|mistake| format!("rule {:?}: {mistake}", rule.name))
+    let mistake = |rule: &Rule| {
+        rule.mistakes().next().map(|mistake| format!("rule {:?}: {mistake}", rule.name))
     };
     match &object.status {
         Some(status) => message(&status.conditions, "Valid", "False"),
-        None => object.spec.rules.iter().find_map(mistake),
+        None => Rule::all(&object.spec.rules).iter().find_map(mistake),
     }
 }
 

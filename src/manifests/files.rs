@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_saphyr::{Budget, Options};
+use serde_saphyr::Options;
 
 const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 const ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
@@ -126,13 +126,8 @@ impl File {
 
 /// YAML 1.1, as kubectl reads it. A dump of a large cluster is within the limits.
 pub fn options() -> Options {
-    let (mut options, mut budget) = (Options::default(), Budget::default());
-    let most = MAX_FILE_BYTES as usize;
-    (budget.max_events, budget.max_nodes, budget.max_total_scalar_bytes) = (most, most, most);
-    (budget.max_documents, budget.enforce_alias_anchor_ratio) = (most, false);
-    options.budget = Some(budget);
+    let mut options = crate::syntax::yaml::options();
     options.legacy_octal_numbers = true;
     options.leading_zero_numbers_as_strings = false;
-    options.with_snippet = false;
     options
 }

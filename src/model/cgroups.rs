@@ -1,7 +1,16 @@
 //! How kernel arguments choose a cgroup version.
 
+use super::views::NodeView;
 use crate::api::CgroupMode;
 use crate::syntax::cmdline::without_quotes;
+use crate::syntax::version;
+
+/// From this release on, the kubelet refuses to start on cgroup v1.
+const FIRST_WITHOUT_V1: [u64; 3] = [1, 35, 0];
+
+pub fn kubelet_runs_on_v1(node: &NodeView) -> bool {
+    version::release(&node.content.kubelet_version).is_none_or(|release| release < FIRST_WITHOUT_V1)
+}
 
 /// The arguments that choose a cgroup version, spelt as on OpenShift.
 pub fn arguments_for(mode: CgroupMode) -> Option<[&'static str; 2]> {

@@ -10,6 +10,9 @@ use super::world::Settings;
 use crate::api::{NodeState, Section, SectionState};
 
 pub const ANNOTATION: &str = "nodesmith.io/disruption";
+/// An autoscaler would take a drained node for an unused one, and delete it.
+pub const AUTOSCALER_ANNOTATIONS: [&str; 2] =
+    ["karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/scale-down-disabled"];
 /// A reservation lasts one pass, unless the operator's writes fail.
 const RESERVATION_LIMIT: Duration = Duration::from_secs(300);
 
@@ -43,9 +46,11 @@ pub struct Claim {
     pub one_at_a_time: bool,
     /// The boot in which the permit was given.
     pub boot_id: Option<String>,
+    /// The [`AUTOSCALER_ANNOTATIONS`] that are ours to remove.
+    pub annotated: Vec<String>,
 }
 
-/// The annotation. Claims of the first release lack the last three fields.
+/// The annotation. Claims of the first release lack the fields from `phase` on.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored {
@@ -57,6 +62,8 @@ struct Stored {
     since: Option<Time>,
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     boot_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    annotated: Vec<String>,
 }
 
 impl Phase {
@@ -86,12 +93,13 @@ impl Claim {
             cordoned: false,
             one_at_a_time,
             boot_id: None,
+            annotated: Vec::new(),
         }
     }
 
     /// A claim that names no phase gets the one that its NodeState shows.
     pub fn parse(text: &str, state: Option<&NodeState>) -> serde_json::Result<Self> {
-        let Stored { section, started, cordoned, one_at_a_time, phase, since, boot_id } =
+        let Stored { section, started, cordoned, one_at_a_time, phase, since, boot_id, annotated } =
             serde_json::from_str(text)?;
         let permit = state.and_then(|state| state.spec.permit.as_ref());
         let (shown, shown_since) = match (&started, permit) {
@@ -110,11 +118,12 @@ impl Claim {
             cordoned,
             one_at_a_time,
             boot_id,
+            annotated,
         })
     }
 
     pub fn annotation(&self) -> String {
-        let Self { section, phase, since, started, cordoned, one_at_a_time, boot_id } =
+        let Self { section, phase, since, started, cordoned, one_at_a_time, boot_id, annotated } =
             self.clone();
         let (phase, since, started) = (Some(phase), since.map(Time), started.map(Time));
         serde_json::json!(Stored {
@@ -124,7 +133,8 @@ impl Claim {
             one_at_a_time,
             phase,
             since,
-            boot_id
+            boot_id,
+            annotated
         })
         .to_string()
     }

@@ -18,6 +18,9 @@ pub const PIN_ANNOTATION: &str = "nodesmith.io/pinned-cpu-facts";
 /// On the pool `worker` until `master` exists too, so that a successor finishes the job.
 pub const UNFINISHED_POOLS_ANNOTATION: &str = "nodesmith.io/creating-default-pools";
 
+/// New values, where `None` removes one.
+pub type Annotations = Vec<(&'static str, Option<String>)>;
+
 /// One request. Unless it says otherwise, one that carries a [`Seen`] fails as stale if the object
 /// has changed since.
 #[derive(Clone, Debug)]
@@ -27,16 +30,17 @@ pub enum Effect {
     /// Only reads. It fails if this node has a NodeState.
     ConfirmNoState(String),
 
-    /// The cordon changes in the same write as the record of who made it.
+    /// The cordon and the annotations change in the same write as the record of who made them.
     SetClaim {
         node: Seen,
         claim: Option<Claim>,
         cordon: Option<bool>,
+        annotations: Annotations,
     },
     /// It needs only the same Node, at any version.
-    SetPin {
+    Annotate {
         node: Seen,
-        pin: Option<String>,
+        annotations: Annotations,
     },
 
     /// Makes the NodeState if there is none, and has the Node own it. It needs no version.

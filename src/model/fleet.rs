@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::claim::{self, Claim, Phase};
 use super::machine_configs::MachineConfigApi;
+use super::membership::{Stranded, stranded};
 use super::object::{find, name_of};
 use super::pools::{MASTER, WORKER};
+use super::problem::Reason;
 use super::render::{self, Rendered};
 use super::views::{Guarded, NodeView};
 use crate::api::{Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState};
@@ -34,6 +36,27 @@ pub struct Machine<'a> {
     pub claim: Option<Claim>,
     /// A later release may have written it, and the host may be down. Such a node is left alone.
     pub unreadable: Option<Unreadable<'a>>,
+    pub hold: Option<Hold>,
+}
+
+/// Why a node keeps the arguments that it runs, whatever its pool's are.
+#[derive(Clone)]
+pub struct Hold {
+    pub reason: Reason,
+    /// It names no node.
+    pub message: String,
+}
+
+impl Hold {
+    /// Whether the pool's arguments are known to be wrong for the node.
+    pub fn is_misfit(&self) -> bool {
+        matches!(self.reason, Reason::ProfileConflict | Reason::InvalidArguments)
+    }
+
+    /// Whether it lasts until someone acts.
+    pub fn degrades(&self) -> bool {
+        self.is_misfit() || self.reason == Reason::LabelLost
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +77,7 @@ pub enum Target {
     Current,
     /// It is to be given this. `None` removes the section.
     Change(Option<BootSpec>),
-    /// It stays as it is, since its pool is paused, broken or absent.
+    /// It stays as it is, since its pool is paused, broken or absent, or it has a [`Hold`].
     Held,
     /// It keeps the arguments of a deleted pool.
     Orphaned,
@@ -66,9 +89,14 @@ impl<'a> Fleet<'a> {
         states: &'a [Arc<Guarded<NodeState>>],
         api: Option<&'a MachineConfigApi>,
     ) -> Self {
-        let machine = |node: &'a Arc<NodeView>| Machine {
-            pool: api.and_then(|api| api.pools.of_node(|key| node.label(key)).pool()),
-            ..Machine::without_pool(node, states)
+        let machine = |node: &'a Arc<NodeView>| {
+            let (pool, hold) = match api.and_then(|api| stranded(node, &api.pools)) {
+                Some(Stranded { pool, message }) => {
+                    (Some(pool), Some(Hold { reason: Reason::LabelLost, message }))
+                }
+                None => (api.and_then(|api| api.pools.of_node(|key| node.label(key)).pool()), None),
+            };
+            Machine { pool, hold, ..Machine::without_pool(node, states) }
         };
         let machines: Vec<_> = nodes.iter().filter(|node| node.is_linux()).map(machine).collect();
         let pool = |api: &MachineConfigApi, object: &'a MachineConfigPool| {
@@ -85,13 +113,23 @@ impl<'a> Fleet<'a> {
         Self { pools: pools.collect(), machines }
     }
 
+    pub fn machine(&self, name: &str) -> Option<&Machine<'a>> {
+        Some(&self.machines[self.machines.binary_search_by_key(&name, Machine::name).ok()?])
+    }
+
     pub fn pool_of(&self, machine: &Machine) -> Option<&Pool<'a>> {
         self.pools.get(machine.pool?)
     }
 
+    /// The node's pool, or the one that it is leaving, if that is paused.
+    pub fn paused_pool(&self, machine: &Machine<'a>) -> Option<&'a str> {
+        let mut both = machine.pool.into_iter().chain(machine.former_pool());
+        both.find(|name| self.pools.get(name).is_some_and(|pool| pool.is_paused))
+    }
+
     pub fn target(&self, machine: &Machine) -> Target {
-        let (Some(pool @ Pool { rendered: Ok(Rendered { boot: wanted, .. }), .. }), None) =
-            (self.pool_of(machine), &machine.unreadable)
+        let (Some(pool @ Pool { rendered: Ok(Rendered { boot: wanted, .. }), .. }), None, None) =
+            (self.pool_of(machine), &machine.unreadable, &machine.hold)
         else {
             return Target::Held;
         };
@@ -102,7 +140,9 @@ impl<'a> Fleet<'a> {
         {
             // Deleting or breaking a pool drops its nodes into `worker`, which must not reboot them.
             match (self.pools.get(former), &stored.kept_during) {
-                (Some(former), _) if former.rendered.is_err() => return Target::Held,
+                (Some(former), _) if former.rendered.is_err() || former.is_paused => {
+                    return Target::Held;
+                }
                 (None, None) => {
                     let kept_during = Some(wanted.revision.clone());
                     return Target::Change(Some(BootSpec { kept_during, ..stored.clone() }));
@@ -114,13 +154,20 @@ impl<'a> Fleet<'a> {
         let is_needed = !wanted.kernel_arguments.is_empty()
             || machine.needs_restoring(Section::Boot, &wanted.revision)
             || self.needs_pool_on_record(machine);
+        let is_stored = |stored: &BootSpec| {
+            is_current && stored.pool == wanted.pool && stored.kept_during.is_none()
+        };
         match Some(wanted).filter(|_| is_needed) {
-            next if next == stored => Target::Current,
+            None if stored.is_none() => Target::Current,
+            Some(_) if stored.is_some_and(is_stored) => Target::Current,
             _ if pool.is_paused && stored.is_none() && self.needs_pool_on_record(machine) => {
                 Target::Change(Some(render::boot(machine.pool.unwrap_or_default(), Vec::new())))
             }
             _ if pool.is_paused && !is_current => Target::Held,
-            next => Target::Change(next.cloned()),
+            next => {
+                let former_pool = machine.former_pool().map(String::from);
+                Target::Change(next.map(|boot| BootSpec { former_pool, ..boot.clone() }))
+            }
         }
     }
 
@@ -142,7 +189,10 @@ impl<'a> Fleet<'a> {
             }
             None => wanted.boot.kernel_arguments.is_empty(),
         });
-        runs_them && machine.claim_for(Section::Boot).is_none() && machine.unreadable.is_none()
+        runs_them
+            && !machine.hold.as_ref().is_some_and(Hold::is_misfit)
+            && machine.claim_for(Section::Boot).is_none()
+            && machine.unreadable.is_none()
     }
 }
 
@@ -154,8 +204,17 @@ impl<'a> Machine<'a> {
             Ok((state, claim.transpose().map_err(Unreadable::Claim)?))
         });
         match read {
-            Ok((state, claim)) => Self { node, state, pool: None, claim, unreadable: None },
-            Err(why) => Self { node, state: None, pool: None, claim: None, unreadable: Some(why) },
+            Ok((state, claim)) => {
+                Self { node, state, pool: None, claim, unreadable: None, hold: None }
+            }
+            Err(why) => Self {
+                node,
+                state: None,
+                pool: None,
+                claim: None,
+                unreadable: Some(why),
+                hold: None,
+            },
         }
     }
 
@@ -165,6 +224,15 @@ impl<'a> Machine<'a> {
 
     pub fn boot(&self) -> Option<&'a BootSpec> {
         self.state?.spec.boot.as_ref()
+    }
+
+    /// The pool that the node has left, for as long as it may still run that pool's arguments.
+    pub fn former_pool(&self) -> Option<&'a str> {
+        let boot = self.boot()?;
+        let has_arrived = self.is(Section::Boot, SectionState::Applied)
+            && self.claim_for(Section::Boot).is_none();
+        let earlier = boot.former_pool.as_deref().filter(|_| !has_arrived);
+        earlier.into_iter().chain(boot.pool.as_deref()).find(|pool| self.pool != Some(pool))
     }
 
     pub fn revision(&self, section: Section) -> Option<&'a str> {

@@ -8,6 +8,7 @@ pub mod effect;
 pub mod fleet;
 pub mod known;
 pub mod machine_configs;
+pub mod membership;
 pub mod object;
 pub mod openshift;
 pub mod outcome;

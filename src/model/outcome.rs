@@ -33,6 +33,10 @@ pub struct Outcome {
     pub pools: Option<Vec<(String, MachineConfigPoolStatus)>>,
     /// To be remembered for the next pass.
     pub settling: HashMap<String, Settling>,
+    /// The same, by pool.
+    pub owners: BTreeMap<String, Owner>,
+    /// For metrics: each of the objects that this planner reports on.
+    pub health: Vec<Health>,
     /// When to plan again although nothing has changed.
     pub wake_at: Option<Timestamp>,
 }
@@ -59,6 +63,8 @@ pub enum Scope {
     Node { name: String, pool: Option<String> },
     /// A pool's MachineConfig, and the NodeTuning that asks for it.
     Pool { name: String, tuning: Option<String> },
+    /// The settings that a NodeTuning gives a node.
+    Settings { tuning: String },
 }
 
 /// Asks once for the eviction of each pod that must leave a node.
@@ -100,10 +106,29 @@ pub struct Memory {
     pub cause: Option<Cause>,
     /// By node.
     pub settling: HashMap<String, Settling>,
+    /// By pool.
+    pub owners: BTreeMap<String, Owner>,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.
     pub failures: Vec<(Scope, String)>,
+}
+
+/// The NodeTuning that a pool's MachineConfig comes from.
+#[derive(Clone, Default)]
+pub struct Owner {
+    /// `None` if it had gone before this operator began to lead.
+    pub tuning: Option<String>,
+    /// When it, or the pool, was first missed.
+    pub missed_since: Option<Timestamp>,
+}
+
+/// How a NodeTuning or the NodeConfig fares.
+pub struct Health {
+    pub kind: &'static str,
+    pub name: String,
+    pub is_degraded: bool,
+    pub failed_nodes: usize,
 }
 
 /// A node's coming arguments, which must stay the same for a while.
@@ -121,6 +146,8 @@ pub struct DrainProgress {
     /// Pods that may not be evicted, each with the reason.
     pub blocked: Vec<String>,
     pub leaving: Vec<String>,
+    /// Since when no pod has been left, so that only volumes are waited for.
+    pub empty_since: Option<Timestamp>,
     /// By UID, each controller of which a pod came during the drain and was evicted, with the pods
     /// that were on the node then.
     pub replaced: BTreeMap<String, Vec<String>>,

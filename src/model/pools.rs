@@ -1,6 +1,6 @@
 //! Which pool a node or a MachineConfig belongs to. No result depends on the order of the input.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::error_boundary::InvalidObject;
@@ -92,6 +92,17 @@ impl Pools {
         self.valid.keys().map(String::as_str)
     }
 
+    /// The labels that decide which pool a node is in.
+    pub fn node_label_keys(&self) -> BTreeSet<&str> {
+        let selectors = self.valid.values().filter_map(|pool| pool.nodes.as_ref());
+        selectors.flat_map(Selector::requirements).map(|one| &*one.key).collect()
+    }
+
+    /// Whether there is a pool of this name, in order or not.
+    pub fn has(&self, name: &str) -> bool {
+        self.valid.contains_key(name) || self.invalid.contains_key(name)
+    }
+
     /// What to tell the objects that a disabled pool holds up.
     pub fn describe_invalid(&self) -> impl Iterator<Item = (&str, String)> {
         let describe = |(pool, problem)| format!("pool {pool} is disabled; fix its {problem}");
@@ -128,9 +139,7 @@ impl Pools {
     pub fn invalid_taking(&self, labels: &BTreeMap<String, String>) -> Vec<&str> {
         let taking =
             self.invalid_selecting.iter().filter(|(_, selector)| accepts(selector, labels));
-        Vec::from_iter(
-            taking.map(|(name, _)| name.as_str()).collect::<std::collections::BTreeSet<_>>(),
-        )
+        Vec::from_iter(taking.map(|(name, _)| name.as_str()).collect::<BTreeSet<_>>())
     }
 
     pub fn machine_config_selector(&self, pool: &str) -> Option<&Selector> {

@@ -30,6 +30,7 @@ pub enum Reason {
     #[strum(serialize = "MachineConfigAPIMissing")]
     MachineConfigApiMissing,
     InvalidConfiguration,
+    InvalidArguments,
     WriteFailed,
     LabelsSelectSeveralPools,
     ProfileConflict,
@@ -53,6 +54,8 @@ pub enum Reason {
     NodeInNoPool,
     RenderFailed,
     NodeFailed,
+    LabelLost,
+    WaitingForTuning,
     HostsManagedElsewhere,
 
     /// It blocks nothing, but may surprise.
@@ -73,6 +76,7 @@ impl Reason {
             self,
             InvalidText
                 | InvalidConfiguration
+                | InvalidArguments
                 | LabelsSelectSeveralPools
                 | ProfileConflict
                 | NameTaken

@@ -84,6 +84,19 @@ pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
 }
 
 impl Rendered {
+    /// The MachineConfig that gives the argument at this place on the line.
+    pub fn source_of<'a>(
+        &self,
+        index: usize,
+        api: &MachineConfigApi<'a>,
+    ) -> Option<&'a MachineConfig> {
+        let mut end = 0;
+        self.sources(api).into_iter().find(|config| {
+            end += arguments(config).map_or(0, |own| own.len());
+            index < end
+        })
+    }
+
     pub fn sources<'a>(&self, api: &MachineConfigApi<'a>) -> Vec<&'a MachineConfig> {
         self.configuration.source.iter().filter_map(|source| api.config(&source.name)).collect()
     }
@@ -96,7 +109,13 @@ pub fn reached_revision(pool: &MachineConfigPool) -> Option<&str> {
 
 pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
     let revision = boot_revision(&kernel_arguments);
-    BootSpec { revision, kernel_arguments, pool: Some(pool.into()), kept_during: None }
+    BootSpec {
+        revision,
+        kernel_arguments,
+        pool: Some(pool.into()),
+        kept_during: None,
+        former_pool: None,
+    }
 }
 
 /// One entry may hold several arguments.

@@ -1,5 +1,7 @@
 //! The content of a NodeState's sections, their revisions, and what changing each one costs.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -40,7 +42,8 @@ impl Impact {
 #[serde(untagged)]
 pub enum Content {
     Boot(BootSpec),
-    Runtime(RuntimeSpec),
+    /// Shared, since it can be large and many nodes get the same.
+    Runtime(Arc<RuntimeSpec>),
     Kubelet(KubeletSpec),
     ControlPlane(ControlPlaneSpec),
 }
@@ -49,7 +52,7 @@ impl Content {
     pub fn of(section: Section, spec: &NodeStateSpec) -> Option<Self> {
         match section {
             Section::Boot => spec.boot.clone().map(Self::Boot),
-            Section::Runtime => spec.runtime.clone().map(Self::Runtime),
+            Section::Runtime => spec.runtime.clone().map(Arc::new).map(Self::Runtime),
             Section::Kubelet => spec.kubelet.clone().map(Self::Kubelet),
             Section::ControlPlane => spec.control_plane.clone().map(Self::ControlPlane),
         }
@@ -68,7 +71,9 @@ impl Content {
     pub fn empty(section: Section, revision: String) -> Self {
         match section {
             Section::Boot => Self::Boot(BootSpec { revision, ..Default::default() }),
-            Section::Runtime => Self::Runtime(RuntimeSpec { revision, ..Default::default() }),
+            Section::Runtime => {
+                Self::Runtime(RuntimeSpec { revision, ..Default::default() }.into())
+            }
             Section::Kubelet => Self::Kubelet(KubeletSpec { revision, ..Default::default() }),
             Section::ControlPlane => {
                 Self::ControlPlane(ControlPlaneSpec { revision, ..Default::default() })
@@ -95,9 +100,9 @@ impl Content {
     pub fn revision(&self) -> &str {
         match self {
             Self::Boot(BootSpec { revision, .. })
-            | Self::Runtime(RuntimeSpec { revision, .. })
             | Self::Kubelet(KubeletSpec { revision, .. })
             | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => revision,
+            Self::Runtime(runtime) => &runtime.revision,
         }
     }
 
@@ -114,9 +119,9 @@ impl Content {
         let digest = self.digest();
         match &mut self {
             Self::Boot(BootSpec { revision, .. })
-            | Self::Runtime(RuntimeSpec { revision, .. })
             | Self::Kubelet(KubeletSpec { revision, .. })
             | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => *revision = digest,
+            Self::Runtime(runtime) => Arc::make_mut(runtime).revision = digest,
         }
         self
     }
@@ -124,7 +129,10 @@ impl Content {
     pub fn is_in(&self, spec: &NodeStateSpec) -> bool {
         match self {
             Self::Boot(one) => spec.boot.as_ref() == Some(one),
-            Self::Runtime(one) => spec.runtime.as_ref() == Some(one),
+            // The operator's cache keeps no settings, only a revision that it has checked.
+            Self::Runtime(one) => {
+                spec.runtime.as_ref().is_some_and(|stored| stored.revision == one.revision)
+            }
             Self::Kubelet(one) => spec.kubelet.as_ref() == Some(one),
             Self::ControlPlane(one) => spec.control_plane.as_ref() == Some(one),
         }
@@ -133,7 +141,7 @@ impl Content {
     pub fn put_in(self, spec: &mut NodeStateSpec) {
         match self {
             Self::Boot(one) => spec.boot = Some(one),
-            Self::Runtime(one) => spec.runtime = Some(one),
+            Self::Runtime(one) => spec.runtime = Some(Arc::unwrap_or_clone(one)),
             Self::Kubelet(one) => spec.kubelet = Some(one),
             Self::ControlPlane(one) => spec.control_plane = Some(one),
         }

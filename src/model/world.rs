@@ -9,7 +9,9 @@ use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
 use super::views::{Binding, Guarded, NodeView, PodView};
-use crate::api::{MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning};
+use crate::api::{
+    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState, NodeTuning,
+};
 use crate::profiles::CpuFacts;
 
 /// The cluster at one moment. The operator fills it from its caches, `nodesmith plan` from lists
@@ -20,6 +22,8 @@ pub struct World {
     pub nodes: Input<Objects<NodeView>>,
     pub states: Input<Objects<Guarded<NodeState>>>,
     pub tunings: Input<Objects<Guarded<NodeTuning>>>,
+    /// Read only to name the rule behind a label that a pool selects on.
+    pub rules: Input<Objects<Guarded<NodeFeatureRule>>>,
     pub configs: Input<Objects<Guarded<NodeConfig>>>,
     pub pools: Input<Objects<Guarded<MachineConfigPool>>>,
     pub machine_configs: Input<Objects<Guarded<MachineConfig>>>,
@@ -51,6 +55,8 @@ pub struct Settings {
     pub adopt_nto_machine_configs: bool,
     pub manage_openshift_node_config: bool,
     pub settle_time: Duration,
+    pub prune_delay: Duration,
+    pub volume_timeout: Duration,
     pub drain_timeout: Duration,
     pub reboot_timeout: Duration,
 }
@@ -79,7 +85,7 @@ impl World {
                 $($input.is_outdated_by(&newer.$input))||+
             }};
         }
-        any_of!(nodes states tunings configs pools machine_configs cpu_facts pods mco_runs
+        any_of!(nodes states tunings rules configs pools machine_configs cpu_facts pods mco_runs
             has_applier bindings openshift owns_pool_crd)
     }
 }

@@ -28,7 +28,7 @@ use crate::plan::PLANNERS;
 use crate::telemetry::{Health, TaskDied, Tasks};
 use context::Context;
 use election::{Election, LeaseLost};
-use hosts::PoolMetrics;
+use hosts::HostMetrics;
 use labels::Labeller;
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +43,7 @@ pub enum Error {
 pub struct Operator {
     context: Arc<Context>,
     labeller: Arc<Labeller>,
-    pool_metrics: Arc<PoolMetrics>,
+    host_metrics: Arc<HostMetrics>,
     election: Option<Election>,
 }
 
@@ -59,7 +59,7 @@ impl Operator {
         let leadership = election.as_ref().map(Election::leadership);
         let context = Arc::new(Context::new(connection, config, options, leadership, registry));
         let labeller = Arc::new(Labeller::new(context.clone(), registry));
-        Self { labeller, pool_metrics: Arc::new(PoolMetrics::new(registry)), context, election }
+        Self { labeller, host_metrics: Arc::new(HostMetrics::new(registry)), context, election }
     }
 
     /// Caches run on every replica, and reconcilers on the leader, until `stop` or a failure.
@@ -109,7 +109,7 @@ impl Operator {
             self.labeller.start(&mut reconcilers);
         }
         for planner in PLANNERS {
-            let (context, metrics) = (self.context.clone(), self.pool_metrics.clone());
+            let (context, metrics) = (self.context.clone(), self.host_metrics.clone());
             reconcilers.spawn(planner.name, hosts::run(planner, context, metrics));
         }
         let hold = futures::future::OptionFuture::from(self.election.as_mut().map(Election::hold));

@@ -38,7 +38,7 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         always(context, |all| &all.cluster_operators, only("machine-config")),
     );
     tasks.spawn("NodeConfigs", always(context, |all| &all.configs, only("cluster")));
-    tasks.spawn("NodeStates", always(context, |all| &all.states, pages(500)));
+    tasks.spawn("NodeStates", always(context, |all| &all.states, pages(MAX_NODES_IN_A_PAGE)));
     tasks.spawn(
         "Appliers",
         always(context, |all| &all.appliers, pages(1).labels(&component("applier"))),

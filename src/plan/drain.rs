@@ -1,8 +1,21 @@
 //! Which pods must leave a node before it is disrupted.
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
 use crate::model::object::namespace_of;
 use crate::model::outcome::DrainProgress;
 use crate::model::views::Workload;
+
+/// How long after its grace period a pod may still be there before it counts as blocking.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(30);
+
+/// A pod's deletion time is the end of its grace period.
+pub fn is_stuck(pod: &Workload, now: Timestamp) -> bool {
+    pod.metadata
+        .deletion_timestamp
+        .as_ref()
+        .is_some_and(|end| now.duration_since(end.0) > STUCK_AFTER)
+}
 
 /// Whether any drain evicts this pod. The operator's own pods stay: evicted from the only node that
 /// can run them, they would leave no one to finish the job.

@@ -2,6 +2,7 @@
 //! effects, problems and a time to wake. Planners never call each other: one sees what another has
 //! done in a later snapshot.
 
+mod arguments;
 mod default_pools;
 mod disruption;
 pub mod drain;
@@ -17,6 +18,7 @@ use k8s_openapi::jiff::Timestamp;
 
 pub use default_pools::default_pool;
 pub use releases::manages_hosts;
+pub use rollout::record_pool_labels;
 
 use crate::model::known::Unknown;
 use crate::model::outcome::{Memory, Outcome};

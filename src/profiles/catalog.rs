@@ -7,10 +7,13 @@ use super::Error;
 use super::ini::{self, Document};
 use crate::digest::digest;
 
-const BUILT_IN_TEXTS: [(&str, &str); 13] = [
+const BUILT_IN_TEXTS: [(&str, &str); 18] = [
     ("accelerator-performance", include_str!("builtin/accelerator-performance.conf")),
+    ("aws", include_str!("builtin/aws.conf")),
     ("cpu-partitioning", include_str!("builtin/cpu-partitioning.conf")),
+    ("cpu-partitioning-powersave", include_str!("builtin/cpu-partitioning-powersave.conf")),
     ("hpc-compute", include_str!("builtin/hpc-compute.conf")),
+    ("intel-sst", include_str!("builtin/intel-sst.conf")),
     ("latency-performance", include_str!("builtin/latency-performance.conf")),
     ("network-latency", include_str!("builtin/network-latency.conf")),
     ("network-throughput", include_str!("builtin/network-throughput.conf")),
@@ -19,9 +22,21 @@ const BUILT_IN_TEXTS: [(&str, &str); 13] = [
     ("openshift-control-plane", include_str!("builtin/openshift-control-plane.conf")),
     ("openshift-node", include_str!("builtin/openshift-node.conf")),
     ("realtime", include_str!("builtin/realtime.conf")),
+    ("realtime-virtual-guest", include_str!("builtin/realtime-virtual-guest.conf")),
+    ("realtime-virtual-host", include_str!("builtin/realtime-virtual-host.conf")),
     ("throughput-performance", include_str!("builtin/throughput-performance.conf")),
     ("virtual-guest", include_str!("builtin/virtual-guest.conf")),
 ];
+
+/// The profiles that TuneD ships and that are not built in here.
+const OTHER_STOCK_NAMES: &str = "atomic-guest atomic-host balanced balanced-battery default desktop \
+    desktop-powersave enterprise-storage laptop-ac-powersave laptop-battery-powersave mssql \
+    optimize-serial-console oracle postgresql powersave sap-hana sap-hana-kvm-guest sap-netweaver \
+    server-powersave spectrumscale-ece spindown-disk virtual-host";
+
+pub(super) fn is_stock(name: &str) -> bool {
+    OTHER_STOCK_NAMES.split(' ').any(|stock| stock == name)
+}
 
 static BUILT_IN: LazyLock<BTreeMap<&str, Profile>> = LazyLock::new(|| {
     let profile = |name: &str, text| Profile {

@@ -72,8 +72,17 @@ impl From<cpu_list::Malformed> for Error {
 }
 
 impl Place<'_> {
+    pub fn mistake(self, problem: impl fmt::Display) -> Mistake {
+        let line = Some(Line { profile: self.profile.into(), number: self.line });
+        Mistake {
+            line,
+            is_unknown_name: false,
+            message: shorten(&format!("{self}: {problem}"), 500),
+        }
+    }
+
     pub fn error(self, problem: impl fmt::Display) -> Error {
-        Error::from(problem.to_string()).at(self)
+        Error::Invalid(self.mistake(problem))
     }
 }
 

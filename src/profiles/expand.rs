@@ -8,12 +8,17 @@ use super::{CpuFacts, Error};
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 const MAX_TOTAL_BYTES: usize = 4 * 1024 * 1024;
 const MAX_CALLS: usize = 1000;
+/// A step is about the work of copying one byte.
+pub const MAX_STEPS: usize = 12_000_000;
+/// Most functions go through every CPU that there could be.
+const STEPS_IN_A_CALL: usize = 4000;
 
 pub struct Expander<'a> {
     variables: HashMap<String, String>,
     functions: Functions<'a>,
     bytes_made: usize,
     calls_made: usize,
+    other_steps: usize,
     /// Whether only unknown names are looked for, so that other failures of a function do not count.
     is_lint: bool,
 }
@@ -25,12 +30,28 @@ impl<'a> Expander<'a> {
             functions: Functions::new(cpus),
             bytes_made: 0,
             calls_made: 0,
+            other_steps: 0,
             is_lint: false,
         }
     }
 
     pub fn for_lint(made_up: &'a CpuFacts) -> Self {
         Self { is_lint: true, ..Self::new(Some(made_up)) }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.bytes_made
+            + self.calls_made * STEPS_IN_A_CALL
+            + self.functions.steps()
+            + self.other_steps
+    }
+
+    pub fn spend(&mut self, steps: usize) -> Result<(), Error> {
+        self.other_steps += steps;
+        match self.steps() {
+            ..=MAX_STEPS => Ok(()),
+            _ => Err(format!("the profile is over the limit of {MAX_STEPS} steps").into()),
+        }
     }
 
     pub fn define(&mut self, name: &str, value: &str) -> Result<(), Error> {
@@ -93,6 +114,7 @@ impl<'a> Expander<'a> {
                 format!("the profile is over the limit of {MAX_CALLS} function calls").into()
             );
         }
+        self.spend(written.len())?;
         let mut parts = Vec::<String>::new();
         for part in written.split(':') {
             match parts.last_mut().filter(|last| last.ends_with('\\')) {

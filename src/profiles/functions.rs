@@ -1,6 +1,10 @@
 //! The functions that need nothing, or only the node's CPUs.
 
-use super::{CpuFacts, CpuList, Error, python_set};
+use std::cell::Cell;
+
+use regex::Regex;
+
+use super::{CpuFacts, CpuList, Error, MAX_STEPS, python_set};
 use crate::syntax::cpu_list::join;
 use crate::syntax::pattern;
 
@@ -14,11 +18,32 @@ const CPUINFO: [(&str, &str); 2] = [("vendor_id", "vendor"), ("model name", "mod
 
 pub struct Functions<'a> {
     cpus: Option<&'a CpuFacts>,
+    /// What patterns have cost.
+    steps: Cell<usize>,
 }
 
 impl<'a> Functions<'a> {
     pub fn new(cpus: Option<&'a CpuFacts>) -> Self {
-        Self { cpus }
+        Self { cpus, steps: Cell::new(0) }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.steps.get()
+    }
+
+    /// Pays for compiling the pattern, and for searching `text` with it.
+    fn pattern(&self, source: &str, text: &str) -> Result<Regex, Error> {
+        let pattern = pattern::measure(source);
+        self.steps.set(
+            self.steps().saturating_add(pattern.bytes / 2 + 4 * pattern.steps_to_search(text)),
+        );
+        match self.steps() {
+            ..=MAX_STEPS => Ok(pattern.regex?),
+            _ => {
+                Err(format!("the profile's patterns are over the limit of {MAX_STEPS} steps")
+                    .into())
+            }
+        }
     }
 
     pub fn call(&self, name: &str, arguments: &[&str]) -> Result<String, Error> {
@@ -52,10 +77,10 @@ impl<'a> Functions<'a> {
             }
             ("package2cpus", [_, ..]) => {
                 let packages = self.facts()?.packages()?.into_iter();
-                in_packages(packages.map(|(id, cpus)| (id, devices(&cpus))), arguments)?
+                self.in_packages(packages.map(|(id, cpus)| (id, devices(&cpus))), arguments)?
             }
             ("package2uncores", [_, ..]) => {
-                in_packages(self.facts()?.by_package("uncore"), arguments)?
+                self.in_packages(self.facts()?.by_package("uncore"), arguments)?
             }
             ("lscpu_check", [_, _, ..]) => self.check_lines(name, &LSCPU, ": ", arguments)?,
             ("cpuinfo_check", [_, _, ..]) => self.check_lines(name, &CPUINFO, "\t: ", arguments)?,
@@ -64,7 +89,7 @@ impl<'a> Functions<'a> {
             ("kb2s", [size]) => integer(size)?.saturating_mul(2).to_string(),
             ("s2kb", [size]) => (integer(size)? as f64 / 2.0).round_ties_even().to_string(),
             ("regex_search_ternary", [text, regex, yes, no]) => {
-                if pattern::compile(regex)?.is_match(text) { yes } else { no }.to_string()
+                if self.pattern(regex, text)?.is_match(text) { yes } else { no }.to_string()
             }
             ("assertion" | "assertion_non_equal", [claim, a, b]) => {
                 if (a == b) != (name == "assertion") {
@@ -99,6 +124,26 @@ impl<'a> Functions<'a> {
             .packed())
     }
 
+    /// The devices of the packages whose number fits one of the shell patterns.
+    fn in_packages<'p>(
+        &self,
+        packages: impl Iterator<Item = (&'p str, impl ToString)>,
+        wanted: &[&str],
+    ) -> Result<String, Error> {
+        let as_regex =
+            |glob: &&str| glob.trim().replace('*', ".*").replace('?', ".").replace("[!", "[^");
+        let regex = self.pattern(
+            &format!("^({})$", wanted.iter().map(as_regex).collect::<Vec<_>>().join("|")),
+            "",
+        )?;
+        let found = join(packages.filter(|(id, _)| regex.is_match(id)).map(|(_, devices)| devices));
+        if found.is_empty() {
+            Err(format!("the node has nothing in package {}", wanted.join(" or ")).into())
+        } else {
+            Ok(found)
+        }
+    }
+
     /// Pairs of pattern and result, then a fallback. A pattern about a line that the agent does not
     /// report would quietly miss, so it is refused.
     fn check_lines(
@@ -119,7 +164,7 @@ impl<'a> Functions<'a> {
                     lines.iter().map(|(heading, _)| *heading).collect::<Vec<_>>().join(", ");
                 return Err(format!("{name} can test only the lines {known}, not {regex:?}").into());
             }
-            tests.push((pattern::compile(&format!("(?m){regex}"))?, result));
+            tests.push((self.pattern(&format!("(?m){regex}"), "")?, result));
         }
         let facts = self.facts()?;
         facts.text("architecture")?;
@@ -135,23 +180,4 @@ impl<'a> Functions<'a> {
 
 fn devices(cpus: &CpuList) -> String {
     join(cpus.0.iter().map(|cpu| format!("cpu{cpu}")))
-}
-
-/// The devices of the packages whose number fits one of the shell patterns.
-fn in_packages<'a>(
-    packages: impl Iterator<Item = (&'a str, impl ToString)>,
-    wanted: &[&str],
-) -> Result<String, Error> {
-    let as_regex =
-        |glob: &&str| glob.trim().replace('*', ".*").replace('?', ".").replace("[!", "[^");
-    let regex = pattern::compile(&format!(
-        "^({})$",
-        wanted.iter().map(as_regex).collect::<Vec<_>>().join("|")
-    ))?;
-    let found = join(packages.filter(|(id, _)| regex.is_match(id)).map(|(_, devices)| devices));
-    if found.is_empty() {
-        Err(format!("the node has nothing in package {}", wanted.join(" or ")).into())
-    } else {
-        Ok(found)
-    }
 }

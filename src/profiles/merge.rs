@@ -1,13 +1,14 @@
 //! Follows includes and merges sections, parents first.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::catalog::{Catalog, Profile};
+use super::catalog::{self, Catalog, Profile};
 use super::expand::Expander;
 use super::ini::Document;
 use super::{Error, Place};
 
 const MAX_INCLUDE_DEPTH: usize = 32;
+const STEPS_FOR_AN_ENTRY: usize = 20;
 
 /// Keys that describe a section, rather than set something.
 #[rustfmt::skip]
@@ -20,13 +21,19 @@ const CONTROL_KEYS: [&str; 12] = [
 pub struct Merged<'a> {
     pub variables: Entries<'a>,
     sections: Vec<Section<'a>>,
+    /// Where each of the `sections` is, by name.
+    positions: HashMap<&'a str, usize>,
     pub user_digests: Vec<&'a str>,
-    loaded: Vec<&'a Profile>,
+    loaded: HashSet<*const Profile>,
 }
 
 pub struct Section<'a> {
-    name: &'a str,
+    pub name: &'a str,
     pub place: Place<'a>,
+    /// Whether a built-in profile has it, where it stands for TuneD's values, which are not copied here.
+    pub is_stock: bool,
+    /// Where a user's profile last had it.
+    pub users: Option<Place<'a>>,
     pub controls: Entries<'a>,
     pub options: Entries<'a>,
 }
@@ -62,7 +69,7 @@ impl<'a> Entries<'a> {
 }
 
 impl<'a> Section<'a> {
-    fn kind(&self) -> &'a str {
+    pub fn kind(&self) -> &'a str {
         self.controls.get("type").map_or(self.name, |entry| entry.value)
     }
 
@@ -79,6 +86,7 @@ impl<'a> Section<'a> {
     }
 
     fn absorb(&mut self, later: Self) {
+        (self.is_stock, self.users) = (self.is_stock || later.is_stock, later.users.or(self.users));
         let dropped =
             later.controls.get("drop").map(|entry| list(entry.value).collect::<BTreeSet<_>>());
         self.options
@@ -116,21 +124,29 @@ impl<'a> Merged<'a> {
         let fail =
             |problem: String| Err(from.map_or(problem.clone().into(), |at| at.error(problem)));
         let name = written.strip_prefix('-').unwrap_or(written);
-        let is_new =
-            |profile: &&Profile| !self.loaded.iter().any(|known| std::ptr::eq(*known, *profile));
+        let is_new = |profile: &&Profile| !self.loaded.contains(&std::ptr::from_ref(*profile));
         let Some(profile) = catalog.named(name).find(is_new) else {
-            let is_missing = name == written && catalog.named(name).next().is_none();
-            let problem = format!("there is no profile {name:?}; add it to a NodeTuning");
-            return if is_missing { fail(problem) } else { Ok(()) };
+            let is_optional = name != written;
+            if !is_optional && catalog.named(name).next().is_none() {
+                return fail(format!("there is no profile {name:?}; add it to a NodeTuning"));
+            }
+            // TuneD would now take its own profile of that name. Any other cycle ends quietly.
+            if !is_optional && catalog::is_stock(name) && from.is_some_and(|at| at.profile == name)
+            {
+                return fail(format!(
+                    "it includes TuneD's own {name:?}, which is not built in; copy that in under another name, or take out the include"
+                ));
+            }
+            return Ok(());
         };
         if depth > MAX_INCLUDE_DEPTH {
             return fail(format!(
                 "includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}"
             ));
         }
-        self.loaded.push(profile);
+        self.loaded.insert(profile);
         self.user_digests.extend(profile.digest.as_deref());
-        let sections = sections(&profile.name, profile.document.as_ref().map_err(Clone::clone)?);
+        let sections = sections(profile, profile.document.as_ref().map_err(Clone::clone)?);
         let (main, others): (Vec<_>, Vec<_>) =
             sections.into_iter().partition(|one| one.name == "main");
         if let Some(include) = main.first().and_then(|main| main.options.get("include")) {
@@ -140,11 +156,17 @@ impl<'a> Merged<'a> {
                 self.include(catalog, parent, Some(include.place), depth + 1, expander)?;
             }
         }
-        others.into_iter().for_each(|section| self.add(section));
+        for section in others {
+            let place = section.place;
+            expander
+                .spend(self.add(section) * STEPS_FOR_AN_ENTRY)
+                .map_err(|error| error.at(place))?;
+        }
         Ok(())
     }
 
-    fn add(&mut self, section: Section<'a>) {
+    /// Gives how many entries it has gone through.
+    fn add(&mut self, section: Section<'a>) -> usize {
         let replaces = section.is_set("replace") == Some(true);
         if section.kind() == "variables" {
             self.variables.entries.retain(|_| !replaces);
@@ -152,16 +174,18 @@ impl<'a> Merged<'a> {
             let prepends = section.is_set("prepend") == Some(true);
             self.variables.set_all(section.options.entries);
             self.variables.entries.rotate_left(if prepends { known } else { 0 });
-            return;
+            return 1 + self.variables.entries.len();
         }
-        match self.sections.iter_mut().find(|known| known.name == section.name) {
+        let at = *self.positions.entry(section.name).or_insert(self.sections.len());
+        match self.sections.get_mut(at) {
             Some(known) if replaces => *known = section,
             Some(known) => known.absorb(section),
             None => self.sections.push(section),
         }
+        1 + self.sections[at].options.entries.len()
     }
 
-    fn enabled(&self) -> impl Iterator<Item = &Section<'a>> {
+    pub fn enabled(&self) -> impl Iterator<Item = &Section<'a>> {
         self.sections.iter().filter(|section| section.is_set("enabled") != Some(false))
     }
 
@@ -176,32 +200,11 @@ impl<'a> Merged<'a> {
         let command = entries.find(|entry| entry.value.contains("${f:exec"));
         command.map_or(Ok(()), |entry| Err(entry.place.error(super::functions::NO_EXEC)))
     }
-
-    pub fn not_carried_out(&self, is_carried_out: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        // A built-in profile's section stands for TuneD's values, which are not copied here.
-        let is_built_in = |section: &Section| {
-            self.loaded
-                .iter()
-                .any(|one| one.digest.is_none() && std::ptr::eq(&*one.name, section.place.profile))
-        };
-        let sections = self.enabled().filter_map(|section| match section.kind() {
-            "bootloader" => None,
-            kind if !is_carried_out(kind) => Some(format!("[{}]", section.name)),
-            _ => is_built_in(section).then(|| format!("TuneD's stock [{}]", section.name)),
-        });
-        let boot_keys = self.of_kind("bootloader").flat_map(|section| {
-            let options =
-                section.options.entries.iter().filter(|entry| !entry.key.starts_with("cmdline"));
-            options.chain(
-                section.controls.entries.iter().filter(|entry| entry.key.starts_with("script_")),
-            )
-        });
-        sections.chain(boot_keys.map(|entry| format!("[bootloader] {}", entry.key))).collect()
-    }
 }
 
 /// A document's sections, with repeats of one name joined.
-fn sections<'a>(profile: &'a str, document: &'a Document) -> Vec<Section<'a>> {
+fn sections<'a>(profile: &'a Profile, document: &'a Document) -> Vec<Section<'a>> {
+    let (is_stock, profile) = (profile.digest.is_none(), &*profile.name);
     let mut grouped = Vec::<(&super::ini::Section, Vec<Entry>)>::new();
     let mut positions = HashMap::new();
     for section in &document.0 {
@@ -219,7 +222,15 @@ fn sections<'a>(profile: &'a str, document: &'a Document) -> Vec<Section<'a>> {
         let (mut controls, mut options) = (Entries::default(), Entries::default());
         controls.set_all(entries.iter().copied().filter(|entry| CONTROL_KEYS.contains(&entry.key)));
         options.set_all(entries.into_iter().filter(|entry| !CONTROL_KEYS.contains(&entry.key)));
-        Section { name: &first.name, place: Place { profile, line: first.line }, controls, options }
+        let place = Place { profile, line: first.line };
+        Section {
+            name: &first.name,
+            place,
+            is_stock,
+            users: (!is_stock).then_some(place),
+            controls,
+            options,
+        }
     };
     grouped.into_iter().map(section).collect()
 }

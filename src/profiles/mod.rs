@@ -9,6 +9,7 @@ mod functions;
 mod ini;
 mod merge;
 mod python_set;
+mod report;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,8 @@ use std::collections::BTreeSet;
 pub use catalog::Catalog;
 pub use cpu_facts::CpuFacts;
 pub use error::{Error, Line, Mistake};
-pub use sections::section_names;
+pub use expand::MAX_STEPS;
+pub use sections::{kubelets_value, section_names};
 
 use crate::syntax::cpu_list::CpuList;
 use error::Place;
@@ -36,26 +38,43 @@ pub struct Resolved {
     pub settings: Option<Settings>,
     /// Sections and keys that nothing carries out.
     pub not_carried_out: BTreeSet<String>,
+    /// What is likely not as its author meant it.
+    pub cautions: Vec<Mistake>,
     /// Changes with the text of the users' profiles that went into it.
     pub text_digest: String,
 }
 
+#[cfg(test)]
 pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result<Resolved, Error> {
-    resolve_with(catalog, name, Expander::new(cpus))
+    resolve_counting(catalog, name, cpus, &mut 0)
 }
 
-fn resolve_with(catalog: &Catalog, name: &str, mut expander: Expander) -> Result<Resolved, Error> {
-    let merged = Merged::load(catalog, name, &mut expander)?;
+/// Adds the work that it has taken to `steps`, whatever its result.
+pub fn resolve_counting(
+    catalog: &Catalog,
+    name: &str,
+    cpus: Option<&CpuFacts>,
+    steps: &mut usize,
+) -> Result<Resolved, Error> {
+    let mut expander = Expander::new(cpus);
+    let result = resolve_with(catalog, name, &mut expander);
+    *steps += expander.steps();
+    result
+}
+
+fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Result<Resolved, Error> {
+    let merged = Merged::load(catalog, name, expander)?;
     merged.refuse_commands()?;
     for variable in &merged.variables.entries {
         expander.define(variable.key, variable.value).map_err(|error| error.at(variable.place))?;
     }
-    let (kernel_arguments, origins) = cmdline::arguments(&merged, &mut expander)?;
+    let (kernel_arguments, origins) = cmdline::arguments(&merged, expander)?;
     Ok(Resolved {
         kernel_arguments,
         origins,
-        settings: sections::settings(&merged, &mut expander),
+        settings: sections::settings(&merged, expander),
         not_carried_out: merged.not_carried_out(sections::is_carried_out),
+        cautions: merged.misspelt_sections(),
         text_digest: crate::digest::digest(merged.user_digests.concat().as_bytes()),
     })
 }
@@ -65,7 +84,7 @@ fn resolve_with(catalog: &Catalog, name: &str, mut expander: Expander) -> Result
 pub fn find_unknown_name(catalog: &Catalog, name: &str) -> Option<Mistake> {
     let facts = [("online", "0-63"), ("present", "0-63"), ("architecture", "x86_64")];
     let cpus = CpuFacts(facts.into_iter().collect());
-    match resolve_with(catalog, name, Expander::for_lint(&cpus)) {
+    match resolve_with(catalog, name, &mut Expander::for_lint(&cpus)) {
         Err(Error::Invalid(mistake)) if mistake.is_unknown_name => Some(mistake),
         _ => None,
     }

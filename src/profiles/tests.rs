@@ -124,6 +124,7 @@ fn sections_merge_as_in_tuned() {
 fn built_in_profiles_give_openshifts_arguments() {
     const LATENCY: &str = "skew_tick=1 tsc=reliable rcupdate.rcu_normal_after_boot=1";
     const END: &str = "intel_pstate=disable nosoftlockup";
+    const TICKLESS: &str = "nohz=on nohz_full=1-7,9-15 rcu_nocbs=1-7,9-15";
     for name in catalog::built_in_names() {
         let expected = match name {
             "network-latency" => LATENCY.into(),
@@ -131,6 +132,21 @@ fn built_in_profiles_give_openshifts_arguments() {
             "cpu-partitioning" => format!(
                 "{LATENCY} nohz=on nohz_full=1-7,9-15 rcu_nocbs=1-7,9-15 tuned.non_isolcpus=00000101 {END}"
             ),
+            "cpu-partitioning-powersave" => format!(
+                "{LATENCY} {TICKLESS} tuned.non_isolcpus=00000101 intel_pstate=passive nosoftlockup"
+            ),
+            "realtime-virtual-guest" | "realtime-virtual-host" => format!(
+                "{LATENCY} isolcpus=managed_irq,domain,1-7,9-15 {END} {TICKLESS} irqaffinity=0,8"
+            ),
+            "aws" => "net.ifnames=0 nvme_core.io_timeout=4294967295".into(),
+            "intel-sst" => {
+                let both = line("[main]\ninclude=realtime,intel-sst");
+                assert_eq!(
+                    both,
+                    format!("{LATENCY} isolcpus=managed_irq,domain,1-7,9-15 nosoftlockup")
+                );
+                continue;
+            }
             _ => String::new(),
         };
         let text = format!("[main]\ninclude={name}");
@@ -233,4 +249,38 @@ proptest! {
         prop_assert_eq!(&CpuList::parse(&list.packed()).unwrap(), &list);
         prop_assert_eq!(CpuList::from_mask(&list.mask()).unwrap(), list);
     }
+}
+
+#[test]
+fn fuzzed_profiles_give_clean_arguments_or_a_place() {
+    let samples = [
+        include_str!("builtin/cpu-partitioning.conf"),
+        include_str!("builtin/realtime.conf"),
+        "[main]\ninclude=-p,openshift-node\n[sysctl]\nreplace=1\nvm.a=>${f:kb2s:4}\n[vm]\ndirty_bytes=10%\n[sysfs]\n/sys/*=${f:s2kb:3}",
+        "[bootloader]\ncmdline=${f:package2cpus:[!1]*} ${f:calc_isolated_cores:2} ${f:lscpu_check:Vendor ID\\:.*AMD:a:b}",
+    ];
+    crate::testing::fuzz(&samples, &FRAGMENTS.join(" "), |text| match resolve_text(text) {
+        Ok(resolved) => {
+            assert!(
+                resolved.kernel_arguments.iter().all(|word| !word.is_empty() && word.is_ascii())
+            );
+            "resolved".into()
+        }
+        Err(error) => {
+            assert!(error.to_string().starts_with("profile \""), "{error}");
+            error.to_string()
+        }
+    });
+}
+
+#[test]
+fn fuzzed_cpu_lists_survive_being_written_again() {
+    let samples = ["0-3,8,10-11", "0xff,00000001", "0-15,^3,!4-5", "'1, 2'"];
+    crate::testing::fuzz(&samples, ", - ^ ! 0x ,, 8191 8192", |text| {
+        _ = CpuList::from_mask(text);
+        let Ok(list) = CpuList::parse(text) else { return "refused".into() };
+        assert_eq!(CpuList::parse(&list.packed()).unwrap().0, list.0);
+        assert_eq!(CpuList::from_mask(&list.mask()).unwrap().0, list.0);
+        list.packed().replace(|c: char| c.is_ascii_digit(), "").replace('-', "r").replace(',', "c")
+    });
 }

@@ -14,9 +14,11 @@ use crate::nfd;
 
 /// A NodeFeature full of junk labels is not kept a second time.
 const MAX_LABELS_TO_REUSE: usize = 500;
+/// All of a Node's annotations may take 256 KiB, and ours list every name that we have set.
+const MAX_ANNOTATION_BYTES: usize = 240 * 1024;
 
 /// Who asked for an output: an index into the NodeFeatures or the rules that were evaluated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Origin {
     NodeFeature(usize),
     Rule(usize),
@@ -106,12 +108,24 @@ pub fn evaluate<'a>(
     if let Some(evaluation) = earlier.0.find(|known| *known == asked) {
         return evaluation;
     }
-    let (mut outputs, matched, mut problems) =
-        gather(&asked.0, rules.into_iter().zip(&asked.1), policy);
-    let mut values = outputs.labels.values().chain(outputs.resources.values());
-    let quotes_the_node = values.any(|(value, _)| value.starts_with('@'));
-    let is_reusable = !quotes_the_node && outputs.labels.len() <= MAX_LABELS_TO_REUSE;
-    enforce(policy, &mut outputs, &mut problems, &mut scope);
+    let mut refused = Vec::new();
+    let (outputs, matched, mut problems, is_reusable) = loop {
+        let (mut outputs, matched, mut problems) =
+            gather(&asked.0, rules.iter().copied().zip(&asked.1), &refused, policy);
+        let mut values = outputs.labels.values().chain(outputs.resources.values());
+        let quotes_the_node = values.any(|(value, _)| value.starts_with('@'));
+        let is_reusable = !quotes_the_node && outputs.labels.len() <= MAX_LABELS_TO_REUSE;
+        enforce(policy, &mut outputs, &mut problems, &mut scope);
+        match &too_much(&outputs)[..] {
+            // Without it, what it had overridden counts again.
+            largest @ [_, ..] => refused.extend(largest),
+            [] => break (outputs, matched, problems, is_reusable && refused.is_empty()),
+        }
+    };
+    let message = format!(
+        "all its outputs are left out, since the node's would be over the limit of {MAX_ANNOTATION_BYTES} bytes of names and annotations"
+    );
+    problems.extend(refused.into_iter().map(|origin| Problem::error(origin, &message)));
     let evaluation = Evaluation { outputs: Arc::new(outputs), matched, problems };
     if is_reusable {
         earlier.0.keep(asked, evaluation.clone());
@@ -119,20 +133,52 @@ pub fn evaluate<'a>(
     evaluation
 }
 
+/// The origins that must go for the rest to fit, the largest first.
+fn too_much(outputs: &Outputs) -> Vec<Origin> {
+    let name = |key: &String| key.strip_prefix(nfd::FEATURE_PREFIX).unwrap_or(key).len() + 1;
+    let listed = outputs
+        .labels
+        .iter()
+        .chain(&outputs.resources)
+        .map(|(key, (_, origin))| (*origin, name(key)));
+    let annotations = outputs
+        .annotations
+        .iter()
+        .map(|(key, (value, origin))| (*origin, name(key) + key.len() + value.len()));
+    let sizes = listed.chain(annotations);
+    let mut total: usize = sizes.clone().map(|(_, bytes)| bytes).sum();
+    if total <= MAX_ANNOTATION_BYTES {
+        return Vec::new();
+    }
+    let mut by_origin = BTreeMap::<_, usize>::new();
+    sizes.for_each(|(origin, bytes)| *by_origin.entry(origin).or_default() += bytes);
+    let mut by_size = Vec::from_iter(by_origin);
+    by_size.sort_by_key(|(_, bytes)| *bytes);
+    let must_go = |(_, bytes): &(Origin, usize)| {
+        total -= bytes;
+        total + bytes > MAX_ANNOTATION_BYTES
+    };
+    by_size.into_iter().rev().take_while(must_go).map(|(origin, _)| origin).collect()
+}
+
 /// What is asked for, the rules that matched, and the problems so far.
 fn gather<'a>(
     published: &[Pairs],
     outcomes: impl Iterator<Item = (&'a Rule, &'a Outcome)>,
+    refused: &[Origin],
     policy: &Policy,
 ) -> (Outputs, Vec<usize>, Vec<Problem>) {
     let (mut outputs, mut matched, mut problems) = (Outputs::default(), Vec::new(), Vec::new());
-    for (index, labels) in published.iter().enumerate() {
+    for (index, labels) in
+        published.iter().enumerate().filter(|(at, _)| !refused.contains(&Origin::NodeFeature(*at)))
+    {
         request(&mut outputs.labels, labels.iter(), Origin::NodeFeature(index), policy);
     }
     for (index, (rule, outcome)) in outcomes.enumerate() {
         let origin = Origin::Rule(index);
         match outcome {
             Ok(None) => {}
+            Ok(Some(_)) if refused.contains(&origin) => matched.push(index),
             Ok(Some(hit)) => {
                 matched.push(index);
                 request(&mut outputs.labels, hit.labels.iter(), origin, policy);

@@ -3,10 +3,9 @@
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 
-use regex::Regex;
-
+use super::template::MAX_STEPS;
 use crate::api::{MatchExpression, MatchOp};
-use crate::syntax::pattern::Allowance;
+use crate::syntax::pattern::{Allowance, Measured};
 use crate::syntax::version;
 
 /// As in NFD, a malformed expression is an error only on a node that has a value to test. The two
@@ -23,7 +22,7 @@ enum Test {
     Presence,
     OneOf(Vec<String>),
     NoneOf(Vec<String>),
-    Patterns(Vec<Regex>),
+    Patterns(Vec<Measured>),
     Integers(Range<i64>),
     Versions(Range<[u64; 3]>),
 }
@@ -61,7 +60,15 @@ impl Expression {
             Test::Presence => !self.wants_absence(),
             Test::OneOf(values) => values.iter().any(|known| known == value),
             Test::NoneOf(values) => values.iter().all(|known| known != value),
-            Test::Patterns(patterns) => patterns.iter().any(|pattern| pattern.is_match(value)),
+            Test::Patterns(patterns) => {
+                if patterns.iter().map(|one| one.steps_to_search(value)).sum::<usize>() > MAX_STEPS
+                {
+                    return Err(format!(
+                        "InRegexp: its patterns times the value's length are over the limit of {MAX_STEPS} steps"
+                    ));
+                }
+                patterns.iter().flat_map(|one| &one.regex).any(|regex| regex.is_match(value))
+            }
             Test::Integers(range) => range.contains(&integer(value)?),
             Test::Versions(range) => range.contains(&release(value)?),
         })

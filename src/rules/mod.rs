@@ -3,6 +3,7 @@
 mod evaluate;
 mod expression;
 mod facts;
+mod giving;
 mod memo;
 mod policy;
 mod rule;
@@ -14,6 +15,7 @@ pub use evaluate::{
     Evaluation, Evaluations, Origin, Outputs, Problem, ProblemKind, Requests, admit, evaluate,
 };
 pub use facts::Facts;
+pub use giving::may_give;
 pub use policy::{OutputKind, Policy};
 pub use rule::{Hit, Rule};
 pub use scope::Scope;

@@ -27,6 +27,8 @@ pub struct Rule {
     plain_hit: Arc<Hit>,
     /// `None` if the result depends on more than the node's features.
     memo: Option<Memo<Outcome>>,
+    /// How many rules of its object have templates.
+    templated_rules: usize,
 }
 
 pub(super) type Outcome = Result<Option<Arc<Hit>>, String>;
@@ -46,10 +48,24 @@ pub struct Hit {
 }
 
 impl Rule {
-    pub fn new(rule: &api::Rule) -> Self {
+    /// The rules of one object, which share its limits.
+    pub fn all(rules: &[api::Rule]) -> Vec<Self> {
         let mut patterns = Allowance::default();
+        let templated = rules
+            .iter()
+            .filter(|one| !one.labels_template.is_empty() || !one.vars_template.is_empty())
+            .count();
+        rules.iter().map(|rule| Self::within(rule, &mut patterns, templated)).collect()
+    }
+
+    /// A rule that stands alone.
+    pub fn new(rule: &api::Rule) -> Self {
+        Self::within(rule, &mut Allowance::default(), 1)
+    }
+
+    fn within(rule: &api::Rule, patterns: &mut Allowance, templated_rules: usize) -> Self {
         let mut compile = |terms: &[api::FeatureTerm]| {
-            terms.iter().map(|term| Term::new(term, &mut patterns)).collect::<Vec<_>>()
+            terms.iter().map(|term| Term::new(term, patterns)).collect::<Vec<_>>()
         };
         let mut compiled = Self {
             name: rule.name.clone(),
@@ -62,6 +78,7 @@ impl Rule {
             vars: Templated::new("varsTemplate", &rule.vars, &rule.vars_template),
             plain_hit: Arc::new(Hit { labels: rule.labels.clone(), vars: rule.vars.clone() }),
             memo: None,
+            templated_rules,
         };
         let reads_only_features =
             compiled.published_features().count() == compiled.all_terms().count();
@@ -69,10 +86,20 @@ impl Rule {
         compiled
     }
 
-    pub fn for_group(rule: &api::GroupRule) -> Self {
-        let api::GroupRule { name, vars, vars_template, match_features, match_any } = rule.clone();
-        let rest = api::Rule::default();
-        Self::new(&api::Rule { name, vars, vars_template, match_features, match_any, ..rest })
+    pub fn all_of_group(rules: &[api::GroupRule]) -> Vec<Self> {
+        let plain = |rule: &api::GroupRule| {
+            let api::GroupRule { name, vars, vars_template, match_features, match_any } =
+                rule.clone();
+            api::Rule {
+                name,
+                vars,
+                vars_template,
+                match_features,
+                match_any,
+                ..api::Rule::default()
+            }
+        };
+        Self::all(&Vec::from_iter(rules.iter().map(plain)))
     }
 
     /// What is wrong with the rule whatever the node.
@@ -140,7 +167,7 @@ impl Rule {
 
     /// Templates run once for each alternative that matches, then once for `matchFeatures`.
     fn find(&self, scope: &Scope) -> Outcome {
-        let (mut hit, mut budget) = (Hit::default(), Budget::new());
+        let (mut hit, mut budget) = (Hit::default(), Budget::among(self.templated_rules));
         let mut any = self.alternatives.is_empty();
         for terms in &self.alternatives {
             any |= self.expand_on_match(terms, scope, &mut hit, &mut budget)?;

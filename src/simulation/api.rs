@@ -1,5 +1,6 @@
 //! The API server: the replica's write rules, pods, and one request at a time.
 
+use std::collections::BTreeSet;
 use std::task::Poll;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -20,13 +21,15 @@ pub struct Api(Mutex<Store>);
 pub struct Store {
     pub replica: Replica,
     pub pods: Vec<Workload>,
+    /// The nodes whose pod has ended, and has left its volume attached.
+    pub volumes: BTreeSet<String>,
     pub blocks_evictions: bool,
     pub now: Timestamp,
     /// While it is set, one of the operator's requests may go.
     pub has_turn: bool,
     /// The next request fails. This says whether it takes effect first.
     pub next_failure: Option<bool>,
-    /// The node whose pods were last listed, and whether it had none.
+    /// The node that was last looked at, and whether it had neither a pod nor a volume.
     pub listed: Option<(String, bool)>,
     pub requests: usize,
     pub log: Option<Vec<String>>,
@@ -45,6 +48,7 @@ impl Api {
         Self(Mutex::new(Store {
             replica: Replica::new(world),
             pods: Vec::new(),
+            volumes: BTreeSet::new(),
             blocks_evictions: false,
             now: Timestamp::UNIX_EPOCH,
             has_turn: false,
@@ -121,10 +125,19 @@ impl Cluster for Api {
     async fn pods_on(&self, node: &str) -> Result<Vec<Workload>, Error> {
         let list = |store: &mut Store| {
             let pods = Vec::from_iter(store.pods.iter().filter(|pod| pod.node == node).cloned());
-            store.listed = Some((node.into(), pods.is_empty()));
+            store.listed = Some((node.into(), pods.is_empty() && !store.volumes.contains(node)));
             Ok(pods)
         };
         self.request(|| format!("list the pods of {node}"), list).await
+    }
+
+    async fn volumes_on(&self, node: &str) -> Result<Vec<String>, Error> {
+        let list = |store: &mut Store| {
+            let volumes = Vec::from_iter(store.volumes.get(node).cloned());
+            store.listed = Some((node.into(), volumes.is_empty()));
+            Ok(volumes)
+        };
+        self.request(|| format!("list the volumes of {node}"), list).await
     }
 
     async fn evict(&self, pod: &Workload) -> Result<Eviction, Error> {
@@ -167,7 +180,7 @@ impl Environment for Api {
 
 fn describe(effect: &Effect) -> String {
     match effect {
-        Effect::SetClaim { node, claim, cordon } => {
+        Effect::SetClaim { node, claim, cordon, .. } => {
             let claim = claim.as_ref().map(|claim| (claim.section, claim.phase));
             format!("claim of {} is {claim:?}, cordon {cordon:?}", node.name)
         }

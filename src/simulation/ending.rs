@@ -59,6 +59,7 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     repairs.into_iter().try_for_each(|event| fleet.happen(event))?;
     come_to_rest(fleet)?;
     for at in 0..fleet.nodes.len() {
+        fleet.happen(Event::LoseLabel(Target::Node(at), false))?;
         if fleet.nodes[at].has_ignored_loader {
             fleet.happen(Event::PowerCycle(Target::Node(at)))?;
         }
@@ -127,7 +128,10 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
         holds(stored.annotation(claim::ANNOTATION).is_none(), "the claim")?;
         holds(!stored.health.is_cordoned, "the cordon")?;
         holds(state.is_none_or(|state| state.spec.permit.is_none()), "the permit")?;
-        holds(host.arguments() == host.next_arguments(), "the boot loader")?;
+        holds(
+            host.arguments() == host.next_arguments() || history.has_lost_state,
+            "the boot loader",
+        )?;
 
         let (arguments, swappiness) = fleet.wishes.tunings[node.pool as usize];
         let may_keep = history.has_lost_state;

@@ -9,11 +9,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::fleet::Fleet;
+use super::host::JOURNAL;
 use super::node::{Activity, Node};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::execute::replica::{Kind, Replica, stored};
 use crate::model::claim;
 use crate::model::known::Input;
+use crate::model::membership::LEAVE_ANNOTATION;
 use crate::model::object::{find, name_of};
 use crate::model::views::Guarded;
 use crate::testing::decode;
@@ -103,7 +105,10 @@ impl Fleet {
             | CrashApplier(target, _)
             | Break(target, _)
             | Fix(target)
-            | PowerCycle(target) => self.find(target),
+            | PowerCycle(target)
+            | LoseLabel(target, _)
+            | Drift(target)
+            | RemoveJournal(target) => self.find(target),
             _ => 0,
         };
         let (api, name) = (
@@ -123,6 +128,7 @@ impl Fleet {
                 let mut tuning = objects::tuning(pool.name(), pool.name(), &profile);
                 // A node of `rt` is a worker too, and the rule that comes first chooses its profile.
                 tuning["spec"]["recommend"][0]["priority"] = (10 - pool as i64).into();
+                tuning["spec"]["onDrift"] = "Reapply".into();
                 apply(&mut api.store().replica, |world| &mut world.tunings, tuning);
                 self.wishes.tunings[pool as usize] = TUNINGS[number];
             }
@@ -145,7 +151,25 @@ impl Fleet {
                 let node = &mut self.nodes[at];
                 node.pool = [Pool::Master, Pool::Realtime, Pool::Worker][node.pool as usize];
                 let label = [("role/rt", (node.pool == Pool::Realtime).then_some(""))];
+                let leave = [(LEAVE_ANNOTATION, (node.pool == Pool::Worker).then_some("rt"))];
+                api.store().replica.edit_node(name, |node| {
+                    node.content.labels.change(&label);
+                    node.content.annotations.change(&leave);
+                });
+            }
+            LoseLabel(..) if self.nodes[at].pool != Pool::Realtime => {}
+            LoseLabel(_, is_lost) => {
+                let label = [("role/rt", (!is_lost).then_some(""))];
                 api.store().replica.edit_node(name, |node| node.content.labels.change(&label));
+            }
+            Drift(_) => {
+                let node = &mut self.nodes[at];
+                node.host.touch().drift();
+                node.applier_wakes_at = node.applier.as_ref().map(|_| api.store().now);
+            }
+            RemoveJournal(_) => {
+                self.nodes[at].host.touch().files.remove(JOURNAL);
+                self.nodes[at].stop_applier();
             }
             DeleteMachineConfig(pool) => {
                 let name = format!("50-nodesmith-{}", pool.name());

@@ -52,10 +52,14 @@ impl Fleet {
         let world = World {
             settings: Arc::new(Settings {
                 settle_time,
+                prune_delay: Duration::from_secs(15),
+                // Volumes always go in the end here, so that the wait can be checked.
+                volume_timeout: Duration::MAX,
                 drain_timeout: limit,
                 reboot_timeout: limit,
                 ..Settings::default()
             }),
+            rules: Input::new(Known::Absent),
             cpu_facts: Input::new(Known::Absent),
             openshift: Input::new(Known::Absent),
             ..Snapshot::blank().objects
@@ -146,7 +150,11 @@ impl Fleet {
 
     fn next_timer(&self) -> Option<Timestamp> {
         let now = self.api.store().now;
-        let reconcilers = self.operator.reconcilers.iter().filter(|_| !self.holds_rollout);
+        let reconcilers = self
+            .operator
+            .reconcilers
+            .iter()
+            .filter(|one| !self.holds_rollout || one.planner.name != "rollout");
         let timers = reconcilers
             .filter_map(|one| one.wake_at)
             .chain(self.nodes.iter().flat_map(Node::timers));

@@ -12,6 +12,7 @@ use crate::syntax::duration;
 
 pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
 pub const KUBELET: &str = "/var/lib/kubelet/config.yaml";
+pub const JOURNAL: &str = "/var/lib/nodesmith/journal.json";
 const MENU: &str = "/boot/grub/grub.cfg";
 const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
 const STATIC_PODS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
@@ -121,6 +122,17 @@ impl Contents {
         self.files.insert(SWAPPINESS.into(), "60".into());
         self.components.iter_mut().for_each(|component| component.process = None);
         while self.start_a_component().is_some() {}
+    }
+
+    /// Only a host at rest drifts, and only in what nodesmith has set.
+    pub fn drift(&mut self) {
+        if self.files[SWAPPINESS] != "60" {
+            self.files.insert(SWAPPINESS.into(), "33".into());
+        }
+        if !self.is_stopping && self.arguments() == self.next_arguments() {
+            self.files.remove(DROP_IN);
+            self.files.insert(MENU.into(), "ro".into());
+        }
     }
 
     /// Those beyond the host's own, in the running kernel.

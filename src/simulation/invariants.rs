@@ -9,6 +9,7 @@ use super::scenario::{Event, Pool};
 use crate::api::{NodeState, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::claim::{self, Claim, Phase};
+use crate::model::membership::Record;
 use crate::model::object::find;
 use crate::model::views::NodeView;
 use crate::model::world::World;
@@ -50,6 +51,10 @@ pub struct History {
     has_cordon_by_hand: bool,
     /// A node that has moved may have been admitted by another pool.
     has_moved: bool,
+    /// Whether its NodeState has named the pool `rt` since it last moved.
+    is_settled_in_rt: bool,
+    /// It has lost the label of that pool, and must not take another pool's arguments.
+    is_stranded: bool,
     /// Deleting a Node is how an administrator takes it out of the budget.
     was_deleted: bool,
     /// A host without a NodeState keeps what it has, and nobody knows of it.
@@ -81,7 +86,11 @@ impl Invariants {
             Event::Join { .. } => {
                 self.nodes.push(History { is_new: step > 0, ..History::default() })
             }
-            Event::Move(_) => self.nodes[at].has_moved = true,
+            Event::Move(_) => {
+                let history = &mut self.nodes[at];
+                (history.has_moved, history.is_stranded, history.is_settled_in_rt) =
+                    (true, false, false);
+            }
             Event::DeletePool(pool) => {
                 let members =
                     nodes.iter().zip(&mut self.nodes).filter(|(node, _)| node.pool == pool);
@@ -89,6 +98,16 @@ impl Invariants {
                 // Nodes that join later have no pool either.
                 self.budgets[pool as usize] = usize::MAX;
                 self.paused_since[pool as usize] = None;
+            }
+            Event::LoseLabel(_, is_lost) => {
+                let record = store.node(&nodes[at].name).and_then(Record::of);
+                let history = &mut self.nodes[at];
+                // A label that has gone before the operator first saw it has moved the node.
+                history.is_stranded = is_lost
+                    && nodes[at].pool == Pool::Realtime
+                    && record.is_some()
+                    && history.is_settled_in_rt;
+                history.has_moved |= !history.is_stranded;
             }
             Event::DeleteState(_) => self.nodes[at].has_lost_state = true,
             Event::DeleteNode(_) => {
@@ -138,6 +157,19 @@ impl Invariants {
                 let began = fleet.operator.reconcilers[reconciler].began_at_step;
                 let mut has_changed = false;
                 for (at, node) in fleet.nodes.iter().enumerate() {
+                    let pool = store
+                        .state(&node.name)
+                        .and_then(|state| state.spec.boot.as_ref()?.pool.as_deref());
+                    let history = &mut self.nodes[at];
+                    history.is_settled_in_rt |= node.pool == Pool::Realtime && pool == Some("rt");
+                    let may_move = !history.is_stranded
+                        || history.was_deleted
+                        || self.budgets[Pool::Realtime as usize] == usize::MAX;
+                    require(
+                        may_move || pool != Some("worker"),
+                        "a lost label moves no node",
+                        || node.name.clone(),
+                    )?;
                     let permit = |world| state_in(world, &node.name)?.spec.permit.as_ref();
                     if permit(&store.replica.world).is_some_and(|new| Some(new) != permit(before)) {
                         self.nodes[at].has_clean_permit =

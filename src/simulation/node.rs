@@ -7,7 +7,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::api::{Api, Store};
-use super::host::{Fault, MemoryHost};
+use super::host::{Fault, JOURNAL, MemoryHost};
 use super::scenario::Pool;
 use crate::api::{Acknowledgement, NodeState, Section, SectionState};
 use crate::applier::engine::{Applier, Environment};
@@ -15,6 +15,8 @@ use crate::applier::error::{Error, Result};
 use crate::model::views::CONTROL_PLANE_LABEL;
 use crate::testing::decode;
 
+/// The label of the pool `rt` counts as one of ours.
+const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(120);
 /// A Node stays Ready this long after its kubelet has gone.
 const GRACE: SignedDuration = SignedDuration::from_secs(50);
@@ -53,6 +55,7 @@ pub enum Activity {
     /// The kubelet registers or reports, or the node controller notices its silence.
     NodeStatus,
     EndPod,
+    DetachVolume,
     CollectState,
 }
 
@@ -105,9 +108,7 @@ impl Node {
 
     pub fn has_taken_back_a_change(&self) -> bool {
         let host = self.host.look();
-        host.files
-            .get("/var/lib/nodesmith/journal.json")
-            .is_some_and(|text| text.contains("did not come back"))
+        host.files.get(JOURNAL).is_some_and(|text| text.contains("did not come back"))
     }
 
     pub fn timers(&self) -> impl Iterator<Item = Timestamp> {
@@ -128,6 +129,9 @@ impl Node {
             node.and_then(|node| node.metadata.uid.as_ref()) != Some(&owner.uid)
         }) {
             add(Activity::CollectState);
+        }
+        if store.volumes.contains(&self.name) {
+            add(Activity::DetachVolume);
         }
         match self.power {
             Power::Off { since, until } => {
@@ -190,7 +194,11 @@ impl Node {
                 self.applier_wakes_at = self.applier.as_ref().map(|_| store.now);
             }
             Activity::NodeStatus => self.report(store),
-            Activity::EndPod => store.pods.retain(|pod| pod.node != *name),
+            Activity::EndPod => {
+                store.pods.retain(|pod| pod.node != *name);
+                store.volumes.insert(name.clone());
+            }
+            Activity::DetachVolume => _ = store.volumes.remove(name),
             Activity::CollectState => store.replica.remove(|world| &mut world.states, name),
         }
     }
@@ -203,7 +211,7 @@ impl Node {
                 Pool::Worker => "role/worker".into(),
                 Pool::Realtime => "role/worker role/rt".into(),
             };
-            let node = json!({"metadata": {"name": name, "labels": e2e::objects::map(&labels)}});
+            let node = json!({"metadata": {"name": name, "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}}});
             store.replica.put(|world| &mut world.nodes, decode(node));
         }
         store.replica.edit_node(name, |node| {

@@ -51,6 +51,8 @@ pub enum Event {
     Pause(Pool, bool),
     SetBudget(Pool, usize),
     Move(Target),
+    /// The label of the pool `rt` goes, which nobody has asked for, or comes back.
+    LoseLabel(Target, bool),
     DeletePool(Pool),
     CreatePool(Pool),
     DeleteMachineConfig(Pool),
@@ -77,6 +79,9 @@ pub enum Event {
     Break(Target, Fault),
     Fix(Target),
     PowerCycle(Target),
+    /// Something changes the sysctl, and takes our arguments out of the boot loader.
+    Drift(Target),
+    RemoveJournal(Target),
 }
 
 impl Pool {
@@ -105,12 +110,18 @@ const THEMES: &[&[Maker]] = &[
     &[|rng| Event::Lag(rng.usize(..7), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
     &[|rng| Event::LagApplier(target(rng), rng.bool())],
     &[|_| Event::CrashOperator, |rng| Event::FailRequest { takes_effect: rng.bool() }],
-    &[|rng| Event::CrashApplier(target(rng), rng.u32(..8))],
+    &[|rng| Event::CrashApplier(target(rng), rng.u32(..14))],
     &[
         |rng| Event::Break(target(rng), rng.choice(Fault::ALL).unwrap()),
         |rng| Event::Fix(target(rng)),
     ],
     &[|rng| Event::Break(target(rng), Fault::LoaderIgnored)],
+    &[
+        |rng| Event::Move(target(rng)),
+        |rng| Event::LoseLabel(target(rng), rng.u8(..4) > 0),
+        |_| Event::Tune(Pool::Realtime, 3),
+    ],
+    &[|rng| Event::Drift(target(rng)), |rng| Event::RemoveJournal(target(rng))],
     &[|rng| Event::PowerCycle(target(rng))],
     &[|rng| Event::Sleep { minutes: rng.choice([1, 6, 21]).unwrap() }],
 ];

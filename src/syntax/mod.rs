@@ -6,5 +6,7 @@ pub mod duration;
 pub mod names;
 pub mod pattern;
 pub mod quantity;
+pub mod reservations;
 pub mod selector;
 pub mod version;
+pub mod yaml;

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 
 use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
 const MAX_COMPILED_BYTES: usize = 2 * 1024 * 1024;
+const SIZES: [usize; 4] = [8 << 10, 32 << 10, 256 << 10, MAX_COMPILED_BYTES];
 /// Go's limit, which applies to the product of nested repeats.
 const MAX_REPEAT: u32 = 1000;
 
@@ -15,49 +17,93 @@ const POSIX_CLASSES: [&str; 14] = [
     "space", "upper", "word", "xdigit",
 ];
 
-/// Bounds the memory that a whole rule's patterns take.
+/// A compiled pattern, and what it costs.
+pub struct Measured {
+    pub regex: Result<Regex, String>,
+    /// The smallest of [`SIZES`] that it fits. Compiling takes time in proportion.
+    pub bytes: usize,
+    /// The characters and classes in it, with repeats written out.
+    width: usize,
+}
+
+impl Measured {
+    /// At worst, a search follows every place in the pattern for each byte of the text.
+    pub fn steps_to_search(&self, text: &str) -> usize {
+        text.len().saturating_mul(1 + self.width / 8)
+    }
+}
+
+/// Bounds the memory that a whole object's patterns take.
 #[derive(Default)]
 pub struct Allowance {
     used: usize,
 }
 
 impl Allowance {
-    const SMALL_BYTES: usize = 32 * 1024;
     const TOTAL_BYTES: usize = 32 * 1024 * 1024;
 
-    pub fn compile(&mut self, pattern: &str) -> Result<Regex, String> {
+    pub fn compile(&mut self, pattern: &str) -> Result<Measured, String> {
         if self.used >= Self::TOTAL_BYTES {
             return Err(format!(
-                "the rule's patterns are over the limit of {} compiled bytes",
+                "the object's patterns are over the limit of {} compiled bytes",
                 Self::TOTAL_BYTES
             ));
         }
-        // The crate does not tell a pattern's size, only whether it is within a limit.
-        let small = compile_within(pattern, Self::SMALL_BYTES);
-        self.used += if small.is_ok() { Self::SMALL_BYTES } else { MAX_COMPILED_BYTES };
-        small.or_else(|_| compile(pattern))
+        let measured = measure(pattern);
+        self.used += measured.bytes;
+        measured.regex.as_ref().map_err(Clone::clone)?;
+        Ok(measured)
     }
 }
 
 pub fn compile(pattern: &str) -> Result<Regex, String> {
-    compile_within(pattern, MAX_COMPILED_BYTES)
+    measure(pattern).regex
 }
 
-fn compile_within(pattern: &str, size_limit: usize) -> Result<Regex, String> {
-    if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(format!("a pattern is over the limit of {MAX_PATTERN_BYTES} bytes"));
-    }
-    let build = |translated: String| {
-        let built = RegexBuilder::new(&translated).size_limit(size_limit).build();
-        // A syntax error draws the translated pattern; its last line is the reason.
-        built.map_err(|error| {
-            let text = error.to_string();
-            text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
-        })
+pub fn measure(pattern: &str) -> Measured {
+    let refuse = |bytes, reason: &str| {
+        let problem = format!("pattern {:?}: {reason}", crate::message::shorten(pattern, 80));
+        Measured { regex: Err(problem), bytes, width: 0 }
     };
-    let shown = || crate::message::shorten(pattern, 80);
-    let translator = Translator { rest: pattern, out: String::new() };
-    translator.run().and_then(build).map_err(|reason| format!("pattern {:?}: {reason}", shown()))
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return refuse(SIZES[0], &format!("it is over the limit of {MAX_PATTERN_BYTES} bytes"));
+    }
+    let translated = match (Translator { rest: pattern, out: String::new() }).run() {
+        Ok(translated) => translated,
+        Err(reason) => return refuse(SIZES[0], &reason),
+    };
+    // The crate does not tell a pattern's size, only whether it is within a limit.
+    let build = |bytes| {
+        (bytes, RegexBuilder::new(&translated).size_limit(bytes).dfa_size_limit(2 * bytes).build())
+    };
+    let smaller = SIZES
+        .into_iter()
+        .filter(|bytes| *bytes >= 4 * pattern.len() && *bytes < MAX_COMPILED_BYTES);
+    let fitting = smaller
+        .map(build)
+        .find(|(_, built)| !matches!(built, Err(regex::Error::CompiledTooBig(_))));
+    match fitting.unwrap_or_else(|| build(MAX_COMPILED_BYTES)) {
+        (bytes, Ok(regex)) => {
+            let width = regex_syntax::parse(&translated).map_or(0, |tree| width(&tree));
+            Measured { regex: Ok(regex), bytes, width }
+        }
+        // A syntax error draws the translated pattern; its last line is the reason.
+        (bytes, Err(error)) => refuse(
+            bytes,
+            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "),
+        ),
+    }
+}
+
+fn width(tree: &Hir) -> usize {
+    let inner = tree.kind().subs().iter().map(width).fold(0, usize::saturating_add);
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(repeat) => {
+            inner.saturating_mul(repeat.max.unwrap_or(repeat.min).max(1) as usize)
+        }
+        _ => inner.max(1),
+    }
 }
 
 struct Translator<'a> {
@@ -264,6 +310,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn fuzzed_patterns_compile_or_say_why_not() {
+        let samples = [
+            r"^(?i)[[:alpha:]\d-]+\b\Qa.b\E$",
+            r"(?P<n>\pL{2,3}|\x{41}\101)*?\z",
+            r"[^\]\\a-z]{0}(?s:.)",
+        ];
+        crate::testing::fuzz(
+            &samples,
+            r"( ) [ ] { } (? [: :] \p{ \Q \E \x | * , && --",
+            |pattern| match compile(pattern) {
+                Ok(regex) => regex.is_match("a1 é\n").to_string(),
+                Err(problem) => {
+                    assert!(
+                        problem.starts_with("pattern \"") && !problem.ends_with(": "),
+                        "{problem}"
+                    );
+                    problem
+                }
+            },
+        );
+    }
+
+    #[test]
     fn matches_as_go_does() {
         for (pattern, text, expected) in [
             (r"^\d$", "٣", false),
@@ -308,10 +377,10 @@ mod tests {
 
     #[test]
     fn an_allowance_takes_many_small_patterns_but_few_large_ones() {
-        for (pattern, expected) in [("^R7[0-9]+$", 1024), (r"\pL{2}", 16)] {
+        for (pattern, expected) in [("^R7[0-9]+$", 4096), (r"\pL{2}", 128), (r"\pL{35}", 16)] {
             let mut allowance = Allowance::default();
             assert_eq!(
-                (0..2000).take_while(|_| allowance.compile(pattern).is_ok()).count(),
+                (0..5000).take_while(|_| allowance.compile(pattern).is_ok()).count(),
                 expected
             );
         }

@@ -26,6 +26,11 @@ impl Quantity {
         thousandths.filter(|value| *value <= i64::MAX as u128 * 1000).map(Self).ok_or(TOO_LARGE)
     }
 
+    /// Rounded down.
+    pub fn units(self) -> u64 {
+        (self.0 / 1000) as u64
+    }
+
     pub fn is_whole(self) -> bool {
         self.0.is_multiple_of(1000)
     }

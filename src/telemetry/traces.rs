@@ -1,20 +1,43 @@
 //! Spans over OTLP, configured by the standard `OTEL_*` variables.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
+use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::SdkTracerProvider;
-use tracing::{Level, Subscriber};
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{self, SdkTracerProvider, SpanData};
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+use tracing::{Level, Subscriber, warn};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::registry::LookupSpan;
+
+use crate::message::describe;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Traces(Option<SdkTracerProvider>);
+
+/// Logs when exports begin to fail. It notes whether the last one has.
+#[derive(Debug)]
+struct Logged(SpanExporter, AtomicBool);
+
+impl trace::SpanExporter for Logged {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let result = self.0.export(batch).await;
+        if let (false, Err(error)) = (self.1.swap(result.is_err(), Ordering::Relaxed), &result) {
+            warn!(error = describe(error), "cannot export traces");
+        }
+        result
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.0.set_resource(resource);
+    }
+}
 
 impl Traces {
     /// Off unless an endpoint is set.
@@ -33,12 +56,30 @@ impl Traces {
         if let Some(other) = otlp("PROTOCOL").filter(|protocol| protocol != "grpc") {
             return Err(format!("the OTLP protocol {other:?} is not supported; use grpc"));
         }
-        let mut exporter = SpanExporter::builder().with_tonic();
+        let is_insecure = otlp("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let endpoint = match endpoint.contains("://") {
+            true => endpoint,
+            false => format!("{}://{endpoint}", if is_insecure { "http" } else { "https" }),
+        };
+        let mut exporter = SpanExporter::builder().with_tonic().with_endpoint(&endpoint);
         if endpoint.starts_with("https:") {
-            exporter = exporter
-                .with_tls_config(tonic::transport::ClientTlsConfig::new().with_enabled_roots());
+            let file = |name: &str| {
+                let read = |path| std::fs::read(&path).map_err(|error| format!("{path}: {error}"));
+                otlp(name).map(read).transpose()
+            };
+            let mut tls = match file("CERTIFICATE")? {
+                Some(authority) => {
+                    ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority))
+                }
+                None => ClientTlsConfig::new().with_enabled_roots(),
+            };
+            if let Some((certificate, key)) = file("CLIENT_CERTIFICATE")?.zip(file("CLIENT_KEY")?) {
+                tls = tls.identity(Identity::from_pem(certificate, key));
+            }
+            exporter = exporter.with_tls_config(tls);
         }
-        let exporter = exporter.build().map_err(|error| error.to_string())?;
+        let exporter =
+            Logged(exporter.build().map_err(|error| describe(&error))?, AtomicBool::new(false));
         let is_named = variable("SERVICE_NAME").is_some()
             || variable("RESOURCE_ATTRIBUTES")
                 .is_some_and(|attributes| attributes.contains("service.name="));

@@ -25,3 +25,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A drain in pool {{ $labels.pool }} is blocked. `nodesmith status` names the pod and its budget.
+      - alert: NodesmithObjectDegraded
+        expr: max by (kind, name) (nodesmith_object_degraded{namespace="NAMESPACE"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.kind }} {{ $labels.name }} is held up, or fails on a node. `nodesmith status` says why.'

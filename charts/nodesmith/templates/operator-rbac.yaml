@@ -17,6 +17,7 @@ rules:
   {{- if .Values.applier.enabled }}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
   {{- end }}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}

@@ -53,6 +53,12 @@ spec:
             {{- with .Values.operator.drainTimeout }}
             - --drain-timeout={{ . }}
             {{- end }}
+            {{- with .Values.operator.pruneDelay }}
+            - --prune-delay={{ . }}
+            {{- end }}
+            {{- with .Values.operator.volumeTimeout }}
+            - --volume-timeout={{ . }}
+            {{- end }}
             {{- if include "nodesmith.labelsOnly" . }}
             - --manage-hosts=false
             {{- end }}

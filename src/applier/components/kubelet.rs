@@ -54,9 +54,15 @@ impl Component for Kubelet {
     }
 
     fn why_unsupported(&self, host: &dyn Host) -> Option<String> {
-        (!host.has(self.file) || !host.runs_systemd()).then(|| {
-            format!("the kubelet is changed only where systemd runs it from {}", self.file)
-        })
+        let rule =
+            || format!("the kubelet is changed only where systemd runs it from {}", self.file);
+        if !host.has(self.file) || !host.runs_systemd() {
+            return Some(rule());
+        }
+        // A pod may run a kubelet too, so one that reads our file is enough.
+        let files = host.flag(self.name(), "--config");
+        let other = files.first().filter(|_| files.iter().all(|file| file != self.file))?;
+        Some(format!("{}, and its --config is {other}", rule()))
     }
 
     fn wanted(&self, spec: &NodeStateSpec, original: &dyn Fn(&str) -> Value) -> Values {

@@ -51,6 +51,21 @@ pub trait Host {
         self.read_optional(path)?.ok_or_else(|| Error::Missing(path.into()))
     }
 
+    /// The values that the processes of this name have been given for a flag.
+    fn flag(&self, name: &str, flag: &str) -> Vec<String> {
+        let of = |Process { arguments, .. }: Process| {
+            let at = arguments.iter().rposition(|one| one.split('=').next() == Some(flag))?;
+            Some(
+                arguments[at]
+                    .split_once('=')
+                    .map(|(_, value)| value)
+                    .or(arguments.get(at + 1).map(|one| &**one))?
+                    .to_owned(),
+            )
+        };
+        self.processes(name).into_iter().filter_map(of).collect()
+    }
+
     fn boot_id(&self) -> Result<String> {
         Ok(self.read("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
     }

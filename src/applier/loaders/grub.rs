@@ -28,6 +28,24 @@ impl BootLoader for Grub {
         drop_in(arguments).map(drop)
     }
 
+    /// Without the drop-in, the next `update-grub` would take them out of the menu.
+    fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool> {
+        let is_in_menu = || -> Result<bool> {
+            let menu = host.read(MENU)?.replace(['\'', '"'], "");
+            Ok(words::find_last(&menu, &words::joined(arguments)).is_some())
+        };
+        Ok(host.read_optional(DROP_IN)? == drop_in(arguments)?
+            && (arguments.is_empty() || is_in_menu()?))
+    }
+
+    fn managed(&self, host: &dyn Host) -> Option<Vec<String>> {
+        let text = host.read(DROP_IN).ok()?;
+        let line = text.split_once("\"'")?.1.trim_end().strip_suffix('\'')?.replace(r"'\''", "\"");
+        let word =
+            |word: String| if word.contains(' ') { word } else { cmdline::without_quotes(&word) };
+        Some(cmdline::split(&line).into_iter().map(word).collect())
+    }
+
     fn read_entries(&self, host: &dyn Host) -> Result<String> {
         host.read(MENU)
     }
@@ -72,6 +90,7 @@ fn word(argument: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::simulation::host::MemoryHost;
 
     #[test]
     fn a_shell_reads_special_characters_as_text_quoted_for_grub() {
@@ -81,6 +100,15 @@ mod tests {
         let mut shell = std::process::Command::new("sh");
         let read = e2e::run(shell.env("GRUB_CMDLINE_LINUX_DEFAULT", "quiet").args(["-c", &script]));
         assert_eq!(read.unwrap(), "quiet a=1,2 'b=$(id);`id`&*' 'c=x y' cgroup_no_v1=all");
+    }
+
+    #[test]
+    fn the_drop_in_tells_which_arguments_are_ours() {
+        let (host, arguments) =
+            (MemoryHost::new(40, None), cmdline::split(r#"a=1 b=$(id) "c=x y""#));
+        assert_eq!(Grub.managed(&host), None);
+        host.write(DROP_IN, drop_in(&arguments).unwrap().as_deref()).unwrap();
+        assert_eq!(Grub.managed(&host), Some(arguments));
     }
 
     #[test]

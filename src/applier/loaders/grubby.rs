@@ -1,16 +1,21 @@
-//! The RHEL family's `grubby`.
+//! `grubby` on a host without Boot Loader Specification entries, as before RHEL 8.
 
 use std::collections::BTreeSet;
 
 use super::{BootLoader, words};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
-use crate::model::cgroups;
 use crate::syntax::cmdline;
 
 const HUGE_PAGES: [&str; 3] = ["default_hugepagesz", "hugepagesz", "hugepages"];
 
 pub struct Grubby;
+
+fn default_line(entries: &str) -> Result<&str> {
+    let line = entries.lines().find_map(|line| line.strip_prefix("args=\"")?.strip_suffix('"'));
+    let problem = "grubby --info=DEFAULT shows no args; choose a kernel with grubby --set-default";
+    line.ok_or_else(|| Error::Unsupported(problem.into()))
+}
 
 impl BootLoader for Grubby {
     fn name(&self) -> &'static str {
@@ -21,15 +26,18 @@ impl BootLoader for Grubby {
         host.has_program("grubby")
     }
 
-    /// grubby builds `sed` scripts from its arguments, so only plain ones are safe.
     fn check(&self, arguments: &[String]) -> Result {
-        match cgroups::take_mode(arguments).1.iter().find(|one| !words::is_plain(one)) {
-            Some(odd) => Err(Error::Unsupported(format!(
-                "grubby cannot pass {odd} on as typed; keep to letters, digits and {}",
-                words::PLAIN_MARKS
-            ))),
-            None => Ok(()),
-        }
+        words::check_for_grubby(arguments)
+    }
+
+    fn check_host(&self, host: &dyn Host) -> Result {
+        default_line(&self.read_entries(host)?).map(drop)
+    }
+
+    /// grubby exits with 0 whether or not it has changed anything.
+    fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool> {
+        let line = cmdline::split(default_line(&self.read_entries(host)?)?);
+        Ok(arguments.iter().all(|one| line.contains(&cmdline::without_quotes(one))))
     }
 
     fn read_entries(&self, host: &dyn Host) -> Result<String> {
@@ -38,9 +46,7 @@ impl BootLoader for Grubby {
 
     /// The default entry's original arguments.
     fn save(&self, entries: &str, staged: &[String]) -> Result<Vec<String>> {
-        let line = entries.lines().find_map(|line| line.strip_prefix("args=\"")?.strip_suffix('"'));
-        let missing = || Error::Missing("the line args= of grubby --info=DEFAULT".into());
-        let mut original = cmdline::split(line.ok_or_else(missing)?);
+        let mut original = cmdline::split(default_line(entries)?);
         for managed in staged {
             let found = original.iter().rposition(|one| *one == cmdline::without_quotes(managed));
             found.map(|at| original.remove(at));

@@ -1,15 +1,16 @@
 //! The boot loaders. Each is a file, and a row in [`LOADERS`].
 
+mod bls;
 mod grub;
 mod grubby;
 mod ostree;
 mod words;
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::host::Host;
 
 /// The first that is present is the host's.
-const LOADERS: [&dyn BootLoader; 3] = [&ostree::Ostree, &grub::Grub, &grubby::Grubby];
+const LOADERS: [&dyn BootLoader; 4] = [&ostree::Ostree, &grub::Grub, &bls::Bls, &grubby::Grubby];
 
 /// Puts our kernel arguments where the next boot finds them.
 pub trait BootLoader {
@@ -20,6 +21,19 @@ pub trait BootLoader {
 
     /// Refuses what would not reach the kernel as typed. It needs no host, so `plan` calls it too.
     fn check(&self, arguments: &[String]) -> Result;
+
+    /// Refuses a host on which a change could not work. It is asked before the drain.
+    fn check_host(&self, _host: &dyn Host) -> Result {
+        Ok(())
+    }
+
+    /// Whether the next boot would get these arguments. It is asked after each change, and in each pass.
+    fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool>;
+
+    /// The arguments of ours that it holds, if it can tell without the journal.
+    fn managed(&self, _host: &dyn Host) -> Option<Vec<String>> {
+        None
+    }
 
     /// The text that says what the next boot gets. While it stays the same, a change that has
     /// failed has changed nothing.
@@ -43,6 +57,11 @@ pub trait BootLoader {
 
 pub fn find(host: &dyn Host) -> Option<&'static dyn BootLoader> {
     LOADERS.into_iter().find(|loader| loader.is_present(host))
+}
+
+/// Why no boot loader can pass this argument on. GRUB takes all that the others do.
+pub fn refused_by_all(argument: &str) -> Option<Error> {
+    grub::Grub.check(&[argument.into()]).err()
 }
 
 pub fn named(name: &str) -> Option<&'static dyn BootLoader> {

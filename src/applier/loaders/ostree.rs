@@ -25,6 +25,10 @@ impl BootLoader for Ostree {
         refuse()
     }
 
+    fn holds(&self, _: &dyn Host, _: &[String]) -> Result<bool> {
+        Ok(true)
+    }
+
     fn read_entries(&self, _: &dyn Host) -> Result<String> {
         refuse()
     }

@@ -108,7 +108,7 @@ fn changes() -> [(Section, Value, &'static str); 4] {
 #[test]
 fn a_change_and_its_undoing_survive_a_crash_at_every_point() {
     for (section, content, expected) in changes() {
-        for crash_after in 0..10 {
+        for crash_after in 0..16 {
             let bench = Bench::new(section);
             let original = bench.settings();
             for (content, expected) in
@@ -150,7 +150,7 @@ fn what_fails_is_taken_back_even_after_a_crash() {
         (&kubelet, Fault::ComponentsFail),
         (&control_plane, Fault::ComponentsFail),
     ] {
-        for crash_after in 0..10 {
+        for crash_after in 0..16 {
             let bench = Bench::new(*section);
             let original = bench.settings();
             bench.order(*section, content, true);
@@ -183,7 +183,7 @@ fn the_arguments_of_a_late_reboot_go_once_they_are_withdrawn() {
 }
 
 #[test]
-fn many_settings_cost_two_writes_of_the_journal() {
+fn many_settings_cost_two_changes_of_the_journal() {
     let bench = Bench::new(Section::Runtime);
     bench.host.touch().files.extend((0..200).map(|at| (format!("/proc/sys/x/{at}"), "0".into())));
     let sysctl =
@@ -191,5 +191,5 @@ fn many_settings_cost_two_writes_of_the_journal() {
     bench.order(Section::Runtime, &json!({"revision": "1", "sysctl": sysctl}), false);
     bench.host.touch().changes_left = Some(1000);
     assert_eq!(bench.run(Section::Runtime), Some(SectionState::Applied));
-    assert_eq!(bench.host.look().changes_left, Some(1000 - 200 - 2));
+    assert_eq!(bench.host.look().changes_left, Some(1000 - 200 - 2 * 2));
 }

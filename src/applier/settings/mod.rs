@@ -19,6 +19,10 @@ pub struct Kind {
     path: fn(&str) -> String,
 }
 
+pub fn is_pattern(key: &str) -> bool {
+    key.contains(['*', '?', '['])
+}
+
 impl Kind {
     /// The files that `key` names on this host.
     pub fn files(&self, host: &dyn Host, key: &str) -> Result<Vec<String>> {
@@ -27,7 +31,8 @@ impl Kind {
             |rest: &&str| rest.starts_with('/') && rest.split('/').all(|one| one != "..");
         let rest = path.strip_prefix(self.folder).filter(is_inside);
         match host.find_files(self.folder, rest.ok_or_else(|| host::outside(self.folder))?)? {
-            none if none.is_empty() => {
+            // Hardware differs, so a pattern may fit nothing here.
+            none if none.is_empty() && !is_pattern(key) => {
                 Err(Error::Unsupported("this kernel has no such setting".into()))
             }
             files => Ok(files),

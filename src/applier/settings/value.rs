@@ -35,7 +35,7 @@ pub fn bound<'a>(value: &'a str, original: Option<&'a str>) -> Result<&'a str> {
 }
 
 /// Of a choice such as `always [madvise] never`, the chosen word.
-fn read(host: &dyn Host, path: &str) -> Option<String> {
+pub fn read(host: &dyn Host, path: &str) -> Option<String> {
     let text = host.read(path).ok()?;
     let chosen = text.split_once('[').and_then(|(_, rest)| rest.split_once(']'));
     Some(chosen.map_or(text.trim(), |(chosen, _)| chosen).to_owned())

@@ -9,6 +9,7 @@ use crate::api::{NodeState, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::fleet::Machine;
 use crate::model::machine_configs::MachineConfigApi;
+use crate::model::membership::stranded;
 use crate::model::object::{find, name_of};
 use crate::model::render;
 use crate::model::sections::Content;
@@ -20,7 +21,10 @@ pub fn api(world: &World) -> Option<MachineConfigApi<'_>> {
 }
 
 pub fn pool_of<'a>(node: &NodeView, api: Option<&'a MachineConfigApi>) -> Option<&'a str> {
-    api?.pools.of_node(|key| node.label(key)).pool()
+    let pools = &api?.pools;
+    stranded(node, pools)
+        .map(|one| one.pool)
+        .or_else(|| pools.of_node(|key| node.label(key)).pool())
 }
 
 pub fn moves(before: &World, after: &World) -> Vec<Move> {

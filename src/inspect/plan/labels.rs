@@ -71,7 +71,7 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
         }
     }
     for group in snapshot.groups.iter().filter_map(|group| group.0.as_ref().ok()) {
-        for (index, rule) in group.spec.feature_group_rules.iter().map(Rule::for_group).enumerate()
+        for (index, rule) in Rule::all_of_group(&group.spec.feature_group_rules).iter().enumerate()
         {
             let problem = |mistake| {
                 Problem::new(

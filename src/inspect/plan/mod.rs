@@ -17,10 +17,10 @@ pub use appliers::{Appliers, assume_rolled_out};
 pub use projection::Projection;
 
 use super::{Setup, Snapshot};
-use crate::execute::replica::stored;
+use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
 use crate::model::problem::{self, Location};
-use crate::plan::tuning;
+use crate::plan::{record_pool_labels, tuning};
 use pods::{BlockingBudget, Eviction, PodAtRisk};
 
 /// The fields are those of `plan -o json`.
@@ -134,6 +134,15 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let (mut before, mut start) = (current.world(setup), changed.world(setup));
     mco::assume_handover(&mut before, now);
     start.openshift = before.openshift.clone();
+    // A running operator has recorded by now which labels the nodes' pools rest on.
+    if holds(&before.has_applier) && !mco::is_in_charge(&before) {
+        let mut replica = Replica::new(start);
+        record_pool_labels(&before)
+            .into_iter()
+            .flatten()
+            .for_each(|effect| _ = replica.apply(effect));
+        start = replica.world;
+    }
     let appliers = Appliers::new(&before, &current.reports, now);
     let guesses = appliers.guessed();
     let Projection { world: after, waves, outcomes, is_endless } =

@@ -49,7 +49,8 @@ struct Run {
 
 impl Projection {
     pub fn run(mut world: World, appliers: Appliers, now: Timestamp) -> Self {
-        Arc::make_mut(&mut world.settings).settle_time = Duration::ZERO;
+        let settings = Arc::make_mut(&mut world.settings);
+        (settings.settle_time, settings.prune_delay) = (Duration::ZERO, Duration::ZERO);
         mco::finish_work(&mut world);
         let most_waves = 2 * stored(&world.nodes).len() + 2;
         let reconcilers = PLANNERS.map(|planner| {

@@ -17,11 +17,12 @@ use super::metadata::{SlimMeta, View, trim_metadata};
 use super::resource::cluster_resource;
 use crate::api::{
     HostReport, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeTuning,
+    NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning,
 };
 use crate::compact::Pairs;
-use crate::digest::digest;
+use crate::digest::{digest, is_digest};
 use crate::model::object::{name_of, namespace_of};
+use crate::model::sections::revision_of;
 use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
 use crate::profiles::CpuFacts;
 use crate::rules::Facts;
@@ -151,6 +152,20 @@ impl View for Guarded<MachineConfig> {
     }
 }
 
+impl View for Guarded<NodeState> {
+    /// Settings that someone has edited lose their revision, so that they are written again.
+    fn trim(&mut self) {
+        trim_metadata(self);
+        if let Ok(NodeState { spec: NodeStateSpec { runtime: Some(runtime), .. }, .. }) =
+            &mut self.0
+            && is_digest(&runtime.revision)
+            && revision_of(runtime) != runtime.revision
+        {
+            runtime.revision.clear();
+        }
+    }
+}
+
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Object(map) => map.iter().all(|(key, value)| key == "version" || is_blank(value)),
@@ -167,7 +182,6 @@ impl View for Guarded<MachineConfigPool> {}
 impl View for Guarded<NodeConfig> {}
 impl View for Guarded<NodeFeatureGroup> {}
 impl View for Guarded<NodeFeatureRule> {}
-impl View for Guarded<NodeState> {}
 impl View for Guarded<NodeTuning> {}
 impl View for PartialObjectMeta<DaemonSet> {}
 impl View for PartialObjectMeta<Namespace> {}

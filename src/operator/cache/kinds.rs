@@ -10,7 +10,9 @@ use crate::api::{
     MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
     NodeTuning,
 };
-use crate::model::views::{Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView};
+use crate::model::views::{
+    Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView, View,
+};
 
 impl Cached for NodeView {
     const IS_TRACED: bool = false;
@@ -62,6 +64,14 @@ impl Cached for PartialObjectMeta<DaemonSet> {
 
 impl Cached for Guarded<NodeState> {
     const IS_TRACED: bool = false;
+
+    /// The settings would be kept once for each node. Their revision says all that is needed.
+    fn shrink(&mut self) {
+        self.trim();
+        if let Some(runtime) = self.0.as_mut().ok().and_then(|state| state.spec.runtime.as_mut()) {
+            (runtime.sysctl, runtime.sysfs) = Default::default();
+        }
+    }
 }
 
 impl Cached for Binding {

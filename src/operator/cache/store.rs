@@ -36,6 +36,11 @@ pub trait Cached: View {
         Api::all(client)
     }
 
+    /// Drops what `nodesmith plan` needs of a view, but no reconciler.
+    fn shrink(&mut self) {
+        self.trim();
+    }
+
     /// Whether reconcilers need to hear of the change from `before`.
     fn differs_from(&self, before: &Self) -> bool {
         self.meta().resource_version != before.meta().resource_version
@@ -228,7 +233,7 @@ impl<K: Cached> Cache<K> {
     }
 
     fn apply(&self, event: Event<K>) {
-        let event = event.modify(K::trim);
+        let event = event.modify(K::shrink);
         let key = match &event {
             Event::Apply(object) | Event::Delete(object) => ObjectRef::from_obj(object),
             Event::Init | Event::InitApply(_) => {

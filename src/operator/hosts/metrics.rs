@@ -1,10 +1,11 @@
-//! The gauges of each pool, read from its status.
+//! The gauges of pools and of the objects that ask things of hosts.
 
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::api::MachineConfigPoolStatus;
-use crate::model::outcome::DRAIN_BLOCKED;
+use crate::model::outcome::{DRAIN_BLOCKED, Health};
 use crate::telemetry::{ByLabel, register};
 
 type Reading = fn(&MachineConfigPoolStatus) -> i32;
@@ -25,6 +26,18 @@ const GAUGES: [(&str, &str, Reading); 5] = [
     }),
 ];
 
+pub struct HostMetrics {
+    pub pools: PoolMetrics,
+    pub objects: ObjectMetrics,
+}
+
+impl HostMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        Self { pools: PoolMetrics::new(registry), objects: ObjectMetrics::new(registry) }
+    }
+}
+
+/// They are read from each pool's status.
 pub struct PoolMetrics([(ByLabel<Gauge>, Reading); 5]);
 
 impl PoolMetrics {
@@ -42,6 +55,35 @@ impl PoolMetrics {
             gauge.clear();
             for (name, status) in pools {
                 gauge.get_or_create(&[("pool", name.clone())]).set(reading(status).into());
+            }
+        }
+    }
+}
+
+/// The gauges of each NodeTuning, and of the NodeConfig.
+pub struct ObjectMetrics([Family<ObjectLabels, Gauge>; 2]);
+
+type ObjectLabels = [(&'static str, String); 2];
+
+impl ObjectMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let gauges = [
+            ("nodesmith_object_degraded", "Whether a NodeTuning or the NodeConfig is degraded"),
+            ("nodesmith_object_failed_nodes", "Nodes on which what an object asks for has failed"),
+        ];
+        Self(gauges.map(|(name, help)| register(registry, name, help, Family::default())))
+    }
+
+    pub fn replace(&self, before: &[Health], now: &[Health]) {
+        let labels = |one: &Health| [("kind", one.kind.to_owned()), ("name", one.name.clone())];
+        for gone in before.iter().filter(|old| now.iter().all(|one| one.name != old.name)) {
+            self.0.iter().for_each(|gauge| _ = gauge.remove(&labels(gone)));
+        }
+        for one in now {
+            for (gauge, value) in
+                self.0.iter().zip([one.is_degraded.into(), one.failed_nodes as i64])
+            {
+                gauge.get_or_create(&labels(one)).set(value);
             }
         }
     }

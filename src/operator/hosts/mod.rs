@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub use metrics::PoolMetrics;
+pub use metrics::HostMetrics;
 
 use super::context::Context;
 use super::events::Deduplicator;
@@ -17,22 +17,24 @@ use super::repeat::Repeater;
 use crate::cluster::request::Result;
 use crate::execute::{self, Pass};
 use crate::model::known::Unknown;
-use crate::model::outcome::Memory;
+use crate::model::outcome::{Health, Memory};
 use crate::plan::Planner;
 use snapshot::Snapshot;
 
 struct Reconciler<'a> {
     planner: Planner,
     context: &'a Context,
-    metrics: &'a PoolMetrics,
+    metrics: &'a HostMetrics,
     memory: Memory,
     events: Deduplicator,
+    /// What the metrics show.
+    health: Vec<Health>,
 }
 
-pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<PoolMetrics>) {
-    let (memory, events) = Default::default();
+pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<HostMetrics>) {
+    let (memory, events, health) = Default::default();
     let mut reconciler =
-        Reconciler { planner, context: &context, metrics: &metrics, memory, events };
+        Reconciler { planner, context: &context, metrics: &metrics, memory, events, health };
     let mut repeater = Repeater::new(planner.name, &context);
     loop {
         let mut snapshot = Snapshot::take(&context);
@@ -56,8 +58,10 @@ impl Reconciler<'_> {
         let result = error.map_or(Ok(()), Err);
         let Some(outcome) = outcome else { return result.map(|()| None) };
         if let Some(pools) = &outcome.pools {
-            self.metrics.show(pools);
+            self.metrics.pools.show(pools);
         }
+        self.metrics.objects.replace(&self.health, &outcome.health);
+        self.health = outcome.health;
         result.and(self.events.publish_new(outcome.events, context).await)?;
         let left = |time: Timestamp| time.duration_since(Timestamp::now()).try_into();
         Ok(outcome.wake_at.map(|time| left(time).unwrap_or_default()))

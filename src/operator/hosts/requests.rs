@@ -14,8 +14,9 @@ use tracing::{Instrument, debug_span, info};
 
 use crate::api::{MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning, Section};
 use crate::cluster::request::{Error, Result, send};
+use crate::cluster::unwatched;
 use crate::execute::{Cluster, Eviction};
-use crate::model::effect::{Effect, PIN_ANNOTATION, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::effect::{Effect, UNFINISHED_POOLS_ANNOTATION};
 use crate::model::machine_configs::{NTO_MARK, OTHER_FIELDS, OUR_MARK, Wanted};
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
@@ -46,6 +47,10 @@ impl Cluster for Context {
         let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
         let step = || format!("listing the pods of Node {node}");
         Ok(send(step, self.api::<Workload>().list(&on_node)).await?.items)
+    }
+
+    async fn volumes_on(&self, node: &str) -> Result<Vec<String>> {
+        unwatched::volumes_on(&self.connection.client, node).await
     }
 
     async fn evict(&self, pod: &Workload) -> Result<Eviction> {
@@ -97,19 +102,18 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             found.map_or(Ok(()), |_| Err(Error::Outdated(step())))
         }
 
-        Effect::SetClaim { node, claim, cordon } => {
-            let annotations = json!({claim::ANNOTATION: claim.map(|claim| claim.annotation())});
-            let mut patch = json!({"metadata": {"annotations": annotations}});
+        Effect::SetClaim { node, claim, cordon, mut annotations } => {
+            annotations.push((claim::ANNOTATION, claim.map(|claim| claim.annotation())));
+            let mut patch = json!({"metadata": {"annotations": Value::from_iter(annotations)}});
             if let Some(cordon) = cordon {
                 patch["spec"] = json!({"unschedulable": cordon});
             }
             let step = "writing the disruption claim of Node";
             merge_as_read(context, context.api::<WrittenNode>(), step, &node, patch).await
         }
-        Effect::SetPin { node, pin } => {
-            let patch =
-                json!({"metadata": {"uid": node.uid, "annotations": {PIN_ANNOTATION: pin}}});
-            let step = "pinning the CPU facts of Node";
+        Effect::Annotate { node, annotations } => {
+            let patch = json!({"metadata": {"uid": node.uid, "annotations": Value::from_iter(annotations)}});
+            let step = "annotating Node";
             merge(context, context.api::<WrittenNode>(), step, &node.name, patch).await
         }
 

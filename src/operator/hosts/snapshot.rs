@@ -56,6 +56,7 @@ impl Snapshot {
             nodes: sources.all(&caches.nodes),
             states: sources.all(&caches.states),
             tunings: sources.all(&caches.tunings),
+            rules: sources.all(&caches.rules),
             configs: sources.all(&caches.configs),
             pools: sources.all(&caches.pools),
             machine_configs: sources.all(&caches.machine_configs),

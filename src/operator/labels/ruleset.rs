@@ -65,11 +65,9 @@ impl RuleSet {
     ) -> Arc<Self> {
         let known = previous.iter().flat_map(|old| old.objects.iter().chain(&old.groups));
         let known: HashMap<_, _> = known.map(|old| ((&old.id, old.generation), old)).collect();
-        let objects = compile(&inputs.rules, &known, |object| {
-            object.spec.rules.iter().map(Rule::new).collect()
-        });
+        let objects = compile(&inputs.rules, &known, |object| Rule::all(&object.spec.rules));
         let groups = compile(&inputs.groups, &known, |group| {
-            group.spec.feature_group_rules.iter().map(Rule::for_group).collect()
+            Rule::all_of_group(&group.spec.feature_group_rules)
         });
         let namespaces =
             config.restrictions.node_feature_namespace_selector.as_ref().map(|selector| {

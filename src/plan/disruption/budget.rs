@@ -38,11 +38,16 @@ impl<'a> Budget<'a> {
     /// Counts the node as unavailable, if each of its groups has room for that.
     pub fn admit(&mut self, machine: &Machine<'a>, one_at_a_time: bool) -> Result<(), Wait> {
         let (mut groups, counted) = (groups(machine, one_at_a_time), counted_in(machine));
+        // A pool that has been deleted has no budget left to keep.
+        groups.retain(|group| !matches!(group, Group::Pool(_)) || self.limits.contains_key(group));
         for group in &groups {
             let out = self.unavailable.get(group).map_or(&[][..], Vec::as_slice);
             let limit = *self.limits.get(group).unwrap_or(&1);
             if out.len() + usize::from(!counted.contains(group)) > limit {
                 let rule = match group {
+                    Group::Pool(pool) if machine.pool != Some(pool) => {
+                        format!("maxUnavailable of the former pool {pool} is {limit}")
+                    }
                     Group::Pool(_) => format!("maxUnavailable is {limit}"),
                     Group::Unpooled => "nodes in no pool go one at a time".into(),
                     Group::ControlPlane => "control-plane nodes go one at a time".into(),
@@ -69,7 +74,7 @@ fn groups<'a>(machine: &Machine<'a>, one_at_a_time: bool) -> Vec<Group<'a>> {
     let pool = machine.pool.map(Group::Pool).or((!is_control_plane).then_some(Group::Unpooled));
     let others = [(is_control_plane, Group::ControlPlane), (one_at_a_time, Group::OneAtATime)];
     let others = others.into_iter().filter_map(|(is_in, group)| is_in.then_some(group));
-    pool.into_iter().chain(others).collect()
+    pool.into_iter().chain(machine.former_pool().map(Group::Pool)).chain(others).collect()
 }
 
 /// The groups in which the node is unavailable already.

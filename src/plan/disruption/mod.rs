@@ -134,7 +134,7 @@ fn has_work(machine: &Machine, section: Section, situation: &Situation) -> bool 
     let fleet = situation.fleet;
     let has_yet_to_get_arguments = || {
         machine.pool.is_some()
-            && !fleet.is_updated(machine)
+            && (!fleet.is_updated(machine) || machine.hold.is_some())
             && fleet.target(machine) != Target::Current
     };
     Impact::of(section) != Impact::None

@@ -1,11 +1,13 @@
 //! The requests behind each step of a disruption. Each applies only to the version that was read.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::phase::Step;
 use crate::api::{Permit, Section};
-use crate::model::claim::{Claim, Phase};
+use crate::model::claim::{AUTOSCALER_ANNOTATIONS, Claim, Phase};
 use crate::model::effect::Effect;
 use crate::model::fleet::Machine;
 use crate::model::object::{ObjectId, Seen};
@@ -58,6 +60,12 @@ pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Opt
             let cordoned = kept.cordoned || drains && !is_cordoned;
             let draining = kept.enter(Phase::Draining, now);
             let next = Claim { started: Some(now), cordoned, boot_id: None, ..draining };
+            let lacking = AUTOSCALER_ANNOTATIONS
+                .into_iter()
+                .filter(|key| drains && machine.node.annotation(key).is_none());
+            let mut annotated = BTreeSet::from_iter(kept.annotated);
+            annotated.extend(lacking.map(String::from));
+            let next = Claim { annotated: annotated.into_iter().collect(), ..next };
             effects.push(set_claim(machine, Some(next), cordoned.then_some(true)));
             let message = format!("draining the node for a change of {}", section.field());
             effects.extend(drains.then(|| tell("Draining", &message)));
@@ -99,7 +107,14 @@ fn change(machine: &Machine, section: Option<Section>, effects: Vec<Effect>) -> 
 }
 
 fn set_claim(machine: &Machine, claim: Option<Claim>, cordon: Option<bool>) -> Effect {
-    Effect::SetClaim { node: Seen::of(machine.node), claim, cordon }
+    let has = |claim: &Option<Claim>, key: &str| {
+        claim.iter().flat_map(|one| &one.annotated).any(|one| one == key)
+    };
+    let changed = AUTOSCALER_ANNOTATIONS
+        .into_iter()
+        .filter(|key| has(&claim, key) != has(&machine.claim, key));
+    let annotations = changed.map(|key| (key, has(&claim, key).then(|| "true".into()))).collect();
+    Effect::SetClaim { node: Seen::of(machine.node), claim, cordon, annotations }
 }
 
 fn set_permit(machine: &Machine, permit: Option<Permit>) -> Effect {

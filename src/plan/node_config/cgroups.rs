@@ -12,11 +12,8 @@ use crate::model::pools::{MASTER, Pools, ROLE_LABEL, WORKER};
 use crate::model::problem::Reason;
 use crate::model::views::NodeView;
 use crate::plan::machine_configs::Edit;
-use crate::syntax::version;
 
 const PREFIX: &str = "97-nodesmith-cgroup-";
-/// From this release on, the kubelet refuses to start on cgroup v1.
-const FIRST_WITHOUT_V1: [u64; 3] = [1, 35, 0];
 
 type Labels = BTreeMap<String, String>;
 
@@ -93,9 +90,9 @@ fn is_reached_by_a_kept_config(edit: &Edit, api: &MachineConfigApi) -> bool {
 fn without_v1<'a>(nodes: &'a [Arc<NodeView>], pools: &'a Pools) -> BTreeMap<&'a str, Vec<&'a str>> {
     let mut by_pool = BTreeMap::<_, Vec<_>>::new();
     for node in nodes {
-        let is_too_new = version::release(&node.content.kubelet_version)
-            .is_some_and(|release| release >= FIRST_WITHOUT_V1);
-        if is_too_new && let Some(pool) = pools.of_node(|key| node.label(key)).pool() {
+        if !cgroups::kubelet_runs_on_v1(node)
+            && let Some(pool) = pools.of_node(|key| node.label(key)).pool()
+        {
             by_pool.entry(pool).or_default().push(node.name());
         }
     }

@@ -68,6 +68,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let problem =
         |(reason, message): &(Reason, String)| Problem::new(ObjectId::of(config), *reason, message);
     outcome.problems.extend(progress.problems.iter().map(problem));
+    outcome.health.push(progress.health());
     let status = progress.status(config, now);
     if asks_nothing && is_held(config) && progress.is_clear() && outcome.changes.is_empty() {
         outcome.change(vec![set_finalizer(config, false)]);

@@ -10,6 +10,7 @@ use crate::message::some_of;
 use crate::model::cgroups;
 use crate::model::conditions::Conditions;
 use crate::model::fleet::{Fleet, Machine};
+use crate::model::outcome::Health;
 use crate::model::problem::Reason;
 use crate::model::sections::Content;
 use crate::model::world::Settings;
@@ -119,7 +120,7 @@ impl Progress {
                 (Some(status), Some(stored))
                     if status.state == SectionState::Pending && !has_claim =>
                 {
-                    match fleet.pool_of(machine).is_some_and(|pool| pool.is_paused) {
+                    match fleet.paused_pool(machine).is_some() {
                         _ if !order.waits_for(*section, stored).is_empty() => continue,
                         true => " (its pool is paused)".into(),
                         false => String::new(),
@@ -129,6 +130,7 @@ impl Progress {
                     format!(" ({})", status.message)
                 }
                 (Some(_), _) => " (changing now)".into(),
+                (None, _) if *section == Section::Boot && machine.hold.is_some() => continue,
                 (None, _) if *section == Section::Boot && machine.pool.is_none() => {
                     self.problems.push((
                         Reason::NodeInNoPool,
@@ -162,6 +164,17 @@ impl Progress {
         });
         let status = machine.state.and_then(|state| Section::Boot.last_status(state));
         status.is_some_and(|status| status.cgroup_mode.is_some()) && (!is_kept || self.is_pruning)
+    }
+
+    pub fn health(&self) -> Health {
+        let failed_nodes =
+            self.problems.iter().filter(|(reason, _)| *reason == Reason::NodeFailed).count();
+        Health {
+            kind: "NodeConfig",
+            name: "cluster".into(),
+            is_degraded: !self.problems.is_empty(),
+            failed_nodes,
+        }
     }
 
     /// Whether no host has anything of the NodeConfig's left, or on its way.

@@ -1,15 +1,20 @@
 //! Takes each pool's kernel arguments to its nodes, admits disruptions, and reports on the pools.
 
 mod boot;
+mod holds;
+mod pool_labels;
 mod status;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
+pub use pool_labels::record_pool_labels;
+
+use super::arguments::RolledOutBy;
 use super::disruption::{self, Order, Situation, Step};
 use crate::api::MachineConfig;
 use crate::model::effect::Effect;
-use crate::model::fleet::Fleet;
+use crate::model::fleet::{Fleet, Hold};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::{ObjectId, name_of};
@@ -22,11 +27,24 @@ use status::Report;
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let (api, has_applier) = (world.machine_config_api()?, *world.has_applier.required()?);
     if *world.mco_runs.required()? {
-        return Ok(leave_to_mco(api.as_ref(), has_applier));
+        return leave_to_mco(world, api.as_ref(), has_applier);
     }
     let mut outcome = Outcome::default();
     let settings = &*world.settings;
-    let fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref());
+    let mut fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref());
+    let warnings = api
+        .as_ref()
+        .map(|api| holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Applier, &mut outcome));
+    let warnings = warnings.transpose()?.unwrap_or_default();
+    if has_applier {
+        record_pool_labels(world)?.into_iter().for_each(|effect| outcome.change(vec![effect]));
+    }
+    for machine in &fleet.machines {
+        let hold = machine.hold.as_ref().filter(|hold| hold.degrades());
+        let event =
+            |hold: &Hold| ObjectId::of(machine.node).warning(hold.reason.name(), &hold.message);
+        outcome.events.extend(hold.map(event));
+    }
     let settling = match has_applier {
         true => boot::plan(&fleet, memory, settings, now, &mut outcome),
         false => Default::default(),
@@ -46,12 +64,16 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
             .problems
             .extend(error.map(|error| render_problem(ObjectId::of(pool.object), error)));
     }
-    Report { situation: &situation, steps: &steps, memory, now }.add_to(&mut outcome);
+    Report { situation: &situation, steps: &steps, warnings, memory, now }.add_to(&mut outcome);
     outcome.settling = settling;
     Ok(outcome)
 }
 
-fn leave_to_mco(api: Option<&MachineConfigApi>, has_applier: bool) -> Outcome {
+fn leave_to_mco(
+    world: &World,
+    api: Option<&MachineConfigApi>,
+    has_applier: bool,
+) -> Result<Outcome, Unknown> {
     let mut outcome = Outcome { pools: Some(Vec::new()), ..Outcome::default() };
     let message = "nodesmith's rollout is off, since the Machine Config Operator runs";
     for (api, pool) in
@@ -63,7 +85,12 @@ fn leave_to_mco(api: Option<&MachineConfigApi>, has_applier: bool) -> Outcome {
         let error = render::merge(name_of(pool), api).err();
         outcome.problems.extend(error.map(|error| render_problem(ObjectId::of(pool), &error)));
     }
-    outcome
+    // Nothing can be held here, but mistakes can be told.
+    if let Some(api) = api {
+        let mut fleet = Fleet::new(world.nodes.required()?, &[], Some(api));
+        holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Mco, &mut outcome)?;
+    }
+    Ok(outcome)
 }
 
 /// On the MachineConfig that is at fault, or else on the pool.

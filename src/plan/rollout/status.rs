@@ -1,10 +1,11 @@
 //! A pool's counts and conditions, as OpenShift's Machine Config Operator fills them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 
+use super::holds::Warnings;
 use crate::api::{MachineConfigPoolStatus, PoolCondition, Section, SectionState};
 use crate::message::{some_of, some_sentences};
 use crate::model::claim::Phase;
@@ -20,6 +21,7 @@ use crate::plan::disruption::{Situation, Step, Steps};
 pub struct Report<'a> {
     pub situation: &'a Situation<'a>,
     pub steps: &'a Steps<'a>,
+    pub warnings: Warnings,
     pub memory: &'a Memory,
     pub now: Timestamp,
 }
@@ -60,7 +62,13 @@ impl Report<'_> {
             fleet.machines.iter().filter(|machine| machine.pool == Some(name)).collect();
         let (updated, behind): (Vec<&Machine>, Vec<_>) =
             members.iter().partition(|machine| fleet.is_updated(machine));
-        let failures: Vec<_> = members.iter().filter_map(|machine| self.failure(machine)).collect();
+        let failures = Vec::from_iter(members.iter().filter_map(|machine| {
+            let hold = machine.hold.as_ref().filter(|hold| hold.degrades());
+            let held = hold.map(|hold| (hold.reason, hold.message.clone()));
+            let (reason, message) =
+                self.failure(machine).map(|one| (Reason::NodeFailed, one)).or(held)?;
+            Some((reason, machine.name(), message))
+        }));
         let before = pool.object.status.clone().unwrap_or_default();
         let previous: Vec<_> = before.conditions.iter().filter_map(standard).collect();
         let generation = pool.object.metadata.generation;
@@ -88,11 +96,14 @@ impl Report<'_> {
         };
         let of_render =
             pool.rendered.as_ref().err().map(|error| (Reason::RenderFailed, error.to_string()));
-        let of_nodes =
-            (!failures.is_empty()).then(|| (Reason::NodeFailed, some_sentences(&failures)));
+        let of_nodes = failures.first().map(|(reason, ..)| (*reason, describe(&failures)));
+        let warnings = self.warnings.get(name).map(some_sentences);
         let degraded = |type_, problem: Option<&(Reason, String)>| match problem {
             Some((reason, message)) => conditions.make(type_, true, reason.name(), message),
-            None => conditions.make(type_, false, "AsExpected", "nothing has failed"),
+            None => match warnings.as_ref().filter(|_| type_ == "RenderDegraded") {
+                Some(warnings) => conditions.make(type_, false, "HasWarnings", warnings),
+                None => conditions.make(type_, false, "AsExpected", "nothing has failed"),
+            },
         };
         let made = [
             conditions.make("Updated", reached.is_some(), reason, &message),
@@ -185,6 +196,22 @@ impl Report<'_> {
             Wait::in_progress("Stalled", format!("not updated: {nodes}"))
         }
     }
+}
+
+/// Nodes that are held alike share a sentence.
+fn describe(failures: &[(Reason, &str, String)]) -> String {
+    let mut held = BTreeMap::<_, Vec<_>>::new();
+    let mut sentences = Vec::new();
+    for (reason, node, message) in failures {
+        match reason {
+            Reason::NodeFailed => sentences.push(message.clone()),
+            _ => held.entry(message).or_default().push(node),
+        }
+    }
+    sentences.extend(
+        held.into_iter().map(|(message, nodes)| format!("node {}: {message}", some_of(nodes))),
+    );
+    some_sentences(sentences)
 }
 
 fn standard(condition: &PoolCondition) -> Option<Condition> {

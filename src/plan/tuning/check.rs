@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use super::absence::Absences;
 use super::pins::Resolver;
 use super::select::{self, NodeFacts, Rule};
 use super::status::{Finding, Findings};
-use crate::api::{NodeState, NodeTuning, Recommendation};
+use crate::api::{NodeTuning, Recommendation};
 use crate::message::some_of;
+use crate::model::fleet::Fleet;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::name_of;
 use crate::model::problem::{Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::Settings;
+use crate::plan::arguments::RolledOutBy;
 use crate::profiles::{self, Catalog, Error, Resolved};
 use crate::syntax::names;
 
@@ -22,8 +25,10 @@ pub struct Observed<'a> {
     pub hosts: &'a [NodeFacts<'a>],
     /// `None` on a cluster without the MachineConfig CRDs.
     pub api: Option<&'a MachineConfigApi<'a>>,
-    /// `None` where there is no applier to carry out a NodeState.
-    pub states: Option<&'a [Arc<Guarded<NodeState>>]>,
+    pub fleet: &'a Fleet<'a>,
+    pub absences: &'a Absences,
+    pub has_applier: bool,
+    pub by: RolledOutBy,
     pub settings: &'a Settings,
 }
 
@@ -78,7 +83,7 @@ pub fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, finding
         .chain(bad_labels(rule.written))
         .map(|problem| here(&problem))
         .collect();
-    let resolution = resolver.resolve(&rule.written.profile, None);
+    let resolution = resolver.resolve(rule, None);
     match &*resolution {
         Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), observed, findings),
         Err(Error::Invalid(problem)) => mistakes.push(problem.into()),
@@ -88,7 +93,20 @@ pub fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, finding
         findings.degraded(owner, Reason::InvalidConfiguration, mistake.clone());
         findings.invalid(owner, mistake);
     }
-    if rule.looks_at_pods() && !observed.settings.match_pod_labels {
+    let is_blind = rule.looks_at_pods() && !observed.settings.match_pod_labels;
+    let is_by_match =
+        labels.is_empty() && !rule.written.matches.is_empty() && !rule.looks_at_pods();
+    if is_by_match
+        && !observed.hosts.is_empty()
+        && observed.hosts.iter().all(|host| rule.misses(host))
+    {
+        let wanted = rule.written.matches.iter().map(|one| match &one.value {
+            Some(value) => format!("{}={value}", one.label),
+            None => one.label.clone(),
+        });
+        findings.warning(owner, here(&format!("its match on {} fits no node", some_of(wanted))));
+    }
+    if is_blind {
         let problem = "it matches on pod labels, which never fit until the Helm value operator.matchPodLabels is true";
         findings.degraded(owner, Reason::PodLabelsOff, here(problem));
     }
@@ -140,7 +158,11 @@ pub fn describe_profile(
         let message = format!("a setting is left out: {problem}");
         findings.warning(rule.owner(), Finding { message, ..problem.into() });
     }
-    if observed.states.is_none()
+    let cautions = resolved.settings.iter().flat_map(|settings| &settings.cautions);
+    for caution in resolved.cautions.iter().chain(cautions) {
+        findings.warning(rule.owner(), Finding::from(caution));
+    }
+    if !observed.has_applier
         && resolved.settings.as_ref().is_none_or(|settings| !settings.is_empty())
     {
         let message = format!(

@@ -6,13 +6,14 @@ use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
 use super::pins::{self, Resolver};
 use super::pool::{self, Member, PoolChange, PoolPlanner};
 use super::runtime::RuntimePlanner;
-use super::select::{self, Route, Rule};
+use super::select::{self, NodeFacts, Route, Rule};
 use super::status::Findings;
 use crate::api::{ManagementState, NodeTuning, Recommendation};
 use crate::message::some_of;
-use crate::model::effect::Effect;
 use crate::model::machine_configs::is_ours;
+use crate::model::membership::stranded;
 use crate::model::object::name_of;
+use crate::model::outcome::Change;
 use crate::model::pools::{Membership, Pools};
 use crate::model::problem::Reason;
 use crate::plan::machine_configs::Edit;
@@ -22,7 +23,7 @@ use crate::profiles::{Error, Mistake};
 pub struct Decision<'a> {
     pub pools: Vec<PoolChange<'a>>,
     /// The writes to each NodeState.
-    pub states: Vec<Vec<Effect>>,
+    pub states: Vec<Change>,
     pub findings: Findings,
 }
 
@@ -58,7 +59,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         }
         return plan;
     }
-    if let Some(states) = observed.states {
+    if observed.has_applier {
         let is_misled = |rule: &Recommendation| {
             bad_labels(rule).next().is_some()
                 || !pools.invalid_taking(&rule.machine_config_labels).is_empty()
@@ -67,16 +68,25 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
             tuning.spec.management_state == Some(ManagementState::Unmanaged)
                 || tuning.spec.recommend.iter().any(is_misled)
         });
-        let planner = RuntimePlanner {
-            states,
-            resolver: &resolver,
-            held: held.map(|one| name_of(*one)).collect(),
-        };
+        let missed = observed.absences.tunings.iter().map(String::as_str);
+        let held = held.map(|one| name_of(*one)).chain(missed).collect();
+        let planner =
+            RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
         plan.states = planner.plan(by_pool.values().flatten(), &mut plan.findings);
     }
     let Some(api) = observed.api else { return plan };
 
-    let frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
+    let mut frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
+    for pool in &observed.absences.pools {
+        frozen.insert(pool);
+        let message = format!(
+            "pool {pool} is left as it is for a moment, in case a deleted pool or NodeTuning comes back"
+        );
+        let leading = rules.iter().filter(|rule| rule.pools.contains(&&**pool));
+        leading.for_each(|rule| {
+            plan.findings.degraded(rule.owner(), Reason::WaitingForTuning, message.clone())
+        });
+    }
     let is_wanted = |pool: &str| {
         frozen.contains(pool)
             || pools.invalid.contains_key(pool)
@@ -86,19 +96,32 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
     for (pool, members) in &by_pool {
         if pool.is_some_and(|pool| !is_wanted(pool)) || tunings.is_empty() {
             unwanted_pins.extend(
-                members.iter().map(|member| member.host.node).filter(|node| pins::is_pinned(node)),
+                members
+                    .iter()
+                    .map(|member| member.host.node)
+                    .filter(|node| pins::is_pinned(node) && pins::may_go(node, observed.fleet)),
             );
         }
     }
     for name in pools.names().filter(|name| is_wanted(name) && !frozen.contains(name)) {
         let members = by_pool.get(&Some(name)).map_or(&[][..], Vec::as_slice);
-        let adopts = observed.settings.adopt_nto_machine_configs;
-        let planner =
-            PoolPlanner { name, members, rules: &rules, api, adopts, findings: &mut plan.findings };
+        let planner = PoolPlanner {
+            name,
+            members,
+            rules: &rules,
+            api,
+            observed,
+            findings: &mut plan.findings,
+        };
         plan.pools.extend(planner.plan());
     }
+    let mut is_pruning = !observed.absences.pools.is_empty();
     for config in api.configs().filter(|config| is_ours(config)) {
         if let Some(pool) = pool::named_by(name_of(config)).filter(|pool| !is_wanted(pool)) {
+            is_pruning = true;
+            if observed.absences.unowned.contains(pool) {
+                continue;
+            }
             plan.pools.push(PoolChange {
                 pool,
                 edit: Some(Edit::prune(config)),
@@ -107,7 +130,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         }
     }
     // Nodes of a disabled pool count as another's for now, and keep their pins for its return.
-    if !unwanted_pins.is_empty() && pools.invalid.is_empty() {
+    if !unwanted_pins.is_empty() && pools.invalid.is_empty() && !is_pruning {
         plan.pools.push(PoolChange {
             pins: unwanted_pins.into_iter().map(|node| (node, None)).collect(),
             ..PoolChange::default()
@@ -155,26 +178,40 @@ fn frozen_pools<'a>(
     frozen
 }
 
-/// Finds each node's pool, rule and result, and reports what concerns single nodes.
+type ByPool<'a, 'r> = BTreeMap<Option<&'a str>, Vec<Member<'a, 'r>>>;
+/// The nodes that several pools select, by those pools.
+type Contested<'a> = BTreeMap<Vec<&'a str>, Vec<&'a str>>;
+
+/// Finds each node's pool, rule and result. A node that has lost its pool with a label of ours has
+/// no say anywhere, and is given nothing.
+pub fn members_by_pool<'a, 'r>(
+    hosts: impl Iterator<Item = &'a NodeFacts<'a>>,
+    rules: &'r [Rule<'a>],
+    pools: &'a Pools,
+    resolver: &Resolver,
+) -> (ByPool<'a, 'r>, Contested<'a>) {
+    let (mut by_pool, mut contested) = (ByPool::new(), Contested::new());
+    for host in hosts.filter(|host| stranded(host.node, pools).is_none()) {
+        let membership = pools.of_node(|key| host.node.label(key));
+        let choice = select::choose(rules, host, &membership);
+        let result = choice.map(|choice| (choice, resolver.on_node(choice.rule, host)));
+        by_pool.entry(membership.pool()).or_default().push(Member { host, result });
+        if let Membership::Contested(pools) = membership {
+            contested.entry(pools).or_default().push(host.node.name());
+        }
+    }
+    (by_pool, contested)
+}
+
+/// As [`members_by_pool`], and reports what concerns single nodes.
 fn survey<'a, 'r>(
     observed: &Observed<'a>,
     rules: &'r [Rule<'a>],
     pools: &'a Pools,
     resolver: &Resolver,
     findings: &mut Findings,
-) -> BTreeMap<Option<&'a str>, Vec<Member<'a, 'r>>> {
-    let mut by_pool = BTreeMap::<_, Vec<_>>::new();
-    let mut contested = BTreeMap::<_, Vec<_>>::new();
-    for host in observed.hosts {
-        let membership = pools.of_node(|key| host.node.label(key));
-        let choice = select::choose(rules, host, &membership);
-        let result =
-            choice.map(|choice| (choice, resolver.on_node(&choice.rule.written.profile, host)));
-        by_pool.entry(membership.pool()).or_default().push(Member { host, result });
-        if let Membership::Contested(pools) = membership {
-            contested.entry(pools).or_default().push(host.node.name());
-        }
-    }
+) -> ByPool<'a, 'r> {
+    let (by_pool, contested) = members_by_pool(observed.hosts.iter(), rules, pools, resolver);
     for (pools, nodes) in contested {
         let message = format!(
             "the pools {} all select {}, so none of them gets it; let only one select it",

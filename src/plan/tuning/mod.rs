@@ -1,7 +1,10 @@
 //! NodeTunings become one MachineConfig a pool, and the settings that need no reboot.
 
+mod absence;
 mod check;
 mod decide;
+mod failures;
+mod holds;
 pub mod pins;
 mod pool;
 mod runtime;
@@ -15,12 +18,17 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 pub use check::{catalog, find_typos};
+pub use holds::holds;
 
-use crate::api::NodeTuning;
-use crate::model::effect::Effect;
+use super::arguments::RolledOutBy;
+use crate::api::{MachineConfig, NodeTuning};
+use crate::model::effect::{Effect, PIN_ANNOTATION};
+use crate::model::fleet::Fleet;
 use crate::model::known::Unknown;
+use crate::model::machine_configs::is_ours;
 use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::outcome::{Change, Memory, Outcome, Scope};
+use crate::model::problem::Reason;
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::{Settings, World};
 use check::Observed;
@@ -38,26 +46,41 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let nodes =
         nodes.filter(|node| !tunings.is_empty() || pins::is_pinned(node) || has_state(node));
     let hosts = node_facts(world, nodes)?;
+    let mut outcome = Outcome::default();
+    let absences = absence::find(tunings, api.as_ref(), memory, &world.settings, now, &mut outcome);
+    let of_fleet = if hosts.is_empty() { &[][..] } else { world.nodes.required()? };
+    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref());
     let observed = Observed {
+        fleet: &fleet,
+        absences: &absences,
+        by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
         tunings,
         hosts: &hosts,
         api: api.as_ref(),
-        states: states.filter(|_| has_applier).map(Vec::as_slice),
+        has_applier: has_applier && states.is_some(),
         settings: &world.settings,
     };
     let decide::Decision { pools, states, mut findings } = decide::decide(&observed);
-
-    let mut outcome = Outcome::default();
-    states.into_iter().for_each(|effects| outcome.change(effects));
+    if has_applier {
+        failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
+    }
+    outcome.changes.extend(states);
     outcome.changes.extend(pools.into_iter().map(change));
     for (scope, error) in &memory.failures {
-        if let Scope::Pool { name, tuning: Some(tuning) } = scope {
-            findings.write_failed(tuning, name, error.clone());
+        match scope {
+            Scope::Pool { name, tuning: Some(tuning) } => {
+                findings.write_failed(tuning, name, error.clone())
+            }
+            Scope::Settings { tuning } => {
+                findings.degraded(tuning, Reason::WriteFailed, error.clone())
+            }
+            _ => {}
         }
     }
     for tuning in tunings {
         outcome.events.extend(findings.events(tuning));
         outcome.problems.extend(findings.problems(tuning));
+        outcome.health.push(findings.health(tuning));
         let Ok(decoded) = &tuning.0 else { continue };
         let status = findings.status(decoded, now);
         if decoded.status.as_ref() != Some(&status) {
@@ -65,6 +88,11 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         }
     }
     Ok(outcome)
+}
+
+/// Whether a NodeTuning has given this MachineConfig its arguments.
+pub fn has_written(config: &MachineConfig) -> bool {
+    is_ours(config) && pool::named_by(name_of(config)).is_some()
 }
 
 pub fn needs_pods(settings: &Settings, tunings: &[Arc<Guarded<NodeTuning>>]) -> bool {
@@ -77,7 +105,8 @@ pub fn node_facts<'a>(
     nodes: impl Iterator<Item = &'a NodeView>,
 ) -> Result<Vec<NodeFacts<'a>>, Unknown> {
     let tunings = world.tunings.required()?;
-    let cpus = if tunings.is_empty() { None } else { world.cpu_facts.optional()? };
+    let mut nodes = nodes.peekable();
+    let cpus = if nodes.peek().is_none() { None } else { world.cpu_facts.optional()? };
     let mut pod_labels = std::collections::HashMap::<_, Vec<_>>::new();
     if needs_pods(&world.settings, tunings) {
         for pod in world.pods.required()? {
@@ -94,7 +123,10 @@ pub fn node_facts<'a>(
 
 /// Pins go first: once the MachineConfig is written, a reboot may change the facts.
 fn change(PoolChange { pool, tuning, pins, edit }: PoolChange) -> Change {
-    let set_pin = |(node, pin): (&NodeView, _)| Effect::SetPin { node: Seen::of(node), pin };
+    let set_pin = |(node, pin): (&NodeView, _)| Effect::Annotate {
+        node: Seen::of(node),
+        annotations: vec![(PIN_ANNOTATION, pin)],
+    };
     Change {
         scope: Scope::Pool { name: pool.into(), tuning: tuning.map(|one| name_of(one).into()) },
         preparations: pins.into_iter().map(set_pin).collect(),

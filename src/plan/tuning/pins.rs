@@ -10,9 +10,10 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::select::NodeFacts;
+use super::select::{NodeFacts, Rule};
 use crate::compact::Pairs;
 use crate::model::effect::PIN_ANNOTATION;
+use crate::model::fleet::Fleet;
 use crate::model::views::NodeView;
 use crate::profiles::{self, Catalog, CpuFacts, Error, Resolved};
 
@@ -37,35 +38,64 @@ pub struct NodeResult {
 pub struct Resolver<'a> {
     catalog: &'a Catalog,
     resolutions: RefCell<HashMap<(String, Option<CpuFacts>), Resolution>>,
+    /// By NodeTuning, the steps that its rules have taken in this pass.
+    steps: RefCell<HashMap<String, usize>>,
+}
+
+/// For all the rules of one NodeTuning, on all kinds of CPU.
+const MAX_STEPS: usize = 8 * profiles::MAX_STEPS;
+
+fn pin_of(node: &NodeView) -> Option<Pin> {
+    serde_json::from_str(node.annotation(PIN_ANNOTATION)?).ok()
 }
 
 pub fn is_pinned(node: &NodeView) -> bool {
     node.annotation(PIN_ANNOTATION).is_some()
 }
 
+/// A pin stays for as long as its node may still run the arguments that it was made for.
+pub fn may_go(node: &NodeView, fleet: &Fleet) -> bool {
+    fleet
+        .machine(node.name())
+        .is_none_or(|machine| machine.boot().is_none() || fleet.is_updated(machine))
+}
+
 impl<'a> Resolver<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, resolutions: RefCell::default() }
+        Self { catalog, resolutions: RefCell::default(), steps: RefCell::default() }
     }
 
-    pub fn resolve(&self, profile: &str, facts: Option<&CpuFacts>) -> Resolution {
-        let mut resolutions = self.resolutions.borrow_mut();
-        let entry = resolutions.entry((profile.to_owned(), facts.cloned()));
-        entry.or_insert_with(|| Rc::new(profiles::resolve(self.catalog, profile, facts))).clone()
+    pub fn resolve(&self, rule: &Rule, facts: Option<&CpuFacts>) -> Resolution {
+        let (mut resolutions, mut steps) = (self.resolutions.borrow_mut(), self.steps.borrow_mut());
+        let key = (rule.written.profile.clone(), facts.cloned());
+        if let Some(known) = resolutions.get(&key) {
+            return known.clone();
+        }
+        let steps = steps.entry(rule.owner().into()).or_default();
+        if *steps > MAX_STEPS {
+            let problem = format!(
+                "its rules are over the limit of {MAX_STEPS} steps; use fewer or simpler profiles"
+            );
+            return Rc::new(Err(problem.into()));
+        }
+        let resolution = Rc::new(profiles::resolve_counting(self.catalog, &key.0, facts, steps));
+        resolutions.entry(key).or_insert(resolution).clone()
     }
 
-    pub fn on_node(&self, profile: &str, host: &NodeFacts) -> NodeResult {
-        let without_facts = self.resolve(profile, None);
+    /// The arguments with the node's pinned facts, whichever profile they were pinned for.
+    pub fn with_any_pin(&self, rule: &Rule, node: &NodeView) -> Option<Vec<String>> {
+        let resolution = self.resolve(rule, Some(&CpuFacts(pin_of(node)?.facts)));
+        Some(resolution.as_ref().as_ref().ok()?.kernel_arguments.clone())
+    }
+
+    pub fn on_node(&self, rule: &Rule, host: &NodeFacts) -> NodeResult {
+        let without_facts = self.resolve(rule, None);
         if *without_facts != Err(Error::NeedsCpuFacts) {
             return NodeResult { resolution: without_facts, facts: None, is_pinned: false };
         }
-        let pin = host
-            .node
-            .annotation(PIN_ANNOTATION)
-            .and_then(|text| serde_json::from_str::<Pin>(text).ok());
-        let pinned = pin.and_then(|pin| {
+        let pinned = pin_of(host.node).and_then(|pin| {
             let facts = CpuFacts(pin.facts);
-            let resolution = self.resolve(profile, Some(&facts));
+            let resolution = self.resolve(rule, Some(&facts));
             let is_for_this_text = resolution
                 .as_ref()
                 .as_ref()
@@ -77,7 +107,7 @@ impl<'a> Resolver<'a> {
             })
         });
         pinned.unwrap_or_else(|| NodeResult {
-            resolution: self.resolve(profile, host.cpus.as_ref()),
+            resolution: self.resolve(rule, host.cpus.as_ref()),
             facts: host.cpus.clone(),
             is_pinned: false,
         })

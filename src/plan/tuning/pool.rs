@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::check::Observed;
 use super::pins::{self, NodeResult};
 use super::select::{Choice, NodeFacts, Route, Rule};
 use super::status::Findings;
 use crate::api::{MachineConfig, NodeTuning, PoolTuning};
-use crate::message::{shorten, some_of};
+use crate::message::{shorten, some_of, some_sentences};
 use crate::model::effect::PIN_ANNOTATION;
 use crate::model::machine_configs::{self, MachineConfigApi, Wanted, is_ours};
 use crate::model::object::name_of;
 use crate::model::problem::Reason;
+use crate::model::views::Guarded;
 use crate::model::views::NodeView;
+use crate::model::{object, render};
+use crate::plan::arguments;
 use crate::plan::machine_configs::{Edit, difference};
 use crate::profiles::Error;
 
@@ -48,7 +52,7 @@ pub struct PoolPlanner<'a, 'r> {
     pub members: &'r [Member<'a, 'r>],
     pub rules: &'r [Rule<'a>],
     pub api: &'a MachineConfigApi<'a>,
-    pub adopts: bool,
+    pub observed: &'r Observed<'a>,
     pub findings: &'r mut Findings,
 }
 
@@ -162,9 +166,16 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             );
             self.findings.warning(rule.owner(), message);
         }
+        self.check(rule, current, &arguments)?;
         let edit = self.edit(rule, current, arguments)?;
         let pins = node_results.iter().map(|(host, on_node)| (host.node, on_node.pin()));
         let pins = pins.filter(|(node, pin)| node.annotation(PIN_ANNOTATION) != pin.as_deref());
+        let fleet = self.observed.fleet;
+        let pins = pins.filter(|(node, pin)| {
+            let former = fleet.machine(node.name()).and_then(|machine| machine.former_pool());
+            let is_orphan = former.is_some_and(|pool| !self.api.pools.has(pool));
+            !pins::is_pinned(node) || (pin.is_some() && !is_orphan) || pins::may_go(node, fleet)
+        });
         // A pin may belong to a disabled pool, whose nodes count here for now.
         let pins = pins.filter(|(node, _)| {
             self.api.pools.invalid.is_empty() || !pins::is_pinned(node) || edit.is_some()
@@ -176,8 +187,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         let results = || {
             self.members.iter().filter_map(|member| Some((member.host, member.result.as_ref()?)))
         };
-        let mut pinned = Vec::<(&str, &NodeResult)>::new();
-        for (host, (Choice { rule, route }, on_node)) in results() {
+        for (host, (Choice { rule, route }, _)) in results() {
             if *route == Route::Undecided {
                 let message = format!(
                     "node {} reaches a malformed match in NodeTuning {}",
@@ -209,24 +219,47 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                     [] => {}
                 }
             }
-            if on_node.is_pinned
-                && !pinned
-                    .iter()
-                    .any(|(_, known)| std::rc::Rc::ptr_eq(&known.resolution, &on_node.resolution))
-            {
-                pinned.push((&rule.written.profile, on_node));
-            }
         }
-        let on_node = |(host, (choice, own)): (&'a NodeFacts, &'r (Choice, NodeResult))| {
-            let mut peers = pinned
-                .iter()
-                .filter(|(profile, _)| !own.is_pinned && *profile == choice.rule.written.profile);
-            (
-                host,
-                peers.find(|(_, peer)| peer.has_same_hardware(host)).map_or(own, |(_, peer)| *peer),
-            )
+        Ok(with_shared_pins(self.members)
+            .into_iter()
+            .map(|(member, result)| (member.host, result))
+            .collect())
+    }
+
+    /// Checks the pool's whole line as it would be with `own`, and reports what is wrong with those.
+    fn check(
+        &mut self,
+        rule: &Rule,
+        current: Option<&MachineConfig>,
+        own: &[String],
+    ) -> Result<(), Held> {
+        let adopted =
+            self.config(NTO_PREFIX).filter(|_| self.observed.settings.adopt_nto_machine_configs);
+        let name =
+            current.or(adopted).map_or([OUR_PREFIX, self.name].concat(), |one| name_of(one).into());
+        let wanted = Wanted {
+            name,
+            labels: rule.written.machine_config_labels.clone(),
+            arguments: own.to_vec(),
         };
-        Ok(results().map(on_node).collect())
+        let mut stored = self.api.stored.to_vec();
+        object::put(&mut stored, Guarded(Ok(wanted.object())));
+        let api = MachineConfigApi::new(self.api.pool_objects, &stored);
+        let Ok(merged) = render::merge(self.name, &api) else { return Ok(()) };
+        let nodes = self.members.iter().map(|member| member.host);
+        let mut mistakes = arguments::check(&merged.boot.kernel_arguments, nodes, self.observed.by);
+        mistakes.retain(|one| {
+            merged.source_of(one.index, &api).is_some_and(|config| name_of(config) == wanted.name)
+        });
+        let (errors, warnings): (Vec<_>, Vec<_>) = mistakes.iter().partition(|one| one.is_error);
+        for warning in warnings {
+            self.findings.warning(rule.owner(), format!("pool {}: {warning}", self.name));
+        }
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(Some((Reason::InvalidArguments, some_sentences(errors))))
+        }
     }
 
     fn edit(
@@ -237,7 +270,9 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
     ) -> Result<Option<Edit<'a>>, Held> {
         let labels = rule.written.machine_config_labels.clone();
         let nto = self.config(NTO_PREFIX).filter(|config| !is_ours(config));
-        if let Some(nto) = nto.filter(|_| self.adopts && current.is_none()) {
+        if let Some(nto) =
+            nto.filter(|_| self.observed.settings.adopt_nto_machine_configs && current.is_none())
+        {
             let (name, foreign) = name_and_arguments(nto);
             let problem =
                 match (foreign == arguments, machine_configs::has_only_arguments(&nto.spec)) {
@@ -272,6 +307,35 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
 
         Ok(Edit::towards(current, Wanted { name, labels, arguments }))
     }
+}
+
+/// Each member's result, where a new node that has booted with the pool's arguments takes the pinned
+/// result of a node with the same hardware.
+pub fn with_shared_pins<'a, 'r>(
+    members: &'r [Member<'a, 'r>],
+) -> Vec<(&'r Member<'a, 'r>, &'r NodeResult)> {
+    let results = || members.iter().filter_map(|member| Some((member, member.result.as_ref()?)));
+    let mut pinned = Vec::<(&str, &NodeResult)>::new();
+    for (_, (choice, result)) in results().filter(|(_, (_, result))| result.is_pinned) {
+        if !pinned
+            .iter()
+            .any(|(_, known)| std::rc::Rc::ptr_eq(&known.resolution, &result.resolution))
+        {
+            pinned.push((&choice.rule.written.profile, result));
+        }
+    }
+    let shared = results().map(|(member, (choice, own))| {
+        let mut peers = pinned
+            .iter()
+            .filter(|(profile, _)| !own.is_pinned && *profile == choice.rule.written.profile);
+        (
+            member,
+            peers
+                .find(|(_, peer)| peer.has_same_hardware(member.host))
+                .map_or(own, |(_, peer)| *peer),
+        )
+    });
+    shared.collect()
 }
 
 fn name_and_arguments(config: &MachineConfig) -> (&str, &[String]) {

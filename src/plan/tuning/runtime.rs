@@ -6,20 +6,21 @@ use std::sync::Arc;
 
 use super::pins::Resolver;
 use super::pool::Member;
-use super::select::Route;
-use super::status::Findings;
-use crate::api::{NodeState, RuntimeSpec, Section, SectionState};
+use super::select::{Route, Rule};
+use super::status::{Finding, Findings};
+use crate::api::{OnDrift, RuntimeSpec, Section};
 use crate::message::some_of;
-use crate::model::effect::Effect;
-use crate::model::fleet::Machine;
+use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Known;
+use crate::model::outcome::{Change, Scope};
+use crate::model::problem::Reason;
 use crate::model::sections::Content;
-use crate::model::views::Guarded;
 use crate::plan::node_states;
 use crate::profiles::{Error, Resolved};
 
 pub struct RuntimePlanner<'a, 'r> {
-    pub states: &'a [Arc<Guarded<NodeState>>],
+    pub fleet: &'a Fleet<'a>,
+    pub rules: &'r [Rule<'a>],
     pub resolver: &'r Resolver<'r>,
     /// The NodeTunings whose nodes stay as they are, since their rules cannot be trusted now.
     pub held: Vec<&'a str>,
@@ -34,53 +35,100 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
         &self,
         members: impl Iterator<Item = &'r Member<'a, 'r>>,
         findings: &mut Findings,
-    ) -> Vec<Vec<Effect>> {
-        let (mut writes, mut sections) = (Vec::new(), Sections::new());
-        let mut failures = BTreeMap::<_, Vec<_>>::new();
-        for member in members.filter(|member| member.host.node.is_linux()) {
-            let machine = Machine::without_pool(member.host.node, self.states);
+    ) -> Vec<Change> {
+        let (mut changes, mut sections) = (Vec::new(), Sections::new());
+        let mut waiting = BTreeMap::<_, Vec<_>>::new();
+        for member in members {
+            let Some(machine) = self.fleet.machine(member.host.node.name()) else { continue };
             let stored = machine.state.and_then(|state| state.spec.runtime.as_ref());
             let owner = stored.and_then(|stored| stored.node_tuning.as_deref());
-            let failed =
-                machine.status(Section::Runtime).filter(|one| one.state == SectionState::Failed);
-            if let Some((owner, status)) = owner.zip(failed) {
-                failures.entry((owner, &status.message)).or_default().push(machine.name());
-            }
-            let wanted = match self.wanted(member, &mut sections) {
+            let chosen = member.result.as_ref().map(|(choice, _)| choice.rule.owner());
+            let wanted = match self.wanted(member, &mut sections, findings) {
                 _ if owner.is_some_and(|owner| self.held.contains(&owner)) => continue,
                 Known::Unknown => continue,
                 Known::Absent => None,
                 Known::Present(content) => Some(content),
             };
-            let next = node_states::next(Section::Runtime, wanted, &machine);
-            let effects = node_states::effects(&machine, &[(Section::Runtime, next)]);
-            writes.extend((!effects.is_empty()).then_some(effects));
+            let next = node_states::next(Section::Runtime, wanted, machine);
+            let is_new = next
+                .as_ref()
+                .is_some_and(|next| machine.revision(Section::Runtime) != Some(next.revision()));
+            if let Some(pool) = is_new
+                .then(|| self.paused_pool(machine, owner.filter(|_| owner != chosen)))
+                .flatten()
+            {
+                waiting.entry((chosen.or(owner), pool)).or_default().push(machine.name());
+                continue;
+            }
+            let effects = node_states::effects(machine, &[(Section::Runtime, next)]);
+            let scope =
+                chosen.map_or(Scope::Cluster, |tuning| Scope::Settings { tuning: tuning.into() });
+            changes.extend((!effects.is_empty()).then(|| Change {
+                scope,
+                effects,
+                ..Change::default()
+            }));
         }
-        for ((owner, message), nodes) in failures {
-            findings.warning(owner, format!("not set on {}: {message}", some_of(nodes)));
+        for ((tuning, pool), nodes) in waiting {
+            let message = format!(
+                "the settings of {} stay as they are while pool {pool} is paused",
+                some_of(nodes)
+            );
+            tuning.into_iter().for_each(|tuning| findings.warning(tuning, message.clone()));
         }
-        writes
+        changes
     }
 
-    fn wanted(&self, member: &Member<'a, 'r>, sections: &mut Sections<'a>) -> Known<Content> {
+    /// A node without arguments has no pool on record. But if the NodeTuning that it is `leaving`
+    /// leads only to paused pools, it has come from one of them.
+    fn paused_pool(&self, machine: &Machine<'a>, leaving: Option<&str>) -> Option<&'a str> {
+        let paused = |rule: &Rule<'a>| {
+            let is_paused =
+                |pool: &&str| self.fleet.pools.get(pool).is_some_and(|pool| pool.is_paused);
+            rule.pools.iter().copied().find(is_paused).filter(|_| rule.written.matches.is_empty())
+        };
+        self.fleet.paused_pool(machine).or_else(|| {
+            let rules = self.rules.iter().filter(|rule| Some(rule.owner()) == leaving);
+            rules.map(paused).collect::<Option<Vec<_>>>()?.pop()
+        })
+    }
+
+    fn wanted(
+        &self,
+        member: &Member<'a, 'r>,
+        sections: &mut Sections<'a>,
+        findings: &mut Findings,
+    ) -> Known<Content> {
         let Some((choice, _)) = &member.result else { return Known::Absent };
         if choice.route == Route::Undecided || !choice.rule.is_managed() {
             return Known::Unknown;
         }
         // The CPUs as they are, not as pinned: these settings cannot feed back through a reboot.
-        let (owner, profile) = (choice.rule.owner(), &choice.rule.written.profile);
-        let resolution = self.resolver.resolve(profile, member.host.cpus.as_ref());
+        let owner = choice.rule.owner();
+        let resolution = self.resolver.resolve(choice.rule, member.host.cpus.as_ref());
         let Ok(Resolved { settings: Some(settings), .. }) = &*resolution else {
             return Known::Unknown;
         };
+        if let Some(excess) = &settings.excess {
+            findings.invalid(owner, excess.into());
+            findings.degraded(owner, Reason::InvalidConfiguration, Finding::from(excess));
+            return Known::Unknown;
+        }
         if settings.is_empty() {
             return Known::Absent;
         }
         let section = sections.entry((owner, Rc::as_ptr(&resolution))).or_insert_with(|| {
             let (sysctl, sysfs) = (settings.sysctl.clone(), settings.sysfs.clone());
             let node_tuning = Some(owner.into());
-            Content::Runtime(RuntimeSpec { node_tuning, sysctl, sysfs, ..Default::default() })
-                .with_revision()
+            let reapply = choice.rule.tuning.spec.on_drift == Some(OnDrift::Reapply);
+            Content::Runtime(Arc::new(RuntimeSpec {
+                node_tuning,
+                sysctl,
+                sysfs,
+                reapply,
+                ..Default::default()
+            }))
+            .with_revision()
         });
         Known::Present(section.clone())
     }

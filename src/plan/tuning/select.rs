@@ -179,6 +179,11 @@ impl<'a> Rule<'a> {
         name_of(self.tuning)
     }
 
+    /// Whether `match` is known not to fit the node.
+    pub fn misses(&self, host: &NodeFacts) -> bool {
+        any_fits(&self.items, host) == Some(false)
+    }
+
     pub fn is_managed(&self) -> bool {
         self.tuning.spec.management_state != Some(ManagementState::Unmanaged)
     }

@@ -8,6 +8,7 @@ use crate::api::{ManagementState, NodeTuning, NodeTuningStatus, PoolTuning};
 use crate::message::shorten;
 use crate::model::conditions::Conditions;
 use crate::model::object::{Event, ObjectId, name_of};
+use crate::model::outcome::Health;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::profiles::{Line, Mistake};
@@ -24,6 +25,7 @@ struct Found {
     /// The gravest first.
     problems: BTreeSet<(Reason, Finding)>,
     pools: BTreeMap<String, PoolTuning>,
+    failed_nodes: BTreeSet<String>,
 }
 
 /// A message, and the part of the NodeTunings that it is about.
@@ -108,6 +110,28 @@ impl Findings {
     pub fn write_failed(&mut self, tuning: &str, pool: &str, error: String) {
         self.of(tuning).pools.remove(pool);
         self.degraded(tuning, Reason::WriteFailed, error);
+    }
+
+    pub fn giving_arguments_to(&self, pool: &str) -> Option<&str> {
+        let gives =
+            |found: &Found| found.pools.get(pool).is_some_and(|pool| pool.machine_config.is_some());
+        self.0.iter().find(|(_, found)| gives(found)).map(|(name, _)| &**name)
+    }
+
+    pub fn count_failed(&mut self, tuning: &str, nodes: &[&str]) {
+        self.of(tuning).failed_nodes.extend(nodes.iter().map(|node| node.to_string()));
+    }
+
+    pub fn health(&self, tuning: &Guarded<NodeTuning>) -> Health {
+        let name = name_of(tuning);
+        let state = tuning.0.as_ref().ok().and_then(|one| one.spec.management_state);
+        let is_idle = matches!(state, Some(ManagementState::Removed | ManagementState::Unmanaged));
+        Health {
+            kind: "NodeTuning",
+            name: name.into(),
+            is_degraded: !is_idle && self.all(name).any(|(reason, _)| degrades(*reason)),
+            failed_nodes: self.0.get(name).map_or(0, |found| found.failed_nodes.len()),
+        }
     }
 
     pub fn problems(&self, tuning: &Guarded<NodeTuning>) -> Vec<Problem> {

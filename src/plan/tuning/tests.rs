@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use super::check::Observed;
 use super::decide::decide;
 use super::select::NodeFacts;
+use crate::model::fleet::Fleet;
 use crate::model::object::name_of;
 use crate::model::views::NodeView;
 use crate::model::world::Settings;
+use crate::plan::arguments::RolledOutBy;
 use crate::testing::{decode, machine_config_api, of_kind};
 
 /// The edits as `name=arguments` or `name-`, and each NodeTuning as `name:Valid/Degraded reason`.
@@ -20,11 +22,15 @@ fn outcome(objects: &[Value]) -> (String, String) {
         nodes.iter().map(|node| NodeFacts { node, cpus: None, pod_labels: Vec::new() }).collect();
     let (api, tunings, settings) =
         (machine_config_api(objects), of_kind(objects), &Settings::default());
+    let (fleet, absences) = (Fleet::new(&[], &[], None), Default::default());
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &hosts,
         api: Some(&api),
-        states: None,
+        fleet: &fleet,
+        absences: &absences,
+        has_applier: false,
+        by: RolledOutBy::Applier,
         settings,
     });
     let edits =
@@ -259,11 +265,15 @@ fn an_unreadable_tuning_stops_every_write() {
         json!({"kind": "NodeTuning", "metadata": {"name": "odd"}, "spec": {"recommend": 5}});
     let (api, settings) = (machine_config_api(&cluster(Vec::new())), &Settings::default());
     let tunings = [Arc::new(decode(unreadable))];
+    let (fleet, absences) = (Fleet::new(&[], &[], None), Default::default());
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &[],
         api: Some(&api),
-        states: None,
+        fleet: &fleet,
+        absences: &absences,
+        has_applier: false,
+        by: RolledOutBy::Applier,
         settings,
     });
     assert_eq!((plan.pools.len(), plan.findings.events(&tunings[0]).len()), (0, 1));

@@ -9,6 +9,8 @@ use super::merge::{Entry, Merged};
 use super::{Error, Mistake};
 use crate::api::KernelSetting;
 
+pub use sysctl::kubelets_value;
+
 /// Adds one expanded key and its value.
 type Add = fn(&mut Settings, &str, &str) -> Result<(), Error>;
 
@@ -17,6 +19,8 @@ const KINDS: [(&str, Add); 3] = [("vm", vm::add), ("sysctl", sysctl::add), ("sys
 /// Every node's NodeState holds a copy.
 const MAX_SETTINGS: usize = 1000;
 const MAX_SETTING_BYTES: usize = 4096;
+const MAX_TOTAL_BYTES: usize = 128 * 1024;
+const MAX_SKIPPED: usize = 50;
 
 /// What a profile sets on a running host.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +29,11 @@ pub struct Settings {
     pub sysfs: Vec<KernelSetting>,
     /// Why some keys are left out. The others apply all the same.
     pub skipped: Vec<Mistake>,
+    /// Keys that are set, but will not do what their author expects.
+    pub cautions: Vec<Mistake>,
+    /// Set if they are too large to be stored. None of them applies then.
+    pub excess: Option<Mistake>,
+    bytes: usize,
 }
 
 pub fn is_carried_out(kind: &str) -> bool {
@@ -53,7 +62,17 @@ pub fn settings(merged: &Merged, expander: &mut Expander) -> Option<Settings> {
             }
             for entry in &section.options.entries {
                 match all.add(add, entry, expander).map_err(|error| error.at(entry.place)) {
+                    Ok(()) if all.bytes > MAX_TOTAL_BYTES => {
+                        let problem = format!(
+                            "the settings are over the limit of {MAX_TOTAL_BYTES} bytes in all, so none is changed"
+                        );
+                        return Some(Settings {
+                            excess: Some(entry.place.mistake(problem)),
+                            ..Settings::default()
+                        });
+                    }
                     Ok(()) => {}
+                    Err(Error::Invalid(_)) if all.skipped.len() == MAX_SKIPPED => {}
                     Err(Error::NeedsCpuFacts) => return None,
                     Err(Error::Invalid(problem)) => all.skipped.push(problem),
                 }
@@ -83,6 +102,12 @@ impl Settings {
         if key.len() + value.len() > MAX_SETTING_BYTES {
             return Err(format!("it is over the limit of {MAX_SETTING_BYTES} bytes").into());
         }
-        add(self, &key, value)
+        add(self, &key, value)?;
+        self.bytes += key.len() + value.len();
+        if key.contains("nr_hugepages") {
+            let problem = "the kubelet counts huge pages only at its start, so pods cannot use these; set hugepages= in [bootloader]";
+            self.cautions.push(entry.place.mistake(problem));
+        }
+        Ok(())
     }
 }

@@ -4,29 +4,34 @@ use std::collections::HashSet;
 
 use super::{Result, Value};
 
-const MAX_STEPS: usize = 2_000_000;
+pub const MAX_STEPS: usize = 2_000_000;
+const MAX_STEPS_IN_AN_OBJECT: usize = 10_000_000;
 pub const MAX_OUTPUT_BYTES: usize = 128 * 1024;
 const MAX_VALUE_SIZE: usize = 1024 * 1024;
 pub const MAX_DEPTH: usize = 50;
 
 /// A step is an action, a list or dict entry that a function handles, or 16 bytes of its text.
 pub struct Budget {
+    limit: usize,
     left: usize,
     paid_for: HashSet<String>,
 }
 
 impl Budget {
-    pub fn new() -> Self {
-        Self { left: MAX_STEPS, paid_for: HashSet::new() }
+    /// Each of an object's `rules` with templates gets an equal part of the object's steps, so that
+    /// a rule's result does not depend on what the others have done.
+    pub fn among(rules: usize) -> Self {
+        let limit = MAX_STEPS.min(MAX_STEPS_IN_AN_OBJECT / rules.max(1));
+        Self { limit, left: limit, paid_for: HashSet::new() }
     }
 
     pub fn is_whole(&self) -> bool {
-        self.left == MAX_STEPS
+        self.left == self.limit
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         let left = self.left.checked_sub(steps);
-        self.left = left.ok_or_else(|| format!("it is over the limit of {MAX_STEPS} steps"))?;
+        self.left = left.ok_or_else(|| format!("it is over the limit of {} steps", self.limit))?;
         Ok(())
     }
 

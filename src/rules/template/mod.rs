@@ -18,7 +18,7 @@ use gotmpl::parse::{ListNode, Node, Parser};
 use parking_lot::Mutex;
 
 use super::term::Element;
-pub use budget::Budget;
+pub use budget::{Budget, MAX_STEPS};
 use value::Value;
 
 const MAX_SOURCE_BYTES: usize = 64 * 1024;

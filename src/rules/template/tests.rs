@@ -7,7 +7,7 @@ use crate::syntax::names;
 fn render(source: &str) -> Result<String, String> {
     let device: Pairs = [("vendor", "10de")].into_iter().collect();
     let matched = Matched::from([("pci", [("device", vec![Element::Instance(&device)])].into())]);
-    Template::parse(source)?.render(&matched, &mut Budget::new())
+    Template::parse(source)?.render(&matched, &mut Budget::among(1))
 }
 
 /// The file has each template, then what Go 1.26 with sprig 3.3 made of it: `= output$` or `! fails`.
@@ -118,3 +118,16 @@ const ODD_VALUES: &[&str] = &[
     "0", "-1", "5", "8", "9223372036854775807", "-9223372036854775807", "1e308", "nil", r#""""#,
     r#""é é  éééééé""#, r#""é é  éééééé""#, "(list)", "(list nil 1)", "(dict)", ".",
 ];
+
+#[test]
+fn fuzzed_templates_stay_within_their_limits() {
+    let samples = Vec::from_iter(include_str!("go_results.txt").lines().step_by(2));
+    let words = "{{ }} ( ) | $ . := {{end}} {{else}} range with define template printf %*d %9999999d repeat until list dict";
+    crate::testing::fuzz(&samples, words, |source| match render(source) {
+        Ok(output) => {
+            assert!(output.len() <= super::budget::MAX_OUTPUT_BYTES);
+            "rendered".into()
+        }
+        Err(problem) => problem,
+    });
+}

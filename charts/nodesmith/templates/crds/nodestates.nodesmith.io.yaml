@@ -47,6 +47,11 @@ spec:
               boot:
                 description: Settings that take a reboot.
                 properties:
+                  formerPool:
+                    description: >-
+                      The pool that the node has come from. Until it runs these arguments, it counts
+                      in both.
+                    type: string
                   keptDuring:
                     description: "Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision."
                     type: string
@@ -156,6 +161,9 @@ spec:
                   nodeTuning:
                     description: The NodeTuning whose rule chose the profile.
                     type: string
+                  reapply:
+                    description: Whether a value that something else has changed is set again.
+                    type: boolean
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string

@@ -47,6 +47,12 @@ spec:
                 - Force
                 - Removed
                 type: string
+              onDrift:
+                description: "What happens when something else changes a sysctl or a file under `/sys` that one of these rules has set: `Report` (the default) fails the node, and `Reapply` sets it again."
+                enum:
+                - Report
+                - Reapply
+                type: string
               profile:
                 description: Profiles. Any NodeTuning can include or recommend them.
                 items:
@@ -144,7 +150,7 @@ spec:
             description: What became of a NodeTuning.
             properties:
               conditions:
-                description: "`Valid` is about the object's own text. `Degraded` is true while a pool that it bears on cannot be given its arguments."
+                description: "`Valid` is about the object's own text. `Degraded` is true while a pool that it bears on cannot be given its arguments, or while it fails on a node."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -2,6 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::checkpoints;
 use super::decide::Action;
 use super::observe::{SHUTDOWN_LIMIT, is_stopping, recent_moves};
 use crate::api::BootSpec;
@@ -16,9 +17,12 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
         Action::NoteBoot(boot_id, running) => journal.record(host, |journal| {
             (journal.boot.boot_id, journal.boot.running) = (boot_id, running)
         }),
-        Action::CloseAttempt => close_attempt(host, journal),
-        Action::Stage(arguments) | Action::Restore(arguments) => stage(host, journal, &arguments),
+        Action::CloseAttempt => tidy(host, journal).and_then(|()| close_attempt(host, journal)),
+        Action::Stage(arguments) | Action::Restore(arguments) => {
+            stage(host, journal, &arguments).and_then(|()| tidy(host, journal))
+        }
         Action::StageAndReboot(spec, now) => {
+            checkpoints::remove_at_boot(host)?;
             stage(host, journal, &spec.kernel_arguments)?;
             return Ok(Some(Action::Reboot(spec, now)));
         }
@@ -47,6 +51,12 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
         }
     };
     done.map(|()| None)
+}
+
+/// A host that neither runs nor will run arguments of ours keeps no file of ours.
+fn tidy(host: &dyn Host, Journal { boot, .. }: &Journal) -> Result {
+    let is_original = boot.staged.is_empty() && boot.running.managed.is_empty();
+    if is_original { checkpoints::leave_alone(host) } else { Ok(()) }
 }
 
 fn close_attempt(host: &dyn Host, journal: &mut Journal) -> Result {
@@ -109,8 +119,15 @@ fn stage(host: &dyn Host, journal: &mut Journal, arguments: &[String]) -> Result
         let entries = loader.read_entries(host);
         entries.is_ok_and(|entries| digest(entries.as_bytes()) == before.digest)
     };
-    match loader.stage(host, &change.saved, &change.earlier, arguments) {
-        Err(Error::Command { .. } | Error::Deadline { .. })
+    let read_back = |()| match loader.holds(host, arguments)? {
+        true => Ok(()),
+        false => Err(Error::NotInEffect(format!(
+            "{} does not show the arguments after they were written; check that nothing overrides them",
+            loader.name()
+        ))),
+    };
+    match loader.stage(host, &change.saved, &change.earlier, arguments).and_then(read_back) {
+        Err(Error::Command { .. } | Error::Deadline { .. } | Error::NotInEffect(_))
             if !is_new && change.before.as_ref().is_some_and(is_as_before) => {}
         result => result?,
     }

@@ -7,6 +7,7 @@ use crate::applier::loaders;
 use crate::applier::running::Running;
 use crate::applier::sections::step::status;
 use crate::syntax::cmdline;
+use crate::syntax::reservations::{Repeat, Reservations, USUAL_PAGE_SIZE};
 
 /// x86-64 and arm64 kernels cut off the rest without a word.
 const MAX_LINE_BYTES: usize = 2048;
@@ -29,6 +30,11 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
     let found = match spec.filter(|spec| in_effect(host, &spec.kernel_arguments).is_none()) {
         // Shutting down takes a while, in which nothing may count as done.
         _ if host.rebooting_into.is_some() => status(SectionState::Applying, "rebooting"),
+        _ if let Some(problem) =
+            spec.and_then(|spec| without_effect(host, &spec.kernel_arguments)) =>
+        {
+            status(SectionState::Unsupported, problem)
+        }
         None => status(SectionState::Applied, ""),
         Some(spec) if host.failed_revision.as_ref() == Some(&spec.revision) => {
             let message = format!(
@@ -49,6 +55,28 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
         cgroup_mode: running(host).chosen_cgroup_mode(),
         ..found
     }
+}
+
+/// Our arguments come last on the line, and for some the kernel keeps only the first.
+fn without_effect(host: &HostReportSpec, wanted: &[String]) -> Option<String> {
+    let own = &host.original_arguments;
+    if !wanted.is_empty() && own.iter().any(|argument| argument == "--") {
+        return Some(
+            "the host's own command line has --, after which the kernel reads nothing; take it out"
+                .into(),
+        );
+    }
+    let all = Reservations::of(&[own, wanted].concat(), USUAL_PAGE_SIZE);
+    let Repeat { text, first_index, first_text, .. } =
+        all.dropped.iter().find(|one| one.index >= own.len())?;
+    Some(match *first_index < own.len() {
+        true => format!(
+            "the kernel would ignore {text}, since it keeps the host's own {first_text}; take that out of its boot loader and reboot it"
+        ),
+        false => format!(
+            "the kernel would ignore {text}, since it keeps the pool's earlier {first_text}; keep one"
+        ),
+    })
 }
 
 fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {

@@ -60,7 +60,14 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
         return Step { status: status(SectionState::Applied, ""), action: None };
     };
     let mut status = assess(&facts.host, inputs.spec.boot.as_ref());
+    if let Some(refusal) = &facts.refusal {
+        (status.state, status.message) = (SectionState::Unsupported, refusal.clone());
+    }
     let action = next_action(facts, inputs, status.state);
+    if let Some(shortfall) = &facts.shortfall {
+        (status.state, status.message) =
+            (SectionState::Failed, format!("{shortfall}; change the arguments"));
+    }
     // A kubelet is Ready whatever its static pods do.
     if let (SectionState::Applied, Some(error)) = (status.state, &facts.api_server) {
         status.state = SectionState::Applying;
@@ -101,7 +108,7 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
         let before = change.before.as_ref().map(|before| before.staged.clone());
         return Some(Action::Restore(before.unwrap_or(to_hold)));
     }
-    if to_hold != record.staged {
+    if to_hold != record.staged || facts.has_drifted {
         return Some(Action::Stage(to_hold));
     }
     if record.attempt.is_some() && !awaits_repair {

@@ -2,12 +2,15 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::api::{CgroupMode, HostReportSpec, Section};
+use super::assess::assess;
+use super::confirm;
+use crate::api::{CgroupMode, HostReportSpec, Section, SectionState};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{BootRecord, Journal};
 use crate::applier::sections::step::Inputs;
 use crate::applier::{distributions, loaders};
+use crate::model::cgroups;
 
 const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// How long systemd may take to begin shutting down. The kubelet delays that to end its pods.
@@ -23,6 +26,12 @@ pub struct Facts {
     pub is_stopping: bool,
     /// Why the host's own API server is not ready after a reboot.
     pub api_server: Option<Error>,
+    /// Whether the boot loader has lost what the journal says that it holds.
+    pub has_drifted: bool,
+    /// Why a reboot that is needed would not work.
+    pub refusal: Option<String>,
+    /// What the kernel has not granted of arguments that it runs with.
+    pub shortfall: Option<String>,
 }
 
 /// `None` on a host whose arguments were never ours to change.
@@ -41,7 +50,27 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
             .is_some_and(|one| one.asked_at.is_none_or(|at| inputs.now.duration_since(at) > limit))
     });
     let is_in_doubt = under_way.is_some_and(|attempt| !attempt.accepted || is_reboot_late);
+    let (spec, loader) = (inputs.spec.boot.as_ref(), loaders::find(host));
+    let wanted = spec.map_or(&[][..], |spec| &spec.kernel_arguments);
+    let state = assess(&report, spec).state;
+    let has_drifted = spec.is_some()
+        && !record.staged.is_empty()
+        && loader.is_some_and(|loader| matches!(loader.holds(host, &record.staged), Ok(false)));
+    let refusal = loader.filter(|_| state == SectionState::Pending).and_then(|loader| {
+        let of_loader = loader.check_host(host).err().map(|error| error.to_string());
+        of_loader.or_else(|| systemd_refuses(host, &report, wanted))
+    });
+    // A profile may set another number of huge pages at run time.
+    let mut settings =
+        inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
+    let is_confirmed =
+        state == SectionState::Applied && !settings.any(|one| one.key.contains("nr_hugepages"));
     Ok(Some(Facts {
+        has_drifted,
+        refusal,
+        shortfall: is_confirmed
+            .then(|| confirm::shortfall(host, &report.original_arguments, wanted))
+            .flatten(),
         host: report,
         is_reboot_late,
         is_reboot_overdue,
@@ -50,6 +79,22 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
             .then(|| distributions::find(host).check_api_server(host).err())
             .flatten(),
     }))
+}
+
+/// From version 256, systemd takes cgroup v1 only by force, and from 258 not at all.
+fn systemd_refuses(host: &dyn Host, report: &HostReportSpec, wanted: &[String]) -> Option<String> {
+    if cgroups::take_mode(wanted).0 != CgroupMode::V1 || report.cgroup_mode == Some(CgroupMode::V1)
+    {
+        return None;
+    }
+    let text = host.run("systemctl", &["--version"]).ok()?;
+    let version: u32 =
+        text.split(|c: char| !c.is_ascii_digit()).find(|part| !part.is_empty())?.parse().ok()?;
+    let mut all = report.original_arguments.iter().chain(wanted);
+    let is_forced = all.any(|one| one == "SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1");
+    (version >= if is_forced { 258 } else { 256 }).then(|| {
+        format!("its systemd {version} does not boot into cgroup v1; use v2, or another pool")
+    })
 }
 
 /// The part of a HostReport that is about booting.

@@ -2,6 +2,7 @@
 
 mod applier;
 mod arguments;
+mod hold;
 mod order;
 mod pause;
 mod ready;
@@ -16,8 +17,9 @@ use crate::model::outcome::{Settling, Wait};
 use crate::model::world::Settings;
 
 /// A node is told of the first that is closed. The budget comes after all of them.
-const GATES: [Gate; 6] = [
+const GATES: [Gate; 7] = [
     Gate { check: applier::check, stops_a_drain: true },
+    Gate { check: hold::check, stops_a_drain: true },
     Gate { check: pause::check, stops_a_drain: false },
     Gate { check: arguments::check, stops_a_drain: true },
     Gate { check: reported::check, stops_a_drain: true },

@@ -1,4 +1,4 @@
-//! No further node of a paused pool starts.
+//! No further node of a paused pool starts, and none that is leaving one.
 
 use super::Situation;
 use crate::api::Section;
@@ -6,8 +6,9 @@ use crate::model::fleet::Machine;
 use crate::model::outcome::Wait;
 
 pub fn check(machine: &Machine, _: Section, situation: &Situation) -> Result<(), Wait> {
-    match situation.fleet.pool_of(machine) {
-        Some(pool) if pool.is_paused => Err(Wait::held("Paused", "the pool is paused")),
-        _ => Ok(()),
+    match situation.fleet.paused_pool(machine) {
+        None => Ok(()),
+        Some(pool) if machine.pool == Some(pool) => Err(Wait::held("Paused", "the pool is paused")),
+        Some(former) => Err(Wait::held("Paused", format!("the former pool {former} is paused"))),
     }
 }

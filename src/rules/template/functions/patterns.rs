@@ -8,16 +8,14 @@ use regex::{Match, NoExpand, Regex};
 
 use super::super::budget::check_size;
 use super::{Call, Function, Result, Value, ok};
-use crate::syntax::pattern;
+use crate::syntax::pattern::{self, Measured};
 
-const MAX_REMEMBERED: usize = 128;
-/// Charged once for each distinct pattern in a run, whether or not it is still compiled.
-const STEPS_TO_COMPILE: usize = 20_000;
+const MAX_REMEMBERED_BYTES: usize = 16 << 20;
 
 pub const FUNCTIONS: &[Function] = &[
     ("regexMatch", 2..=2, |call| {
         let text = call.text(1)?;
-        ok(pay_and_compile(call)?.is_ok_and(|regex| regex.is_match(text)))
+        ok(pay_and_compile(call)?.regex.as_ref().is_ok_and(|regex| regex.is_match(text)))
     }),
     ("mustRegexMatch", 2..=2, |call| ok(regex(call)?.is_match(call.text(1)?))),
     ("regexFind mustRegexFind", 2..=2, |call| {
@@ -40,38 +38,44 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn regex(call: &mut Call) -> Result<Arc<Regex>> {
-    pay_and_compile(call)?
+fn regex(call: &mut Call) -> Result<Regex> {
+    pay_and_compile(call)?.regex.clone()
 }
 
-/// The outer error is about the budget, the inner about the pattern.
-fn pay_and_compile(call: &mut Call) -> Result<Result<Arc<Regex>>> {
-    static COMPILED: Mutex<BTreeMap<String, Result<Arc<Regex>>>> = Mutex::new(BTreeMap::new());
-    let source = call.text(0)?;
-    call.budget.spend_once(source, STEPS_TO_COMPILE)?;
-    call.budget.spend(call.text(1)?.len())?;
-    let mut compiled = COMPILED.lock();
-    if compiled.len() > MAX_REMEMBERED {
-        compiled.clear();
-    }
-    let entry = compiled.entry(source.to_owned());
-    Ok(entry.or_insert_with(|| pattern::compile(source).map(Arc::new)).clone())
+/// Each distinct pattern is paid for once in a run, whether or not it is still compiled.
+fn pay_and_compile(call: &mut Call) -> Result<Arc<Measured>> {
+    static COMPILED: Mutex<BTreeMap<String, Arc<Measured>>> = Mutex::new(BTreeMap::new());
+    let (source, mut compiled) = (call.text(0)?, COMPILED.lock());
+    let known = compiled.get(source).cloned();
+    let pattern = known.unwrap_or_else(|| {
+        if compiled.iter().map(|(source, one)| source.len() + one.bytes).sum::<usize>()
+            > MAX_REMEMBERED_BYTES
+        {
+            compiled.clear();
+        }
+        compiled.entry(source.to_owned()).or_insert(pattern::measure(source).into()).clone()
+    });
+    call.budget.spend_once(source, pattern.bytes / 4)?;
+    call.budget.spend(pattern.steps_to_search(call.text(1)?))?;
+    Ok(pattern)
 }
 
 /// Each search may read to the end of the text, so each match is paid for as if it had.
-fn all_matches<'a>(call: &mut Call<'a>) -> Result<(Arc<Regex>, Vec<Match<'a>>)> {
-    let (regex, text) = (regex(call)?, call.text(1)?);
-    let paid =
-        |found: Match<'a>| call.budget.spend((text.len() - found.start()) / 16).map(|()| found);
-    let matches = regex.find_iter(text).map(paid).collect::<Result<_>>()?;
-    Ok((regex, matches))
+fn all_matches<'a>(call: &mut Call<'a>) -> Result<(Arc<Measured>, Vec<Match<'a>>)> {
+    let (pattern, text) = (pay_and_compile(call)?, call.text(1)?);
+    let paid = |found: Match<'a>| {
+        call.budget.spend(pattern.steps_to_search(&text[found.start()..]) / 16).map(|()| found)
+    };
+    let matches = pattern.regex.as_ref()?.find_iter(text).map(paid).collect::<Result<_>>()?;
+    Ok((pattern, matches))
 }
 
-fn replacing(call: &mut Call) -> Result<Arc<Regex>> {
-    let ((regex, matches), text, replacement) = (all_matches(call)?, call.text(1)?, call.text(2)?);
+fn replacing(call: &mut Call) -> Result<Regex> {
+    let ((pattern, matches), text, replacement) =
+        (all_matches(call)?, call.text(1)?, call.text(2)?);
     let copies = replacement.matches('$').count() * text.len();
     check_size(matches.len() * replacement.len() + copies)?;
-    Ok(regex)
+    pattern.regex.clone()
 }
 
 /// In Go, an empty match at either end of the text splits nothing off.

@@ -1,9 +1,12 @@
 //! Helpers for unit tests.
 
+mod fuzz;
+
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
+pub use fuzz::fuzz;
 use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -1,0 +1,178 @@
+//! The RHEL family from version 8: GRUB reads one file for each kernel, in `/boot/loader/entries`.
+//!
+//! These files are edited here rather than by grubby, which rewrites the host's own settings as it
+//! goes. A kernel that is installed later gets our arguments in the next pass.
+
+use super::{BootLoader, words};
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+use crate::syntax::cmdline;
+
+const FOLDER: &str = "/boot/loader/entries";
+/// A comment above the options, so that each entry tells by itself what is ours.
+const MARK: &str = "# nodesmith added: ";
+const ENVIRONMENT: &str = "/boot/grub2/grubenv";
+/// Where grubby has also put the arguments of the first release.
+const GRUBBYS_FILES: [&str; 3] = ["/etc/default/grub", "/etc/kernel/cmdline", ENVIRONMENT];
+
+pub struct Bls;
+
+struct Entry {
+    path: String,
+    text: String,
+}
+
+impl BootLoader for Bls {
+    fn name(&self) -> &'static str {
+        "bls"
+    }
+
+    fn is_present(&self, host: &dyn Host) -> bool {
+        host.has_program("grubby") && !paths(host).is_empty()
+    }
+
+    /// An administrator's own use of grubby would pass our arguments through it.
+    fn check(&self, arguments: &[String]) -> Result {
+        words::check_for_grubby(arguments)
+    }
+
+    fn check_host(&self, host: &dyn Host) -> Result {
+        let text = |path| host.read(path).unwrap_or_default().replace(['"', '\''], "");
+        let menu = text("/boot/grub2/grub.cfg");
+        if text("/etc/default/grub").lines().any(|line| line.trim() == "GRUB_ENABLE_BLSCFG=false")
+            || menu.contains("menuentry ") && !menu.contains("blscfg")
+        {
+            return Err(Error::Unsupported(format!(
+                "GRUB does not boot from {FOLDER} here; run grub2-switch-to-blscfg"
+            )));
+        }
+        match entries(host)?.iter().find(|entry| !entry.is_rescue() && entry.options().is_none()) {
+            Some(Entry { path, .. }) => {
+                Err(Error::Unsupported(format!("{path} has no options; fix or remove it")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool> {
+        let added = words::joined(arguments);
+        let holds = |entry: &Entry| match entry.options().filter(|_| !entry.is_rescue()) {
+            Some(options) if !added.is_empty() => words::find_last(options, &added).is_some(),
+            _ => entry.marked().is_none(),
+        };
+        Ok(entries(host)?.iter().all(holds))
+    }
+
+    fn managed(&self, host: &dyn Host) -> Option<Vec<String>> {
+        entries(host).ok()?.iter().find_map(Entry::marked).map(cmdline::split)
+    }
+
+    fn read_entries(&self, host: &dyn Host) -> Result<String> {
+        Ok(entries(host)?.into_iter().map(|entry| entry.text).collect())
+    }
+
+    fn stage(
+        &self,
+        host: &dyn Host,
+        _: &[String],
+        earlier: &[String],
+        arguments: &[String],
+    ) -> Result {
+        let (entries, earlier, added) =
+            (entries(host)?, words::joined(earlier), words::joined(arguments));
+        if entries.iter().all(|entry| entry.marked().is_none()) {
+            GRUBBYS_FILES.into_iter().try_for_each(|path| take_out(host, path, &earlier))?;
+        }
+        for entry in entries {
+            // The rescue entry stays clean, which leaves a way in if an argument stops the boot.
+            let text = entry.with(&earlier, if entry.is_rescue() { "" } else { &added });
+            if text != entry.text {
+                host.write(&entry.path, Some(&text))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn paths(host: &dyn Host) -> Vec<String> {
+    host.find_files(FOLDER, "/*.conf").unwrap_or_default()
+}
+
+fn entries(host: &dyn Host) -> Result<Vec<Entry>> {
+    paths(host).into_iter().map(|path| Ok(Entry { text: host.read(&path)?, path })).collect()
+}
+
+fn take_out(host: &dyn Host, path: &str, words: &str) -> Result {
+    let Some(mut text) = host.read_optional(path)? else { return Ok(()) };
+    let Some(place) = words::find_last(&text, words) else { return Ok(()) };
+    // GRUB's environment has a fixed size.
+    let padding = "#".repeat(if path == ENVIRONMENT { place.len() } else { 0 });
+    text.replace_range(place, "");
+    host.write(path, Some(&(text + &padding)))
+}
+
+fn is_options(line: &str) -> bool {
+    line.split_whitespace().next() == Some("options")
+}
+
+impl Entry {
+    fn is_rescue(&self) -> bool {
+        self.path.contains("-0-rescue")
+    }
+
+    fn options(&self) -> Option<&str> {
+        self.text.lines().find(|line| is_options(line))
+    }
+
+    fn marked(&self) -> Option<&str> {
+        self.text.lines().find_map(|line| line.strip_prefix(MARK))
+    }
+
+    /// The text with `added` at the end of its options. An entry without our mark may still have the
+    /// `earlier` arguments, since a new kernel's entry is copied from the running command line.
+    fn with(&self, earlier: &str, added: &str) -> String {
+        let (mut text, mut is_done) = (String::new(), false);
+        for line in self.text.split_inclusive('\n').filter(|line| !line.starts_with(MARK)) {
+            if is_done || !is_options(line) {
+                text += line;
+                continue;
+            }
+            is_done = true;
+            let (options, ending) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
+            let mut options = options.to_owned();
+            if let Some(place) = words::find_last(&options, self.marked().unwrap_or(earlier)) {
+                options.replace_range(place, "");
+            }
+            text += &match added {
+                "" => format!("{options}{ending}"),
+                _ => format!("{MARK}{added}\n{options} {added}{ending}"),
+            };
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn any_changes_leave_the_hosts_own_text_as_it_was(
+            own in r#"( (a|b|a=1|\$tuned_params|memmap=4G\\\$12G|acpi_osi="Windows 2015"| )){0,5}"#,
+            ending in "(|\n|\r\n|\nid x\n)",
+            changes in prop::collection::vec("(a|b|a=1)( (a|b|a=1)){0,2}", 1..4),
+        ) {
+            let original = format!("title t\noptions{own}{ending}");
+            let mut entry = Entry { path: String::new(), text: original.clone() };
+            for added in &changes {
+                entry.text = entry.with("", added);
+                prop_assert_eq!(entry.options().unwrap(), format!("options{own} {added}"));
+            }
+            prop_assert_eq!(entry.with("", ""), original);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Writes the kernel's files, with the journal written first.
+
+use std::collections::{HashMap, HashSet};
+
+use tracing::warn;
+
+use super::decide::Writes;
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+use crate::applier::journal::{FileChange, Journal, RuntimeRecord};
+use crate::applier::settings::value;
+use crate::message::some_of;
+
+/// The journal is written once before the values and once after, however many there are.
+pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
+    let Writes { boot_id, undo, set, mut drifted, mut failures } = writes;
+    let mut record = journal.runtime.clone();
+    if record.boot_id != boot_id {
+        record = RuntimeRecord { boot_id, changes: Vec::new() };
+    }
+    let mut undone = HashSet::new();
+    for change in &undo {
+        match take_back(host, change) {
+            Ok(()) => _ = undone.insert(&change.path),
+            Err(error) => failures.push(format!("{}: {error}", change.path)),
+        }
+    }
+    record.changes.retain(|change| !undone.contains(&change.path));
+
+    let known: HashMap<_, _> = record.changes.iter().map(|one| one.path.clone()).zip(0..).collect();
+    let mut begin = |path: &String| {
+        let at = known.get(path).copied().unwrap_or_else(|| {
+            let undo = value::way_back(host, path);
+            record.changes.push(FileChange { path: path.clone(), undo, ..FileChange::default() });
+            record.changes.len() - 1
+        });
+        record.changes[at].applied = None;
+        at
+    };
+    let places: Vec<_> = set.iter().map(|(path, _)| begin(path)).collect();
+    journal.record(host, |journal| journal.runtime = record.clone())?;
+    for ((path, setting), at) in set.iter().zip(places) {
+        let change = &mut record.changes[at];
+        change.was_set_again = drifted.remove(path);
+        let original = change.undo.as_ref().filter(|(undone, _)| undone == path);
+        let bounded = value::bound(&setting.value, original.map(|(_, value)| &**value));
+        match bounded.and_then(|bounded| value::write(host, path, bounded)) {
+            Ok(()) => change.applied = Some(setting.value.clone()),
+            Err(error) => failures.push(format!("{}: {error}", setting.key)),
+        }
+    }
+    // One setting may change what another reads, so all are read once the last is written.
+    for change in record.changes.iter_mut().filter(|one| !drifted.contains(&one.path)) {
+        change.seen = value::read(host, &change.path);
+    }
+    journal.record(host, |journal| journal.runtime = record)?;
+    failures.dedup();
+    if failures.is_empty() { Ok(()) } else { Err(Error::NotInEffect(some_of(failures))) }
+}
+
+fn take_back(host: &dyn Host, change: &FileChange) -> Result {
+    match &change.undo {
+        // A device or an interface may have gone.
+        Some((path, original)) if host.has(path) => value::write(host, path, original),
+        _ => {
+            warn!(path = change.path, "it has no earlier value to go back to");
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Keeps each node's record of the labels of ours that decide its pool.
+
+use std::collections::BTreeMap;
+
+use crate::message::some_of;
+use crate::model::effect::Effect;
+use crate::model::known::Unknown;
+use crate::model::membership::{Given, LEAVE_ANNOTATION, RECORD_ANNOTATION, Record, stranded};
+use crate::model::object::{Seen, name_of};
+use crate::model::views::NodeView;
+use crate::model::world::World;
+use crate::nfd::{FEATURE_PREFIX, with_default_prefix};
+use crate::rules::may_give;
+
+/// Each instance lists its labels in an annotation whose name ends so.
+const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
+
+/// One write for each node whose record is out of date.
+pub fn record_pool_labels(world: &World) -> Result<Vec<Effect>, Unknown> {
+    let Some(api) = world.machine_config_api()? else { return Ok(Vec::new()) };
+    let (keys, mut givers, mut effects) =
+        (api.pools.node_label_keys(), BTreeMap::new(), Vec::new());
+    for node in world.nodes.required()?.iter().filter(|node| node.is_linux()) {
+        let stored = Record::of(node);
+        // A pool that is missing or broken may come back, and would then want its node.
+        let is_in_doubt = |record: &Record| {
+            !record.lost(node).is_empty() && api.pools.names().all(|pool| pool != record.pool)
+        };
+        if stored.as_ref().is_some_and(is_in_doubt) || stranded(node, &api.pools).is_some() {
+            continue;
+        }
+        let mut labels = BTreeMap::new();
+        for (key, value) in keys.iter().filter_map(|key| Some((*key, node.label(key)?))) {
+            if is_ours(node, key) {
+                let by = match stored
+                    .as_ref()
+                    .and_then(|record| record.labels.get(key))
+                    .or(givers.get(key))
+                {
+                    Some(Given { by, .. }) => by.clone(),
+                    None => giver(key, world)?,
+                };
+                let given = Given { value: value.into(), by };
+                givers.entry(key).or_insert(given.clone());
+                labels.insert(key.to_owned(), given);
+            }
+        }
+        let pool = (!labels.is_empty()).then(|| api.pools.of_node(|key| node.label(key)).pool());
+        let next = pool.flatten().map(|pool| Record { pool: pool.into(), labels });
+        if next != stored {
+            let mut annotations = vec![(
+                RECORD_ANNOTATION,
+                next.as_ref().map(|one| serde_json::json!(one).to_string()),
+            )];
+            // The permission is for one move, so that it does not let the next accident through.
+            let left = stored.filter(|old| next.as_ref().is_none_or(|next| next.pool != old.pool));
+            if left.is_some_and(|old| node.annotation(LEAVE_ANNOTATION) == Some(&old.pool)) {
+                annotations.push((LEAVE_ANNOTATION, None));
+            }
+            effects.push(Effect::Annotate { node: Seen::of(&**node), annotations });
+        }
+    }
+    Ok(effects)
+}
+
+fn is_ours(node: &NodeView, key: &str) -> bool {
+    let lists = node.content.annotations.iter().filter(|(name, _)| name.ends_with(TRACKING));
+    let short = key.strip_prefix(FEATURE_PREFIX);
+    lists.flat_map(|(_, list)| list.split(',')).any(|name| name == key || Some(name) == short)
+}
+
+fn giver(key: &str, world: &World) -> Result<String, Unknown> {
+    let objects =
+        world.rules.optional()?.into_iter().flatten().filter_map(|one| one.0.as_ref().ok());
+    let rules = objects.flat_map(|object| object.spec.rules.iter().map(move |rule| (object, rule)));
+    let giving = rules.filter(|(_, rule)| {
+        may_give(rule, key, with_default_prefix) || may_give(rule, key, str::to_owned)
+    });
+    let named = some_of(giving.map(|(object, rule)| {
+        format!("rule {:?} of NodeFeatureRule {}", rule.name, name_of(object))
+    }));
+    Ok(if named.is_empty() { "the agent or another NodeFeature".into() } else { named })
+}
