@@ -261,7 +261,7 @@ fn grubby_keeps_the_hosts_own_arguments(cluster: &Cluster) {
 
 fn a_node_that_needs_no_reboot_gets_none(cluster: &Cluster) {
     let host = FixtureHost::new(cluster, "w1", "role/rt").with_grub();
-    host.write("proc/cmdline", "ro by=hand quiet");
+    host.write("proc/cmdline", "ro by=hand quiet -- for-init");
     let host = host.running();
     let _operator = operator(cluster, "--settle-time=0s");
     wait(cluster, "Updated=True/AsExpected");

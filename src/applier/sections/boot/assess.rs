@@ -60,6 +60,10 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
 /// Our arguments come last on the line, and for some the kernel keeps only the first.
 fn without_effect(host: &HostReportSpec, wanted: &[String]) -> Option<String> {
     let own = &host.original_arguments;
+    // Nothing of ours is on the line, and nothing needs to be.
+    if host.managed_arguments.is_empty() && in_effect(host, wanted).is_some() {
+        return None;
+    }
     if !wanted.is_empty() && own.iter().any(|argument| argument == "--") {
         return Some(
             "the host's own command line has --, after which the kernel reads nothing; take it out"
