@@ -58,6 +58,10 @@ operator:
   pruneDelay: 15s
   # How long a drained node waits for its volumes to be unmounted and detached.
   volumeTimeout: 5m
+  # New nodes that register with this taint take no pods until they are labelled and tuned.
+  startupTaint: nodesmith.io/untuned
+  # kured's DaemonSet, such as kube-system/kured. Its lock is then held while a node is being changed.
+  kuredLock: ""
   # With false, this release only labels nodes. Of several releases, one manages hosts in any case.
   manageHosts: true
   extraArgs: []

@@ -26,6 +26,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (crds, wanted): (Vec<_>, Vec<_>) = [
         (crd::<api::NodeTuning>(), ALWAYS),
         (crd::<api::NodeConfig>(), ALWAYS),
+        (crd::<api::RolloutPolicy>(), ALWAYS),
         (crd::<api::NodeState>(), ALWAYS),
         (crd::<api::HostReport>(), ALWAYS),
         (crd::<api::NodeFeature>(), NFD_API),

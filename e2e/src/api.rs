@@ -17,7 +17,7 @@ const KINDS: [(&str, &str); 11] = [
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
-    ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState HostReport"),
+    ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState HostReport RolloutPolicy"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool"),
     ("apis/operator.openshift.io/v1", "KubeControllerManager KubeAPIServer"),
     ("apis/config.openshift.io/v1", "ClusterOperator"),
@@ -30,7 +30,9 @@ pub fn path_of(kind: &str, name: &str) -> String {
     let (scope, name) = name.split_once('/').map_or((String::new(), name), |(namespace, name)| {
         (format!("/namespaces/{namespace}"), name)
     });
-    format!("/{group}{scope}/{}s/{name}", kind.to_lowercase()).trim_end_matches('/').to_owned()
+    format!("/{group}{scope}/{}s/{name}", kind.to_lowercase().replace("policy", "policie"))
+        .trim_end_matches('/')
+        .to_owned()
 }
 
 #[derive(Clone)]

@@ -24,13 +24,6 @@ fn wait(cluster: &Cluster, pool: &str, expected: &str) -> String {
     wait_for_condition(cluster, "MachineConfigPool", pool, expected)
 }
 
-#[track_caller]
-fn assert_left_alone(cluster: &Cluster, host: &FixtureHost) {
-    settle_tuning(cluster);
-    settle_rollout(cluster);
-    assert_eq!((host.is_cordoned(), host.has_asked_for_reboot()), (false, false));
-}
-
 fn report_cpus(cluster: &Cluster, node: &str, facts: &str) {
     cluster.apply(&node_feature(
         &format!("default/{node}"),

@@ -99,3 +99,42 @@ pub fn wait_for_reports(cluster: &Cluster, hosts: &[FixtureHost]) {
 pub fn wait_for_clock(start: Timestamp, seconds: i64) {
     wait_until("the clock", Timestamp::now, |now| now.as_second() >= start.as_second() + seconds);
 }
+
+/// The RolloutPolicy of the pool `worker`.
+pub fn policy(spec: Value) -> Value {
+    object("nodesmith.io/v1alpha1", "RolloutPolicy", "worker", spec)
+}
+
+/// Applies it, and waits until the operator has taken it up.
+#[track_caller]
+pub fn set_policy(cluster: &Cluster, spec: Value) {
+    cluster.apply(&policy(spec));
+    let found = || cluster.get("RolloutPolicy", "worker");
+    wait_until("the policy", found, |found| {
+        condition(found, "Valid")["status"] == "True" && found["status"]["pools"].is_array()
+    });
+}
+
+/// A daily window of two hours that opens in `hours`, and the time at which it next does.
+pub fn window_in(hours: i64) -> (Value, String) {
+    let start =
+        Timestamp::from_second((Timestamp::now().as_second() / 60 + hours * 60) * 60).unwrap();
+    // Kathmandu has no daylight saving.
+    let local = |minutes: i64| {
+        (start + k8s_openapi::jiff::SignedDuration::from_mins(345 + minutes))
+            .strftime("%H:%M")
+            .to_string()
+    };
+    (
+        json!([{"start": local(0), "end": local(120), "timeZone": "Asia/Kathmandu"}]),
+        start.to_string(),
+    )
+}
+
+/// Returns once the operator has had the chance to start on the host, and has not.
+#[track_caller]
+pub fn assert_left_alone(cluster: &Cluster, host: &FixtureHost) {
+    settle_tuning(cluster);
+    settle_rollout(cluster);
+    assert_eq!((host.is_cordoned(), host.has_asked_for_reboot()), (false, false), "{}", host.name);
+}

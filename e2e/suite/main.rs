@@ -28,12 +28,15 @@ mod limits;
 mod migration;
 mod mistakes;
 mod monitoring;
+mod neighbours;
+mod new_nodes;
 mod openshift;
 mod packaging;
 mod passes;
 mod plan;
 mod plan_live;
 mod plan_offline;
+mod policies;
 mod recording;
 mod released;
 mod rollout;
@@ -46,6 +49,7 @@ mod stolen_node;
 mod support;
 mod telemetry;
 mod traces;
+mod trial_boot;
 mod tuning;
 
 use std::process::ExitCode;
@@ -77,6 +81,10 @@ fn main() -> ExitCode {
         disruptions::trials,
         host_commands::trials,
         accidents::trials,
+        policies::trials,
+        new_nodes::trials,
+        neighbours::trials,
+        trial_boot::trials,
         boot_entries::trials,
         drift::trials,
         in_effect::trials,
@@ -157,8 +165,7 @@ fn empty(cluster: &Cluster) {
         &path_of("NodeConfig", "cluster"),
         &json!({"metadata": {"finalizers": null}}),
     );
-    let global =
-        "Node NodeFeatureRule NodeTuning NodeConfig NodeState MachineConfig MachineConfigPool";
+    let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool";
     let namespaced = "NodeFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));

@@ -14,7 +14,7 @@ pub fn trials() -> Vec<Trial> {
     all
 }
 
-fn cluster_with_openshifts_crds() -> Cluster {
+pub fn cluster_with_openshifts_crds() -> Cluster {
     let cluster = Cluster::start(Settings::default());
     for crd in &openshifts_crds() {
         if cluster.try_apply(crd).is_err() {
@@ -50,7 +50,7 @@ fn others_crds_outlive_install_upgrade_and_uninstall() {
         cluster.install(values);
         assert_eq!(
             (theirs(), cluster.names("CustomResourceDefinition").len()),
-            (before.clone(), before.len() + 4)
+            (before.clone(), before.len() + 5)
         );
     }
     cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();

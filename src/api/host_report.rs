@@ -2,7 +2,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CgroupMode;
+use super::{CgroupMode, TrialState};
 
 /// What one host runs and what its applier can change. Only `nodesmith plan` reads it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +43,12 @@ pub struct HostReportSpec {
     /// The revision of `boot` that the last reboot was for, if it has not taken effect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_revision: Option<String>,
+    /// Set while a trial boot is `Running` unconfirmed, and after the host `FellBack` from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<TrialState>,
+    /// Why a trial boot is not safe here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_trial_boot: Option<String>,
     /// The pool that the last reboot was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,

@@ -10,6 +10,7 @@ mod node_feature_group;
 mod node_feature_rule;
 mod node_state;
 mod node_tuning;
+mod rollout_policy;
 mod section;
 
 pub use host_report::*;
@@ -20,6 +21,7 @@ pub use node_feature_group::*;
 pub use node_feature_rule::*;
 pub use node_state::*;
 pub use node_tuning::*;
+pub use rollout_policy::*;
 
 /// The schema of an object whose fields the API server keeps without checking them.
 fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

@@ -79,6 +79,33 @@ pub struct BootSpec {
     /// The pool that the node has come from. Until it runs these arguments, it counts in both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_pool: Option<String>,
+    /// Asks for new arguments to be booted once before they become the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
+    /// The ID of a trial boot in which the node has been seen healthy. Its arguments become the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed_boot: Option<String>,
+}
+
+/// A boot from which the host falls back by itself, unless it is confirmed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Trial {
+    /// Whether a host on which that is not safe refuses the change, rather than booting plainly.
+    pub required: bool,
+    /// How long after its start the host falls back.
+    pub timeout_seconds: i64,
+}
+
+/// Where a trial boot stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+#[non_exhaustive]
+pub enum TrialState {
+    Planned,
+    Running,
+    FellBack,
 }
 
 /// Values under `/proc/sys` and `/sys`.
@@ -188,6 +215,9 @@ pub struct Acknowledgement {
     /// Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cgroup_mode: Option<CgroupMode>,
+    /// Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<TrialState>,
     /// Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,

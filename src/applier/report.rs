@@ -61,6 +61,7 @@ pub fn after_reboot(host: &HostReportSpec, arguments: &[String]) -> HostReportSp
         cgroup_mode: Some(mode),
         rebooting_into: None,
         failed_revision: None,
+        trial: None,
         ..host.clone()
     }
 }

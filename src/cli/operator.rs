@@ -86,6 +86,12 @@ pub struct Flags {
     /// How long a drained node waits for its volumes to be unmounted and detached
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
     volume_timeout: Duration,
+    /// The taint that new nodes register with. It is lifted once they are labelled and tuned
+    #[arg(long, value_name = "KEY", default_value = "nodesmith.io/untuned")]
+    startup_taint: String,
+    /// Holds the lock on this DaemonSet of kured while a node is being changed
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = namespaced_name)]
+    kured_lock: Option<(String, String)>,
     /// How long a drain may take before its pool is degraded [default: --reboot-timeout]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     drain_timeout: Option<Duration>,
@@ -218,6 +224,8 @@ impl Flags {
                 match_pod_labels: self.match_pod_labels == Some(true),
                 adopt_nto_machine_configs: self.adopt_nto_machine_configs == Some(true),
                 manage_openshift_node_config: self.manage_openshift_node_config == Some(true),
+                startup_taint: self.startup_taint.clone(),
+                kured: self.kured_lock.clone(),
                 settle_time: self.settle_time,
                 prune_delay: self.prune_delay,
                 volume_timeout: self.volume_timeout,
@@ -226,6 +234,12 @@ impl Flags {
             },
         }
     }
+}
+
+fn namespaced_name(text: &str) -> std::result::Result<(String, String), &'static str> {
+    let (namespace, name) =
+        text.split_once('/').ok_or("it needs a namespace, as in kube-system/kured")?;
+    Ok((namespace.into(), name.into()))
 }
 
 impl Deprecated {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -10,6 +11,7 @@ use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
 use super::request::{Result, send};
 use crate::api::MachineConfigPool;
+use crate::model::kured::Lock;
 use crate::model::openshift::{OPERATORS, OpenShift, node_config_resource, operator_resource};
 
 /// On the CRDs that the chart installs.
@@ -37,6 +39,14 @@ pub async fn owns_pool_crd(client: &Client) -> Result<bool> {
         (Api::<CustomResourceDefinition>::all(client.clone()), MachineConfigPool::crd_name());
     let crd = send(|| format!("reading CRD {name}"), api.get_metadata(name)).await?;
     Ok(crd.labels().get(OUR_CRD.0).is_some_and(|value| value == OUR_CRD.1))
+}
+
+/// `None` where kured is not installed.
+pub async fn kured(client: &Client, namespace: &str, name: &str) -> Result<Option<Lock>> {
+    let api = Api::<DaemonSet>::namespaced(client.clone(), namespace);
+    let found =
+        send(|| format!("reading kured's DaemonSet {namespace}/{name}"), api.get_opt(name)).await?;
+    Ok(found.as_ref().map(Lock::of))
 }
 
 /// The volumes that are mounted on a node or attached to it.

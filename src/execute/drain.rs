@@ -4,7 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Cluster, Eviction};
 use crate::model::object::{name_of, namespace_of};
-use crate::model::outcome::DrainProgress;
+use crate::model::outcome::{Drain, DrainProgress};
+use crate::model::views::Workload;
 use crate::model::world::Settings;
 use crate::plan::drain::{is_evictable, is_stuck, note_eviction, would_come_back};
 
@@ -12,18 +13,28 @@ use crate::plan::drain::{is_evictable, is_stuck, note_eviction, would_come_back}
 /// `progress` still names the pods that it named before.
 pub async fn ask_once<C: Cluster>(
     cluster: &C,
-    node: &str,
+    Drain { node, patience, .. }: &Drain,
     progress: &mut DrainProgress,
     settings: &Settings,
     now: Timestamp,
 ) -> Result<(), C::Error> {
     let pods = cluster.pods_on(node).await?;
     let (mut blocked, mut leaving) = (Vec::new(), Vec::new());
-    for pod in &pods {
-        if !is_evictable(pod, &settings.namespace) || would_come_back(pod, progress) {
-            continue;
-        }
-        let name = format!("{}/{}", namespace_of(pod), name_of(pod));
+    let must_leave =
+        |pod: &&Workload| is_evictable(pod, &settings.namespace) && !would_come_back(pod, progress);
+    let full_name = |pod: &Workload| format!("{}/{}", namespace_of(pod), name_of(pod));
+    let evictable = Vec::from_iter(pods.iter().filter(must_leave));
+    let awaited = evictable.iter().filter(|pod| {
+        patience.as_ref().is_some_and(|one| one.waits_for(&pod.labels, pod.kept_until, now))
+    });
+    progress.awaited = awaited.map(|pod| full_name(pod)).collect();
+    // The other pods stay too, since the wait may take days or be given up.
+    if !progress.awaited.is_empty() {
+        (progress.blocked, progress.leaving, progress.empty_since) = Default::default();
+        return Ok(());
+    }
+    for pod in evictable {
+        let name = full_name(pod);
         if pod.metadata.deletion_timestamp.is_some() {
             match is_stuck(pod, now) {
                 true => blocked.push(format!(

@@ -79,6 +79,7 @@ pub async fn pass<C: Cluster>(
     (memory.cause, memory.failures) = (Cause::current(), Vec::new());
     let mut outcome = plan(memory)?;
     memory.owners = std::mem::take(&mut outcome.owners);
+    memory.soaks = std::mem::take(&mut outcome.soaks);
     memory.settling = std::mem::take(&mut outcome.settling);
 
     let (guard, changes) = (outcome.guard.take(), std::mem::take(&mut outcome.changes));
@@ -118,12 +119,13 @@ fn make_changes<'a, C: Cluster>(
         let mut drain = drain.map(|drain| {
             let known = earlier.get(&drain.node).filter(|known| known.started == drain.started);
             let fresh = DrainProgress { started: drain.started, ..DrainProgress::default() };
-            (drain.node, known.cloned().unwrap_or(fresh))
+            let progress = known.cloned().unwrap_or(fresh);
+            (drain, progress)
         });
         let work = async move {
             let result = async {
-                if let Some((node, progress)) = &mut drain {
-                    drain::ask_once(cluster, node, progress, settings, now).await?;
+                if let Some((drain, progress)) = &mut drain {
+                    drain::ask_once(cluster, drain, progress, settings, now).await?;
                     if !progress.is_done() {
                         return Ok(());
                     }
@@ -132,7 +134,8 @@ fn make_changes<'a, C: Cluster>(
                 apply_in_order(cluster, effects).await
             };
             let failure = result.await.err().map(|error| (scope, error));
-            (drain.filter(|(_, progress)| !progress.is_done() || failure.is_some()), failure)
+            let left = drain.filter(|(_, progress)| !progress.is_done() || failure.is_some());
+            (left.map(|(drain, progress)| (drain.node, progress)), failure)
         };
         work.instrument(span)
     });

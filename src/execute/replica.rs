@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::{Cluster, Eviction};
 use crate::api::{NodeState, NodeStateSpec};
 use crate::model::claim;
-use crate::model::effect::{Annotations, Effect, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::effect::{
+    Annotations, Effect, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION,
+};
 use crate::model::known::Input;
 use crate::model::machine_configs::{NTO_MARK, OUR_MARK};
 use crate::model::object::{self, Objects, Seen, find, name_of};
@@ -121,6 +123,14 @@ impl Replica {
                 self.edit_node(&node.name, |node| annotate(node, &annotations));
             }
 
+            Effect::SetTaints { node, taints } => {
+                as_read(nodes, &node)?;
+                self.edit_node(&node.name, |node| node.content.taints = taints);
+            }
+            Effect::SetCondition { node, condition } => self.edit_node(&node.name, |node| {
+                node.health.tuned = condition.reason.and_then(|one| one.parse().ok())
+            }),
+
             Effect::PutSection { node, content } => self.put_section(node, content),
             Effect::RemoveSection { state, section } => {
                 as_read(states, &state)?;
@@ -129,6 +139,12 @@ impl Replica {
             Effect::SetPermit { state, permit } => {
                 as_read(states, &state)?;
                 self.edit_state(&state.name, |state| state.spec.permit = permit);
+            }
+            Effect::ConfirmBoot { state, boot_id } => {
+                as_read(states, &state)?;
+                self.edit_state(&state.name, |state| {
+                    state.spec.boot.get_or_insert_default().confirmed_boot = Some(boot_id)
+                });
             }
             Effect::DeleteState(state) => {
                 as_read(states, &state)?;
@@ -163,6 +179,18 @@ impl Replica {
                 pool.annotations_mut().remove(UNFINISHED_POOLS_ANNOTATION);
                 self.put(|world| &mut world.pools, pool);
             }
+            Effect::PauseForWindow { pool, is_paused } => self.update(
+                |world| &mut world.pools,
+                &pool,
+                |pool| {
+                    pool.spec.paused = Some(is_paused);
+                    pool.annotations_mut().remove(WINDOW_PAUSE_ANNOTATION);
+                    pool.annotations_mut()
+                        .extend(is_paused.then(|| (WINDOW_PAUSE_ANNOTATION.into(), "true".into())));
+                },
+            )?,
+            // A replica has no kured.
+            Effect::SetKuredLock { daemon_set, .. } => return Err(Stale(daemon_set.name)),
 
             Effect::SetFinalizers { config, finalizers } => {
                 let is_deleted =
@@ -193,6 +221,9 @@ impl Replica {
             }
             Effect::SetPoolStatus(seen, status) => {
                 self.update(|world| &mut world.pools, &seen, |one| one.status = Some(status))?
+            }
+            Effect::SetPolicyStatus(seen, status) => {
+                self.update(|world| &mut world.policies, &seen, |one| one.status = Some(status))?
             }
             Effect::SetConfigStatus(seen, status) => {
                 self.update(|world| &mut world.configs, &seen, |one| one.status = Some(status))?

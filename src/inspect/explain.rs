@@ -200,5 +200,13 @@ fn explain_tuning(snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
         let arguments = resolved.kernel_arguments.join(" ");
         found.problems.push(format!("no MachineConfig holds the profile's arguments, [{arguments}]; its NodeTuning's status says why"));
     }
+    let waiting = crate::plan::waiting(&world, k8s_openapi::jiff::Timestamp::now())
+        .into_iter()
+        .filter(|_| world.has_applier.required() == Ok(&true));
+    found.problems.extend(
+        waiting.map(|one| {
+            format!("its change of {} waits: {}", one.section.field(), one.wait.message)
+        }),
+    );
     Some(found)
 }

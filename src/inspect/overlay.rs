@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Snapshot;
 use crate::api::{
     HostReport, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule,
-    NodeState, NodeTuning,
+    NodeState, NodeTuning, RolloutPolicy,
 };
 use crate::manifests::Manifest;
 use crate::model::known::Input;
@@ -97,6 +97,7 @@ impl Snapshot {
             "Node" => of(&mut self.objects.nodes)?,
             "NodeTuning" => of(&mut self.objects.tunings)?,
             "NodeConfig" => of(&mut self.objects.configs)?,
+            "RolloutPolicy" => of(&mut self.objects.policies)?,
             "NodeState" => of(&mut self.objects.states)?,
             "HostReport" => &mut self.reports,
             "NodeFeature" => &mut self.features,
@@ -181,7 +182,7 @@ macro_rules! keeps_its_status {
     };
 }
 
-keeps_its_status!(NodeTuning, NodeConfig, MachineConfigPool);
+keeps_its_status!(NodeTuning, NodeConfig, MachineConfigPool, RolloutPolicy);
 
 impl Kind for NodeView {
     /// A Node has many writers, so a file takes away only the labels that it had before.

@@ -106,6 +106,7 @@ impl Snapshot {
             states: Input::present(all(client, named).await?),
             tunings: Input::present(all(client, any()).await?),
             configs: Input::present(all(client, any()).await?),
+            policies: Input::present(unless_forbidden(all(client, any()).await)?),
             pools: Input::new(Known::found(views(client, any()).await?)),
             machine_configs: Input::new(Known::found(views(client, any()).await?)),
             mco_runs: Input::present(mco_runs(client).await?),
@@ -164,6 +165,8 @@ impl Snapshot {
             states: none(),
             tunings: none(),
             configs: none(),
+            policies: none(),
+            kured: Input::new(Known::Absent),
             pools: none(),
             machine_configs: none(),
             bindings: none(),
@@ -191,16 +194,13 @@ impl Snapshot {
     pub fn world(&self, setup: &Setup) -> World {
         let is_own = |applier: &Arc<_>| namespace_of(&**applier) == setup.namespace;
         let is_assumed = self.objects.has_applier.required() == Ok(&true);
-        let pod_view = |pod: &Arc<Workload>| {
-            let (labels, node) = (pod.labels.clone(), Some(pod.node.clone()));
-            Arc::new(PodView { metadata: pod.metadata.clone(), labels, node })
-        };
-        let pods = self.pods.iter().filter(|_| setup.options.hosts.match_pod_labels);
         World {
             settings: Arc::new(setup.options.settings(&setup.namespace)),
             cpu_facts: Input::present(cpu_facts_by_node(&self.features, &setup.namespace)),
             rules: Input::present(self.rules.clone()),
-            pods: Input::present(pods.map(pod_view).collect()),
+            pods: Input::present(
+                self.pods.iter().map(|pod| Arc::new(PodView::from(&**pod))).collect(),
+            ),
             has_applier: Input::present(is_assumed || self.appliers.iter().any(is_own)),
             ..self.objects.clone()
         }

@@ -34,13 +34,14 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 9]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 10]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
         api::NodeFeatureGroup::crd(),
         api::NodeTuning::crd(),
         api::NodeConfig::crd(),
+        api::RolloutPolicy::crd(),
         api::NodeState::crd(),
         api::HostReport::crd(),
         api::MachineConfig::crd(),

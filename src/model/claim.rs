@@ -10,6 +10,8 @@ use super::world::Settings;
 use crate::api::{NodeState, Section, SectionState};
 
 pub const ANNOTATION: &str = "nodesmith.io/disruption";
+/// When the node's last drain ran out of its policy's time.
+pub const TIMED_OUT_ANNOTATION: &str = "nodesmith.io/drain-timed-out";
 /// An autoscaler would take a drained node for an unused one, and delete it.
 pub const AUTOSCALER_ANNOTATIONS: [&str; 2] =
     ["karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/scale-down-disabled"];
@@ -27,6 +29,8 @@ pub enum Phase {
     Permitted,
     /// The host has finished, and the Node is not yet Ready in that boot.
     Verifying,
+    /// The node is back at work, and keeps its place until it has stayed healthy for its policy's soak.
+    Soaking,
     /// The host has tried and failed. The node stays out of service, which stops the rollout.
     Failed,
     /// The permit is gone, and the host has not said whether it had begun. It may be down.
@@ -78,6 +82,8 @@ impl Phase {
             Self::Reserved => RESERVATION_LIMIT,
             Self::Draining => settings.drain_timeout,
             Self::Permitted | Self::Verifying | Self::Unconfirmed => settings.reboot_timeout,
+            // The policy has the limit, which is its health timeout.
+            Self::Soaking => Duration::MAX,
             Self::Failed => Duration::ZERO,
         }
     }
@@ -164,7 +170,7 @@ impl Claim {
             Phase::Failed => {
                 format!("node {node} has failed, and its applier has not reported since")
             }
-            Phase::Permitted | Phase::Verifying | Phase::Unconfirmed => format!(
+            Phase::Permitted | Phase::Verifying | Phase::Soaking | Phase::Unconfirmed => format!(
                 "node {node} has not come back within {limit}; fix the host, or delete its Node object"
             ),
         }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::{NodeCondition, Taint};
 use serde_json::{Map, Value};
 
 use super::claim::Claim;
@@ -10,13 +11,17 @@ use super::machine_configs::Wanted;
 use super::object::{Event, Seen};
 use super::sections::Content;
 use crate::api::{
-    MachineConfigPool, MachineConfigPoolStatus, NodeConfigStatus, NodeTuningStatus, Permit, Section,
+    MachineConfigPool, MachineConfigPoolStatus, NodeConfigStatus, NodeTuningStatus, Permit,
+    RolloutPolicyStatus, Section,
 };
 
 /// On a Node: the CPU facts that its pool's arguments were computed from.
 pub const PIN_ANNOTATION: &str = "nodesmith.io/pinned-cpu-facts";
 /// On the pool `worker` until `master` exists too, so that a successor finishes the job.
 pub const UNFINISHED_POOLS_ANNOTATION: &str = "nodesmith.io/creating-default-pools";
+
+/// On a pool that is paused only because no window is open.
+pub const WINDOW_PAUSE_ANNOTATION: &str = "nodesmith.io/paused-for-window";
 
 /// New values, where `None` removes one.
 pub type Annotations = Vec<(&'static str, Option<String>)>;
@@ -43,6 +48,16 @@ pub enum Effect {
         annotations: Annotations,
     },
 
+    SetTaints {
+        node: Seen,
+        taints: Vec<Taint>,
+    },
+    /// It needs no version.
+    SetCondition {
+        node: Seen,
+        condition: NodeCondition,
+    },
+
     /// Makes the NodeState if there is none, and has the Node own it. It needs no version.
     PutSection {
         node: Seen,
@@ -55,6 +70,10 @@ pub enum Effect {
     SetPermit {
         state: Seen,
         permit: Option<Permit>,
+    },
+    ConfirmBoot {
+        state: Seen,
+        boot_id: String,
     },
     DeleteState(Seen),
 
@@ -71,6 +90,16 @@ pub enum Effect {
     CreatePool(Box<MachineConfigPool>),
     /// Takes [`UNFINISHED_POOLS_ANNOTATION`] away.
     FinishDefaultPools,
+    /// Changes `paused` along with [`WINDOW_PAUSE_ANNOTATION`].
+    PauseForWindow {
+        pool: Seen,
+        is_paused: bool,
+    },
+    /// `None` gives it back.
+    SetKuredLock {
+        daemon_set: Seen,
+        lock: Option<String>,
+    },
 
     SetFinalizers {
         config: Seen,
@@ -85,6 +114,7 @@ pub enum Effect {
 
     SetTuningStatus(Seen, NodeTuningStatus),
     SetPoolStatus(Seen, MachineConfigPoolStatus),
+    SetPolicyStatus(Seen, RolloutPolicyStatus),
     SetConfigStatus(Seen, NodeConfigStatus),
     /// It never fails, since what it tells of has happened either way.
     Tell(Event),

@@ -7,11 +7,14 @@ use super::claim::{self, Claim, Phase};
 use super::machine_configs::MachineConfigApi;
 use super::membership::{Stranded, stranded};
 use super::object::{find, name_of};
+use super::policy::{Policies, Policy, Rules};
 use super::pools::{MASTER, WORKER};
 use super::problem::Reason;
 use super::render::{self, Rendered};
 use super::views::{Guarded, NodeView};
-use crate::api::{Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState};
+use crate::api::{
+    Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState, TrialState,
+};
 
 /// Every pool, and every node that an applier can run on.
 pub struct Fleet<'a> {
@@ -26,6 +29,9 @@ pub struct Pool<'a> {
     pub rendered: Result<Rendered, render::Error>,
     pub max_unavailable: usize,
     pub is_paused: bool,
+    pub policy: Option<Policy<'a>>,
+    /// Whether its MachineConfigs have failed, so that `rendered` has the last good arguments instead.
+    pub is_reverted: bool,
 }
 
 /// A Node, with what nodesmith has stored about its host.
@@ -37,6 +43,8 @@ pub struct Machine<'a> {
     /// A later release may have written it, and the host may be down. Such a node is left alone.
     pub unreadable: Option<Unreadable<'a>>,
     pub hold: Option<Hold>,
+    /// Whether it has joined with the start-up taint, and so runs nothing yet.
+    pub is_starting: bool,
 }
 
 /// Why a node keeps the arguments that it runs, whatever its pool's are.
@@ -105,12 +113,56 @@ impl<'a> Fleet<'a> {
             let limit = render::max_unavailable(object.spec.max_unavailable.as_ref(), size);
             let rendered = limit.clone().and_then(|_| render::render(name, api));
             let is_paused = object.spec.paused == Some(true);
-            (name, Pool { object, rendered, max_unavailable: limit.unwrap_or(0), is_paused })
+            (
+                name,
+                Pool {
+                    object,
+                    rendered,
+                    max_unavailable: limit.unwrap_or(0),
+                    is_paused,
+                    policy: None,
+                    is_reverted: false,
+                },
+            )
         };
         let pools = api.into_iter().flat_map(|api| {
             api.pool_objects.iter().filter_map(move |one| Some(pool(api, one.0.as_ref().ok()?)))
         });
         Self { pools: pools.collect(), machines }
+    }
+
+    /// Adds what policies and the start-up taint say.
+    pub fn governed(mut self, policies: &'a Policies, startup_taint: &str) -> Self {
+        for (name, pool) in &mut self.pools {
+            pool.policy = Policy::of(name, policies);
+            let (Some(Policy { rules: Ok(rules), record, .. }), Ok(Rendered { boot, .. })) =
+                (&pool.policy, &mut pool.rendered)
+            else {
+                continue;
+            };
+            let good = record.filter(|one| {
+                rules.reverts
+                    && one.failure.as_ref().is_some_and(|one| {
+                        one.section == Section::Boot && one.revision == boot.revision
+                    })
+            });
+            if let Some(good) = good
+                .and_then(|one| one.good_kernel_arguments.clone())
+                .filter(|good| *good != boot.kernel_arguments)
+            {
+                (*boot, pool.is_reverted) = (render::boot(name, good), true);
+            }
+            boot.trial = rules.trial;
+        }
+        for machine in &mut self.machines {
+            machine.is_starting = machine.node.is_starting(startup_taint);
+        }
+        self
+    }
+
+    /// Of the node's pool, if that has a valid policy.
+    pub fn rules(&self, machine: &Machine) -> Option<&Rules> {
+        self.pool_of(machine)?.policy.as_ref()?.rules.as_ref().ok()
     }
 
     pub fn machine(&self, name: &str) -> Option<&Machine<'a>> {
@@ -155,7 +207,9 @@ impl<'a> Fleet<'a> {
             || machine.needs_restoring(Section::Boot, &wanted.revision)
             || self.needs_pool_on_record(machine);
         let is_stored = |stored: &BootSpec| {
-            is_current && stored.pool == wanted.pool && stored.kept_during.is_none()
+            is_current
+                && (&stored.pool, stored.trial) == (&wanted.pool, wanted.trial)
+                && stored.kept_during.is_none()
         };
         match Some(wanted).filter(|_| is_needed) {
             None if stored.is_none() => Target::Current,
@@ -203,19 +257,9 @@ impl<'a> Machine<'a> {
             let claim = node.annotation(claim::ANNOTATION).map(|text| Claim::parse(text, state));
             Ok((state, claim.transpose().map_err(Unreadable::Claim)?))
         });
-        match read {
-            Ok((state, claim)) => {
-                Self { node, state, pool: None, claim, unreadable: None, hold: None }
-            }
-            Err(why) => Self {
-                node,
-                state: None,
-                pool: None,
-                claim: None,
-                unreadable: Some(why),
-                hold: None,
-            },
-        }
+        let ((state, claim), unreadable) =
+            read.map_or_else(|why| ((None, None), Some(why)), |read| (read, None));
+        Self { node, state, pool: None, claim, unreadable, hold: None, is_starting: false }
     }
 
     pub fn name(&self) -> &'a str {
@@ -246,6 +290,32 @@ impl<'a> Machine<'a> {
 
     pub fn is(&self, section: Section, state: SectionState) -> bool {
         self.status(section).is_some_and(|status| status.state == state)
+    }
+
+    pub fn trial(&self) -> Option<TrialState> {
+        Section::Boot.last_status(self.state?)?.trial
+    }
+
+    /// Whether the host would fall back to its earlier arguments if nobody confirmed this boot.
+    pub fn is_on_trial(&self) -> bool {
+        self.trial() == Some(TrialState::Running)
+    }
+
+    pub fn is_permitted(&self, section: Section) -> bool {
+        self.state.is_some_and(|state| section.is_permitted(state))
+    }
+
+    /// Whether the Node's status is from the boot that the host reports. A Node stays Ready through
+    /// a short reboot, until its kubelet reports again.
+    pub fn is_in_reported_boot(&self, section: Section) -> bool {
+        let (own, reported) =
+            (&self.node.health.boot_id, self.status(section).and_then(|one| one.boot_id.as_ref()));
+        own.is_empty() || reported.is_none_or(|boot| boot == own)
+    }
+
+    /// Whether it takes neither a place in a budget nor a window.
+    pub fn is_idle(&self) -> bool {
+        self.is_starting && !self.node.is_control_plane()
     }
 
     pub fn claim_for(&self, section: Section) -> Option<&Claim> {

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::effect::Effect;
 use super::fleet::Machine;
 use super::object::Event;
+use super::policy::Patience;
 use super::problem::Problem;
 use super::world::Settings;
 use crate::api::{BootSpec, MachineConfigPoolStatus, Section};
@@ -35,6 +36,8 @@ pub struct Outcome {
     pub settling: HashMap<String, Settling>,
     /// The same, by pool.
     pub owners: BTreeMap<String, Owner>,
+    /// The same, by node and change.
+    pub soaks: HashMap<(String, String), Soak>,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
     /// When to plan again although nothing has changed.
@@ -72,6 +75,7 @@ pub enum Scope {
 pub struct Drain {
     pub node: String,
     pub started: Timestamp,
+    pub patience: Option<Patience>,
 }
 
 /// A node that a gate holds back.
@@ -108,6 +112,8 @@ pub struct Memory {
     pub settling: HashMap<String, Settling>,
     /// By pool.
     pub owners: BTreeMap<String, Owner>,
+    /// By node and change.
+    pub soaks: HashMap<(String, String), Soak>,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.
@@ -139,6 +145,14 @@ pub struct Settling {
     pub cause: Option<Cause>,
 }
 
+/// The health of a node that has applied a change.
+#[derive(Clone, Copy)]
+pub struct Soak {
+    /// When the change was first seen applied.
+    pub since: Timestamp,
+    pub healthy_since: Option<Timestamp>,
+}
+
 /// What a drain has left on its node.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DrainProgress {
@@ -146,6 +160,8 @@ pub struct DrainProgress {
     /// Pods that may not be evicted, each with the reason.
     pub blocked: Vec<String>,
     pub leaving: Vec<String>,
+    /// Pods that are left to end by themselves.
+    pub awaited: Vec<String>,
     /// Since when no pod has been left, so that only volumes are waited for.
     pub empty_since: Option<Timestamp>,
     /// By UID, each controller of which a pod came during the drain and was evicted, with the pods
@@ -199,6 +215,6 @@ impl Wait {
 
 impl DrainProgress {
     pub fn is_done(&self) -> bool {
-        self.blocked.is_empty() && self.leaving.is_empty()
+        self.blocked.is_empty() && self.leaving.is_empty() && self.awaited.is_empty()
     }
 }

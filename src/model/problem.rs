@@ -53,6 +53,8 @@ pub enum Reason {
     PoolUnreachable,
     NodeInNoPool,
     RenderFailed,
+    InvalidPolicy,
+    RolloutFailed,
     NodeFailed,
     LabelLost,
     WaitingForTuning,
@@ -85,6 +87,7 @@ impl Reason {
                 | CgroupV1Unsupported
                 | KubeletConflict
                 | RenderFailed
+                | InvalidPolicy
         )
     }
 }

@@ -109,13 +109,7 @@ pub fn reached_revision(pool: &MachineConfigPool) -> Option<&str> {
 
 pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
     let revision = boot_revision(&kernel_arguments);
-    BootSpec {
-        revision,
-        kernel_arguments,
-        pool: Some(pool.into()),
-        kept_during: None,
-        former_pool: None,
-    }
+    BootSpec { revision, kernel_arguments, pool: Some(pool.into()), ..BootSpec::default() }
 }
 
 /// One entry may hold several arguments.

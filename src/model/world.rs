@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::known::{Input, Unknown};
+use super::kured;
 use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
 use super::views::{Binding, Guarded, NodeView, PodView};
 use crate::api::{
     MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState, NodeTuning,
+    RolloutPolicy,
 };
 use crate::profiles::CpuFacts;
 
@@ -25,11 +27,12 @@ pub struct World {
     /// Read only to name the rule behind a label that a pool selects on.
     pub rules: Input<Objects<Guarded<NodeFeatureRule>>>,
     pub configs: Input<Objects<Guarded<NodeConfig>>>,
+    pub policies: Input<Objects<Guarded<RolloutPolicy>>>,
     pub pools: Input<Objects<Guarded<MachineConfigPool>>>,
     pub machine_configs: Input<Objects<Guarded<MachineConfig>>>,
     /// By node.
     pub cpu_facts: Input<HashMap<String, CpuFacts>>,
-    /// In any order. They are watched only while a NodeTuning matches on their labels.
+    /// In any order. They are watched only while a NodeTuning or a RolloutPolicy asks about them.
     pub pods: Input<Vec<Arc<PodView>>>,
     /// Whether OpenShift's Machine Config Operator runs. Its CRDs prove nothing.
     pub mco_runs: Input<bool>,
@@ -41,6 +44,8 @@ pub struct World {
     pub openshift: Input<OpenShift>,
     /// Whether the CRD of MachineConfigPool is the chart's. It too is read when a planner asks.
     pub owns_pool_crd: Input<bool>,
+    /// So is this.
+    pub kured: Input<kured::Lock>,
 }
 
 /// What the operator's flags say about hosts.
@@ -54,6 +59,10 @@ pub struct Settings {
     pub match_pod_labels: bool,
     pub adopt_nto_machine_configs: bool,
     pub manage_openshift_node_config: bool,
+    /// The key of the taint that new nodes register with.
+    pub startup_taint: String,
+    /// The namespace and name of the DaemonSet whose lock is shared with kured.
+    pub kured: Option<(String, String)>,
     pub settle_time: Duration,
     pub prune_delay: Duration,
     pub volume_timeout: Duration,
@@ -72,6 +81,11 @@ impl World {
         }
     }
 
+    /// A cluster without the CRD has none.
+    pub fn policies(&self) -> Result<&super::policy::Policies, Unknown> {
+        Ok(self.policies.optional()?.map_or(&[], Vec::as_slice))
+    }
+
     pub fn node_config(&self) -> Result<Option<&Guarded<NodeConfig>>, Unknown> {
         Ok(find(self.configs.required()?, "cluster"))
     }
@@ -85,7 +99,7 @@ impl World {
                 $($input.is_outdated_by(&newer.$input))||+
             }};
         }
-        any_of!(nodes states tunings rules configs pools machine_configs cpu_facts pods mco_runs
-            has_applier bindings openshift owns_pool_crd)
+        any_of!(nodes states tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
+            has_applier bindings openshift owns_pool_crd kured)
     }
 }

@@ -8,6 +8,7 @@ use kube_runtime::watcher;
 use super::cache::{Cache, Cached, Caches, Changes, changes_of};
 use super::context::Context;
 use crate::model::object::component;
+use crate::model::policy;
 use crate::model::views::Binding;
 use crate::plan::tuning;
 use crate::telemetry::Tasks;
@@ -38,6 +39,7 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         always(context, |all| &all.cluster_operators, only("machine-config")),
     );
     tasks.spawn("NodeConfigs", always(context, |all| &all.configs, only("cluster")));
+    tasks.spawn("RolloutPolicies", always(context, |all| &all.policies, pages(500)));
     tasks.spawn("NodeStates", always(context, |all| &all.states, pages(MAX_NODES_IN_A_PAGE)));
     tasks.spawn(
         "Appliers",
@@ -60,10 +62,17 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         "Namespaces",
         on_demand(context, |all| &all.namespaces, pages(500), config_changes(), wanted),
     );
-    let changes = context.caches.tunings.changes();
+    let Caches { tunings, policies, appliers, .. } = &context.caches;
+    let changes = Box::pin(futures::stream::select_all([
+        tunings.changes(),
+        policies.changes(),
+        appliers.changes(),
+    ]));
     let scheduled = pages(MAX_NODES_IN_A_PAGE).fields("spec.nodeName!=");
-    let wanted =
-        |context: &Context| tuning::needs_pods(&context.settings, &context.caches.tunings.all());
+    let wanted = |Context { settings, caches, .. }: &Context| {
+        tuning::needs_pods(settings, &caches.tunings.all())
+            || !caches.appliers.store().is_empty() && policy::needs_pods(&caches.policies.all())
+    };
     tasks.spawn("Pods", on_demand(context, |all| &all.pods, scheduled, changes, wanted));
 }
 

@@ -1,6 +1,6 @@
 //! The host half's decisions. Each planner is a pure function from one snapshot of the cluster to
-//! effects, problems and a time to wake. Planners never call each other: one sees what another has
-//! done in a later snapshot.
+//! effects, problems and a time to wake. One planner sees what another has done in a later
+//! snapshot. Only `readiness` asks others what they have yet to do.
 
 mod arguments;
 mod default_pools;
@@ -10,6 +10,7 @@ mod kubelet;
 mod machine_configs;
 pub mod node_config;
 mod node_states;
+mod readiness;
 mod releases;
 mod rollout;
 pub mod tuning;
@@ -21,7 +22,7 @@ pub use releases::manages_hosts;
 pub use rollout::record_pool_labels;
 
 use crate::model::known::Unknown;
-use crate::model::outcome::{Memory, Outcome};
+use crate::model::outcome::{Memory, Outcome, Waiting};
 use crate::model::world::World;
 
 /// One reconciler's decisions.
@@ -35,13 +36,20 @@ pub struct Planner {
 }
 
 /// In the order that their results feed each other.
-pub const PLANNERS: [Planner; 5] = [
+pub const PLANNERS: [Planner; 6] = [
     Planner { name: "releases", decide: releases::plan, is_exclusive: false },
     Planner { name: "pools", decide: default_pools::plan, is_exclusive: true },
     Planner { name: "tuning", decide: tuning::plan, is_exclusive: true },
     Planner { name: "latency", decide: node_config::plan, is_exclusive: true },
     Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },
+    Planner { name: "readiness", decide: readiness::plan, is_exclusive: true },
 ];
+
+/// Why nodes wait now.
+pub fn waiting(world: &World, now: Timestamp) -> Vec<Waiting> {
+    let outcomes = PLANNERS.iter().filter_map(|one| one.plan(world, &Memory::default(), now).ok());
+    outcomes.flat_map(|outcome| outcome.waiting).collect()
+}
 
 impl Planner {
     pub fn plan(&self, world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {

@@ -50,7 +50,12 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         let mut host = node.host.touch();
         (node.watch_lags, host.fault, host.changes_left) = (false, None, None);
     }
-    let repairs = [Event::CrashOperator, Event::InstallApplier(true), Event::BlockEvictions(false)];
+    let repairs = [
+        Event::DeletePolicy,
+        Event::CrashOperator,
+        Event::InstallApplier(true),
+        Event::BlockEvictions(false),
+    ];
     // After a day, a host no longer holds its moves between pools against them.
     let repairs = repairs
         .into_iter()
@@ -60,6 +65,7 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     come_to_rest(fleet)?;
     for at in 0..fleet.nodes.len() {
         fleet.happen(Event::LoseLabel(Target::Node(at), false))?;
+        fleet.happen(Event::Hold(Target::Node(at), false))?;
         if fleet.nodes[at].has_ignored_loader {
             fleet.happen(Event::PowerCycle(Target::Node(at)))?;
         }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::fleet::Fleet;
 use super::host::JOURNAL;
 use super::node::{Activity, Node};
+use super::policy::Policy;
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::execute::replica::{Kind, Replica, stored};
 use crate::model::claim;
@@ -21,7 +22,7 @@ use crate::model::views::Guarded;
 use crate::testing::decode;
 
 /// Kernel arguments, and `vm.swappiness`. Another order is another reboot.
-const TUNINGS: [(&str, Option<&str>); 6] = [
+pub const TUNINGS: [(&str, Option<&str>); 6] = [
     ("", None),
     ("a=1", None),
     ("a=2", Some("1")),
@@ -44,6 +45,7 @@ pub struct Wishes {
     pub tunings: [(&'static str, Option<&'static str>); 3],
     pub max_unavailable: [usize; 3],
     pub paused: [bool; 3],
+    pub policy: Option<Policy>,
     /// Its place in [`PROFILES`].
     pub profile: usize,
     original_timing: (i64, i64),
@@ -55,6 +57,7 @@ impl Wishes {
             tunings: [TUNINGS[0]; 3],
             max_unavailable: [scenario.max_unavailable; 3],
             paused: [false; 3],
+            policy: scenario.policy.map(Policy::new),
             profile: 0,
             original_timing: scenario.original_timing,
         }
@@ -107,6 +110,7 @@ impl Fleet {
             | Fix(target)
             | PowerCycle(target)
             | LoseLabel(target, _)
+            | Hold(target, _)
             | Drift(target)
             | RemoveJournal(target) => self.find(target),
             _ => 0,
@@ -137,6 +141,14 @@ impl Fleet {
                 self.wishes.tunings[pool as usize] = TUNINGS[0];
             }
             Configure(number) => self.configure(number, json!({})),
+            DeletePolicy => {
+                api.store().replica.remove(|world| &mut world.policies, "worker");
+                self.wishes.policy = None;
+            }
+            Hold(_, is_held) => {
+                let hold = [("nodesmith.io/hold", is_held.then_some("a test"))];
+                api.store().replica.edit_node(name, |node| node.content.annotations.change(&hold));
+            }
             Pause(pool, is_paused) => {
                 self.wishes.paused[pool as usize] = is_paused;
                 self.write_pool(pool, false);

@@ -78,6 +78,13 @@ impl Fleet {
             told: (Rc::new(world), 0),
         };
         Pool::ALL.into_iter().for_each(|pool| fleet.make(Event::CreatePool(pool)));
+        if let Some(policy) = fleet.wishes.policy {
+            fleet
+                .api
+                .store()
+                .replica
+                .put(|world| &mut world.policies, crate::testing::decode(policy.object()));
+        }
         let roles = [vec![true; scenario.control_planes], vec![false; scenario.workers]].concat();
         roles.into_iter().for_each(|is_control_plane| fleet.make(Event::Join { is_control_plane }));
         fleet.tell_watches();

@@ -181,6 +181,21 @@ impl Invariants {
                         old.zip(new).filter(|(old, new)| !std::ptr::eq(*old, *new))
                     {
                         self.check_node_write(at, node, [old, new], began)?;
+                        let [old, new] =
+                            [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
+                        let is_governed = node.pool == Pool::Worker
+                            && !self.nodes[at].has_moved
+                            && self.budgets[Pool::Worker as usize] != usize::MAX;
+                        if let Some(policy) = fleet.wishes.policy.filter(|_| {
+                            is_governed
+                                && old != new
+                                && matches!(new, Some(Phase::Draining | Phase::Permitted))
+                        }) {
+                            policy.check_start(
+                                &node.name,
+                                fleet.operator.reconcilers[reconciler].began_at,
+                            )?;
+                        }
                         has_changed = true;
                     }
                 }
@@ -195,6 +210,14 @@ impl Invariants {
             _ => {}
         }
         self.check_budgets(&fleet.nodes, store)?;
+        // A node that is deleted, moves or loses its NodeState takes along what it has shown.
+        if fleet.wishes.policy.is_some()
+            && self.nodes.iter().all(|one| !one.has_moved && !one.has_lost_state)
+        {
+            super::policy::check_canaries(
+                fleet.nodes.iter().filter(|node| node.pool == Pool::Worker),
+            )?;
+        }
         self.check_heartbeats(fleet, store)
     }
 

@@ -12,6 +12,7 @@ pub mod host;
 mod invariants;
 mod node;
 mod operator;
+mod policy;
 mod scenario;
 mod shrink;
 

@@ -217,6 +217,7 @@ impl Node {
         store.replica.edit_node(name, |node| {
             node.health.is_ready = is_up;
             if is_up {
+                node.health.conditions = [super::policy::condition(self)].into_iter().collect();
                 node.health.boot_id = self.host.look().boots.to_string();
             }
         });

@@ -42,6 +42,7 @@ pub struct Reconciler {
     running: Option<LocalBoxFuture<'static, (World, Memory, Option<Timestamp>)>>,
     /// Counts the steps of the whole run.
     pub began_at_step: usize,
+    pub began_at: Timestamp,
 }
 
 fn differs<T>(old: &Input<T>, new: &Input<T>) -> bool {
@@ -63,7 +64,8 @@ macro_rules! watches {
 impl Operator {
     pub fn new(api: Rc<Api>) -> Self {
         let caches = api.store().replica.world.clone();
-        let watches = watches!(nodes states tunings configs pools machine_configs has_applier);
+        let watches =
+            watches!(nodes states tunings configs pools machine_configs has_applier policies);
         Self { api, caches, watches, reconcilers: PLANNERS.map(Reconciler::new).into() }
     }
 
@@ -93,7 +95,7 @@ impl Operator {
         let reconciler = &mut self.reconcilers[reconciler];
         let mut running = reconciler.running.take().unwrap_or_else(|| {
             (reconciler.is_due, reconciler.wake_at, reconciler.read) = (false, None, None);
-            reconciler.began_at_step = step;
+            (reconciler.began_at_step, reconciler.began_at) = (step, self.api.store().now);
             let memory = std::mem::take(&mut reconciler.memory);
             pass(self.api.clone(), reconciler.planner, self.caches.clone(), memory).boxed_local()
         });
@@ -135,7 +137,16 @@ impl Watch {
 impl Reconciler {
     fn new(planner: Planner) -> Self {
         let (memory, read, wake_at, running) = Default::default();
-        Self { planner, memory, read, is_due: true, wake_at, running, began_at_step: 0 }
+        Self {
+            planner,
+            memory,
+            read,
+            is_due: true,
+            wake_at,
+            running,
+            began_at_step: 0,
+            began_at: Timestamp::UNIX_EPOCH,
+        }
     }
 
     fn note(&mut self, caches: &World) {

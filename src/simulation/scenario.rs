@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::host::Fault;
+use super::policy::HARMFUL;
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -12,6 +13,8 @@ pub struct Scenario {
     pub max_unavailable: usize,
     /// The first worker's Lease duration and every grace period, in seconds, before nodesmith.
     pub original_timing: (i64, i64),
+    /// Picks the RolloutPolicy that the pool `worker` has until the faults stop.
+    pub policy: Option<usize>,
     pub events: Vec<Event>,
     /// Planned and then made once the fleet is at rest.
     pub last_edit: Option<Event>,
@@ -48,6 +51,9 @@ pub enum Event {
     DeleteTuning(Pool),
     /// The number picks the latency profile, or deletes the NodeConfig.
     Configure(usize),
+    DeletePolicy,
+    /// The annotation `nodesmith.io/hold` comes or goes.
+    Hold(Target, bool),
     Pause(Pool, bool),
     SetBudget(Pool, usize),
     Move(Target),
@@ -107,7 +113,7 @@ const THEMES: &[&[Maker]] = &[
     &[|_| Event::InstallApplier(false), |_| Event::InstallApplier(true)],
     &[|rng| Event::BlockEvictions(rng.bool())],
     &[|rng| Event::Join { is_control_plane: rng.bool() }],
-    &[|rng| Event::Lag(rng.usize(..7), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
+    &[|rng| Event::Lag(rng.usize(..8), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
     &[|rng| Event::LagApplier(target(rng), rng.bool())],
     &[|_| Event::CrashOperator, |rng| Event::FailRequest { takes_effect: rng.bool() }],
     &[|rng| Event::CrashApplier(target(rng), rng.u32(..14))],
@@ -122,6 +128,7 @@ const THEMES: &[&[Maker]] = &[
         |_| Event::Tune(Pool::Realtime, 3),
     ],
     &[|rng| Event::Drift(target(rng)), |rng| Event::RemoveJournal(target(rng))],
+    &[|rng| Event::Hold(target(rng), rng.bool())],
     &[|rng| Event::PowerCycle(target(rng))],
     &[|rng| Event::Sleep { minutes: rng.choice([1, 6, 21]).unwrap() }],
 ];
@@ -152,10 +159,18 @@ impl Scenario {
             false => (Vec::new(), vec![Event::Tune(Pool::Worker, 1)]),
         };
         edits.push(tune);
+        let policy = (rng.u8(..3) == 0).then(|| rng.usize(..4));
+        if policy.is_some() {
+            edits.push(|_| Event::Tune(Pool::Worker, HARMFUL));
+            events[0] = edits
+                .last()
+                .filter(|_| !has_latency && rng.bool())
+                .map_or(events[0], |make| make(rng));
+        }
         let themes = Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
         for _ in 0..rng.usize(8..24) {
             let makers = if rng.u8(..5) == 0 { &edits[..] } else { rng.choice(&themes).unwrap() };
-            let most = rng.choice([3, 15, 50]).unwrap();
+            let most = rng.choice([3, 15, if policy.is_some() { 150 } else { 50 }]).unwrap();
             events.extend([
                 Event::Work { steps: rng.usize(..most), seed: rng.u16(..) },
                 rng.choice(makers).unwrap()(rng),
@@ -169,6 +184,7 @@ impl Scenario {
             workers: rng.usize(2..=3),
             max_unavailable: rng.choice([1, 1, 2]).unwrap(),
             original_timing: rng.choice([(40, 50), (200, 400)]).unwrap(),
+            policy,
             events,
             last_edit: last_edits.get(rng.usize(..9)).copied(),
         }

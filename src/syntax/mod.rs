@@ -7,6 +7,7 @@ pub mod names;
 pub mod pattern;
 pub mod quantity;
 pub mod reservations;
+pub mod schedule;
 pub mod selector;
 pub mod version;
 pub mod yaml;

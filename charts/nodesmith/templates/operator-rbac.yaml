@@ -15,17 +15,17 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   {{- end }}
   {{- if .Values.applier.enabled }}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
   {{- end }}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs], verbs: [list, watch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs, rolloutpolicies], verbs: [list, watch]}
   # For its finalizer.
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
@@ -39,6 +39,9 @@ rules:
   # For the default pools, which are made only on nodesmith's own CRD.
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [create]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], resourceNames: [worker], verbs: [patch]}
+  {{- else }}
+  # To pause a pool while no window of its RolloutPolicy is open.
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [patch]}
   {{- end }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -61,3 +64,23 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}
+{{- with .Values.operator.kuredLock }}
+{{- $kured := splitList "/" . }}
+{{- $metadata := merge (dict "namespace" (first $kured)) (include "nodesmith.clusterMetadata" $this | fromYaml) }}
+{{- $_ := set $metadata "name" (printf "%s-kured" $metadata.name) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ last $kured | quote }}], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ (include "nodesmith.metadata" $this | fromYaml).name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

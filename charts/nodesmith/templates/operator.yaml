@@ -56,6 +56,12 @@ spec:
             {{- with .Values.operator.pruneDelay }}
             - --prune-delay={{ . }}
             {{- end }}
+            {{- with .Values.operator.startupTaint }}
+            - --startup-taint={{ . }}
+            {{- end }}
+            {{- with .Values.operator.kuredLock }}
+            - --kured-lock={{ . }}
+            {{- end }}
             {{- with .Values.operator.volumeTimeout }}
             - --volume-timeout={{ . }}
             {{- end }}

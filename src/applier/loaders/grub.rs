@@ -2,7 +2,7 @@
 //!
 //! An argument passes through a shell, GRUB's script parser, and GRUB's own quoting for the kernel.
 
-use super::{BootLoader, words};
+use super::{BootLoader, BootOnce, grub_once, words};
 use crate::api::CgroupMode;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
@@ -11,7 +11,7 @@ use crate::syntax::cmdline;
 
 /// Last by name, since others, such as Ubuntu's cloud images, set the variable outright.
 const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
-const MENU: &str = "/boot/grub/grub.cfg";
+pub(super) const MENU: &str = "/boot/grub/grub.cfg";
 
 pub struct Grub;
 
@@ -46,6 +46,10 @@ impl BootLoader for Grub {
         Some(cmdline::split(&line).into_iter().map(word).collect())
     }
 
+    fn once(&self, host: &dyn Host) -> Result<&'static dyn BootOnce> {
+        grub_once::check_host(host).map(|()| &grub_once::GrubOnce as _)
+    }
+
     fn read_entries(&self, host: &dyn Host) -> Result<String> {
         host.read(MENU)
     }
@@ -68,7 +72,7 @@ fn drop_in(arguments: &[String]) -> Result<Option<String>> {
 }
 
 /// An argument as one word of GRUB's script.
-fn word(argument: &str) -> Result<String> {
+pub(super) fn word(argument: &str) -> Result<String> {
     // GRUB puts a backslash before each quote and backslash, and quotes around a word with a space.
     let whole = argument.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let is_cgroup_argument =

@@ -2,6 +2,7 @@
 
 mod bls;
 mod grub;
+mod grub_once;
 mod grubby;
 mod ostree;
 mod words;
@@ -35,6 +36,11 @@ pub trait BootLoader {
         None
     }
 
+    /// How it boots something once, or why that is not safe on this host.
+    fn once(&self, _host: &dyn Host) -> Result<&'static dyn BootOnce> {
+        Err(Error::Unsupported(format!("the boot loader {} has none yet", self.name())))
+    }
+
     /// The text that says what the next boot gets. While it stays the same, a change that has
     /// failed has changed nothing.
     fn read_entries(&self, host: &dyn Host) -> Result<String>;
@@ -53,6 +59,17 @@ pub trait BootLoader {
         earlier: &[String],
         arguments: &[String],
     ) -> Result;
+}
+
+/// Changes the next boot alone. Any boot after that is the default one again.
+pub trait BootOnce {
+    /// The next boot gets `arguments` in place of `staged`. It reads the result back.
+    fn arrange(&self, host: &dyn Host, staged: &[String], arguments: &[String]) -> Result;
+}
+
+/// Takes out whatever is left of a [`BootOnce`], even on a host that has since become unfit for one.
+pub fn cancel_once(host: &dyn Host) -> Result {
+    grub_once::cancel(host)
 }
 
 pub fn find(host: &dyn Host) -> Option<&'static dyn BootLoader> {

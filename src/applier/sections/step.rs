@@ -72,6 +72,7 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         message: message.into(),
         boot_id: None,
         cgroup_mode: None,
+        trial: None,
         timing: None,
         one_at_a_time: false,
     }

@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{
     Acknowledgement, BootSpec, HostReport, HostReportSpec, NodeState, Section, SectionState,
+    TrialState,
 };
 use crate::applier::report::{after_reboot, predict};
 use crate::applier::status;
@@ -69,6 +70,13 @@ impl Appliers {
                 node.health.is_ready |= returns;
                 node.health.boot_id.clear();
             });
+            // A trial boot is taken to be confirmed.
+            replica.edit_state(node.name(), |state| {
+                if let Some(status) = state.status.as_mut().and_then(|status| status.boot.as_mut())
+                {
+                    status.trial.take_if(|trial| *trial == TrialState::Running);
+                }
+            });
         }
     }
 
@@ -128,7 +136,10 @@ impl Host {
                 let is_in_effect = revision == content.revision();
                 let state =
                     if is_in_effect { SectionState::Applied } else { SectionState::Pending };
-                Acknowledgement { revision: content.revision().into(), ..status(state, "") }
+                let is_trial = !is_in_effect
+                    && matches!(content, Content::Boot(BootSpec { trial: Some(_), .. }));
+                let trial = is_trial.then_some(TrialState::Planned);
+                Acknowledgement { revision: content.revision().into(), trial, ..status(state, "") }
             }
         };
         if found.state == SectionState::Pending && !Impact::of(content.section()).reboots() {

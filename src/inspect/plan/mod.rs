@@ -6,6 +6,7 @@ mod compare;
 mod labels;
 mod mco;
 mod pods;
+mod policies;
 mod projection;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ use super::{Setup, Snapshot};
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
 use crate::model::problem::{self, Location};
+use crate::model::world::World;
 use crate::plan::{record_pool_labels, tuning};
 use pods::{BlockingBudget, Eviction, PodAtRisk};
 
@@ -145,6 +147,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     }
     let appliers = Appliers::new(&before, &current.reports, now);
     let guesses = appliers.guessed();
+    let as_written = start.policies.clone();
     let Projection { world: after, waves, outcomes, is_endless } =
         Projection::run(start, appliers, now);
 
@@ -166,6 +169,8 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     });
     problems.extend(typos);
     plan.problems.extend(problems.into_iter().map(Problem::from));
+    let governed = World { policies: as_written, ..after.clone() };
+    plan.problems.extend(policies::closed_windows(&governed, &plan.reboots, now));
     let asks_hosts =
         !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
     let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
@@ -197,7 +202,8 @@ pub fn settle(snapshot: &mut Snapshot, setup: &Setup, now: Timestamp) {
     let mut world = snapshot.world(setup);
     mco::assume_handover(&mut world, now);
     let appliers = Appliers::new(&world, &[], now);
-    snapshot.objects = Projection::run(world, appliers, now).world;
+    let policies = world.policies.clone();
+    snapshot.objects = World { policies, ..Projection::run(world, appliers, now).world };
 }
 
 fn holds(input: &Input<bool>) -> bool {

@@ -1,8 +1,9 @@
 //! What a plan means for the pods that run now.
 
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Change, Group, Plan};
+use super::{Change, Group, Plan, policies};
 use crate::inspect::{Setup, Snapshot};
 use crate::model::object::{name_of, namespace_of};
 use crate::model::views::{DisruptionBudget, Workload};
@@ -46,6 +47,14 @@ impl Plan {
                 && is_evictable(pod, &setup.namespace)
                 && pod.metadata.deletion_timestamp.is_none()
         }));
+        policies::with_fleet(&snapshot.world(setup), |fleet| {
+            leaving.retain(|pod| {
+                let rules = fleet.machine(&pod.node).and_then(|machine| fleet.rules(machine));
+                !rules.is_some_and(|rules| {
+                    rules.patience.waits_for(&pod.labels, pod.kept_until, Timestamp::now())
+                })
+            })
+        });
         leaving.sort_by_key(|pod| (&pod.node, namespace_of(&***pod)));
         for pod in leaving {
             let (namespace, name) = (namespace_of(&**pod), name_of(&**pod));

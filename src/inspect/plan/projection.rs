@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::appliers::Appliers;
-use super::{Held, mco};
+use super::{Held, mco, policies};
 use crate::execute::replica::{Replica, stored};
 use crate::execute::{self, Pass};
 use crate::model::object::find;
@@ -52,6 +52,7 @@ impl Projection {
         let settings = Arc::make_mut(&mut world.settings);
         (settings.settle_time, settings.prune_delay) = (Duration::ZERO, Duration::ZERO);
         mco::finish_work(&mut world);
+        policies::skip_waits(&mut world);
         let most_waves = 2 * stored(&world.nodes).len() + 2;
         let reconcilers = PLANNERS.map(|planner| {
             let (memory, outcome) = Default::default();

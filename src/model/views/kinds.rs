@@ -1,10 +1,10 @@
-//! What is kept of NodeFeatures, pods, MachineConfigs and the smaller kinds.
+//! What is kept of NodeFeatures, MachineConfigs and the smaller kinds.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
@@ -17,7 +17,7 @@ use super::metadata::{SlimMeta, View, trim_metadata};
 use super::resource::cluster_resource;
 use crate::api::{
     HostReport, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning,
+    NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, RolloutPolicy,
 };
 use crate::compact::Pairs;
 use crate::digest::{digest, is_digest};
@@ -94,38 +94,6 @@ pub fn cpu_facts_by_node(
     facts.map(|(node, facts)| (node.to_owned(), CpuFacts(facts.clone()))).collect()
 }
 
-/// A pod, for NodeTunings that match on the labels of pods.
-#[derive(Clone, Debug, Resource, Deserialize)]
-#[resource(inherit = "Pod")]
-#[serde(from = "PodWire")]
-pub struct PodView {
-    pub metadata: ObjectMeta,
-    pub labels: Pairs,
-    pub node: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct PodWire {
-    metadata: SlimMeta,
-    spec: PodSpec,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodSpec {
-    node_name: Option<String>,
-}
-
-impl From<PodWire> for PodView {
-    fn from(PodWire { metadata, spec }: PodWire) -> Self {
-        Self {
-            labels: metadata.labels.clone(),
-            metadata: metadata.identity(),
-            node: spec.node_name,
-        }
-    }
-}
-
 /// One of OpenShift's cluster operators, of which only the existence matters.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ClusterOperator {
@@ -176,12 +144,12 @@ fn is_blank(value: &Value) -> bool {
 
 impl View for ClusterOperator {}
 impl View for FeatureView {}
-impl View for PodView {}
 impl View for Guarded<HostReport> {}
 impl View for Guarded<MachineConfigPool> {}
 impl View for Guarded<NodeConfig> {}
 impl View for Guarded<NodeFeatureGroup> {}
 impl View for Guarded<NodeFeatureRule> {}
 impl View for Guarded<NodeTuning> {}
+impl View for Guarded<RolloutPolicy> {}
 impl View for PartialObjectMeta<DaemonSet> {}
 impl View for PartialObjectMeta<Namespace> {}

@@ -6,13 +6,15 @@ mod guarded;
 mod kinds;
 mod metadata;
 mod node;
+mod pod;
 mod resource;
 mod workload;
 
 pub use binding::Binding;
 pub use budget::DisruptionBudget;
 pub use guarded::Guarded;
-pub use kinds::{ClusterOperator, FeatureView, PodView, cpu_facts_by_node};
+pub use kinds::{ClusterOperator, FeatureView, cpu_facts_by_node};
 pub use metadata::View;
-pub use node::{CONTROL_PLANE_LABEL, NodeView, WrittenNode};
+pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned, WrittenNode};
+pub use pod::PodView;
 pub use workload::Workload;

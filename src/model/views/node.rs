@@ -10,6 +10,7 @@ use crate::compact::Pairs;
 use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX};
 
 pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+pub const TUNED_CONDITION: &str = "NodeTuned";
 const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";
 
 /// Another's annotation is only ever compared with a rule's, which is no longer than this.
@@ -33,6 +34,20 @@ pub struct Health {
     pub is_ready: bool,
     pub is_cordoned: bool,
     pub boot_id: String,
+    /// Each type with its status.
+    pub conditions: Pairs,
+    /// The reason of the condition [`TUNED_CONDITION`].
+    pub tuned: Option<Tuned>,
+}
+
+/// How a host compares with all that is wanted of it.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
+pub enum Tuned {
+    /// It has the start-up taint, and has never been tuned.
+    Starting,
+    Applying,
+    Failed,
+    AsExpected,
 }
 
 /// What rules read of a Node, and what they write.
@@ -99,6 +114,26 @@ impl NodeView {
         self.label("kubernetes.io/os").is_none_or(|system| system == "linux")
     }
 
+    /// The names of the labels that each instance has set, with commas between them.
+    pub fn label_lists(&self) -> impl Iterator<Item = &str> {
+        let lists = self
+            .content
+            .annotations
+            .iter()
+            .filter(|(name, _)| name.ends_with("nfd.node.kubernetes.io/feature-labels"));
+        lists.map(|(_, list)| list)
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.content.taints.iter().any(|taint| taint.key == key)
+    }
+
+    /// A node that is given the taint again may be running pods.
+    pub fn is_starting(&self, startup_taint: &str) -> bool {
+        self.has_taint(startup_taint)
+            && self.health.tuned.is_none_or(|tuned| tuned == Tuned::Starting)
+    }
+
     pub fn is_control_plane(&self) -> bool {
         self.label(CONTROL_PLANE_LABEL).or(self.label(OLD_CONTROL_PLANE_LABEL)).is_some()
     }
@@ -154,6 +189,8 @@ struct Status {
 struct Condition {
     r#type: String,
     status: String,
+    #[serde(default)]
+    reason: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -186,6 +223,12 @@ impl From<Wire> for NodeView {
                 == ["True", "False", "False"],
             is_cordoned: spec.unschedulable,
             boot_id: status.node_info.boot_id,
+            conditions: status.conditions.iter().map(|one| (&*one.r#type, &*one.status)).collect(),
+            tuned: status
+                .conditions
+                .iter()
+                .find(|one| one.r#type == TUNED_CONDITION)
+                .and_then(|one| one.reason.parse().ok()),
         };
         Self { metadata: metadata.identity(), content, health }
     }

@@ -1,13 +1,16 @@
 //! A pod, as a drain and `nodesmith plan` see it.
 
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, Pod, Toleration};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
 use super::metadata::View;
 use crate::compact::Pairs;
+use crate::syntax::duration;
 
+pub const KEEP_ANNOTATION: &str = "karpenter.sh/do-not-disrupt";
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 #[derive(Clone, Debug, Default, kube::Resource, Deserialize)]
@@ -26,6 +29,8 @@ pub struct Workload {
     pub is_pending: bool,
     pub is_ready: bool,
     pub is_finished: bool,
+    /// Until when Karpenter is told not to disrupt it.
+    pub kept_until: Option<Timestamp>,
     /// Of its `nodeSelector` and its required node affinity. A finished pod has none.
     pub requirements: Vec<NodeSelectorRequirement>,
 }
@@ -39,6 +44,7 @@ impl From<Pod> for Workload {
         let controller = controller.map(|owner| owner.uid.clone());
         let belongs_to_node = pod.annotations().contains_key("kubernetes.io/config.mirror")
             || owners.iter().any(|owner| owner.kind == "DaemonSet");
+        let keep = pod.annotations().get(KEEP_ANNOTATION).cloned();
         let (spec, status) = (pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
         let selected = spec.node_selector.into_iter().flatten().map(|(key, value)| {
             NodeSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) }
@@ -63,6 +69,8 @@ impl From<Pod> for Workload {
             is_pending: status.phase.as_deref() == Some("Pending"),
             is_ready: conditions.any(|one| one.type_ == "Ready" && one.status == "True"),
             is_finished,
+            kept_until: keep
+                .and_then(|text| kept_until(&text, status.start_time.map(|time| time.0))),
             requirements: requirements.filter(|_| !is_finished).collect(),
             metadata: ObjectMeta {
                 name,
@@ -73,6 +81,14 @@ impl From<Pod> for Workload {
                 ..ObjectMeta::default()
             },
         }
+    }
+}
+
+/// The annotation is `true`, or a duration from the pod's start.
+pub fn kept_until(annotation: &str, started: Option<Timestamp>) -> Option<Timestamp> {
+    match annotation {
+        "true" => Some(Timestamp::MAX),
+        text => started?.checked_add(duration::parse(text).ok()?).ok(),
     }
 }
 

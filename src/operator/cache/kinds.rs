@@ -8,7 +8,7 @@ use kube::{Api, Client};
 use super::store::Cached;
 use crate::api::{
     MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
-    NodeTuning,
+    NodeTuning, RolloutPolicy,
 };
 use crate::model::views::{
     Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView, View,
@@ -44,7 +44,8 @@ impl Cached for PodView {
     const IS_TRACED: bool = false;
 
     fn differs_from(&self, before: &Self) -> bool {
-        self.labels != before.labels || self.node != before.node
+        let state = |pod: &Self| (pod.is_ready, pod.is_finished, pod.kept_until);
+        self.labels != before.labels || self.node != before.node || state(self) != state(before)
     }
 
     fn node_name(&self) -> Option<&str> {
@@ -76,6 +77,11 @@ impl Cached for Guarded<NodeState> {
 
 impl Cached for Binding {
     /// A role that was written by hand for the first release lacks the right.
+    const IS_OPTIONAL: bool = true;
+}
+
+impl Cached for Guarded<RolloutPolicy> {
+    /// The same holds here.
     const IS_OPTIONAL: bool = true;
 }
 

@@ -13,7 +13,7 @@ pub use store::{Cache, Cached};
 
 use crate::api::{
     MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
-    NodeTuning,
+    NodeTuning, RolloutPolicy,
 };
 use crate::model::views::{Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView};
 
@@ -30,6 +30,7 @@ pub struct Caches {
     pub machine_configs: Cache<Guarded<MachineConfig>>,
     pub cluster_operators: Cache<ClusterOperator>,
     pub configs: Cache<Guarded<NodeConfig>>,
+    pub policies: Cache<Guarded<RolloutPolicy>>,
     pub states: Cache<Guarded<NodeState>>,
     pub appliers: Cache<PartialObjectMeta<DaemonSet>>,
     pub bindings: Cache<Binding>,
@@ -50,6 +51,7 @@ impl Caches {
             self.machine_configs.known(),
             self.cluster_operators.known(),
             self.configs.known(),
+            self.policies.known(),
             self.states.known(),
             self.appliers.known(),
             self.bindings.known(),
@@ -63,6 +65,7 @@ impl Caches {
         self.tunings.refresh();
         self.pools.refresh();
         self.configs.refresh();
+        self.policies.refresh();
         self.machine_configs.refresh();
         self.appliers.refresh();
         self.bindings.refresh();

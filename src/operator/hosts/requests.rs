@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
     DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams,
@@ -12,17 +13,19 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::{Instrument, debug_span, info};
 
-use crate::api::{MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning, Section};
+use crate::api::{
+    MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning, RolloutPolicy, Section,
+};
 use crate::cluster::request::{Error, Result, send};
 use crate::cluster::unwatched;
 use crate::execute::{Cluster, Eviction};
-use crate::model::effect::{Effect, UNFINISHED_POOLS_ANNOTATION};
+use crate::model::effect::{Effect, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION};
 use crate::model::machine_configs::{NTO_MARK, OTHER_FIELDS, OUR_MARK, Wanted};
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
 use crate::model::sections::Content;
 use crate::model::views::{Guarded, Workload, WrittenNode};
-use crate::model::{claim, openshift};
+use crate::model::{claim, kured, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
 use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
@@ -117,6 +120,26 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             merge(context, context.api::<WrittenNode>(), step, &node.name, patch).await
         }
 
+        Effect::SetTaints { node, taints } => {
+            let patch = json!({"spec": {"taints": taints}});
+            merge_as_read(
+                context,
+                context.api::<WrittenNode>(),
+                "lifting the start-up taint of Node",
+                &node,
+                patch,
+            )
+            .await
+        }
+        Effect::SetCondition { node, condition } => {
+            let (api, params) = (context.api::<WrittenNode>(), PatchParams::default());
+            let patch = Patch::Strategic(
+                json!({"metadata": {"uid": node.uid}, "status": {"conditions": [condition]}}),
+            );
+            let step = || format!("writing a condition of Node {}", node.name);
+            context.write(step, api.patch_status(&node.name, &params, &patch)).await.map(drop)
+        }
+
         Effect::PutSection { node, content } => {
             let object = state_with(&node, &content);
             write_section(context, &node.name, content.section(), Patch::Apply(object)).await
@@ -129,6 +152,17 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             let (step, patch) =
                 ("writing the permit of NodeState", json!({"spec": {"permit": permit}}));
             merge_as_read(context, states(), step, &state, patch).await
+        }
+        Effect::ConfirmBoot { state, boot_id } => {
+            let patch = json!({"spec": {"boot": {"confirmedBoot": boot_id}}});
+            merge_as_read(
+                context,
+                states(),
+                "confirming the trial boot of NodeState",
+                &state,
+                patch,
+            )
+            .await
         }
         Effect::DeleteState(state) => context.delete(&states(), &state).await,
 
@@ -161,6 +195,18 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             let patch = json!({"metadata": {"annotations": {UNFINISHED_POOLS_ANNOTATION: null}}});
             merge(context, pools(), "finishing pool", WORKER, patch).await
         }
+        Effect::PauseForWindow { pool, is_paused } => {
+            let annotations = json!({WINDOW_PAUSE_ANNOTATION: is_paused.then_some("true")});
+            let patch =
+                json!({"metadata": {"annotations": annotations}, "spec": {"paused": is_paused}});
+            merge_as_read(context, pools(), "following the windows of pool", &pool, patch).await
+        }
+        Effect::SetKuredLock { daemon_set, lock } => {
+            let namespace = context.settings.kured.as_ref().map_or("", |(namespace, _)| namespace);
+            let api = Api::<DaemonSet>::namespaced(context.connection.client.clone(), namespace);
+            let patch = json!({"metadata": {"annotations": {kured::ANNOTATION: lock}}});
+            merge_as_read(context, api, "writing the lock of DaemonSet", &daemon_set, patch).await
+        }
 
         Effect::SetFinalizers { config, finalizers } => {
             let patch = json!({"metadata": {"finalizers": finalizers}});
@@ -182,6 +228,9 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             context.write_status(&context.api::<Guarded<NodeTuning>>(), &tuning, &status).await
         }
         Effect::SetPoolStatus(pool, status) => context.write_status(&pools(), &pool, &status).await,
+        Effect::SetPolicyStatus(policy, status) => {
+            context.write_status(&context.api::<Guarded<RolloutPolicy>>(), &policy, &status).await
+        }
         Effect::SetConfigStatus(config, status) => {
             context.write_status(&configs(), &config, &status).await
         }

@@ -58,6 +58,7 @@ impl Snapshot {
             tunings: sources.all(&caches.tunings),
             rules: sources.all(&caches.rules),
             configs: sources.all(&caches.configs),
+            policies: sources.all(&caches.policies),
             pools: sources.all(&caches.pools),
             machine_configs: sources.all(&caches.machine_configs),
             cpu_facts: sources.add(
@@ -74,6 +75,7 @@ impl Snapshot {
             bindings: sources.all(&caches.bindings),
             openshift: Input::default(),
             owns_pool_crd: Input::default(),
+            kured: Input::default(),
         };
         Self { world, sources, is_incomplete: false }
     }
@@ -85,6 +87,11 @@ impl Snapshot {
             world.openshift = Input::new(Known::found(unwatched::openshift(client).await?));
         } else if world.owns_pool_crd.is_missed() {
             world.owns_pool_crd = Input::present(unwatched::owns_pool_crd(client).await?);
+        } else if let Some((namespace, name)) =
+            context.settings.kured.as_ref().filter(|_| world.kured.is_missed())
+        {
+            world.kured =
+                Input::new(Known::found(unwatched::kured(client, namespace, name).await?));
         } else {
             self.is_incomplete = true;
             return Ok(false);

@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{Section, SectionState};
 use crate::message::some_of;
 use crate::model::claim::Phase;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::outcome::Wait;
+use crate::model::world::Settings;
 
 /// A set of nodes of which only so many may be unavailable.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,14 +26,26 @@ pub struct Budget<'a> {
     /// A group that is not here has a limit of one.
     limits: HashMap<Group<'a>, usize>,
     unavailable: HashMap<Group<'a>, Vec<&'a str>>,
+    /// By pool, a new node that has not come back as it should.
+    failed_starts: HashMap<Option<&'a str>, &'a str>,
 }
 
 impl<'a> Budget<'a> {
     /// Counts the nodes that are unavailable, whoever made them so.
-    pub fn new(fleet: &Fleet<'a>) -> Self {
+    pub fn new(fleet: &Fleet<'a>, settings: &Settings, now: Timestamp) -> Self {
         let limits = fleet.pools.iter().map(|(name, one)| (Group::Pool(name), one.max_unavailable));
-        let mut budget = Self { limits: limits.collect(), unavailable: HashMap::new() };
-        for machine in &fleet.machines {
+        let has_failed = |one: &&Machine| {
+            one.is_idle()
+                && (one.is(Section::Boot, SectionState::Failed)
+                    || one.claim.as_ref().is_some_and(|claim| {
+                        claim.phase.may_have_acted() && claim.is_overdue(settings, now)
+                    }))
+        };
+        let failed_starts =
+            fleet.machines.iter().filter(has_failed).map(|one| (one.pool, one.name())).collect();
+        let mut budget =
+            Self { limits: limits.collect(), unavailable: HashMap::new(), failed_starts };
+        for machine in fleet.machines.iter().filter(|one| !one.is_idle()) {
             budget.count(machine, counted_in(machine));
         }
         budget
@@ -37,6 +53,19 @@ impl<'a> Budget<'a> {
 
     /// Counts the node as unavailable, if each of its groups has room for that.
     pub fn admit(&mut self, machine: &Machine<'a>, one_at_a_time: bool) -> Result<(), Wait> {
+        if machine.is_idle() {
+            return match self
+                .failed_starts
+                .get(&machine.pool)
+                .filter(|node| **node != machine.name())
+            {
+                Some(node) => Err(Wait::held(
+                    "NewNodeFailed",
+                    format!("the new node {node} has failed; fix it, or delete its Node object"),
+                )),
+                None => Ok(()),
+            };
+        }
         let (mut groups, counted) = (groups(machine, one_at_a_time), counted_in(machine));
         // A pool that has been deleted has no budget left to keep.
         groups.retain(|group| !matches!(group, Group::Pool(_)) || self.limits.contains_key(group));

@@ -6,7 +6,10 @@
 
 mod budget;
 mod gates;
+mod health;
+mod kured;
 mod phase;
+mod progress;
 mod safe_order;
 mod steps;
 
@@ -16,11 +19,13 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 pub use gates::Situation;
 pub use phase::Step;
+pub use progress::judge;
 pub use safe_order::Order;
 
-use crate::api::{Section, SectionState};
+use crate::api::{Section, SectionState, TrialState};
 use crate::model::claim::{Claim, Phase};
 use crate::model::fleet::{Machine, Target};
+use crate::model::kured::Lock;
 use crate::model::outcome::{Outcome, Wait, Waiting};
 use crate::model::sections::Impact;
 use budget::Budget;
@@ -36,8 +41,16 @@ const OVERDUE_DRAIN_POLL: SignedDuration = SignedDuration::from_secs(15);
 /// The step of each node that has a claim.
 pub type Steps<'a> = BTreeMap<&'a str, Step>;
 
-pub fn plan<'a>(situation: &Situation<'a>, now: Timestamp, outcome: &mut Outcome) -> Steps<'a> {
-    let mut budget = Budget::new(situation.fleet);
+pub fn plan<'a>(
+    situation: &Situation<'a>,
+    lock: Option<&Lock>,
+    outcome: &mut Outcome,
+) -> Steps<'a> {
+    let (now, has_lock) = (situation.now, kured::check(lock, situation.now));
+    let mut budget = Budget::new(situation.fleet, situation.settings, now);
+    outcome
+        .changes
+        .extend(situation.progress.proven.iter().filter_map(|machine| steps::confirm(machine)));
     let (mut steps, mut free) = (Vec::new(), Vec::new());
     for machine in situation.fleet.machines.iter().filter(|one| one.unreadable.is_none()) {
         let Some(claim) = &machine.claim else {
@@ -54,7 +67,8 @@ pub fn plan<'a>(situation: &Situation<'a>, now: Timestamp, outcome: &mut Outcome
         let mut facts = facts(machine, claim, situation, now);
         if claim.phase == Phase::Reserved
             && facts.gates == Gates::Open
-            && budget.admit(machine, claim.one_at_a_time).is_err()
+            && (budget.admit(machine, claim.one_at_a_time).is_err()
+                || has_lock.is_err() && !machine.is_idle())
         {
             facts.gates = Gates::Closed;
         }
@@ -68,19 +82,33 @@ pub fn plan<'a>(situation: &Situation<'a>, now: Timestamp, outcome: &mut Outcome
         if is_in_doubt && (claim.phase, *step) == (Phase::Reserved, Step::Start) {
             *step = Step::Stay;
         }
-        let change = steps::take(machine, claim, *step, now);
+        let change = steps::take(machine, claim, *step, situation.fleet.rules(machine), now);
         if change.as_ref().is_some_and(|change| change.drain.is_some()) {
             let is_overdue = claim.is_overdue(situation.settings, now);
             outcome.wake_by(now + if is_overdue { OVERDUE_DRAIN_POLL } else { DRAIN_POLL });
         }
-        if let Some(deadline) = claim.deadline(situation.settings).filter(|time| *time > now) {
-            outcome.wake_by(deadline);
-        }
+        let deadlines =
+            [claim.deadline(situation.settings), end_of_drain(machine, claim, situation)];
+        deadlines
+            .into_iter()
+            .flatten()
+            .filter(|time| *time > now)
+            .for_each(|time| outcome.wake_by(time));
         outcome.changes.extend(change);
     }
+    let (mut admitted, mut needs_lock) =
+        (Vec::new(), steps.iter().any(|(machine, ..)| !machine.is_idle()));
     for (machine, section) in candidates(&free, situation, outcome) {
         let one_at_a_time = machine.status(section).is_some_and(|status| status.one_at_a_time);
-        match budget.admit(machine, one_at_a_time) {
+        let room = gates::canary::check_beside(machine, section, situation, &admitted)
+            .and_then(|()| budget.admit(machine, one_at_a_time));
+        if room.is_ok() {
+            admitted.push((machine, section));
+            needs_lock |= !machine.is_idle();
+        }
+        match room.and_then(|()| {
+            has_lock.clone().or_else(|wait| if machine.is_idle() { Ok(()) } else { Err(wait) })
+        }) {
             Ok(()) if is_in_doubt => {}
             Ok(()) => {
                 let claim = Claim::reserve(section, one_at_a_time, now);
@@ -89,6 +117,7 @@ pub fn plan<'a>(situation: &Situation<'a>, now: Timestamp, outcome: &mut Outcome
             Err(wait) => note_wait(machine, section, (gates::COUNT, wait), outcome),
         }
     }
+    lock.into_iter().for_each(|lock| kured::keep(lock, needs_lock, now, outcome));
     let ends = outcome.waiting.iter().filter_map(|waiting| waiting.wait.until);
     if let Some(end) = ends.filter(|end| *end > now).min() {
         outcome.wake_by(end);
@@ -115,8 +144,11 @@ fn candidates<'a>(
         }
         passed.extend(first);
     }
-    passed
-        .sort_by_key(|(urgency, one, _)| (*urgency, one.node.label("topology.kubernetes.io/zone")));
+    passed.sort_by_cached_key(|(urgency, one, _)| {
+        let would_wait =
+            (gates::retry::timed_out_at(one), situation.progress.busy.contains(one.name()));
+        (*urgency, would_wait, one.node.label("topology.kubernetes.io/zone"))
+    });
     passed.into_iter().map(|(_, machine, section)| (machine, section)).collect()
 }
 
@@ -141,6 +173,13 @@ fn has_work(machine: &Machine, section: Section, situation: &Situation) -> bool 
         && (is_open || section == Section::Boot && has_yet_to_get_arguments())
 }
 
+/// When the node's policy gives its drain up.
+fn end_of_drain(machine: &Machine, claim: &Claim, situation: &Situation) -> Option<Timestamp> {
+    let limit =
+        situation.fleet.rules(machine)?.drain_timeout.filter(|_| claim.phase == Phase::Draining)?;
+    claim.started?.checked_add(limit).ok()
+}
+
 fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp) -> Facts {
     let (section, health) = (claim.section, &machine.node.health);
     let status = machine.status(section);
@@ -154,18 +193,26 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         Err(wait) if wait.keeps_claim => Gates::Shortly,
         _ => Gates::Closed,
     };
-    let differs = |boot: Option<&String>| {
-        !health.boot_id.is_empty() && boot.is_some_and(|boot| *boot != health.boot_id)
-    };
+    let stored = situation
+        .fleet
+        .pool_of(machine)
+        .and_then(|pool| pool.policy.as_ref()?.record?.failure.as_ref());
     Facts {
         status: status.map(|status| status.state),
-        is_permitted: machine.state.is_some_and(|state| section.is_permitted(state)),
+        is_permitted: machine.is_permitted(section),
         has_applier: situation.has_applier,
         has_section: machine.revision(section).is_some() || gates == Gates::Shortly,
         lacks_cordon: Impact::of(section).drains() && !health.is_cordoned,
         is_ready: health.is_ready,
-        is_in_reported_boot: !differs(status.and_then(|status| status.boot_id.as_ref())),
-        has_rebooted: differs(claim.boot_id.as_ref()),
+        is_in_reported_boot: machine.is_in_reported_boot(section),
+        has_rebooted: !health.boot_id.is_empty()
+            && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id),
+        is_on_trial: machine.is_on_trial(),
+        has_fallen_back: machine.trial() == Some(TrialState::FellBack)
+            && stored.is_some_and(|one| Some(&*one.revision) == machine.revision(section)),
+        must_soak: situation.fleet.rules(machine).is_some()
+            && !situation.progress.soaked.contains(machine.name()),
+        is_out_of_time: end_of_drain(machine, claim, situation).is_some_and(|end| end <= now),
         is_overdue: claim.is_overdue(situation.settings, now),
         gates,
     }

@@ -16,12 +16,19 @@ pub struct Facts {
     /// Whether the change needs a drain, and the node is not cordoned.
     pub lacks_cordon: bool,
     pub is_ready: bool,
-    /// Whether the Node's status is from the boot that the host reports. A Node stays Ready through
-    /// a short reboot, until its kubelet reports again.
+    /// Whether the Node's status is from the boot that the host reports.
     pub is_in_reported_boot: bool,
     /// Whether the Node's status is from a later boot than the permit.
     pub has_rebooted: bool,
     pub is_overdue: bool,
+    /// Whether the host may yet reboot by itself, into its earlier arguments.
+    pub is_on_trial: bool,
+    /// Whether it has done so, and that is on record, so that no other node tries the change.
+    pub has_fallen_back: bool,
+    /// Whether the node has yet to stay healthy for as long as a policy asks.
+    pub must_soak: bool,
+    /// Whether its drain has outlasted a policy's limit.
+    pub is_out_of_time: bool,
     /// What the gates say: all of them, or for a node that is draining, those that stop a drain.
     pub gates: Gates,
 }
@@ -44,6 +51,8 @@ pub enum Step {
     Enter(Phase),
     /// Ends the claim, and lifts our cordon.
     Release,
+    /// The same, and has the node go behind the others.
+    GiveWay,
 }
 
 /// Every step but `Stay` and `Drain` first takes the permit away, in a write that fails if the
@@ -56,12 +65,13 @@ pub fn next(phase: Phase, facts: Facts) -> Step {
         Gates::Shortly => Step::Stay,
         Gates::Closed => Step::Release,
     };
-    let is_back = facts.is_ready && facts.is_in_reported_boot;
+    let is_back = facts.is_ready && facts.is_in_reported_boot && !facts.is_on_trial;
     let will_report = facts.has_applier && facts.has_section;
     match (phase, facts.status) {
         (Phase::Reserved, _) if facts.gates == Gates::Open => Step::Start,
         (Phase::Reserved, _) => Step::Release,
 
+        (Phase::Draining, Some(Pending)) if facts.is_out_of_time => Step::GiveWay,
         (Phase::Draining, Some(Pending)) if facts.lacks_cordon => when_open(Step::Start),
         (Phase::Draining, Some(Pending)) => when_open(Step::Drain),
         (Phase::Draining, None | Some(Applying)) if will_report => Step::Stay,
@@ -73,9 +83,12 @@ pub fn next(phase: Phase, facts: Facts) -> Step {
             Step::Stay
         }
 
+        (_, Some(Failed)) if facts.has_fallen_back && is_back => Step::Release,
         (_, Some(Failed)) if facts.has_applier => enter(Phase::Failed),
         (_, Some(Failed)) => Step::Release,
+        (Phase::Soaking, Some(Applied)) if facts.must_soak => Step::Stay,
         (_, Some(Applied | Unsupported | Pending)) if !is_back => enter(Phase::Verifying),
+        (_, Some(Applied)) if facts.must_soak && phase.may_have_acted() => enter(Phase::Soaking),
         (_, Some(Applied | Unsupported)) => Step::Release,
         // Pods may have come since the last drain, so each try has a drain of its own.
         (_, Some(Pending)) if facts.gates == Gates::Shortly => enter(Phase::Verifying),
@@ -95,11 +108,12 @@ pub fn next(phase: Phase, facts: Facts) -> Step {
 mod tests {
     use super::*;
 
-    const PHASES: [Phase; 6] = [
+    const PHASES: [Phase; 7] = [
         Phase::Reserved,
         Phase::Draining,
         Phase::Permitted,
         Phase::Verifying,
+        Phase::Soaking,
         Phase::Failed,
         Phase::Unconfirmed,
     ];
@@ -110,7 +124,7 @@ mod tests {
         let mut all = Vec::new();
         for status in statuses.into_iter().chain([None]) {
             for gates in [Gates::Open, Gates::Shortly, Gates::Closed] {
-                for bits in 0..256 {
+                for bits in 0..4096 {
                     let bit = |at: u32| bits >> at & 1 == 1;
                     let facts = Facts {
                         status,
@@ -123,6 +137,10 @@ mod tests {
                         is_in_reported_boot: bit(5),
                         has_rebooted: bit(6),
                         is_overdue: bit(7),
+                        is_on_trial: bit(8),
+                        has_fallen_back: bit(9),
+                        must_soak: bit(10),
+                        is_out_of_time: bit(11),
                     };
                     all.extend(PHASES.map(|phase| (phase, facts)));
                 }
@@ -137,6 +155,7 @@ mod tests {
             let may_permit = phase == Phase::Draining
                 && facts.status == Some(SectionState::Pending)
                 && facts.gates == Gates::Open
+                && !facts.is_out_of_time
                 && !facts.lacks_cordon;
             assert_eq!(next(phase, facts) == Step::Drain, may_permit, "{phase:?} {facts:?}");
         }
@@ -150,6 +169,19 @@ mod tests {
             if phase.may_have_acted() && is_silent && is_freed {
                 let is_up = facts.is_ready && (facts.has_rebooted || facts.is_overdue);
                 assert!(is_up && phase == Phase::Unconfirmed, "{phase:?} {facts:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_host_that_may_fall_back_takes_no_pods() {
+        for (phase, facts) in every_case() {
+            let has_answered = facts.has_applier && facts.status.is_some() && facts.has_section;
+            if facts.is_on_trial && has_answered && phase.may_have_acted() {
+                assert!(
+                    ![Step::Release, Step::Enter(Phase::Soaking)].contains(&next(phase, facts)),
+                    "{phase:?} {facts:?}"
+                );
             }
         }
     }

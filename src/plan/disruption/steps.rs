@@ -7,11 +7,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::phase::Step;
 use crate::api::{Permit, Section};
-use crate::model::claim::{AUTOSCALER_ANNOTATIONS, Claim, Phase};
-use crate::model::effect::Effect;
+use crate::model::claim::{AUTOSCALER_ANNOTATIONS, Claim, Phase, TIMED_OUT_ANNOTATION};
+use crate::model::effect::{Annotations, Effect};
 use crate::model::fleet::Machine;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Change, Drain, Scope};
+use crate::model::policy::Rules;
 use crate::model::sections::Impact;
 use crate::telemetry::Cause;
 
@@ -35,8 +36,29 @@ pub fn adopt(machine: &Machine, now: Timestamp) -> Change {
     change(machine, Some(Section::Boot), vec![set_permit(machine, None), claim])
 }
 
+/// Lets a host on a trial boot make its arguments the default.
+pub fn confirm(machine: &Machine) -> Option<Change> {
+    let (state, boot) = machine.state.zip(machine.boot())?;
+    let boot_id = Section::Boot
+        .last_status(state)?
+        .boot_id
+        .clone()
+        .filter(|id| boot.confirmed_boot.as_ref() != Some(id))?;
+    Some(change(
+        machine,
+        Some(Section::Boot),
+        vec![Effect::ConfirmBoot { state: Seen::of(state), boot_id }],
+    ))
+}
+
 /// `None` if the step takes no request.
-pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Option<Change> {
+pub fn take(
+    machine: &Machine,
+    claim: &Claim,
+    step: Step,
+    rules: Option<&Rules>,
+    now: Timestamp,
+) -> Option<Change> {
     let (section, drains) = (claim.section, Impact::of(claim.section).drains());
     let is_cordoned = machine.node.health.is_cordoned;
     // Once someone has lifted our cordon, the next one is theirs.
@@ -55,6 +77,10 @@ pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Opt
         }
         Step::Stay if kept == *claim => return None,
         Step::Stay => effects.push(set_claim(machine, Some(kept), None)),
+        Step::Enter(Phase::Soaking) => {
+            let soaking = Claim { cordoned: false, ..kept.enter(Phase::Soaking, now) };
+            effects.push(set_claim(machine, Some(soaking), kept.cordoned.then_some(false)));
+        }
         Step::Enter(phase) => effects.push(set_claim(machine, Some(kept.enter(phase, now)), None)),
         Step::Start => {
             let cordoned = kept.cordoned || drains && !is_cordoned;
@@ -72,7 +98,11 @@ pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Opt
         }
         Step::Drain => {
             let (node, started) = (machine.name().into(), claim.started.unwrap_or(now));
-            drain = drains.then_some(Drain { node, started });
+            drain = drains.then_some(Drain {
+                node,
+                started,
+                patience: rules.map(|rules| rules.patience.clone()),
+            });
             // A Node that lags behind its host could not show a later boot.
             let boot_id = machine.status(section).and_then(|status| status.boot_id.clone());
             let boot_id = boot_id.filter(|boot| *boot == machine.node.health.boot_id);
@@ -87,6 +117,14 @@ pub fn take(machine: &Machine, claim: &Claim, step: Step, now: Timestamp) -> Opt
                 ),
                 set_permit(machine, Some(Permit { section, revision, time: Time(now) })),
                 tell("DisruptionPermitted", &message),
+            ]);
+        }
+        Step::GiveWay => {
+            let annotations = vec![(TIMED_OUT_ANNOTATION, Some(format!("{now:.0}")))];
+            let message = "the drain has run out of its policy's time, so other nodes go first";
+            effects.extend([
+                set_claim_and(machine, None, kept.cordoned.then_some(false), annotations),
+                Effect::Tell(ObjectId::of(machine.node).warning("DrainTimedOut", message)),
             ]);
         }
         Step::Release => {
@@ -107,13 +145,29 @@ fn change(machine: &Machine, section: Option<Section>, effects: Vec<Effect>) -> 
 }
 
 fn set_claim(machine: &Machine, claim: Option<Claim>, cordon: Option<bool>) -> Effect {
+    let has_drained = claim.as_ref().is_some_and(|claim| claim.phase == Phase::Permitted);
+    let is_outdated = has_drained && machine.node.annotation(TIMED_OUT_ANNOTATION).is_some();
+    set_claim_and(
+        machine,
+        claim,
+        cordon,
+        Vec::from_iter(is_outdated.then_some((TIMED_OUT_ANNOTATION, None))),
+    )
+}
+
+fn set_claim_and(
+    machine: &Machine,
+    claim: Option<Claim>,
+    cordon: Option<bool>,
+    mut annotations: Annotations,
+) -> Effect {
     let has = |claim: &Option<Claim>, key: &str| {
         claim.iter().flat_map(|one| &one.annotated).any(|one| one == key)
     };
     let changed = AUTOSCALER_ANNOTATIONS
         .into_iter()
         .filter(|key| has(&claim, key) != has(&machine.claim, key));
-    let annotations = changed.map(|key| (key, has(&claim, key).then(|| "true".into()))).collect();
+    annotations.extend(changed.map(|key| (key, has(&claim, key).then(|| "true".into()))));
     Effect::SetClaim { node: Seen::of(machine.node), claim, cordon, annotations }
 }
 

@@ -2,6 +2,7 @@
 
 mod boot;
 mod holds;
+mod policies;
 mod pool_labels;
 mod status;
 
@@ -27,11 +28,12 @@ use status::Report;
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let (api, has_applier) = (world.machine_config_api()?, *world.has_applier.required()?);
     if *world.mco_runs.required()? {
-        return leave_to_mco(world, api.as_ref(), has_applier);
+        return leave_to_mco(world, api.as_ref(), has_applier, now);
     }
     let mut outcome = Outcome::default();
     let settings = &*world.settings;
-    let mut fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref());
+    let mut fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref())
+        .governed(world.policies()?, &settings.startup_taint);
     let warnings = api
         .as_ref()
         .map(|api| holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Applier, &mut outcome));
@@ -50,8 +52,26 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         false => Default::default(),
     };
     let order = Order::new(&fleet);
-    let situation = Situation { fleet: &fleet, order, has_applier, settings, settling: &settling };
-    let steps = disruption::plan(&situation, now, &mut outcome);
+    let progress = disruption::judge(&fleet, world, memory, now, &mut outcome)?;
+    policies::report(
+        world.policies()?,
+        &fleet,
+        &progress.records,
+        RolledOutBy::Applier,
+        now,
+        &mut outcome,
+    );
+    let situation = Situation {
+        fleet: &fleet,
+        order,
+        progress,
+        has_applier,
+        now,
+        settings,
+        settling: &settling,
+    };
+    let lock = if settings.kured.is_some() { world.kured.optional()? } else { None };
+    let steps = disruption::plan(&situation, lock, &mut outcome);
     // A pool may have been paused, or given another budget, behind the cache's back.
     if let Some(api) = api.as_ref().filter(|_| steps.values().any(|step| *step == Step::Start)) {
         let pools = api.pool_objects.iter();
@@ -73,6 +93,7 @@ fn leave_to_mco(
     world: &World,
     api: Option<&MachineConfigApi>,
     has_applier: bool,
+    now: Timestamp,
 ) -> Result<Outcome, Unknown> {
     let mut outcome = Outcome { pools: Some(Vec::new()), ..Outcome::default() };
     let message = "nodesmith's rollout is off, since the Machine Config Operator runs";
@@ -87,8 +108,11 @@ fn leave_to_mco(
     }
     // Nothing can be held here, but mistakes can be told.
     if let Some(api) = api {
-        let mut fleet = Fleet::new(world.nodes.required()?, &[], Some(api));
+        let mut fleet =
+            Fleet::new(world.nodes.required()?, &[], Some(api)).governed(world.policies()?, "");
         holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Mco, &mut outcome)?;
+        let records = policies::pause_for_windows(&fleet, now, &mut outcome);
+        policies::report(world.policies()?, &fleet, &records, RolledOutBy::Mco, now, &mut outcome);
     }
     Ok(outcome)
 }

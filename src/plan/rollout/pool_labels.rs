@@ -12,9 +12,6 @@ use crate::model::world::World;
 use crate::nfd::{FEATURE_PREFIX, with_default_prefix};
 use crate::rules::may_give;
 
-/// Each instance lists its labels in an annotation whose name ends so.
-const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
-
 /// One write for each node whose record is out of date.
 pub fn record_pool_labels(world: &World) -> Result<Vec<Effect>, Unknown> {
     let Some(api) = world.machine_config_api()? else { return Ok(Vec::new()) };
@@ -64,9 +61,10 @@ pub fn record_pool_labels(world: &World) -> Result<Vec<Effect>, Unknown> {
 }
 
 fn is_ours(node: &NodeView, key: &str) -> bool {
-    let lists = node.content.annotations.iter().filter(|(name, _)| name.ends_with(TRACKING));
     let short = key.strip_prefix(FEATURE_PREFIX);
-    lists.flat_map(|(_, list)| list.split(',')).any(|name| name == key || Some(name) == short)
+    node.label_lists()
+        .flat_map(|list| list.split(','))
+        .any(|name| name == key || Some(name) == short)
 }
 
 fn giver(key: &str, world: &World) -> Result<String, Unknown> {

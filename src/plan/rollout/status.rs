@@ -6,13 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 
 use super::holds::Warnings;
-use crate::api::{MachineConfigPoolStatus, PoolCondition, Section, SectionState};
+use crate::api::{MachineConfigPoolStatus, PoolCondition, RolloutFailure, Section, SectionState};
 use crate::message::{some_of, some_sentences};
 use crate::model::claim::Phase;
 use crate::model::conditions::Conditions;
 use crate::model::effect::Effect;
 use crate::model::fleet::{Machine, Pool};
-use crate::model::object::{ObjectId, Seen};
+use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::outcome::{DRAIN_BLOCKED, DrainProgress, Memory, Outcome, Scope, Wait, Waiting};
 use crate::model::problem::Reason;
 use crate::plan::disruption::{Situation, Step, Steps};
@@ -74,9 +74,21 @@ impl Report<'_> {
         let generation = pool.object.metadata.generation;
         let conditions = Conditions { previous: &previous, generation, now: self.now };
 
-        let reached = pool.rendered.as_ref().ok().filter(|_| behind.is_empty());
+        let reached =
+            pool.rendered.as_ref().ok().filter(|_| behind.is_empty() && !pool.is_reverted);
+        let of_policy = self.policy_problem(name, pool);
         let (is_moving, reason, message) = match &pool.rendered {
             Err(error) => (false, Reason::RenderFailed.name(), error.to_string()),
+            Ok(_) if pool.is_reverted && behind.is_empty() => (
+                false,
+                Reason::RolloutFailed.name(),
+                "all nodes have the last good arguments".into(),
+            ),
+            Ok(_) if pool.is_reverted => {
+                let Wait { is_progress, reason, message, .. } =
+                    self.progress(&members, &behind, waits);
+                (is_progress, reason, format!("going back to the last good arguments; {message}"))
+            }
             Ok(rendered) if behind.is_empty() => (
                 false,
                 "AsExpected",
@@ -108,7 +120,7 @@ impl Report<'_> {
         let made = [
             conditions.make("Updated", reached.is_some(), reason, &message),
             conditions.make("Updating", is_moving, reason, &message),
-            degraded("Degraded", of_render.as_ref().or(of_nodes.as_ref())),
+            degraded("Degraded", of_render.as_ref().or(of_policy.as_ref()).or(of_nodes.as_ref())),
             degraded("NodeDegraded", of_nodes.as_ref()),
             degraded("RenderDegraded", of_render.as_ref()),
         ];
@@ -127,6 +139,30 @@ impl Report<'_> {
         }
     }
 
+    fn policy_problem(&self, name: &str, pool: &Pool) -> Option<(Reason, String)> {
+        let policy = pool.policy.as_ref()?;
+        if let Err(invalid) = &policy.rules {
+            return Some((
+                Reason::InvalidPolicy,
+                format!("RolloutPolicy {}: {invalid}", name_of(policy.object)),
+            ));
+        }
+        let RolloutFailure { section, node, message, .. } =
+            self.situation.progress.records.get(name)?.failure.as_ref()?;
+        let end = if pool.is_reverted {
+            "it is reverted until it is edited"
+        } else {
+            "no other node gets it until it is edited or that node recovers"
+        };
+        Some((
+            Reason::RolloutFailed,
+            format!(
+                "the change of {} has failed on node {node}: {message}; {end}",
+                section.field()
+            ),
+        ))
+    }
+
     fn failure(&self, machine: &Machine) -> Option<String> {
         let name = machine.name();
         if let Some(unreadable) = &machine.unreadable {
@@ -141,6 +177,13 @@ impl Report<'_> {
         }
         let settings = self.situation.settings;
         let claim = machine.claim.as_ref().filter(|claim| claim.is_overdue(settings, self.now))?;
+        // A policy has a limit of its own, or lets pods take as long as they need.
+        let is_patient =
+            self.situation.fleet.rules(machine).is_some_and(|rules| rules.drain_timeout.is_some())
+                || self.memory.drains.get(name).is_some_and(|drain| !drain.awaited.is_empty());
+        if claim.phase == Phase::Draining && is_patient {
+            return None;
+        }
         // After an outage of the operator, a phase may be overdue and end in this very pass.
         let has_failed =
             |(scope, _): &(Scope, _)| [Scope::Cluster, Scope::node(machine)].contains(scope);
@@ -161,16 +204,16 @@ impl Report<'_> {
             }))
         };
         let (blocked, leaving) = (drains(|left| &left.blocked), drains(|left| &left.leaving));
-        let with_claim = |has_failed: bool| {
-            let claims =
-                members.iter().filter_map(|one| Some((one.name(), one.claim.as_ref()?.phase)));
-            some_of(
-                claims
-                    .filter(|(_, phase)| (*phase == Phase::Failed) == has_failed)
-                    .map(|(name, _)| name),
-            )
+        let awaited = drains(|left| &left.awaited);
+        let in_phase = |fits: fn(Phase) -> bool| {
+            let found = members
+                .iter()
+                .filter(|one| one.claim.as_ref().is_some_and(|claim| fits(claim.phase)));
+            some_of(found.map(|one| one.name()))
         };
-        let (working, failed) = (with_claim(false), with_claim(true));
+        let working = in_phase(|phase| !matches!(phase, Phase::Failed | Phase::Soaking));
+        let (soaking, failed) =
+            (in_phase(|phase| phase == Phase::Soaking), in_phase(|phase| phase == Phase::Failed));
         let waiting = || behind.iter().filter_map(|machine| waits.get(machine.name()));
         let furthest = waiting().max_by_key(|one| (one.wait.is_progress, one.gates_passed));
         if !self.situation.has_applier {
@@ -179,8 +222,12 @@ impl Report<'_> {
             Wait::in_progress(DRAIN_BLOCKED, blocked)
         } else if !leaving.is_empty() {
             Wait::in_progress("Draining", leaving)
+        } else if !awaited.is_empty() {
+            Wait::in_progress("WaitingForPods", awaited)
         } else if !working.is_empty() {
             Wait::in_progress("Applying", format!("working on {working}"))
+        } else if !soaking.is_empty() {
+            Wait::in_progress("Soaking", format!("{soaking} must stay healthy"))
         } else if !failed.is_empty() {
             Wait::in_progress("Applying", format!("the change has failed on {failed}"))
         } else if let Some(Waiting { wait, .. }) = furthest {

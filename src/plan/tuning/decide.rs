@@ -13,7 +13,7 @@ use crate::message::some_of;
 use crate::model::machine_configs::is_ours;
 use crate::model::membership::stranded;
 use crate::model::object::name_of;
-use crate::model::outcome::Change;
+use crate::model::outcome::{Change, Waiting};
 use crate::model::pools::{Membership, Pools};
 use crate::model::problem::Reason;
 use crate::plan::machine_configs::Edit;
@@ -24,6 +24,8 @@ pub struct Decision<'a> {
     pub pools: Vec<PoolChange<'a>>,
     /// The writes to each NodeState.
     pub states: Vec<Change>,
+    /// The nodes whose settings are held back.
+    pub waiting: Vec<Waiting>,
     pub findings: Findings,
 }
 
@@ -72,7 +74,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         let held = held.map(|one| name_of(*one)).chain(missed).collect();
         let planner =
             RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
-        plan.states = planner.plan(by_pool.values().flatten(), &mut plan.findings);
+        (plan.states, plan.waiting) = planner.plan(by_pool.values().flatten(), &mut plan.findings);
     }
     let Some(api) = observed.api else { return plan };
 

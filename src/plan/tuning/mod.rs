@@ -1,6 +1,7 @@
 //! NodeTunings become one MachineConfig a pool, and the settings that need no reboot.
 
 mod absence;
+mod canaries;
 mod check;
 mod decide;
 mod failures;
@@ -49,7 +50,10 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let mut outcome = Outcome::default();
     let absences = absence::find(tunings, api.as_ref(), memory, &world.settings, now, &mut outcome);
     let of_fleet = if hosts.is_empty() { &[][..] } else { world.nodes.required()? };
-    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref());
+    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref()).governed(
+        if has_applier && !*world.mco_runs.required()? { world.policies()? } else { &[] },
+        "",
+    );
     let observed = Observed {
         fleet: &fleet,
         absences: &absences,
@@ -60,10 +64,11 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         has_applier: has_applier && states.is_some(),
         settings: &world.settings,
     };
-    let decide::Decision { pools, states, mut findings } = decide::decide(&observed);
+    let decide::Decision { pools, states, waiting, mut findings } = decide::decide(&observed);
     if has_applier {
         failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
     }
+    outcome.waiting = waiting;
     outcome.changes.extend(states);
     outcome.changes.extend(pools.into_iter().map(change));
     for (scope, error) in &memory.failures {

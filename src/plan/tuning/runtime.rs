@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::canaries::Canaries;
 use super::pins::Resolver;
 use super::pool::Member;
 use super::select::{Route, Rule};
@@ -12,7 +13,7 @@ use crate::api::{OnDrift, RuntimeSpec, Section};
 use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Known;
-use crate::model::outcome::{Change, Scope};
+use crate::model::outcome::{Change, Scope, Wait, Waiting};
 use crate::model::problem::Reason;
 use crate::model::sections::Content;
 use crate::plan::node_states;
@@ -30,12 +31,13 @@ pub struct RuntimePlanner<'a, 'r> {
 type Sections<'a> = HashMap<(&'a str, *const Result<Resolved, Error>), Content>;
 
 impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
-    /// Gives the writes for each node that needs any.
+    /// Gives the writes for each node that needs any, and the nodes that must wait for theirs.
     pub fn plan(
         &self,
         members: impl Iterator<Item = &'r Member<'a, 'r>>,
         findings: &mut Findings,
-    ) -> Vec<Change> {
+    ) -> (Vec<Change>, Vec<Waiting>) {
+        let (mut canaries, mut held) = (Canaries::new(self.fleet), Vec::new());
         let (mut changes, mut sections) = (Vec::new(), Sections::new());
         let mut waiting = BTreeMap::<_, Vec<_>>::new();
         for member in members {
@@ -50,14 +52,27 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
                 Known::Present(content) => Some(content),
             };
             let next = node_states::next(Section::Runtime, wanted, machine);
-            let is_new = next
+            let revision = next
                 .as_ref()
-                .is_some_and(|next| machine.revision(Section::Runtime) != Some(next.revision()));
-            if let Some(pool) = is_new
-                .then(|| self.paused_pool(machine, owner.filter(|_| owner != chosen)))
-                .flatten()
-            {
-                waiting.entry((chosen.or(owner), pool)).or_default().push(machine.name());
+                .map(Content::revision)
+                .filter(|next| machine.revision(Section::Runtime) != Some(next));
+            let admitted = revision.map_or(Ok(()), |revision| {
+                match self.paused_pool(machine, owner.filter(|_| owner != chosen)) {
+                    Some(pool) => Err(("Paused", format!("while pool {pool} is paused"))),
+                    None => {
+                        canaries.admit(machine, revision).map_err(|why| ("WaitingForCanaries", why))
+                    }
+                }
+            });
+            if let Err((reason, why)) = admitted {
+                let wait = Wait::held(reason, format!("its settings stay as they are {why}"));
+                held.push(Waiting {
+                    node: machine.name().into(),
+                    section: Section::Runtime,
+                    wait,
+                    gates_passed: 0,
+                });
+                waiting.entry((chosen.or(owner), why)).or_default().push(machine.name());
                 continue;
             }
             let effects = node_states::effects(machine, &[(Section::Runtime, next)]);
@@ -69,14 +84,11 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
                 ..Change::default()
             }));
         }
-        for ((tuning, pool), nodes) in waiting {
-            let message = format!(
-                "the settings of {} stay as they are while pool {pool} is paused",
-                some_of(nodes)
-            );
+        for ((tuning, why), nodes) in waiting {
+            let message = format!("the settings of {} stay as they are {why}", some_of(nodes));
             tuning.into_iter().for_each(|tuning| findings.warning(tuning, message.clone()));
         }
-        changes
+        (changes, held)
     }
 
     /// A node without arguments has no pool on record. But if the NodeTuning that it is `leaving`

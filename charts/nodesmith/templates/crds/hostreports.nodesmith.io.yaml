@@ -68,6 +68,9 @@ spec:
                 items:
                   type: string
                 type: array
+              noTrialBoot:
+                description: Why a trial boot is not safe here.
+                type: string
               originalArguments:
                 description: The running kernel's arguments that are not nodesmith's, without quotes.
                 items:
@@ -95,6 +98,15 @@ spec:
                 items:
                   type: string
                 type: array
+              trial:
+                description: >-
+                  Set while a trial boot is `Running` unconfirmed, and after the host `FellBack`
+                  from one.
+                enum:
+                - Planned
+                - Running
+                - FellBack
+                type: string
               unsupported:
                 additionalProperties:
                   type: string

@@ -47,6 +47,11 @@ spec:
               boot:
                 description: Settings that take a reboot.
                 properties:
+                  confirmedBoot:
+                    description: >-
+                      The ID of a trial boot in which the node has been seen healthy. Its arguments
+                      become the default.
+                    type: string
                   formerPool:
                     description: >-
                       The pool that the node has come from. Until it runs these arguments, it counts
@@ -66,6 +71,22 @@ spec:
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
+                  trial:
+                    description: Asks for new arguments to be booted once before they become the default.
+                    properties:
+                      required:
+                        description: >-
+                          Whether a host on which that is not safe refuses the change, rather than
+                          booting plainly.
+                        type: boolean
+                      timeoutSeconds:
+                        description: How long after its start the host falls back.
+                        format: int64
+                        type: integer
+                    required:
+                    - required
+                    - timeoutSeconds
+                    type: object
                 required:
                 - revision
                 type: object
@@ -252,6 +273,13 @@ spec:
                     - currentSeconds
                     - wantedSeconds
                     type: object
+                  trial:
+                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    enum:
+                    - Planned
+                    - Running
+                    - FellBack
+                    type: string
                 required:
                 - revision
                 - state
@@ -302,6 +330,13 @@ spec:
                     - currentSeconds
                     - wantedSeconds
                     type: object
+                  trial:
+                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    enum:
+                    - Planned
+                    - Running
+                    - FellBack
+                    type: string
                 required:
                 - revision
                 - state
@@ -352,6 +387,13 @@ spec:
                     - currentSeconds
                     - wantedSeconds
                     type: object
+                  trial:
+                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    enum:
+                    - Planned
+                    - Running
+                    - FellBack
+                    type: string
                 required:
                 - revision
                 - state
@@ -402,6 +444,13 @@ spec:
                     - currentSeconds
                     - wantedSeconds
                     type: object
+                  trial:
+                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    enum:
+                    - Planned
+                    - Running
+                    - FellBack
+                    type: string
                 required:
                 - revision
                 - state

@@ -2,9 +2,9 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::checkpoints;
 use super::decide::Action;
 use super::observe::{SHUTDOWN_LIMIT, is_stopping, recent_moves};
+use super::{checkpoints, trial};
 use crate::api::BootSpec;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
@@ -23,9 +23,20 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
         }
         Action::StageAndReboot(spec, now) => {
             checkpoints::remove_at_boot(host)?;
-            stage(host, journal, &spec.kernel_arguments)?;
+            match spec.trial {
+                Some(trial) => trial::arrange(host, journal, &spec.kernel_arguments, trial)?,
+                None => stage(host, journal, &spec.kernel_arguments)?,
+            }
             return Ok(Some(Action::Reboot(spec, now)));
         }
+        Action::Confirm(arguments) => {
+            trial::stop_timer(host)?;
+            stage(host, journal, &arguments)?;
+            // A later boot is no fallback.
+            close_attempt(host, journal)?;
+            trial::end(host, journal).and_then(|()| tidy(host, journal))
+        }
+        Action::EndTrial => trial::end(host, journal).and_then(|()| tidy(host, journal)),
         Action::Reboot(spec, now) => {
             let before = (journal.boot.pool.clone(), journal.boot.moves.clone());
             open_attempt(host, journal, spec, now)?;
@@ -39,7 +50,8 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
             let forget = |journal: &mut Journal| {
                 journal.boot.attempt.iter_mut().for_each(|one| one.revision.clear())
             };
-            journal.record(host, forget).and_then(|()| stage(host, journal, &arguments))
+            journal.record(host, forget)?;
+            trial::end(host, journal).and_then(|()| stage(host, journal, &arguments))
         }
         Action::AskAgain(now) => reboot(host, journal, now),
         Action::GiveUp => {
@@ -73,6 +85,7 @@ fn open_attempt(host: &dyn Host, journal: &mut Journal, spec: BootSpec, now: Tim
             boot_id: record.boot_id.clone(),
             asked_at: Some(now),
             accepted: false,
+            is_trial: spec.trial.is_some(),
         });
     })
 }

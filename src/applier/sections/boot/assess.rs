@@ -1,7 +1,7 @@
 //! Whether a host needs a reboot for a section, judged from its report alone. The applier and
 //! `nodesmith plan` both ask here, so they cannot disagree.
 
-use crate::api::{Acknowledgement, BootSpec, CgroupMode, HostReportSpec, SectionState};
+use crate::api::{Acknowledgement, BootSpec, CgroupMode, HostReportSpec, SectionState, TrialState};
 use crate::applier::error::{Error, Result};
 use crate::applier::loaders;
 use crate::applier::running::Running;
@@ -36,6 +36,13 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
             status(SectionState::Unsupported, problem)
         }
         None => status(SectionState::Applied, ""),
+        Some(spec)
+            if host.failed_revision.as_ref() == Some(&spec.revision)
+                && host.trial == Some(TrialState::FellBack) =>
+        {
+            let message = "its trial boot crashed or was not confirmed in time, so it has gone back to its earlier arguments";
+            Acknowledgement { trial: host.trial, ..status(SectionState::Failed, message) }
+        }
         Some(spec) if host.failed_revision.as_ref() == Some(&spec.revision) => {
             let message = format!(
                 "it came back with [{}] on cgroup {}, not as wanted, and is not rebooted again; \
@@ -46,14 +53,31 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
             status(SectionState::Failed, message)
         }
         Some(spec) => match check(host, spec) {
-            Ok(()) => status(SectionState::Pending, "it needs a reboot"),
+            Ok(()) => reboot(host, spec),
             Err(error) => status(SectionState::Unsupported, error.to_string()),
         },
     };
     Acknowledgement {
         boot_id: Some(host.boot_id.clone()),
         cgroup_mode: running(host).chosen_cgroup_mode(),
+        trial: host.trial.filter(|trial| *trial == TrialState::Running).or(found.trial),
         ..found
+    }
+}
+
+fn reboot(host: &HostReportSpec, spec: &BootSpec) -> Acknowledgement {
+    match (spec.trial, &host.no_trial_boot) {
+        (Some(trial), Some(why)) if trial.required => status(
+            SectionState::Unsupported,
+            format!("a trial boot is required, and is not safe here: {why}"),
+        ),
+        (Some(_), Some(why)) => {
+            status(SectionState::Pending, format!("it will reboot without a trial boot: {why}"))
+        }
+        (trial, _) => Acknowledgement {
+            trial: trial.and(Some(TrialState::Planned)),
+            ..status(SectionState::Pending, "it needs a reboot")
+        },
     }
 }
 
@@ -101,7 +125,11 @@ fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {
     if let Some(reason) = host.unsupported.get("boot") {
         return Err(Error::Unsupported(reason.clone()));
     }
-    match cmdline::length(&host.original_arguments) + cmdline::length(&spec.kernel_arguments) {
+    let of_trial = spec.trial.map_or(0, |_| super::trial::ARGUMENTS.len());
+    match cmdline::length(&host.original_arguments)
+        + cmdline::length(&spec.kernel_arguments)
+        + of_trial
+    {
         ..=MAX_LINE_BYTES => Ok(()),
         bytes => Err(Error::Unsupported(format!(
             "the command line would have {bytes} bytes; the kernel takes {MAX_LINE_BYTES}"

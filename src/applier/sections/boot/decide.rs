@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::assess::{assess, in_effect, running};
 use super::observe::Facts;
-use crate::api::{BootSpec, SectionState};
+use crate::api::{BootSpec, SectionState, TrialState};
 use crate::applier::running::Running;
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 
@@ -19,7 +19,11 @@ pub enum Action {
     /// Takes back a change of the boot loader that was not completed.
     Restore(Vec<String>),
     StageAndReboot(BootSpec, Timestamp),
-    /// Its second part. A boot loader can take minutes, in which the node may be uncordoned.
+    /// Makes the arguments of a trial boot the default.
+    Confirm(Vec<String>),
+    /// Takes away a trial boot that has not come, or has fallen back.
+    EndTrial,
+    /// The second part of `StageAndReboot`. A boot loader can take minutes, in which the node may be uncordoned.
     Reboot(BootSpec, Timestamp),
     /// Takes back the arguments of a reboot that is late, and no longer wanted.
     Withdraw(Vec<String>),
@@ -35,6 +39,7 @@ impl step::Action for Action {
             Self::NoteBoot(..) => "note",
             Self::CloseAttempt => "close",
             Self::Stage(_) | Self::Withdraw(_) => "stage",
+            Self::Confirm(_) | Self::EndTrial => "trial",
             Self::Restore(_) => "restore",
             // One name, so that a reboot that has failed in any way is not repeated at once.
             Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_) | Self::GiveUp => {
@@ -49,7 +54,7 @@ impl step::Action for Action {
 
     fn retry(&self) -> Retry {
         match self {
-            Self::NoteBoot(..) | Self::CloseAttempt => Retry::NextPass,
+            Self::NoteBoot(..) | Self::CloseAttempt | Self::Confirm(_) => Retry::NextPass,
             _ => Retry::Later,
         }
     }
@@ -90,10 +95,23 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
             () if facts.is_stopping => None,
             () if !attempt.accepted && is_still_wanted => Some(Action::AskAgain(inputs.now)),
             () if facts.is_reboot_overdue => Some(Action::GiveUp),
-            () if facts.is_reboot_late && is_withdrawn && record.staged != as_running => {
+            () if facts.is_reboot_late
+                && is_withdrawn
+                && (record.staged != as_running || record.trial.is_some()) =>
+            {
                 Some(Action::Withdraw(as_running))
             }
             () => None,
+        };
+    }
+    if let Some(trial) = &record.trial {
+        let is_confirmed =
+            spec.is_some_and(|spec| spec.confirmed_boot.as_ref() == Some(&host.boot_id));
+        return match host.trial {
+            Some(TrialState::Running) => {
+                is_confirmed.then(|| Action::Confirm(trial.arguments.clone()))
+            }
+            _ => Some(Action::EndTrial),
         };
     }
     // After a boot that did not bring them, they stay for whoever fixes the host and reboots it.
@@ -115,5 +133,6 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
         return Some(Action::CloseAttempt);
     }
     let spec = spec.filter(|_| state == SectionState::Pending)?;
-    Some(Action::StageAndReboot(spec.clone(), inputs.now))
+    let trial = spec.trial.filter(|_| host.no_trial_boot.is_none());
+    Some(Action::StageAndReboot(BootSpec { trial, ..spec.clone() }, inputs.now))
 }

@@ -9,6 +9,7 @@ mod checkpoints;
 mod confirm;
 mod decide;
 mod observe;
+mod trial;
 
 pub use assess::assess;
 pub use decide::Action;

@@ -3,8 +3,8 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::assess::assess;
-use super::confirm;
-use crate::api::{CgroupMode, HostReportSpec, Section, SectionState};
+use super::{confirm, trial};
+use crate::api::{CgroupMode, HostReportSpec, Section, SectionState, TrialState};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{BootRecord, Journal};
@@ -102,9 +102,13 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
     let (record, boot_id) = (&journal.boot, host.boot_id()?);
     let has_v2 = host.has("/sys/fs/cgroup/cgroup.controllers");
     let mode = if has_v2 { CgroupMode::V2 } else { CgroupMode::V1 };
+    let line = host.read("/proc/cmdline")?;
+    let trial = trial::state(record, &boot_id, &line);
+    let next_arguments = record.trial.as_ref().map_or(&record.staged, |one| &one.arguments);
+    let given = if trial == Some(TrialState::Running) { next_arguments } else { &record.staged };
     let running = match record.boot_id == boot_id {
         true => record.running.clone(),
-        false => record.running.next(&host.read("/proc/cmdline")?, &record.staged, mode),
+        false => record.running.next(&line.replace(trial::ARGUMENTS, ""), given, mode),
     };
     let loader = loaders::find(host);
     let unsupported = match loader {
@@ -123,7 +127,11 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
         original_cgroup_mode: running.original_cgroup_mode,
         cgroup_mode: Some(mode),
         boot_loader: loader.map(|loader| loader.name().into()),
-        rebooting_into: attempt.filter(|one| one.boot_id == boot_id).map(|_| record.staged.clone()),
+        rebooting_into: attempt
+            .filter(|one| one.boot_id == boot_id)
+            .map(|_| next_arguments.clone()),
+        trial,
+        no_trial_boot: loader.and_then(|loader| Some(loader.once(host).err()?.to_string())),
         failed_revision: attempt
             .filter(|one| one.boot_id != boot_id)
             .map(|one| one.revision.clone()),

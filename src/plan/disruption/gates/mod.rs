@@ -2,14 +2,24 @@
 
 mod applier;
 mod arguments;
+pub mod canary;
 mod hold;
+mod kept;
 mod order;
 mod pause;
+mod policy;
 mod ready;
+mod removal;
 mod reported;
+pub mod retry;
+mod trial;
+mod window;
 
 use std::collections::HashMap;
 
+use k8s_openapi::jiff::Timestamp;
+
+use super::progress::Progress;
 use super::safe_order::Order;
 use crate::api::Section;
 use crate::model::fleet::{Fleet, Machine};
@@ -17,14 +27,21 @@ use crate::model::outcome::{Settling, Wait};
 use crate::model::world::Settings;
 
 /// A node is told of the first that is closed. The budget comes after all of them.
-const GATES: [Gate; 7] = [
+const GATES: [Gate; 14] = [
     Gate { check: applier::check, stops_a_drain: true },
     Gate { check: hold::check, stops_a_drain: true },
+    Gate { check: kept::check, stops_a_drain: true },
     Gate { check: pause::check, stops_a_drain: false },
+    Gate { check: policy::check, stops_a_drain: true },
     Gate { check: arguments::check, stops_a_drain: true },
     Gate { check: reported::check, stops_a_drain: true },
     Gate { check: order::check, stops_a_drain: true },
+    Gate { check: trial::check, stops_a_drain: true },
+    Gate { check: removal::check, stops_a_drain: false },
     Gate { check: ready::check, stops_a_drain: false },
+    Gate { check: retry::check, stops_a_drain: false },
+    Gate { check: window::check, stops_a_drain: true },
+    Gate { check: canary::check, stops_a_drain: true },
 ];
 pub const COUNT: usize = GATES.len();
 
@@ -38,7 +55,9 @@ struct Gate {
 pub struct Situation<'a> {
     pub fleet: &'a Fleet<'a>,
     pub order: Order<'a>,
+    pub progress: Progress<'a>,
     pub has_applier: bool,
+    pub now: Timestamp,
     pub settings: &'a Settings,
     /// By node.
     pub settling: &'a HashMap<String, Settling>,

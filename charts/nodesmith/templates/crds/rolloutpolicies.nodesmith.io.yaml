@@ -1,0 +1,331 @@
+{{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}
+{{- if and true (include "nodesmith.mayInstallCRD" (list . "rolloutpolicies.nodesmith.io")) }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/part-of: nodesmith
+  name: rolloutpolicies.nodesmith.io
+spec:
+  group: nodesmith.io
+  names:
+    kind: RolloutPolicy
+    plural: rolloutpolicies
+    singular: rolloutpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Valid')].status
+      name: Valid
+      type: string
+    - jsonPath: .status.pools[0].nextWindow
+      name: NextWindow
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          How the MachineConfigPool with this name is rolled out. The one named `default`
+          serves pools without their own.
+        properties:
+          spec:
+            description: When and how carefully the nodes of a pool are changed.
+            properties:
+              canary:
+                description: The nodes that get each change first.
+                properties:
+                  nodes:
+                    description: How many. The default is 1.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  soak:
+                    description: How long they stay healthy before the others follow, such as `30m`.
+                    type: string
+                type: object
+              drain:
+                description: What a drain waits for, and for how long.
+                properties:
+                  timeout:
+                    description: After this long, such as `2h`, the node is uncordoned, and the others go first.
+                    type: string
+                  waitForPods:
+                    description: >-
+                      Pods with these labels are never evicted. Their node waits, cordoned, for them
+                      to end.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                type: object
+              health:
+                description: What healthy means, besides Ready.
+                properties:
+                  nodeConditions:
+                    description: Conditions of the Node.
+                    items:
+                      description: A condition of a healthy Node.
+                      properties:
+                        status:
+                          description: "`\"True\"` (the default) or `\"False\"`."
+                          type: string
+                        type:
+                          description: Its type.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    type: array
+                  pods:
+                    description: The node's pods with these labels are Ready.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                  timeout:
+                    description: >-
+                      A node that is unhealthy this long after its change has failed. The default is
+                      `15m`.
+                    type: string
+                type: object
+              onFailure:
+                description: >-
+                  After a failure, `Stop` (the default) changes no further node. `Revert` also
+                  takes the changed nodes back to the last kernel arguments that were good.
+                enum:
+                - Stop
+                - Revert
+                type: string
+              soak:
+                description: >-
+                  How long each node stays healthy before the next may take its place, such as
+                  `2m`.
+                type: string
+              trialBoot:
+                description: "Whether new kernel arguments are first booted once, so that a host falls back by itself: `Auto` (the default) where that is safe, `Required` or `Never`."
+                enum:
+                - Auto
+                - Required
+                - Never
+                type: string
+              windows:
+                description: >-
+                  A drain or a restart starts only inside one of these. With none, it starts at
+                  any time.
+                items:
+                  description: A time of the week.
+                  properties:
+                    days:
+                      description: The days on which it starts, such as `Sat` or `Saturday`. With none, every day.
+                      items:
+                        type: string
+                      type: array
+                    end:
+                      description: >-
+                        If it is not later than the start, it is on the next day. The default is
+                        midnight.
+                      type: string
+                    start:
+                      description: Such as `"22:00"`. The default is midnight.
+                      type: string
+                    timeZone:
+                      description: Such as `Europe/Berlin`. The default is UTC.
+                      type: string
+                  type: object
+                maxItems: 100
+                type: array
+            type: object
+          status:
+            description: How far the rollouts under a policy have come.
+            properties:
+              conditions:
+                description: "`Valid`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              pools:
+                description: The pools that it serves.
+                items:
+                  description: What is remembered of one pool's rollouts.
+                  properties:
+                    failure:
+                      description: The failure that has stopped a change.
+                      properties:
+                        message:
+                          description: What happened.
+                          type: string
+                        node:
+                          description: The node.
+                          type: string
+                        revision:
+                          description: Its revision.
+                          type: string
+                        section:
+                          description: The section of the NodeState.
+                          enum:
+                          - boot
+                          - runtime
+                          - kubelet
+                          - controlPlane
+                          type: string
+                      required:
+                      - message
+                      - node
+                      - revision
+                      - section
+                      type: object
+                    goodKernelArguments:
+                      description: The kernel arguments that all of its nodes last ran.
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      description: The pool.
+                      type: string
+                    nextWindow:
+                      description: "While no window is open: when the next one opens."
+                      format: date-time
+                      type: string
+                    passed:
+                      description: >-
+                        The changes that have passed their canaries, each as a NodeState's section and
+                        its revision.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: RolloutPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+{{- end }}

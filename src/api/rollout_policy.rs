@@ -1,0 +1,191 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
+use kube_derive::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Section;
+
+/// When and how carefully the nodes of a pool are changed.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[kube(
+    group = "nodesmith.io",
+    version = "v1alpha1",
+    kind = "RolloutPolicy",
+    plural = "rolloutpolicies",
+    status = "RolloutPolicyStatus",
+    doc = "How the MachineConfigPool with this name is rolled out. The one named `default` serves pools without their own.",
+    printcolumn(
+        name = "Valid",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Valid')].status"
+    ),
+    printcolumn(name = "NextWindow", type_ = "string", json_path = ".status.pools[0].nextWindow"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+pub struct RolloutPolicySpec {
+    /// A drain or a restart starts only inside one of these. With none, it starts at any time.
+    #[schemars(length(max = 100))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<Window>,
+    /// The nodes that get each change first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<Canary>,
+    /// How long each node stays healthy before the next may take its place, such as `2m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<String>,
+    /// What healthy means, besides Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<HealthCheck>,
+    /// What a drain waits for, and for how long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<DrainPolicy>,
+    /// After a failure, `Stop` (the default) changes no further node. `Revert` also takes the changed
+    /// nodes back to the last kernel arguments that were good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    /// Whether new kernel arguments are first booted once, so that a host falls back by itself: `Auto`
+    /// (the default) where that is safe, `Required` or `Never`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial_boot: Option<TrialBoot>,
+}
+
+/// A time of the week.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Window {
+    /// The days on which it starts, such as `Sat` or `Saturday`. With none, every day.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub days: Vec<String>,
+    /// Such as `"22:00"`. The default is midnight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
+    /// If it is not later than the start, it is on the next day. The default is midnight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<String>,
+    /// Such as `Europe/Berlin`. The default is UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+}
+
+/// The first nodes of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Canary {
+    /// How many. The default is 1.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<i32>,
+    /// How long they stay healthy before the others follow, such as `30m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<String>,
+}
+
+/// What a changed node must show.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HealthCheck {
+    /// Conditions of the Node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_conditions: Vec<WantedCondition>,
+    /// The node's pods with these labels are Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pods: Option<LabelSelector>,
+    /// A node that is unhealthy this long after its change has failed. The default is `15m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+}
+
+/// A condition of a healthy Node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct WantedCondition {
+    /// Its type.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// `"True"` (the default) or `"False"`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+}
+
+/// What a drain waits for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DrainPolicy {
+    /// Pods with these labels are never evicted. Their node waits, cordoned, for them to end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait_for_pods: Option<LabelSelector>,
+    /// After this long, such as `2h`, the node is uncordoned, and the others go first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+}
+
+/// What follows a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+#[non_exhaustive]
+pub enum OnFailure {
+    Stop,
+    Revert,
+}
+
+/// Whether new kernel arguments get a trial boot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+#[non_exhaustive]
+pub enum TrialBoot {
+    Auto,
+    Required,
+    Never,
+}
+
+/// How far the rollouts under a policy have come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RolloutPolicyStatus {
+    /// `Valid`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The pools that it serves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<PoolRollout>,
+}
+
+/// What is remembered of one pool's rollouts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PoolRollout {
+    /// The pool.
+    pub name: String,
+    /// While no window is open: when the next one opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_window: Option<Time>,
+    /// The kernel arguments that all of its nodes last ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub good_kernel_arguments: Option<Vec<String>>,
+    /// The changes that have passed their canaries, each as a NodeState's section and its revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<String>,
+    /// The failure that has stopped a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<RolloutFailure>,
+}
+
+/// A change that has failed on a node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RolloutFailure {
+    /// The section of the NodeState.
+    pub section: Section,
+    /// Its revision.
+    pub revision: String,
+    /// The node.
+    pub node: String,
+    /// What happened.
+    pub message: String,
+}

@@ -1,0 +1,48 @@
+//! What RolloutPolicies mean for a plan. It tells what will happen, so it does not wait for the time.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::Problem;
+use crate::execute::replica::stored;
+use crate::model::fleet::Fleet;
+use crate::model::object::name_of;
+use crate::model::policy::{Policy, Rules};
+use crate::model::world::World;
+
+/// Opens every window, and takes each changed node to be healthy at once.
+pub fn skip_waits(world: &mut World) {
+    for policy in world.policies.edit().into_iter().flatten().filter(|one| Rules::of(one).is_ok()) {
+        let Ok(policy) = &mut Arc::make_mut(policy).0 else { continue };
+        let spec = &mut policy.spec;
+        (spec.windows, spec.soak, spec.health) = Default::default();
+        spec.canary.iter_mut().for_each(|canary| canary.soak = None);
+        spec.drain.iter_mut().for_each(|drain| drain.timeout = None);
+    }
+}
+
+/// The nodes and their pools, as the policies of `world` govern them.
+pub fn with_fleet<T>(world: &World, read: impl FnOnce(&Fleet) -> T) -> T {
+    let api = world.machine_config_api().ok().flatten();
+    let fleet = Fleet::new(stored(&world.nodes), stored(&world.states), api.as_ref());
+    read(&fleet.governed(stored(&world.policies), &world.settings.startup_taint))
+}
+
+/// A note for each pool whose `reboots` wait for a window.
+pub fn closed_windows(world: &World, reboots: &[String], now: Timestamp) -> Vec<Problem> {
+    with_fleet(world, |fleet| {
+        let pools = Vec::from_iter(reboots.iter().filter_map(|node| fleet.machine(node)?.pool));
+        let notes = fleet.pools.iter().filter(|(name, _)| pools.contains(name)).filter_map(
+            |(name, pool)| {
+                let Policy { object, rules, .. } = pool.policy.as_ref()?;
+                let opening = rules.as_ref().ok()?.schedule.next_opening(now)?;
+                let message = format!(
+                    "the reboots of pool {name} wait for a window; the next opens at {opening}"
+                );
+                Some(Problem::new("RolloutPolicy", name_of(*object), message, false))
+            },
+        );
+        notes.collect()
+    })
+}

@@ -1,0 +1,157 @@
+//! A pool's RolloutPolicy, checked, and what its status remembers of the pool.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::jiff::Timestamp;
+
+use super::object::find;
+use super::views::Guarded;
+use crate::api::{
+    OnFailure, PoolRollout, RolloutPolicy, RolloutPolicySpec, Section, Trial, TrialBoot,
+};
+use crate::compact::Pairs;
+use crate::syntax::duration;
+use crate::syntax::schedule::{Schedule, Window};
+use crate::syntax::selector::Selector;
+
+/// The policy of pools without their own.
+pub const DEFAULT: &str = "default";
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+pub type Policies = [Arc<Guarded<RolloutPolicy>>];
+
+/// What governs one pool.
+pub struct Policy<'a> {
+    pub object: &'a Guarded<RolloutPolicy>,
+    pub rules: Result<Rules, Invalid>,
+    /// As it was last stored.
+    pub record: Option<&'a PoolRollout>,
+}
+
+pub struct Rules {
+    pub schedule: Schedule,
+    /// How many nodes, and their soak.
+    pub canary: Option<(usize, Duration)>,
+    pub soak: Duration,
+    /// Each type with its status.
+    pub conditions: Vec<(String, String)>,
+    pub healthy_pods: Option<Selector>,
+    pub health_timeout: Duration,
+    pub patience: Patience,
+    pub drain_timeout: Option<Duration>,
+    pub reverts: bool,
+    pub trial: Option<Trial>,
+}
+
+/// The pods that a drain lets end by themselves: these, and those that Karpenter is told to keep.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Patience(Option<Selector>);
+
+/// It starts with the field.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+impl<'a> Policy<'a> {
+    pub fn of(pool: &str, all: &'a Policies) -> Option<Self> {
+        let object = find(all, pool).or_else(|| find(all, DEFAULT))?;
+        let record_in = |policy: &'a Guarded<RolloutPolicy>| {
+            policy.0.as_ref().ok()?.status.as_ref()?.pools.iter().find(|one| one.name == pool)
+        };
+        // A pool that gets a policy of its own does not forget what has failed.
+        let record = record_in(object).or_else(|| record_in(find(all, DEFAULT)?));
+        Some(Self { object, rules: Rules::of(object), record })
+    }
+}
+
+/// How `passed` names a change.
+pub fn change_name(section: Section, revision: &str) -> String {
+    format!("{}/{revision}", section.field())
+}
+
+/// Pods are watched only for a policy that asks about them.
+pub fn needs_pods(all: &Policies) -> bool {
+    let mut specs = all.iter().filter_map(|policy| Some(&policy.0.as_ref().ok()?.spec));
+    specs.any(|spec| {
+        spec.drain.is_some() || spec.health.as_ref().is_some_and(|one| one.pods.is_some())
+    })
+}
+
+impl Rules {
+    pub fn of(policy: &Guarded<RolloutPolicy>) -> Result<Self, Invalid> {
+        let decoded = policy.0.as_ref().map_err(|one| Invalid(one.error.clone()))?;
+        let RolloutPolicySpec { windows, canary, soak, health, drain, on_failure, trial_boot } =
+            decoded.spec.clone();
+        let (health, drain) = (health.unwrap_or_default(), drain.unwrap_or_default());
+        let windows = windows.iter().enumerate().map(|(at, one)| {
+            Window::new(
+                &one.days,
+                one.start.as_deref(),
+                one.end.as_deref(),
+                one.time_zone.as_deref(),
+            )
+            .map_err(|error| Invalid(format!("windows[{at}]: {error}")))
+        });
+        let conditions = health.node_conditions.into_iter().map(|one| {
+            match one.status.as_deref().unwrap_or("True") {
+                status @ ("True" | "False") => Ok((one.type_, status.to_owned())),
+                other => Err(Invalid(format!(
+                    "health.nodeConditions: the status {other:?} is neither \"True\" nor \"False\""
+                ))),
+            }
+        });
+        let canary = canary.map(|one| {
+            let nodes = one.nodes.unwrap_or(1).max(1) as usize;
+            Ok((nodes, time("canary.soak", one.soak)?.unwrap_or_default()))
+        });
+        let health_timeout = limit("health.timeout", health.timeout)?.unwrap_or(HEALTH_TIMEOUT);
+        let trial = Trial {
+            required: trial_boot == Some(TrialBoot::Required),
+            timeout_seconds: health_timeout.as_secs() as i64,
+        };
+        Ok(Self {
+            schedule: Schedule(windows.collect::<Result<_, _>>()?),
+            canary: canary.transpose()?,
+            soak: time("soak", soak)?.unwrap_or_default(),
+            conditions: conditions.collect::<Result<_, _>>()?,
+            healthy_pods: selector("health.pods", health.pods)?,
+            health_timeout,
+            patience: Patience(selector("drain.waitForPods", drain.wait_for_pods)?),
+            drain_timeout: limit("drain.timeout", drain.timeout)?,
+            reverts: on_failure == Some(OnFailure::Revert),
+            trial: (trial_boot != Some(TrialBoot::Never)).then_some(trial),
+        })
+    }
+}
+
+impl Patience {
+    pub fn waits_for(&self, labels: &Pairs, kept_until: Option<Timestamp>, now: Timestamp) -> bool {
+        kept_until.is_some_and(|end| now < end)
+            || self.0.as_ref().is_some_and(|one| one.matches(|key| labels.get(key)))
+    }
+}
+
+fn time(field: &str, text: Option<String>) -> Result<Option<Duration>, Invalid> {
+    text.map(|text| duration::parse(&text))
+        .transpose()
+        .map_err(|error| Invalid(format!("{field}: {error}")))
+}
+
+fn limit(field: &str, text: Option<String>) -> Result<Option<Duration>, Invalid> {
+    match time(field, text)? {
+        Some(limit) if limit.as_secs() == 0 => {
+            Err(Invalid(format!("{field}: it must be at least 1s")))
+        }
+        limit => Ok(limit),
+    }
+}
+
+fn selector(field: &str, written: Option<LabelSelector>) -> Result<Option<Selector>, Invalid> {
+    written
+        .as_ref()
+        .map(Selector::new)
+        .transpose()
+        .map_err(|error| Invalid(format!("{field}: {error}")))
+}

@@ -1,0 +1,18 @@
+//! A disruption starts only inside one of its policy's windows.
+
+use super::Situation;
+use crate::api::Section;
+use crate::model::fleet::Machine;
+use crate::model::outcome::Wait;
+
+pub fn check(machine: &Machine, _: Section, situation: &Situation) -> Result<(), Wait> {
+    let opening =
+        machine.pool.and_then(|pool| situation.progress.records.get(pool)?.next_window.as_ref());
+    match opening.filter(|_| !machine.is_idle()) {
+        Some(opening) => Err(Wait::in_progress(
+            "WaitingForWindow",
+            format!("the next window opens at {}", opening.0),
+        )),
+        None => Ok(()),
+    }
+}
