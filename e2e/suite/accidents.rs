@@ -12,6 +12,10 @@ pub fn trials() -> Vec<Trial> {
         a_node_that_loses_a_label_of_ours_keeps_its_tuning,
         a_move_obeys_the_pause_and_the_budget_of_the_former_pool,
         a_pause_holds_sysctls,
+        a_typo_in_a_role_reboots_nothing,
+        an_edit_that_leaves_the_arguments_keeps_the_pins,
+        a_node_waits_for_the_labels_that_choose_its_pool,
+        a_lost_label_of_a_match_gives_no_other_profile,
         a_replaced_pool_or_tuning_keeps_its_pins,
         a_pool_that_waits_for_facts_is_not_empty,
         an_unlike_node_is_held_and_named,
@@ -240,4 +244,71 @@ fn arguments_that_would_break_a_node_hold_the_pool(cluster: &Cluster) {
     cluster.apply(&machine_config("m", "worker", &["hugepagesz=1G", "hugepages=64"]));
     assert_contains(&wait_for_pool(cluster, "Degraded=True/InvalidArguments"), &named);
     hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+}
+
+fn a_typo_in_a_role_reboots_nothing(cluster: &Cluster) {
+    let _operator = operator(cluster, "--settle-time=0s");
+    let host = pinned_host(cluster);
+    let mut misspelt = pinned_tuning();
+    misspelt["spec"]["recommend"][0]["machineConfigLabels"][ROLE_LABEL] = "tr".into();
+    for (wrong, right) in [(misspelt, pinned_tuning()), (pool("rt", &["tr"]), pool("rt", &["rt"]))]
+    {
+        cluster.apply(&wrong);
+        wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/NoMatchingPool");
+        assert_left_alone(cluster, &host);
+        cluster.apply(&right);
+        wait(cluster, "rt", "Updated=True/AsExpected");
+        assert_left_alone(cluster, &host);
+    }
+    assert_eq!(arguments(cluster, "50-nodesmith-rt"), "nosmt isolcpus=2,3,4,5,6,7");
+}
+
+fn an_edit_that_leaves_the_arguments_keeps_the_pins(cluster: &Cluster) {
+    let _operator = operator(cluster, "--settle-time=0s");
+    let host = pinned_host(cluster);
+    cluster.apply(&tuning(
+        "t",
+        "rt",
+        &format!("[bootloader]\ncmdline={PER_CPU}\n[sysctl]\nvm.swappiness=1"),
+    ));
+    wait_for(|| host.read(SWAPPINESS), "1\n");
+    assert_left_alone(cluster, &host);
+    assert_eq!(arguments(cluster, "50-nodesmith-rt"), "nosmt isolcpus=2,3,4,5,6,7");
+}
+
+fn report_gpu(cluster: &Cluster) {
+    cluster.apply(&node_feature("default/w1", "w1", json!({"labels": {"gpu": "true"}})));
+}
+
+fn a_node_waits_for_the_labels_that_choose_its_pool(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    let mut gpu = pool("gpu", &["gpu"]);
+    gpu["spec"]["nodeSelector"] = json!({"matchLabels": {format!("{FEATURE}gpu"): "true"}});
+    [gpu, pool("worker", &["worker"]), boot_tuning("t", "a")]
+        .iter()
+        .for_each(|object| drop(cluster.apply(object)));
+    let _operator = operator(cluster, "--settle-time=0s");
+    assert_contains(&wait_for_pool(cluster, "Updating=False/WaitingForLabels"), &["w1", "gpu"]);
+    report_gpu(cluster);
+    wait_for(|| cluster.get("MachineConfigPool", "gpu")["status"]["updatedMachineCount"].take(), 1);
+    assert_left_alone(cluster, &host);
+}
+
+fn a_lost_label_of_a_match_gives_no_other_profile(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    report_gpu(cluster);
+    wait_for(|| labels(cluster, "w1"), "F/gpu=true role/worker=");
+    let mut first = tuning("first", "", "[sysctl]\nvm.swappiness=1");
+    first["spec"]["recommend"] =
+        json!([{"profile": "first", "priority": 5, "match": [{"label": format!("{FEATURE}gpu")}]}]);
+    cluster.apply(&first);
+    cluster.apply(&boot_tuning("t", "a"));
+    assert_left_alone(cluster, &host);
+    cluster.delete("NodeFeature", "default/w1");
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/LabelLost"), &["gpu=true"]);
+    assert_left_alone(cluster, &host);
+    assert_eq!((host.read(SWAPPINESS), cluster.names("MachineConfig").len()), ("1\n".into(), 0));
+    cluster.run("kubectl", &["annotate", "node", "w1", "nodesmith.io/leave-pool=worker"]).unwrap();
+    host.reboot();
 }

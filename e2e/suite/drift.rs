@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
         a_boot_loader_gets_lost_arguments_back_without_a_reboot,
         arguments_are_withdrawn_without_a_journal,
         a_failure_on_nodes_shows_everywhere,
+        a_boot_that_no_applier_has_seen_does_not_count,
     ]
 }
 
@@ -50,12 +51,17 @@ fn a_new_file_that_fits_a_pattern_gets_its_value(cluster: &Cluster) {
     cluster.apply(&tuning("t", "worker", "[sysfs]\n/sys/block/*/queue/nr_requests=8"));
     // Mixed hardware is no failure.
     assert_eq!(host.wait_for_answer("runtime", "Applied"), "");
+    // It comes, and is then made anew.
     for _ in 0..2 {
         host.write(FILE, "64\n");
         wait_for(|| host.read(FILE), "8\n");
         fresh_answer(cluster, &host, "runtime");
-        assert_eq!(host.wait_for_answer("runtime", "Applied"), "");
+        host.wait_for_answer("runtime", "Applied");
     }
+    // That it goes back once more looks like another program's work.
+    host.write(FILE, "64\n");
+    assert_contains(&host.wait_for_answer("runtime", "Failed"), &[FILE]);
+    assert_eq!(host.read(FILE), "64\n");
 }
 
 fn a_boot_loader_gets_lost_arguments_back_without_a_reboot(cluster: &Cluster) {
@@ -102,4 +108,14 @@ fn a_failure_on_nodes_shows_everywhere(cluster: &Cluster) {
     wait_for(gauges, [Some(0.0); 2]);
     cluster.delete("NodeTuning", "t");
     wait_for(gauges, [None; 2]);
+}
+
+fn a_boot_that_no_applier_has_seen_does_not_count(cluster: &Cluster) {
+    let _operator = operator(cluster, "--settle-time=0s");
+    let mut host = tuned_host(cluster);
+    host.boot_without_applier();
+    assert_contains(&wait_for_pool(cluster, "Updated=False/Stalled"), &["w1"]);
+    host.restart();
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    assert_eq!(host.calls("systemctl reboot"), 1);
 }

@@ -23,10 +23,15 @@ fn start_kubelet(host: &FixtureHost, flags: &str) {
 fn an_argument_that_the_kernel_would_ignore_is_refused_before_the_drain(cluster: &Cluster) {
     let host = FixtureHost::new(cluster, "w1", "").with_grub();
     host.write("proc/cmdline", "hugepagesz=2M hugepages=8 isolcpus=3 nohz_full=3");
+    host.write("proc/meminfo", "MemTotal: 1048576 kB\n");
     let host = host.running();
     let _operator = operator(cluster, "--settle-time=0s");
     for (ours, kept) in [
         ("hugepagesz=2M hugepages=32", "the host's own hugepagesz=2M"),
+        (
+            "hugepagesz=64M hugepages=14",
+            "with the host's own arguments, huge pages would take 0.9 GiB",
+        ),
         ("isolcpus=1-3", "the host's own isolcpus=3"),
         ("nohz_full=1-3", "the host's own nohz_full=3"),
         ("default_hugepagesz=1G default_hugepagesz=2M", "the pool's earlier default_hugepagesz=1G"),
@@ -43,12 +48,17 @@ fn an_argument_that_the_kernel_would_ignore_is_refused_before_the_drain(cluster:
 
 fn huge_pages_and_isolated_cpus_are_confirmed_in_sys(cluster: &Cluster) {
     const PAGES: &str = "sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages";
+    const OTHER_SIZE: &str = "sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages";
     const ISOLATED: &str = "sys/devices/system/cpu/isolated";
     let mut host = grub_host(cluster, "w1");
     host.write(PAGES, "20\n");
+    host.write(OTHER_SIZE, "0\n");
     host.write(ISOLATED, "3\n");
     let _operator = operator(cluster, "--settle-time=0s");
-    cluster.apply(&boot_tuning("t", "hugepagesz=2M hugepages=32 isolcpus=2-3"));
+    cluster.apply(&boot_tuning(
+        "t",
+        &format!("hugepagesz=2M hugepages=32 isolcpus=2-3\n[sysfs]\n/{OTHER_SIZE}=1"),
+    ));
     host.reboot();
     let message = wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/NodeFailed");
     assert_contains(&message, &["w1", "the kernel has only 20 such pages"]);

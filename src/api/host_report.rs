@@ -34,6 +34,9 @@ pub struct HostReportSpec {
     /// The cgroup version that the host boots into without nodesmith's arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub original_cgroup_mode: Option<CgroupMode>,
+    /// The host's memory, in bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<i64>,
     /// The boot loader that the applier has found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_loader: Option<String>,

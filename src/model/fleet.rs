@@ -240,6 +240,7 @@ impl<'a> Fleet<'a> {
             Some(stored) => {
                 stored.revision == wanted.boot.revision
                     && machine.is(Section::Boot, SectionState::Applied)
+                    && machine.is_in_reported_boot(Section::Boot)
             }
             None => wanted.boot.kernel_arguments.is_empty(),
         });

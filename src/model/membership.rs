@@ -27,6 +27,9 @@ pub struct Given {
     pub value: String,
     /// The rule, in words.
     pub by: String,
+    /// Whether a NodeTuning's `match` rests on it, so that its loss counts even within the pool.
+    #[serde(default, rename = "isMatched", skip_serializing_if = "std::ops::Not::not")]
+    pub is_matched: bool,
 }
 
 /// A node that still counts as its pool's, although the pool no longer selects it.
@@ -57,12 +60,14 @@ pub fn stranded<'a>(node: &NodeView, pools: &'a Pools) -> Option<Stranded<'a>> {
     let with_them =
         |key: &str| record.labels.get(key).map(|given| &*given.value).or(node.label(key));
     let pool = pools.of_node(with_them).pool().filter(|pool| *pool == record.pool)?;
-    let labels =
-        some_of(lost.iter().map(|(key, Given { value, by })| format!("{key}={value} from {by}")));
+    let labels = some_of(
+        lost.iter().map(|(key, Given { value, by, .. })| format!("{key}={value} from {by}")),
+    );
     let message = format!(
         "it has lost the label {labels}, and keeps the arguments and settings of pool {pool}; bring \
          the label back, or let the node go with the annotation {LEAVE_ANNOTATION}={pool}"
     );
-    (pools.of_node(|key| node.label(key)).pool() != Some(pool))
-        .then_some(Stranded { pool, message })
+    (pools.of_node(|key| node.label(key)).pool() != Some(pool)
+        || lost.iter().any(|(_, given)| given.is_matched))
+    .then_some(Stranded { pool, message })
 }

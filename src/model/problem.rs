@@ -57,6 +57,7 @@ pub enum Reason {
     RolloutFailed,
     NodeFailed,
     LabelLost,
+    WaitingForLabels,
     WaitingForTuning,
     HostsManagedElsewhere,
 

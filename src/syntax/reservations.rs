@@ -7,6 +7,11 @@ use super::cpu_list::CpuList;
 /// The default size of a huge page on x86-64, in bytes.
 pub const USUAL_PAGE_SIZE: u64 = 2 << 20;
 
+/// What huge pages must leave for the system, unless that is more than an eighth of the memory.
+const LEAST_MEMORY: u64 = 1 << 30;
+const MAX_CPU: u32 = 8191;
+const ISOLATION_FLAGS: [&str; 3] = ["nohz", "domain", "managed_irq"];
+
 #[derive(Default)]
 pub struct Reservations {
     pub kept: Vec<Reservation>,
@@ -109,6 +114,19 @@ impl Reservations {
         all
     }
 
+    /// If the huge pages up to this one leave the system too little, says so.
+    pub fn excess_at(&self, index: usize, memory: u64) -> Option<String> {
+        let bytes = self.kept.iter().filter(|one| one.index <= index).map(|one| match one.value {
+            Value::Pages { size, count } => size.saturating_mul(count),
+            _ => 0,
+        });
+        let total = bytes.fold(0, u64::saturating_add);
+        let [asked, all] = [total, memory].map(|bytes| bytes as f64 / f64::from(1 << 30));
+        (total > memory - LEAST_MEMORY.min(memory / 8)).then(|| {
+            format!("huge pages would take {asked:.1} GiB of {all:.1} GiB of memory; ask for fewer")
+        })
+    }
+
     fn add(
         &mut self,
         index: usize,
@@ -138,9 +156,35 @@ pub fn page_size(text: &str) -> Option<u64> {
 }
 
 /// A count, or one for each NUMA node, as in `0:4,1:4`.
-fn page_count(text: &str) -> Option<u64> {
+pub fn page_count(text: &str) -> Option<u64> {
     let mut counts = text.split(',').map(|item| item.rsplit(':').next()?.parse::<u64>().ok());
     counts.try_fold(0u64, |sum, count| sum.checked_add(count?))
+}
+
+/// Whether the kernel can read it. Its lists have neither TuneD's `^` nor masks, but have `N`, `all`
+/// and strides.
+pub fn is_cpu_list(key: &str, value: &str) -> bool {
+    let number = |text: &str| {
+        if text == "N" {
+            Some(MAX_CPU)
+        } else {
+            text.parse::<u32>().ok().filter(|cpu| *cpu <= MAX_CPU && !text.starts_with('+'))
+        }
+    };
+    let is_range = |item: &str| {
+        let (range, stride) = item.split_once(':').unwrap_or((item, "1/1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let is_in_order = |first, last| {
+            number(first).zip(number(last)).is_some_and(|(first, last)| first <= last)
+        };
+        (range.eq_ignore_ascii_case("all") || is_in_order(first, last))
+            && stride.split_once('/').is_some_and(|(used, size)| is_in_order(used, size))
+    };
+    // An empty list, as a profile's empty variable leaves it, only does nothing.
+    value
+        .split(',')
+        .skip_while(|item| key == "isolcpus" && ISOLATION_FLAGS.contains(item))
+        .all(|item| item.is_empty() || is_range(item))
 }
 
 /// A list in one of the kernel's rarer forms, such as `1-N`, gives nothing.

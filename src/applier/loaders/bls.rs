@@ -140,8 +140,16 @@ impl Entry {
             is_done = true;
             let (options, ending) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
             let mut options = options.to_owned();
-            if let Some(place) = words::find_last(&options, self.marked().unwrap_or(earlier)) {
-                options.replace_range(place, "");
+            let whole = Some(self.marked().unwrap_or(earlier))
+                .filter(|all| words::find_last(&options, all).is_some());
+            // Someone may have taken one of ours out, or put another in between.
+            for words in whole.map_or_else(
+                || Vec::from_iter(self.marked().unwrap_or_default().split(' ')),
+                |all| vec![all],
+            ) {
+                if let Some(place) = words::find_last(&options, words) {
+                    options.replace_range(place, "");
+                }
             }
             text += &match added {
                 "" => format!("{options}{ending}"),
@@ -157,6 +165,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn what_is_left_of_our_arguments_goes() {
+        let entry =
+            Entry { path: String::new(), text: format!("{MARK}a b c=1\noptions ro a own c=1\n") };
+        assert_eq!(entry.with("", ""), "options ro own\n");
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

@@ -4,7 +4,7 @@ use super::{Mistake, RolledOutBy};
 use crate::applier::loaders;
 use crate::message::near_miss;
 use crate::syntax::cmdline::{self, without_quotes};
-use crate::syntax::reservations::{Reservations, page_size};
+use crate::syntax::reservations::{Reservations, is_cpu_list, page_count, page_size};
 
 /// Arguments that tuning often sets. A word that is nearly one of them is taken for a typo.
 #[rustfmt::skip]
@@ -56,6 +56,20 @@ pub fn check(
         if let Some(earlier) = plain[..index].iter().rfind(overrides).filter(|_| is_single) {
             warn(format!("it repeats the earlier {earlier} with another value; keep one"));
         }
+        let next = plain.get(index + 1).map_or("", |next| next);
+        if matches!(key, "isolcpus" | "nohz_full")
+            && value.ends_with(',')
+            && next.starts_with(|c: char| c.is_ascii_digit())
+        {
+            warn(format!("the space ends the list, so {next} is no part of it"));
+        }
+        if key == "hugepagesz"
+            && !plain[index..].iter().any(|later| later.starts_with("hugepages="))
+            && plain[..index].iter().any(|one| one.starts_with("hugepages="))
+            && !plain[..index].iter().any(|one| one.contains("hugepagesz="))
+        {
+            warn("a count belongs to the size before it; put hugepages= after this".into());
+        }
         for_init += usize::from(!key.contains('.') && !USUAL_KEYS.contains(&key));
         if for_init == MAX_FOR_INIT + 1 && !key.contains('.') && !USUAL_KEYS.contains(&key) {
             warn(format!(
@@ -73,6 +87,19 @@ pub fn check(
             }
             "hugepagesz" | "default_hugepagesz" if page_size(value).is_none() => {
                 "there is no such page size; use one such as 2M or 1G"
+            }
+            "hugepages" if page_count(value).is_none() => {
+                "the kernel takes a number of pages, such as 512"
+            }
+            "isolcpus" | "nohz_full" if !is_cpu_list(key, value) => {
+                "the kernel cannot read that; it takes CPUs such as 2-7,10, in isolcpus after nohz, domain or managed_irq"
+            }
+            "isolcpus"
+                if ["all", "0-N", "domain,all", "domain,0-N"]
+                    .iter()
+                    .any(|all| value == *all || all.contains(',') && value.ends_with(all)) =>
+            {
+                "it leaves no CPU for housekeeping; take out CPU 0"
             }
             _ if by == RolledOutBy::Mco && argument.contains(' ') => {
                 "the Machine Config Operator degrades a node whose argument has a space; leave it out"

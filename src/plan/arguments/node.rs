@@ -12,8 +12,6 @@ use crate::syntax::cpu_list::CpuList;
 use crate::syntax::quantity::Quantity;
 use crate::syntax::reservations::{Isolation, Reservations, Value};
 
-/// What huge pages must leave for the system, unless that is more than an eighth of the memory.
-const LEAST_MEMORY: u64 = 1 << 30;
 const OTHER_CPU_LISTS: [&str; 3] = ["rcu_nocbs", "irqaffinity", "systemd.cpu_affinity"];
 
 /// A mistake that several nodes share is told once, with the figures of the first.
@@ -52,14 +50,13 @@ fn check_pages(reservations: &Reservations, node: &NodeView) -> Vec<Mistake<'sta
     // The kubelet lists every size that the kernel has, with or without pages.
     let sizes =
         || node.content.capacity.iter().filter_map(|(key, _)| key.strip_prefix("hugepages-"));
-    let (mut all, mut total) = (Vec::new(), 0u64);
+    let mut all = Vec::new();
     for one in &reservations.kept {
         let (size, count) = match one.value {
             Value::Pages { size, count } => (size, count),
             Value::DefaultPageSize(size) => (size, 0),
             Value::Isolated { .. } => continue,
         };
-        total = total.saturating_add(size.saturating_mul(count));
         let memory = node.content.capacity.get("memory").and_then(bytes);
         let is_named = one.text.contains("sz=");
         let problem = if is_named
@@ -67,13 +64,11 @@ fn check_pages(reservations: &Reservations, node: &NodeView) -> Vec<Mistake<'sta
             && sizes().all(|known| bytes(known) != Some(size))
         {
             format!("there is no such page size; there are {}", Vec::from_iter(sizes()).join(", "))
-        } else if let Some(memory) =
-            memory.filter(|memory| count > 0 && total > memory - LEAST_MEMORY.min(memory / 8))
+        } else if let Some(excess) = memory
+            .filter(|_| count > 0)
+            .and_then(|memory| reservations.excess_at(one.index, memory))
         {
-            let [total, memory] = [total, memory].map(|bytes| bytes as f64 / f64::from(1 << 30));
-            format!(
-                "huge pages would take {total:.1} GiB of {memory:.1} GiB of memory; ask for fewer"
-            )
+            excess
         } else {
             continue;
         };

@@ -47,6 +47,14 @@ fn each_mistake_is_found_and_weighed() {
             "E on n, isolcpus=managed_irq,domain,0-63: it leaves none of the CPUs 0-7",
         ),
         ("nohz_full=2-200", "E on n, nohz_full=2-200: there is no CPU 8-200; there are 0-7"),
+        ("isolcpus=7-2", "E isolcpus=7-2: the kernel cannot read"),
+        ("isolcpus=0x6", "E isolcpus=0x6: the kernel cannot read"),
+        ("nohz_full=2-7,^3", "E nohz_full=2-7,^3: the kernel cannot read"),
+        ("isolcpus=domian,2-7", "E isolcpus=domian,2-7: the kernel cannot read"),
+        ("isolcpus=0-N", "E isolcpus=0-N: it leaves no CPU"),
+        ("isolcpus=2, 3", "W isolcpus=2,: the space ends the list"),
+        ("hugepages=4G", "E hugepages=4G: the kernel takes a number"),
+        ("hugepages=4 hugepagesz=1G", "W hugepagesz=1G: a count belongs to the size before it"),
         ("rcu_nocbs=9", "W on n, rcu_nocbs=9: there is no CPU 9"),
         ("a -- b", "E --: the kernel gives all that follows to init"),
         (
@@ -80,7 +88,7 @@ fn usual_lines_have_none() {
     for line in [
         "default_hugepagesz=1GB hugepagesz=1G hugepages=8 hugepagesz=2M hugepages=512 intel_iommu=on,sm_on iommu=pt",
         "skew_tick=1 nohz=on isolcpus=managed_irq,domain,1-7 nohz_full=1-7 rcu_nocbs=1-7 nosmt nosmt idle=poll",
-        r#"console=tty0 console=ttyS0 "dyndbg=file a.c +p" isolcpus=1-N nosmp systemd.unified_cgroup_hierarchy=1 cgroup_no_v1="all""#,
+        r#"console=tty0 console=ttyS0 "dyndbg=file a.c +p" isolcpus=1-N nohz_full=2-7:1/2 nosmp systemd.unified_cgroup_hierarchy=1 cgroup_no_v1="all""#,
     ] {
         assert_eq!(mistakes(line, true, RolledOutBy::Applier), "", "{line}");
     }

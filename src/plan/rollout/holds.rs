@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::pool_labels;
 use crate::model::fleet::{Fleet, Hold};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
@@ -69,6 +70,7 @@ pub fn hold_nodes(
     }
     if by == RolledOutBy::Applier {
         holds.extend(tuning::holds(world, fleet, api, &facts)?);
+        holds.extend(pool_labels::hold_unlabelled(fleet, api, world)?);
     }
     for machine in fleet.machines.iter_mut().filter(|machine| machine.hold.is_none()) {
         machine.hold = holds.remove(machine.name());

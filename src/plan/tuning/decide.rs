@@ -8,7 +8,7 @@ use super::pool::{self, Member, PoolChange, PoolPlanner};
 use super::runtime::RuntimePlanner;
 use super::select::{self, NodeFacts, Route, Rule};
 use super::status::Findings;
-use crate::api::{ManagementState, NodeTuning, Recommendation};
+use crate::api::{ManagementState, NodeTuning, PoolTuning, Recommendation};
 use crate::message::some_of;
 use crate::model::machine_configs::is_ours;
 use crate::model::membership::stranded;
@@ -36,7 +36,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
     let pools = observed.api.map_or(&*NO_POOLS, |api| &api.pools);
     let catalog = check::catalog(&tunings);
     check::check_profiles(&tunings, &catalog, &mut plan.findings);
-    let resolver = Resolver::new(&catalog);
+    let resolver = Resolver::new(&catalog, observed.api);
     let rules = select::rules(&tunings, pools);
     for rule in &rules {
         check_rule(rule, &resolver, observed, &mut plan.findings);
@@ -61,6 +61,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         }
         return plan;
     }
+    let misled = misled_pools(&tunings, &rules, pools);
     if observed.has_applier {
         let is_misled = |rule: &Recommendation| {
             bad_labels(rule).next().is_some()
@@ -71,7 +72,11 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
                 || tuning.spec.recommend.iter().any(is_misled)
         });
         let missed = observed.absences.tunings.iter().map(String::as_str);
-        let held = held.map(|one| name_of(*one)).chain(missed).collect();
+        let held = held
+            .map(|one| name_of(*one))
+            .chain(missed)
+            .chain(misled.iter().map(|(owner, _)| *owner))
+            .collect();
         let planner =
             RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
         (plan.states, plan.waiting) = planner.plan(by_pool.values().flatten(), &mut plan.findings);
@@ -79,6 +84,13 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
     let Some(api) = observed.api else { return plan };
 
     let mut frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
+    for (owner, pool) in misled {
+        frozen.insert(pool.name.as_str());
+        plan.findings.pool(owner, pool.clone());
+        let message =
+            format!("pool {} keeps its tuning while a rule's labels lead to no pool", pool.name);
+        plan.findings.warning(owner, message);
+    }
     for pool in &observed.absences.pools {
         frozen.insert(pool);
         let message = format!(
@@ -139,6 +151,29 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         });
     }
     plan
+}
+
+/// The pools that a NodeTuning no longer leads to, while one of its rules leads nowhere. That is what
+/// a typo in a role looks like, on either side.
+fn misled_pools<'a>(
+    tunings: &[&'a NodeTuning],
+    rules: &[Rule],
+    pools: &Pools,
+) -> Vec<(&'a str, &'a PoolTuning)> {
+    let leads_nowhere =
+        |rule: &Rule| rule.pools.is_empty() && !rule.written.machine_config_labels.is_empty();
+    let is_left = |pool: &&PoolTuning| {
+        pools.has(&pool.name) && rules.iter().all(|rule| !rule.pools.contains(&&*pool.name))
+    };
+    let misled = tunings.iter().filter(|tuning| {
+        rules.iter().any(|rule| rule.owner() == name_of(**tuning) && leads_nowhere(rule))
+    });
+    let listed = |tuning: &&'a NodeTuning| {
+        let (owner, listed) =
+            (name_of(*tuning), tuning.status.iter().flat_map(|status| &status.pools));
+        listed.filter(is_left).map(move |pool| (owner, pool))
+    };
+    misled.flat_map(listed).collect()
 }
 
 /// The rules of an unmanaged NodeTuning may change, and those with invalid labels lead nowhere.

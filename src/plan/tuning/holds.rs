@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use kube::ResourceExt;
+
 use super::decide::members_by_pool;
 use super::pins::Resolver;
 use super::pool::{self, Member};
@@ -26,7 +28,26 @@ pub fn holds(
 ) -> Result<HashMap<String, Hold>, Unknown> {
     let tunings = select::in_force(world.tunings.required()?);
     let (catalog, rules) = (catalog(&tunings), select::rules(&tunings, &api.pools));
-    let (resolver, mut holds) = (Resolver::new(&catalog), HashMap::new());
+    let (resolver, mut holds) = (Resolver::new(&catalog, Some(api)), HashMap::new());
+    for config in api.configs().filter(|config| has_written(config)) {
+        let Some(pool) = pool::named_by(name_of(config))
+            .filter(|pool| !api.pools.taking(config.labels()).contains(pool))
+        else {
+            continue;
+        };
+        let message = format!(
+            "the pool's machineConfigSelector no longer takes {}; fix it, or delete the NodeTuning",
+            name_of(config)
+        );
+        for machine in
+            fleet.machines.iter().filter(|one| one.pool == Some(pool) && !fleet.is_updated(one))
+        {
+            holds.insert(
+                machine.name().into(),
+                Hold { reason: Reason::WaitingForTuning, message: message.clone() },
+            );
+        }
+    }
     let is_due =
         |pool: &str| rules.iter().any(|rule| rule.is_managed() && rule.pools.contains(&pool));
     let hosts = hosts.iter().filter(|host| {

@@ -1,7 +1,8 @@
 //! Keeps arguments such as `nosmt` from feeding back through the CPUs that they change.
 //!
 //! When a pool agrees, each node is annotated with the facts that its arguments were computed from.
-//! Those facts stay in use until the profile's text changes.
+//! Those facts stay in use until the profile's text changes. Where the arguments have taken CPUs
+//! offline, they also outlast an edit that leaves the arguments as they are.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -14,6 +15,7 @@ use super::select::{NodeFacts, Rule};
 use crate::compact::Pairs;
 use crate::model::effect::PIN_ANNOTATION;
 use crate::model::fleet::Fleet;
+use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::views::NodeView;
 use crate::profiles::{self, Catalog, CpuFacts, Error, Resolved};
 
@@ -37,6 +39,8 @@ pub struct NodeResult {
 /// Resolves each profile once for each kind of CPU, however many nodes have it.
 pub struct Resolver<'a> {
     catalog: &'a Catalog,
+    /// The arguments of the MachineConfigs that NodeTunings have written.
+    written: Vec<&'a [String]>,
     resolutions: RefCell<HashMap<(String, Option<CpuFacts>), Resolution>>,
     /// By NodeTuning, the steps that its rules have taken in this pass.
     steps: RefCell<HashMap<String, usize>>,
@@ -61,8 +65,15 @@ pub fn may_go(node: &NodeView, fleet: &Fleet) -> bool {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(catalog: &'a Catalog) -> Self {
-        Self { catalog, resolutions: RefCell::default(), steps: RefCell::default() }
+    pub fn new(catalog: &'a Catalog, api: Option<&MachineConfigApi<'a>>) -> Self {
+        let written =
+            api.iter().flat_map(|api| api.configs()).filter(|config| super::has_written(config));
+        Self {
+            catalog,
+            written: written.map(machine_configs::arguments).collect(),
+            resolutions: RefCell::default(),
+            steps: RefCell::default(),
+        }
     }
 
     pub fn resolve(&self, rule: &Rule, facts: Option<&CpuFacts>) -> Resolution {
@@ -96,15 +107,14 @@ impl<'a> Resolver<'a> {
         let pinned = pin_of(host.node).and_then(|pin| {
             let facts = CpuFacts(pin.facts);
             let resolution = self.resolve(rule, Some(&facts));
-            let is_for_this_text = resolution
-                .as_ref()
-                .as_ref()
-                .is_ok_and(|resolved| resolved.text_digest == pin.profile);
-            is_for_this_text.then_some(NodeResult {
-                resolution,
-                facts: Some(facts),
-                is_pinned: true,
-            })
+            let result =
+                NodeResult { resolution: resolution.clone(), facts: Some(facts), is_pinned: true };
+            let resolved = resolution.as_ref().as_ref().ok()?;
+            let changes_nothing = || {
+                result.has_same_hardware(host)
+                    && self.written.contains(&&*resolved.kernel_arguments)
+            };
+            (resolved.text_digest == pin.profile || changes_nothing()).then_some(result)
         });
         pinned.unwrap_or_else(|| NodeResult {
             resolution: self.resolve(rule, host.cpus.as_ref()),

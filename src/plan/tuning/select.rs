@@ -188,6 +188,14 @@ impl<'a> Rule<'a> {
         self.tuning.spec.management_state != Some(ManagementState::Unmanaged)
     }
 
+    /// The labels of a Node that `match` looks at.
+    pub fn node_label_keys(&self) -> impl Iterator<Item = &str> {
+        let tests = self.all_items().into_iter().flatten();
+        tests
+            .filter(|test| test.written.target != Some(MatchTarget::Pod))
+            .map(|test| &*test.written.label)
+    }
+
     pub fn looks_at_pods(&self) -> bool {
         self.all_items()
             .into_iter()

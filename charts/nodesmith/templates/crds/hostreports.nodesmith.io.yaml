@@ -68,6 +68,10 @@ spec:
                 items:
                   type: string
                 type: array
+              memoryBytes:
+                description: The host's memory, in bytes.
+                format: int64
+                type: integer
               noTrialBoot:
                 description: Why a trial boot is not safe here.
                 type: string

@@ -7,7 +7,7 @@ use crate::applier::loaders;
 use crate::applier::running::Running;
 use crate::applier::sections::step::status;
 use crate::syntax::cmdline;
-use crate::syntax::reservations::{Repeat, Reservations, USUAL_PAGE_SIZE};
+use crate::syntax::reservations::{Repeat, Reservations, USUAL_PAGE_SIZE, Value};
 
 /// x86-64 and arm64 kernels cut off the rest without a word.
 const MAX_LINE_BYTES: usize = 2048;
@@ -117,6 +117,17 @@ fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {
              select them by a label that their arguments do not change"
                 .into(),
         ));
+    }
+    let own = host.original_arguments.len();
+    let all = Reservations::of(
+        &[&host.original_arguments[..], &spec.kernel_arguments].concat(),
+        USUAL_PAGE_SIZE,
+    );
+    let memory = host.memory_bytes.filter(|_| {
+        all.kept.iter().any(|one| one.index >= own && matches!(one.value, Value::Pages { .. }))
+    });
+    if let Some(excess) = memory.and_then(|memory| all.excess_at(usize::MAX, memory as u64)) {
+        return Err(Error::Unsupported(format!("with the host's own arguments, {excess}")));
     }
     // A newer applier may report a boot loader that this release of `plan` does not know.
     if let Some(loader) = host.boot_loader.as_deref().and_then(loaders::named) {

@@ -8,20 +8,35 @@ use crate::syntax::reservations::{Isolation, Reservation, Reservations, USUAL_PA
 
 const PAGES: &str = "/sys/kernel/mm/hugepages";
 
-/// The first of the `wanted` arguments that is not in effect, in words.
-pub fn shortfall(host: &dyn Host, original: &[String], wanted: &[String]) -> Option<String> {
+/// The first of the `wanted` arguments that is not in effect, in words. The settings `set_later`
+/// change a number of huge pages at run time.
+pub fn shortfall(
+    host: &dyn Host,
+    original: &[String],
+    wanted: &[String],
+    set_later: &[&str],
+) -> Option<String> {
     let wanted = unquoted(wanted);
     if Reservations::of(&wanted, USUAL_PAGE_SIZE).kept.is_empty() {
         return None;
     }
-    let all = Reservations::of(
-        &[original, &wanted].concat(),
-        usual_page_size(host).unwrap_or(USUAL_PAGE_SIZE),
-    );
+    let usual = meminfo(host, "Hugepagesize:").unwrap_or(USUAL_PAGE_SIZE);
+    let all = Reservations::of(&[original, &wanted].concat(), usual);
+    let is_replaced = |one: &Reservation| {
+        let Value::Pages { size, .. } = one.value else { return false };
+        let names_it = |key: &&str| {
+            if key.contains("kB") {
+                key.contains(&format!("-{}kB", size >> 10))
+            } else {
+                size == usual || key.starts_with("/sys")
+            }
+        };
+        set_later.iter().any(names_it)
+    };
     let is_ours = |one: &&Reservation| {
         one.text.rsplit(' ').next().is_some_and(|last| wanted.iter().any(|own| own == last))
     };
-    all.kept.iter().filter(is_ours).find_map(|one| {
+    all.kept.iter().filter(is_ours).filter(|one| !is_replaced(one)).find_map(|one| {
         Some(format!(
             "{} is on its command line, but {}",
             one.text,
@@ -30,9 +45,10 @@ pub fn shortfall(host: &dyn Host, original: &[String], wanted: &[String]) -> Opt
     })
 }
 
-fn usual_page_size(host: &dyn Host) -> Option<u64> {
+/// In bytes.
+pub fn meminfo(host: &dyn Host, name: &str) -> Option<u64> {
     let text = host.read("/proc/meminfo").ok()?;
-    Some(text.split_once("Hugepagesize:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    Some(text.split_once(name)?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }
 
 fn found_instead(host: &dyn Host, value: &Value) -> Option<String> {

@@ -60,16 +60,14 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         let of_loader = loader.check_host(host).err().map(|error| error.to_string());
         of_loader.or_else(|| systemd_refuses(host, &report, wanted))
     });
-    // A profile may set another number of huge pages at run time.
-    let mut settings =
-        inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
-    let is_confirmed =
-        state == SectionState::Applied && !settings.any(|one| one.key.contains("nr_hugepages"));
+    let settings = inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
+    let set_later =
+        Vec::from_iter(settings.map(|one| &*one.key).filter(|key| key.contains("nr_hugepages")));
     Ok(Some(Facts {
         has_drifted,
         refusal,
-        shortfall: is_confirmed
-            .then(|| confirm::shortfall(host, &report.original_arguments, wanted))
+        shortfall: (state == SectionState::Applied)
+            .then(|| confirm::shortfall(host, &report.original_arguments, wanted, &set_later))
             .flatten(),
         host: report,
         is_reboot_late,
@@ -126,6 +124,7 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
         managed_arguments: running.managed,
         original_cgroup_mode: running.original_cgroup_mode,
         cgroup_mode: Some(mode),
+        memory_bytes: confirm::meminfo(host, "MemTotal:").map(|bytes| bytes as i64),
         boot_loader: loader.map(|loader| loader.name().into()),
         rebooting_into: attempt
             .filter(|one| one.boot_id == boot_id)

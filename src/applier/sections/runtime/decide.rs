@@ -75,9 +75,11 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
                 continue;
             };
             // An interface that was made anew between two passes has the same path, and its first value.
+            // So has one that another program resets, which is why this is done only once.
             let is_new = is_pattern(key)
+                && !change.was_set_again
                 && change.undo.as_ref().is_some_and(|(_, original)| original == now);
-            writes.drifted.extend((!is_new).then(|| path.clone()));
+            writes.drifted.insert(path.clone());
             if is_new || spec.reapply {
                 writes.set.push((path.clone(), setting.clone()));
             } else {
