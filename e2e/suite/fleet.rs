@@ -92,7 +92,7 @@ async fn most_unavailable(client: kube::Client) -> [usize; 2] {
     while let Some(node) = nodes.try_next().await.unwrap().filter(|node| node.name_any() != "end") {
         let whole = json!(node);
         match whole["spec"]["unschedulable"] == true
-            || whole["status"]["conditions"][0]["status"] != "True"
+            || condition(&whole, "Ready")["status"] != "True"
         {
             true => unavailable.insert(node.name_any()),
             false => unavailable.remove(&node.name_any()),

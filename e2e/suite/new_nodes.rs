@@ -8,6 +8,7 @@ pub fn trials() -> Vec<Trial> {
     let mut all = trials![with_applier:
         new_nodes_are_tuned_together_before_they_take_pods,
         after_a_new_node_has_failed_the_others_wait,
+        a_tainted_node_that_runs_pods_waits_for_its_window,
     ];
     all.extend(trials![pooled: without_an_applier_the_taint_goes_with_the_first_labels]);
     all
@@ -95,4 +96,16 @@ fn without_an_applier_the_taint_goes_with_the_first_labels(cluster: &Cluster) {
     label(cluster, "w1");
     wait_for(|| is_tainted(cluster, "w1"), false);
     assert_eq!([tuned(cluster, "w1"), tuned(cluster, "plain")], ["True/AsExpected", "-/-"]);
+}
+
+fn a_tainted_node_that_runs_pods_waits_for_its_window(cluster: &Cluster) {
+    let host = new_host(cluster, "w1").running();
+    cluster.apply(&pod("vendor/busy", "w1"));
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, json!({"windows": window_in(3).0}));
+    label(cluster, "w1");
+    cluster.apply(&boot_tuning("t", "a"));
+    wait_for_pool(cluster, "Updating=True/WaitingForWindow");
+    assert_left_alone(cluster, &host);
+    assert!(!is_evicted(cluster, "busy"));
 }

@@ -14,6 +14,8 @@ pub fn trials() -> Vec<Trial> {
         a_failed_change_is_reverted_until_it_is_edited,
         a_sysctl_that_fails_on_its_canary_goes_no_further,
         a_drain_waits_for_work_and_then_gives_way,
+        neither_a_new_policy_nor_a_withdrawal_skips_the_canary,
+        a_failure_outlasts_its_node,
     ]
 }
 
@@ -230,4 +232,60 @@ fn a_drain_waits_for_work_and_then_gives_way(cluster: &Cluster) {
     end_once_evicted(cluster, "other");
     hosts[0].reboot();
     assert!(!hosts[1].has_asked_for_reboot());
+}
+
+fn neither_a_new_policy_nor_a_withdrawal_skips_the_canary(cluster: &Cluster) {
+    let mut hosts = hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    let set_soak = |soak| set_policy(cluster, json!({"canary": {"soak": soak}}));
+    let assert_only_the_canary_goes = |hosts: &mut [FixtureHost]| {
+        let asked = || hosts.iter().position(FixtureHost::has_asked_for_reboot);
+        let canary = wait_until("a canary", asked, Option::is_some).unwrap();
+        hosts[canary].boot();
+        wait_for_pool(cluster, "Updating=True/WaitingForCanaries");
+        // The pause covers the moment without a policy.
+        set_paused(cluster, true);
+        settle_rollout(cluster);
+        cluster.delete("RolloutPolicy", "worker");
+        set_soak("1h");
+        set_paused(cluster, false);
+        wait_for_pool(cluster, "Updating=True/WaitingForCanaries");
+        hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    };
+    set_soak("1h");
+    cluster.apply(&boot_tuning("t", "a"));
+    assert_only_the_canary_goes(&mut hosts);
+    set_soak("0s");
+    let good = || {
+        cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["goodKernelArguments"].take()
+    };
+    reboot_until(&mut hosts, |_| good() == json!(["a"]));
+
+    set_soak("1h");
+    cluster.delete("NodeTuning", "t");
+    let asked = || hosts.iter().position(FixtureHost::has_asked_for_reboot);
+    let canary = wait_until("a canary", asked, Option::is_some).unwrap();
+    hosts[canary].boot();
+    wait_for_pool(cluster, "Updating=True/WaitingForCanaries");
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    set_soak("0s");
+    reboot_until(&mut hosts, |_| cluster.names("NodeState").is_empty());
+}
+
+fn a_failure_outlasts_its_node(cluster: &Cluster) {
+    let mut hosts = hosts(cluster);
+    hosts[0].stop();
+    let _operator = operator(cluster, "");
+    set_policy(cluster, json!({"canary": {}, "health": {"timeout": "1s"}}));
+    cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=1"));
+    assert_contains(
+        &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
+        &["w1", "has not answered"],
+    );
+    cluster.delete("Node", "w1");
+    assert_left_alone(cluster, &hosts[1]);
+    wait_for_pool(cluster, "Degraded=True/RolloutFailed");
+    assert_eq!(cluster.names("NodeState"), ["w1"]);
+    cluster.delete("NodeTuning", "t");
+    wait_for_pool(cluster, "Degraded=False/AsExpected");
 }

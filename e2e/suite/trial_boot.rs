@@ -80,6 +80,14 @@ fn arguments_become_the_default_once_the_node_is_healthy(cluster: &Cluster) {
         host.wait_for_answer("boot", "Applied");
         settle_rollout(cluster);
         assert_eq!((host.is_cordoned(), &*host.read("boot/line")), (true, before));
+        // Neither an uncordon nor a broken policy ends the trial.
+        cluster.run("kubectl", &["uncordon", "w1"]).unwrap();
+        cluster.patch("RolloutPolicy", "worker", json!({"spec": {"soak": "soon"}}));
+        wait_for_pool(cluster, "Degraded=True/InvalidPolicy");
+        settle_rollout(cluster);
+        fresh_answer(cluster, &host, "boot");
+        assert_eq!((host.is_cordoned(), &*host.read("boot/line")), (true, before));
+        cluster.patch("RolloutPolicy", "worker", json!({"spec": {"soak": null}}));
         set_fine("True");
         wait_for_pool(cluster, "Updated=True/AsExpected");
         assert_eq!(host.read("boot/line"), format!("quiet {line}"));

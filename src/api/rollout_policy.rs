@@ -171,9 +171,9 @@ pub struct PoolRollout {
     /// The changes that have passed their canaries, each as a NodeState's section and its revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,
-    /// The failure that has stopped a change.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<RolloutFailure>,
+    /// The failures that have stopped a change, at most one for each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<RolloutFailure>,
 }
 
 /// A change that has failed on a node.

@@ -7,7 +7,7 @@ use super::claim::{self, Claim, Phase};
 use super::machine_configs::MachineConfigApi;
 use super::membership::{Stranded, stranded};
 use super::object::{find, name_of};
-use super::policy::{Policies, Policy, Rules};
+use super::policy::{Policies, Policy, Rules, change_name, failure_of};
 use super::pools::{MASTER, WORKER};
 use super::problem::Reason;
 use super::render::{self, Rendered};
@@ -45,6 +45,8 @@ pub struct Machine<'a> {
     pub hold: Option<Hold>,
     /// Whether it has joined with the start-up taint, and so runs nothing yet.
     pub is_starting: bool,
+    /// Its sections that have yet to pass their canaries.
+    unproven: Vec<Section>,
 }
 
 /// Why a node keeps the arguments that it runs, whatever its pool's are.
@@ -140,22 +142,33 @@ impl<'a> Fleet<'a> {
             else {
                 continue;
             };
-            let good = record.filter(|one| {
-                rules.reverts
-                    && one.failure.as_ref().is_some_and(|one| {
-                        one.section == Section::Boot && one.revision == boot.revision
-                    })
-            });
-            if let Some(good) = good
-                .and_then(|one| one.good_kernel_arguments.clone())
-                .filter(|good| *good != boot.kernel_arguments)
+            let good = record.and_then(|one| one.good_kernel_arguments.as_ref());
+            let has_failed =
+                record.is_some_and(|one| failure_of(one, Section::Boot, &boot.revision).is_some());
+            if let Some(good) =
+                good.filter(|good| rules.reverts && has_failed && **good != boot.kernel_arguments)
             {
-                (*boot, pool.is_reverted) = (render::boot(name, good), true);
+                (*boot, pool.is_reverted) = (render::boot(name, good.clone()), true);
             }
-            boot.trial = rules.trial;
+            // A trial of the way back could fall back into what has failed.
+            boot.trial = rules.trial.filter(|_| good != Some(&boot.kernel_arguments));
         }
         for machine in &mut self.machines {
             machine.is_starting = machine.node.is_starting(startup_taint);
+            let policy = machine.pool.and_then(|name| self.pools.get(name)?.policy.as_ref());
+            if let Some(Policy {
+                rules: Ok(Rules { canary: Some(_), .. }),
+                record: Some(record),
+                ..
+            }) = policy
+            {
+                let is_unproven = |section: &Section| {
+                    machine
+                        .revision(*section)
+                        .is_some_and(|one| !record.passed.contains(&change_name(*section, one)))
+                };
+                machine.unproven = Section::ALL.into_iter().filter(is_unproven).collect();
+            }
         }
         self
     }
@@ -208,7 +221,9 @@ impl<'a> Fleet<'a> {
             || self.needs_pool_on_record(machine);
         let is_stored = |stored: &BootSpec| {
             is_current
-                && (&stored.pool, stored.trial) == (&wanted.pool, wanted.trial)
+                && stored.pool == wanted.pool
+                && (stored.trial == wanted.trial
+                    || machine.is(Section::Boot, SectionState::Applied))
                 && stored.kept_during.is_none()
         };
         match Some(wanted).filter(|_| is_needed) {
@@ -260,7 +275,16 @@ impl<'a> Machine<'a> {
         });
         let ((state, claim), unreadable) =
             read.map_or_else(|why| ((None, None), Some(why)), |read| (read, None));
-        Self { node, state, pool: None, claim, unreadable, hold: None, is_starting: false }
+        Self {
+            node,
+            state,
+            pool: None,
+            claim,
+            unreadable,
+            hold: None,
+            is_starting: false,
+            unproven: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &'a str {
@@ -334,7 +358,8 @@ impl<'a> Machine<'a> {
             && self.state.and_then(|state| section.last_status(state)).is_some();
         let is_restored =
             self.revision(section) == Some(restore) && self.is(section, SectionState::Applied);
-        has_reported && !is_restored
+        // A canary keeps its section, or the next node would take its place at once.
+        has_reported && (!is_restored || self.unproven.contains(&section))
             || self.claim_for(section).is_some_and(|claim| claim.phase != Phase::Reserved)
     }
 

@@ -9,7 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 use super::object::find;
 use super::views::Guarded;
 use crate::api::{
-    OnFailure, PoolRollout, RolloutPolicy, RolloutPolicySpec, Section, Trial, TrialBoot,
+    OnFailure, PoolRollout, RolloutFailure, RolloutPolicy, RolloutPolicySpec, Section, Trial,
+    TrialBoot,
 };
 use crate::compact::Pairs;
 use crate::syntax::duration;
@@ -71,6 +72,14 @@ pub fn change_name(section: Section, revision: &str) -> String {
     format!("{}/{revision}", section.field())
 }
 
+pub fn failure_of<'a>(
+    record: &'a PoolRollout,
+    section: Section,
+    revision: &str,
+) -> Option<&'a RolloutFailure> {
+    record.failures.iter().find(|one| one.section == section && one.revision == revision)
+}
+
 /// Pods are watched only for a policy that asks about them.
 pub fn needs_pods(all: &Policies) -> bool {
     let mut specs = all.iter().filter_map(|policy| Some(&policy.0.as_ref().ok()?.spec));
@@ -127,6 +136,10 @@ impl Rules {
 }
 
 impl Patience {
+    pub fn for_every_pod() -> Self {
+        Self(Selector::new(&LabelSelector::default()).ok())
+    }
+
     pub fn waits_for(&self, labels: &Pairs, kept_until: Option<Timestamp>, now: Timestamp) -> bool {
         kept_until.is_some_and(|end| now < end)
             || self.0.as_ref().is_some_and(|one| one.matches(|key| labels.get(key)))

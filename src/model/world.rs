@@ -86,6 +86,15 @@ impl World {
         Ok(self.policies.optional()?.map_or(&[], Vec::as_slice))
     }
 
+    /// Those that govern changes to hosts, which takes our own rollout.
+    pub fn host_policies(&self) -> Result<&super::policy::Policies, Unknown> {
+        if *self.has_applier.required()? && !*self.mco_runs.required()? {
+            self.policies()
+        } else {
+            Ok(&[])
+        }
+    }
+
     pub fn node_config(&self) -> Result<Option<&Guarded<NodeConfig>>, Unknown> {
         Ok(find(self.configs.required()?, "cluster"))
     }

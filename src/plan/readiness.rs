@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{node_config, tuning};
 use crate::api::{Section, SectionState};
 use crate::model::effect::Effect;
-use crate::model::fleet::{Fleet, Machine};
+use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Memory, Outcome, Scope};
@@ -28,28 +28,27 @@ pub fn plan(world: &World, _: &Memory, now: Timestamp) -> Result<Outcome, Unknow
     let has_rollout = has_applier && !*world.mco_runs.required()?;
     let fleet = Fleet::new(nodes, states, api.as_ref().filter(|_| has_rollout))
         .governed(world.policies()?, taint);
-    let mut unwritten = None;
+    let is_held_back = |pool: &Pool| pool.is_paused || pool.policy.is_some();
+    let may_lack =
+        fleet.machines.iter().any(|one| one.is_starting) || fleet.pools.values().any(is_held_back);
+    let unwritten =
+        if has_applier && may_lack { Unwritten::find(world, now)? } else { Unwritten::default() };
     for machine in fleet.machines.iter().filter(|one| one.unreadable.is_none()) {
         let (node, is_tainted) = (machine.node, machine.node.has_taint(taint));
-        if !is_tainted && machine.state.is_none() && node.health.tuned.is_none() {
+        if !is_tainted && node.health.tuned.is_none() && (machine.state.is_none() || !has_applier) {
             continue;
         }
-        let mut found =
-            if has_applier || !is_tainted { assess(machine, &fleet) } else { Tuned::AsExpected };
-        if machine.is_starting && found == Tuned::AsExpected {
-            if unwritten.is_none() {
-                unwritten = Some(if has_applier {
-                    Unwritten::find(world, now)?
-                } else {
-                    Unwritten::default()
-                });
-            }
-            if node.label_lists().next().is_none()
-                || unwritten.as_ref().is_some_and(|all| all.bears_on(machine))
-            {
-                found = Tuned::Starting;
-            }
-        }
+        let is_incomplete = unwritten.waiting.contains(machine.name())
+            || machine.is_starting
+                && (node.label_lists().next().is_none() || unwritten.bears_on(machine));
+        let found = match if has_applier || !is_tainted {
+            assess(machine, &fleet)
+        } else {
+            Tuned::AsExpected
+        } {
+            Tuned::AsExpected if is_incomplete => Tuned::Applying,
+            found => found,
+        };
         let found =
             if machine.is_starting && found != Tuned::AsExpected { Tuned::Starting } else { found };
         if node.health.tuned != Some(found) {
@@ -89,6 +88,8 @@ fn assess(machine: &Machine, fleet: &Fleet) -> Tuned {
 /// What other planners have yet to write. A new node looks tuned until they have, so they are asked.
 #[derive(Default)]
 struct Unwritten {
+    /// The nodes whose settings are held back.
+    waiting: HashSet<String>,
     nodes: HashSet<String>,
     pools: HashSet<String>,
 }
@@ -98,7 +99,7 @@ impl Unwritten {
         let (mut all, memory) = (Self::default(), Memory::default());
         for outcome in [tuning::plan(world, &memory, now)?, node_config::plan(world, &memory, now)?]
         {
-            all.nodes.extend(outcome.waiting.into_iter().map(|waiting| waiting.node));
+            all.waiting.extend(outcome.waiting.into_iter().map(|waiting| waiting.node));
             for change in outcome.changes {
                 for effect in change.effects {
                     match (effect, &change.scope) {
@@ -124,7 +125,7 @@ fn lift(node: &NodeView, key: &str) -> Vec<Effect> {
     vec![Effect::SetTaints { node: Seen::of(node), taints }, Effect::Tell(event)]
 }
 
-fn condition(found: Tuned, now: Timestamp) -> NodeCondition {
+pub fn condition(found: Tuned, now: Timestamp) -> NodeCondition {
     let message = match found {
         Tuned::Starting => "the node is new, and not yet labelled and tuned",
         Tuned::Applying => "a change is not yet in effect",

@@ -81,13 +81,21 @@ fn for_ten_minutes() {
 
 #[test]
 fn a_seed_always_plays_the_same_and_seeds_reach_every_phase() {
-    let logs = Vec::from_iter((1..=60).map(|seed| play(&Scenario::of(seed), true).0.join("\n")));
+    let logs = Vec::from_iter((1..=150).map(|seed| play(&Scenario::of(seed), true).0.join("\n")));
     for (seed, log) in (1..=10).zip(&logs) {
         assert_eq!(play(&Scenario::of(seed), true).0.join("\n"), *log, "seed {seed}");
     }
     let all = logs.concat();
-    for word in ["Draining", "Permitted", "Verifying", "Failed", "Unconfirmed", "stale", "restarts"]
-    {
+    for word in [
+        "Draining",
+        "Permitted",
+        "Verifying",
+        "Soaking",
+        "Failed",
+        "Unconfirmed",
+        "stale",
+        "restarts",
+    ] {
         assert!(all.contains(word), "no run has come to {word}");
     }
 }

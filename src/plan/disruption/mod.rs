@@ -5,6 +5,7 @@
 //! still holds, does the disruption start. So a stale cache cannot overspend.
 
 mod budget;
+mod changes;
 mod gates;
 mod health;
 mod kured;
@@ -27,6 +28,7 @@ use crate::model::claim::{Claim, Phase};
 use crate::model::fleet::{Machine, Target};
 use crate::model::kured::Lock;
 use crate::model::outcome::{Outcome, Wait, Waiting};
+use crate::model::policy::failure_of;
 use crate::model::sections::Impact;
 use budget::Budget;
 use phase::{Facts, Gates};
@@ -63,6 +65,10 @@ pub fn plan<'a>(
             }
             continue;
         };
+        if claim.phase == Phase::Draining && situation.progress.occupied.contains(machine.name()) {
+            outcome.changes.extend(steps::treat_as_old(machine, claim, now));
+            continue;
+        }
         // Only a reservation asks the budget, so a node that has started can always finish.
         let mut facts = facts(machine, claim, situation, now);
         if claim.phase == Phase::Reserved
@@ -193,10 +199,7 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         Err(wait) if wait.keeps_claim => Gates::Shortly,
         _ => Gates::Closed,
     };
-    let stored = situation
-        .fleet
-        .pool_of(machine)
-        .and_then(|pool| pool.policy.as_ref()?.record?.failure.as_ref());
+    let stored = situation.fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()?.record);
     Facts {
         status: status.map(|status| status.state),
         is_permitted: machine.is_permitted(section),
@@ -209,8 +212,10 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
             && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id),
         is_on_trial: machine.is_on_trial(),
         has_fallen_back: machine.trial() == Some(TrialState::FellBack)
-            && stored.is_some_and(|one| Some(&*one.revision) == machine.revision(section)),
-        must_soak: situation.fleet.rules(machine).is_some()
+            && stored
+                .zip(machine.revision(section))
+                .is_some_and(|(record, revision)| failure_of(record, section, revision).is_some()),
+        must_soak: situation.fleet.pool_of(machine).is_some_and(|pool| pool.policy.is_some())
             && !situation.progress.soaked.contains(machine.name()),
         is_out_of_time: end_of_drain(machine, claim, situation).is_some_and(|end| end <= now),
         is_overdue: claim.is_overdue(situation.settings, now),

@@ -49,6 +49,8 @@ pub enum Step {
     /// Evicts pods, and once none is left, enters `Permitted` and gives the permit.
     Drain,
     Enter(Phase),
+    /// Enters `Verifying`, and cordons the node again.
+    Cordon,
     /// Ends the claim, and lifts our cordon.
     Release,
     /// The same, and has the node go behind the others.
@@ -83,6 +85,7 @@ pub fn next(phase: Phase, facts: Facts) -> Step {
             Step::Stay
         }
 
+        (_, Some(_)) if facts.is_on_trial && facts.lacks_cordon => Step::Cordon,
         (_, Some(Failed)) if facts.has_fallen_back && is_back => Step::Release,
         (_, Some(Failed)) if facts.has_applier => enter(Phase::Failed),
         (_, Some(Failed)) => Step::Release,

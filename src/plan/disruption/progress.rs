@@ -7,15 +7,18 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
+use super::changes::{Change, changes, first_record};
 use super::health::Pods;
 use crate::api::{PoolRollout, RolloutFailure, Section, SectionState};
 use crate::model::claim::Phase;
 use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
 use crate::model::outcome::{Memory, Outcome, Soak};
-use crate::model::policy::{Policy, Rules, change_name};
-use crate::model::sections::{Impact, boot_revision};
+use crate::model::policy::{Policy, Rules, change_name, failure_of};
+use crate::model::problem::Reason;
+use crate::model::sections::boot_revision;
 use crate::model::world::World;
+use crate::plan::tuning;
 use crate::syntax::duration;
 
 #[derive(Default)]
@@ -28,15 +31,10 @@ pub struct Progress<'a> {
     pub soaked: HashSet<&'a str>,
     /// The nodes that need a reboot, and have a pod that a drain would wait for.
     pub busy: HashSet<&'a str>,
+    /// The nodes that have the start-up taint, and have turned out to run pods.
+    pub occupied: HashSet<&'a str>,
     /// The nodes on a trial boot that are healthy.
     pub proven: Vec<&'a Machine<'a>>,
-}
-
-/// One section's revision, and the nodes of a pool that are to have it.
-struct Change<'a> {
-    section: Section,
-    revision: &'a str,
-    nodes: Vec<&'a Machine<'a>>,
 }
 
 struct Judge<'a, 'p> {
@@ -68,7 +66,7 @@ pub fn judge<'a>(
         let members = Vec::from_iter(fleet.machines.iter().filter(|one| one.pool == Some(name)));
         let next = match rules {
             Ok(rules) => {
-                let record = record.cloned().unwrap_or_else(|| first_record(name, &members));
+                let record = record.cloned().unwrap_or_else(|| first_record(name, &members, rules));
                 let is_updated =
                     !members.is_empty() && members.iter().all(|one| fleet.is_updated(one));
                 Some(judge.pool(name, pool, rules, &members, is_updated, record)?)
@@ -82,69 +80,26 @@ pub fn judge<'a>(
         .iter()
         .filter(|one| one.is_on_trial() && !one.is(Section::Boot, SectionState::Failed))
     {
-        if judge.pods.complaint(machine, fleet.rules(machine))?.is_none() {
+        // A policy that cannot be read does not say what healthy is.
+        let is_unclear = fleet
+            .pool_of(machine)
+            .and_then(|pool| pool.policy.as_ref())
+            .is_some_and(|policy| policy.rules.is_err());
+        if !is_unclear && judge.pods.complaint(machine, fleet.rules(machine))?.is_none() {
             judge.progress.proven.push(machine);
         }
     }
+    let has_pods = |one: &&Machine| {
+        memory.drains.get(one.name()).is_some_and(|drain| !drain.awaited.is_empty())
+    };
+    judge.progress.occupied = fleet
+        .machines
+        .iter()
+        .filter(|one| one.is_idle())
+        .filter(has_pods)
+        .map(Machine::name)
+        .collect();
     Ok(judge.progress)
-}
-
-/// What runs when a policy is made counts as good.
-fn first_record(pool: &str, members: &[&Machine]) -> PoolRollout {
-    let is_applied =
-        |one: &Machine, section| one.is(section, SectionState::Applied) && one.claim.is_none();
-    let running = members.iter().find_map(|one| match one.boot() {
-        Some(boot) => is_applied(one, Section::Boot).then(|| boot.kernel_arguments.clone()),
-        None => Some(Vec::new()),
-    });
-    let applied = changes(members)
-        .into_iter()
-        .filter(|(_, change)| change.nodes.iter().any(|one| is_applied(one, change.section)));
-    PoolRollout {
-        name: pool.into(),
-        good_kernel_arguments: running,
-        passed: applied.map(|(name, _)| name).collect(),
-        ..PoolRollout::default()
-    }
-}
-
-fn changes<'a>(members: &[&'a Machine<'a>]) -> BTreeMap<String, Change<'a>> {
-    let mut all = BTreeMap::new();
-    for (machine, section) in
-        members.iter().flat_map(|one| Section::ALL.map(|section| (*one, section)))
-    {
-        if let Some(revision) = machine.revision(section) {
-            let change = all.entry(change_name(section, revision)).or_insert(Change {
-                section,
-                revision,
-                nodes: Vec::new(),
-            });
-            change.nodes.push(machine);
-        }
-    }
-    all
-}
-
-impl<'a> Change<'a> {
-    fn is_taken_by(&self, machine: &Machine) -> bool {
-        let has_acted = |state| {
-            matches!(state, SectionState::Applying | SectionState::Applied | SectionState::Failed)
-        };
-        Impact::of(self.section) == Impact::None
-            || machine.is_permitted(self.section)
-            || machine.status(self.section).is_some_and(|status| has_acted(status.state))
-    }
-
-    /// Those that have taken it, then those that are on their way.
-    fn first(&self, count: usize) -> Vec<&'a Machine<'a>> {
-        let phase = |one: &Machine| one.claim_for(self.section).map(|claim| claim.phase);
-        let mut ahead = Vec::from_iter(
-            self.nodes.iter().copied().filter(|one| self.is_taken_by(one) || phase(one).is_some()),
-        );
-        ahead.sort_by_key(|one| (!self.is_taken_by(one), phase(one) == Some(Phase::Reserved)));
-        ahead.truncate(count);
-        ahead
-    }
 }
 
 impl<'a> Judge<'a, '_> {
@@ -173,39 +128,46 @@ impl<'a> Judge<'a, '_> {
         record.passed.extend(
             good.filter(|good| changes.contains_key(good) && !record.passed.contains(good)),
         );
-        if let Some(failure) = record.failure.take() {
+        for failure in std::mem::take(&mut record.failures) {
             let change = changes.get(&change_name(failure.section, &failure.revision));
             let is_wanted = match failure.section {
                 Section::Boot => {
                     pool.is_reverted || boot.is_none_or(|boot| boot.revision == failure.revision)
                 }
-                _ => change.is_some(),
+                _ if change.is_some() => true,
+                // Only its canaries had been given these settings, and those have gone.
+                Section::Runtime => self.is_any_held_back(members)?,
+                _ => false,
             };
-            let node = change
-                .into_iter()
-                .flat_map(|change| &change.nodes)
-                .find(|one| one.name() == failure.node);
-            let has_recovered = match node
-                .filter(|one| !pool.is_reverted && one.is(failure.section, SectionState::Applied))
-            {
+            let is_stopped = failure.section != Section::Boot || !pool.is_reverted;
+            let mut nodes =
+                change.into_iter().flat_map(|change| &change.nodes).filter(|_| is_stopped);
+            let has_recovered = match nodes.find(|one| {
+                one.name() == failure.node && one.is(failure.section, SectionState::Applied)
+            }) {
                 Some(node) => self.pods.complaint(node, Some(rules))?.is_none(),
                 None => false,
             };
-            record.failure = (is_wanted && !has_recovered).then_some(failure);
+            record.failures.extend((is_wanted && !has_recovered).then_some(failure));
         }
         for (key, change) in &changes {
             // A NodeState may still hold arguments that have been edited since.
             let is_outdated = change.section == Section::Boot
                 && boot.is_some_and(|boot| boot.revision != change.revision);
             let found = self.change(name, key, change, rules, &mut record.passed)?;
-            record.failure = record.failure.take().or(found.filter(|_| !is_outdated));
+            let is_known = failure_of(&record, change.section, change.revision).is_some();
+            // What a revert fails at is the node's own failure.
+            let is_way_back = change.section == Section::Boot && pool.is_reverted;
+            record.failures.extend(found.filter(|_| !is_outdated && !is_known && !is_way_back));
         }
         let is_proven = |revision: &str| {
             !self.progress.canaries.contains_key(&(name, change_name(Section::Boot, revision)))
         };
-        if let Some(boot) =
-            boot.filter(|boot| is_updated && record.failure.is_none() && is_proven(&boot.revision))
-        {
+        if let Some(boot) = boot.filter(|boot| {
+            is_updated
+                && record.failures.iter().all(|one| one.section != Section::Boot)
+                && is_proven(&boot.revision)
+        }) {
             record.good_kernel_arguments = Some(boot.kernel_arguments.clone());
         }
         for machine in members.iter().filter(|one| {
@@ -217,6 +179,13 @@ impl<'a> Judge<'a, '_> {
             }
         }
         Ok(record)
+    }
+
+    fn is_any_held_back(&self, members: &[&Machine]) -> Result<bool, Unknown> {
+        let waiting = tuning::plan(self.world, &Memory::default(), self.now)?.waiting;
+        let mut stopped =
+            waiting.iter().filter(|one| one.wait.reason == Reason::RolloutFailed.name());
+        Ok(stopped.any(|one| members.iter().any(|member| member.name() == one.node)))
     }
 
     /// Gives the change's first failure.
@@ -239,10 +208,13 @@ impl<'a> Judge<'a, '_> {
             if claim.is_none() && soak.is_none() {
                 continue;
             }
-            let message =
-                match machine.status(section).map(|status| (status.state, &status.message)) {
-                    Some((SectionState::Failed, message)) => Some(message.clone()),
-                    Some((SectionState::Applied, _)) => match self.watch(machine, key, rules)? {
+            let message = match machine
+                .status(section)
+                .map(|status| (status.state, &status.message))
+            {
+                Some((SectionState::Failed, message)) => Some(message.clone()),
+                Some((SectionState::Applied, _)) => {
+                    match self.watch(machine, section, key, rules)? {
                         Ok(Some(since)) => {
                             let soaking = claim.filter(|claim| claim.phase == Phase::Soaking);
                             if soaking.is_some_and(|claim| {
@@ -257,14 +229,16 @@ impl<'a> Judge<'a, '_> {
                             None
                         }
                         waiting => waiting.err(),
-                    },
-                    _ => claim
-                        .filter(|claim| {
-                            machine.is_permitted(section)
-                                && claim.is_overdue(&self.world.settings, self.now)
-                        })
-                        .map(|_| "it has not come back in time".into()),
-                };
+                    }
+                }
+                _ if section == Section::Runtime => self.watch(machine, section, key, rules)?.err(),
+                _ => claim
+                    .filter(|claim| {
+                        machine.is_permitted(section)
+                            && claim.is_overdue(&self.world.settings, self.now)
+                    })
+                    .map(|_| "it has not come back in time".into()),
+            };
             let (revision, node) = (change.revision.into(), machine.name().into());
             failure = failure.or(message.map(|message| RolloutFailure {
                 section,
@@ -296,13 +270,15 @@ impl<'a> Judge<'a, '_> {
     fn watch(
         &mut self,
         machine: &Machine,
+        section: Section,
         change: &str,
         rules: &Rules,
     ) -> Result<Result<Option<Timestamp>, String>, Unknown> {
-        let (key, complaint) = (
-            (machine.name().to_owned(), change.to_owned()),
-            self.pods.complaint(machine, Some(rules))?,
-        );
+        let key = (machine.name().to_owned(), change.to_owned());
+        let complaint = match machine.is(section, SectionState::Applied) {
+            true => self.pods.complaint(machine, Some(rules))?,
+            false => Some("its applier has not answered".into()),
+        };
         let known = self
             .memory
             .soaks

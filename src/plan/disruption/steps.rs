@@ -12,8 +12,10 @@ use crate::model::effect::{Annotations, Effect};
 use crate::model::fleet::Machine;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Change, Drain, Scope};
-use crate::model::policy::Rules;
+use crate::model::policy::{Patience, Rules};
 use crate::model::sections::Impact;
+use crate::model::views::Tuned;
+use crate::plan::readiness;
 use crate::telemetry::Cause;
 
 pub fn reserve(machine: &Machine, claim: Claim) -> Change {
@@ -34,6 +36,17 @@ pub fn adopt(machine: &Machine, now: Timestamp) -> Change {
         Claim { started: Some(now), cordoned, ..Claim::reserve(Section::Boot, false, now) };
     let claim = set_claim(machine, Some(reserved.enter(Phase::Unconfirmed, now)), Some(true));
     change(machine, Some(Section::Boot), vec![set_permit(machine, None), claim])
+}
+
+/// Frees a node that has the start-up taint and yet runs pods, as one does that has registered again.
+/// With this condition it no longer counts as new, so it waits for its window and its budget.
+pub fn treat_as_old(machine: &Machine, claim: &Claim, now: Timestamp) -> Option<Change> {
+    let mut change = take(machine, claim, Step::Release, None, now)?;
+    change.effects.push(Effect::SetCondition {
+        node: Seen::of(machine.node),
+        condition: readiness::condition(Tuned::Applying, now),
+    });
+    Some(change)
 }
 
 /// Lets a host on a trial boot make its arguments the default.
@@ -77,6 +90,11 @@ pub fn take(
         }
         Step::Stay if kept == *claim => return None,
         Step::Stay => effects.push(set_claim(machine, Some(kept), None)),
+        Step::Cordon => effects.push(set_claim(
+            machine,
+            Some(Claim { cordoned: true, ..kept.enter(Phase::Verifying, now) }),
+            Some(true),
+        )),
         Step::Enter(Phase::Soaking) => {
             let soaking = Claim { cordoned: false, ..kept.enter(Phase::Soaking, now) };
             effects.push(set_claim(machine, Some(soaking), kept.cordoned.then_some(false)));
@@ -98,11 +116,11 @@ pub fn take(
         }
         Step::Drain => {
             let (node, started) = (machine.name().into(), claim.started.unwrap_or(now));
-            drain = drains.then_some(Drain {
-                node,
-                started,
-                patience: rules.map(|rules| rules.patience.clone()),
-            });
+            let patience = machine
+                .is_idle()
+                .then(Patience::for_every_pod)
+                .or(rules.map(|rules| rules.patience.clone()));
+            drain = drains.then_some(Drain { node, started, patience });
             // A Node that lags behind its host could not show a later boot.
             let boot_id = machine.status(section).and_then(|status| status.boot_id.clone());
             let boot_id = boot_id.filter(|boot| *boot == machine.node.health.boot_id);

@@ -101,7 +101,7 @@ fn plan_hosts(
         outcome.change(writes);
     }
 
-    let fleet = Fleet::new(nodes, states, api);
+    let fleet = Fleet::new(nodes, states, api).governed(world.host_policies()?, "");
     let order = Order::new(&fleet);
     let around =
         Surroundings { fleet: &fleet, order: &order, mode, settings: &world.settings, now };

@@ -38,6 +38,17 @@ pub fn report(
         let pools = Vec::from_iter(fleet.pools.keys().copied().filter(is_served));
         let invalid = Rules::of(policy).err().map(|invalid| invalid.to_string());
         let mut warnings = plain_boots(fleet, &pools);
+        let reverts =
+            by == RolledOutBy::Applier && Rules::of(policy).is_ok_and(|rules| rules.reverts);
+        let has_no_way_back = |pool: &&&str| {
+            records.get(**pool).is_some_and(|one| one.good_kernel_arguments.is_none())
+                && fleet.machines.iter().any(|one| one.pool == Some(**pool))
+        };
+        warnings.extend(pools.iter().filter(|_| reverts).filter(has_no_way_back).map(|pool| {
+            format!(
+                "no arguments of pool {pool} are known to be good yet, so a failure only stops it"
+            )
+        }));
         if pools.is_empty() && name != policy::DEFAULT {
             warnings.push(format!(
                 "there is no pool {name}; name the policy after its pool, or {}",
@@ -75,11 +86,11 @@ pub fn report(
             }
             None => conditions.make("Valid", true, "HasWarnings", &some_sentences(&warnings)),
         };
-        // A pool that is deleted and made again does not forget what has failed.
-        let missed = before
-            .pools
-            .iter()
-            .filter(|one| one.failure.is_some() && !fleet.pools.contains_key(&*one.name));
+        // A pool that is deleted and made again does not forget what was good, or has failed.
+        let missed = before.pools.iter().filter(|one| {
+            (!one.failures.is_empty() || one.good_kernel_arguments.is_some())
+                && !fleet.pools.contains_key(&*one.name)
+        });
         let pools =
             pools.iter().filter_map(|pool| records.get(pool)).chain(missed).cloned().collect();
         let status = RolloutPolicyStatus { conditions: vec![valid], pools };

@@ -147,20 +147,16 @@ impl Report<'_> {
                 format!("RolloutPolicy {}: {invalid}", name_of(policy.object)),
             ));
         }
-        let RolloutFailure { section, node, message, .. } =
-            self.situation.progress.records.get(name)?.failure.as_ref()?;
-        let end = if pool.is_reverted {
-            "it is reverted until it is edited"
-        } else {
-            "no other node gets it until it is edited or that node recovers"
+        let failures = &self.situation.progress.records.get(name)?.failures;
+        let describe = |RolloutFailure { section, node, message, .. }: &RolloutFailure| {
+            let end = match pool.is_reverted && *section == Section::Boot {
+                true => "it is reverted until it is edited",
+                false => "no other node gets it until it is edited or that node recovers",
+            };
+            format!("the change of {} has failed on node {node}: {message}; {end}", section.field())
         };
-        Some((
-            Reason::RolloutFailed,
-            format!(
-                "the change of {} has failed on node {node}: {message}; {end}",
-                section.field()
-            ),
-        ))
+        (!failures.is_empty())
+            .then(|| (Reason::RolloutFailed, some_sentences(failures.iter().map(describe))))
     }
 
     fn failure(&self, machine: &Machine) -> Option<String> {

@@ -7,7 +7,10 @@ use crate::api::Section;
 use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::name_of;
-use crate::model::policy::change_name;
+use crate::model::policy::{change_name, failure_of};
+use crate::model::problem::Reason;
+
+const WAITING: &str = "WaitingForCanaries";
 
 pub struct Canaries<'a> {
     fleet: &'a Fleet<'a>,
@@ -26,8 +29,12 @@ impl<'a> Canaries<'a> {
         Self { fleet, given }
     }
 
-    /// If the node may not be given the revision yet, says what it waits for.
-    pub fn admit(&mut self, machine: &Machine<'a>, revision: &str) -> Result<(), String> {
+    /// If the node may not be given the revision yet, gives the reason and what it waits for.
+    pub fn admit(
+        &mut self,
+        machine: &Machine<'a>,
+        revision: &str,
+    ) -> Result<(), (&'static str, String)> {
         let Some((pool, policy)) =
             machine.pool.zip(self.fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()))
         else {
@@ -35,23 +42,25 @@ impl<'a> Canaries<'a> {
         };
         let name = name_of(policy.object);
         let Some((rules, record)) = policy.rules.as_ref().ok().zip(policy.record) else {
-            return Err(format!("until RolloutPolicy {name} is in force"));
+            return Err((
+                Reason::InvalidPolicy.name(),
+                format!("until RolloutPolicy {name} is in force"),
+            ));
         };
-        if let Some(failure) = record
-            .failure
-            .as_ref()
-            .filter(|one| one.section == Section::Runtime && one.revision == revision)
-        {
-            return Err(format!("since the change has failed on {}", failure.node));
+        if let Some(failure) = failure_of(record, Section::Runtime, revision) {
+            return Err((
+                Reason::RolloutFailed.name(),
+                format!("since the change has failed on {}", failure.node),
+            ));
         }
         let has_passed = record.passed.contains(&change_name(Section::Runtime, revision));
         let Some((count, _)) = rules.canary.filter(|_| !has_passed) else { return Ok(()) };
         let given = self.given.entry((pool, revision.into())).or_default();
         if given.len() >= count {
-            return Err(format!("until {} has stayed healthy", some_of(&*given)));
+            return Err((WAITING, format!("until {} has stayed healthy", some_of(&*given))));
         }
         if !machine.node.health.is_ready {
-            return Err("until a canary has stayed healthy".into());
+            return Err((WAITING, "until a canary has stayed healthy".into()));
         }
         given.push(machine.name());
         Ok(())

@@ -50,10 +50,8 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let mut outcome = Outcome::default();
     let absences = absence::find(tunings, api.as_ref(), memory, &world.settings, now, &mut outcome);
     let of_fleet = if hosts.is_empty() { &[][..] } else { world.nodes.required()? };
-    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref()).governed(
-        if has_applier && !*world.mco_runs.required()? { world.policies()? } else { &[] },
-        "",
-    );
+    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref())
+        .governed(world.host_policies()?, "");
     let observed = Observed {
         fleet: &fleet,
         absences: &absences,

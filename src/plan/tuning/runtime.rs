@@ -59,9 +59,7 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
             let admitted = revision.map_or(Ok(()), |revision| {
                 match self.paused_pool(machine, owner.filter(|_| owner != chosen)) {
                     Some(pool) => Err(("Paused", format!("while pool {pool} is paused"))),
-                    None => {
-                        canaries.admit(machine, revision).map_err(|why| ("WaitingForCanaries", why))
-                    }
+                    None => canaries.admit(machine, revision),
                 }
             });
             if let Err((reason, why)) = admitted {

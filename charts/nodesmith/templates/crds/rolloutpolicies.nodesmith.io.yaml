@@ -270,32 +270,35 @@ spec:
                 items:
                   description: What is remembered of one pool's rollouts.
                   properties:
-                    failure:
-                      description: The failure that has stopped a change.
-                      properties:
-                        message:
-                          description: What happened.
-                          type: string
-                        node:
-                          description: The node.
-                          type: string
-                        revision:
-                          description: Its revision.
-                          type: string
-                        section:
-                          description: The section of the NodeState.
-                          enum:
-                          - boot
-                          - runtime
-                          - kubelet
-                          - controlPlane
-                          type: string
-                      required:
-                      - message
-                      - node
-                      - revision
-                      - section
-                      type: object
+                    failures:
+                      description: The failures that have stopped a change, at most one for each.
+                      items:
+                        description: A change that has failed on a node.
+                        properties:
+                          message:
+                            description: What happened.
+                            type: string
+                          node:
+                            description: The node.
+                            type: string
+                          revision:
+                            description: Its revision.
+                            type: string
+                          section:
+                            description: The section of the NodeState.
+                            enum:
+                            - boot
+                            - runtime
+                            - kubelet
+                            - controlPlane
+                            type: string
+                        required:
+                        - message
+                        - node
+                        - revision
+                        - section
+                        type: object
+                      type: array
                     goodKernelArguments:
                       description: The kernel arguments that all of its nodes last ran.
                       items:

@@ -5,6 +5,7 @@ use crate::api::Section;
 use crate::model::fleet::Machine;
 use crate::model::object::name_of;
 use crate::model::outcome::Wait;
+use crate::model::policy::failure_of;
 use crate::model::problem::Reason;
 
 pub fn check(machine: &Machine, section: Section, situation: &Situation) -> Result<(), Wait> {
@@ -22,11 +23,12 @@ pub fn check(machine: &Machine, section: Section, situation: &Situation) -> Resu
     if policy.record.is_none() {
         return Err(Wait::in_progress("Settling", "its RolloutPolicy is new"));
     }
-    let failure =
-        machine.pool.and_then(|pool| situation.progress.records.get(pool)?.failure.as_ref());
-    match failure
-        .filter(|one| one.section == section && Some(&*one.revision) == machine.revision(section))
-    {
+    let record = machine.pool.and_then(|pool| situation.progress.records.get(pool));
+    let failure = record
+        .zip(machine.revision(section))
+        .and_then(|(record, revision)| failure_of(record, section, revision));
+    // The node that has failed may try again, or it could never recover.
+    match failure.filter(|one| one.node != machine.name()) {
         Some(failure) => Err(Wait::held(
             Reason::RolloutFailed.name(),
             format!("the change has failed on {}", failure.node),
