@@ -25,6 +25,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     };
     let (crds, wanted): (Vec<_>, Vec<_>) = [
         (crd::<api::NodeTuning>(), ALWAYS),
+        (crd::<api::PerformanceProfile>(), ALWAYS),
         (crd::<api::NodeConfig>(), ALWAYS),
         (crd::<api::RolloutPolicy>(), ALWAYS),
         (crd::<api::NodeState>(), ALWAYS),
@@ -34,6 +35,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         (crd::<api::NodeFeatureGroup>(), NFD_API),
         (crd::<api::MachineConfig>(), MACHINE_CONFIG_API),
         (crd::<api::MachineConfigPool>(), MACHINE_CONFIG_API),
+        (crd::<api::KubeletConfig>(), MACHINE_CONFIG_API),
     ]
     .into_iter()
     .unzip();

@@ -17,8 +17,11 @@ const KINDS: [(&str, &str); 11] = [
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
-    ("apis/nodesmith.io/v1alpha1", "NodeTuning NodeConfig NodeState HostReport RolloutPolicy"),
-    ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool"),
+    (
+        "apis/nodesmith.io/v1alpha1",
+        "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile",
+    ),
+    ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool KubeletConfig"),
     ("apis/operator.openshift.io/v1", "KubeControllerManager KubeAPIServer"),
     ("apis/config.openshift.io/v1", "ClusterOperator"),
 ];

@@ -94,6 +94,24 @@ pub fn node_config(spec: Value) -> Value {
     object("nodesmith.io/v1alpha1", "NodeConfig", "cluster", spec)
 }
 
+/// The figures of the profile `Custom`.
+pub fn latency(lease: i64, grace: i64) -> Value {
+    json!({
+        "nodeStatusUpdateFrequency": "4s",
+        "nodeLeaseDurationSeconds": lease,
+        "nodeMonitorGracePeriod": format!("{grace}s"),
+        "notReadyTolerationSeconds": 20,
+        "unreachableTolerationSeconds": 10,
+    })
+}
+
+pub fn kubelet_config(name: &str, pool: &str, fields: Value) -> Value {
+    let labels = map(&format!("pools.operator.machineconfiguration.openshift.io/{pool}"));
+    let spec =
+        json!({"machineConfigPoolSelector": {"matchLabels": labels}, "kubeletConfig": fields});
+    object("machineconfiguration.openshift.io/v1", "KubeletConfig", name, spec)
+}
+
 /// A CRD that takes any content and has no status subresource.
 pub fn schemaless_crd(api_version: &str, kind: &str, scope: &str) -> Value {
     let (group, version) = api_version.split_once('/').unwrap();

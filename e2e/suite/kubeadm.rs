@@ -32,6 +32,18 @@ pub fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
     host
 }
 
+/// Gives the host a kubelet that takes up `file` when its unit starts, and notes its checkpoints then.
+pub fn with_kubelet(cluster: &Cluster, host: &FixtureHost, file: &str) -> e2e::Kubelet {
+    let kubelet = e2e::Kubelet::start(cluster, host.name, host.root.path().join("running.yaml"));
+    let text = format!(
+        "# The host's own.\nkind: KubeletConfiguration\nhealthzPort: 0\nport: {}\nmaxPods: 100\n",
+        kubelet.port
+    );
+    [file, "running.yaml"].into_iter().for_each(|path| host.write(path, &text));
+    host.install("systemctl", &format!("case $1 in start | restart) cp {file} running.yaml; ls var/lib/kubelet >at-start || :; esac"));
+    kubelet
+}
+
 /// Starts a new process for each changed manifest, as the kubelet would, and notes it in `starts`.
 pub fn run_static_pods(host: &FixtureHost) {
     for component in STATIC_PODS {

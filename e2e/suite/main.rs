@@ -10,21 +10,26 @@ mod cases;
 mod chart;
 mod cli;
 mod components;
+mod custom_latency;
 mod defects;
 mod disruptions;
+mod distributions;
 mod drift;
 mod election;
 mod faults;
 mod fixture_host;
 mod fleet;
 mod host_commands;
+mod host_files;
 mod hosts;
 mod in_effect;
 mod inspect;
 mod kubeadm;
+mod kubelet_configs;
 mod labels;
 mod latency;
 mod limits;
+mod loaders;
 mod migration;
 mod mistakes;
 mod monitoring;
@@ -33,15 +38,18 @@ mod new_nodes;
 mod openshift;
 mod packaging;
 mod passes;
+mod performance;
 mod plan;
 mod plan_live;
 mod plan_offline;
 mod policies;
+mod public_files;
 mod recording;
 mod released;
 mod rollout;
 mod rule_status;
 mod second_release;
+mod sections;
 mod settings;
 mod shell;
 mod skew;
@@ -85,6 +93,14 @@ fn main() -> ExitCode {
         new_nodes::trials,
         neighbours::trials,
         trial_boot::trials,
+        performance::trials,
+        kubelet_configs::trials,
+        host_files::trials,
+        sections::trials,
+        loaders::trials,
+        distributions::trials,
+        custom_latency::trials,
+        public_files::trials,
         boot_entries::trials,
         drift::trials,
         in_effect::trials,
@@ -165,7 +181,7 @@ fn empty(cluster: &Cluster) {
         &path_of("NodeConfig", "cluster"),
         &json!({"metadata": {"finalizers": null}}),
     );
-    let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool";
+    let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile";
     let namespaced = "NodeFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));

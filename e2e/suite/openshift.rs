@@ -50,7 +50,7 @@ fn others_crds_outlive_install_upgrade_and_uninstall() {
         cluster.install(values);
         assert_eq!(
             (theirs(), cluster.names("CustomResourceDefinition").len()),
-            (before.clone(), before.len() + 5)
+            (before.clone(), before.len() + 6)
         );
     }
     cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();

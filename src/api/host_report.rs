@@ -28,6 +28,9 @@ pub struct HostReportSpec {
     /// The running kernel's arguments that nodesmith added, without quotes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub managed_arguments: Vec<String>,
+    /// The digest of the files and units that the host has booted with, if there are any.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub host_files: String,
     /// The cgroup version that the host runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cgroup_mode: Option<CgroupMode>,
@@ -61,6 +64,9 @@ pub struct HostReportSpec {
     /// The Kubernetes distribution whose files the applier looks for.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub distribution: String,
+    /// The file in which the applier sets the kubelet's fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubelet_file: Option<String>,
     /// Why the applier cannot change a section of the NodeState here, by the section's name.
     #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub unsupported: std::collections::BTreeMap<String, String>,

@@ -4,7 +4,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A piece of host configuration. nodesmith writes only `kernelArguments`.
+/// A piece of host configuration.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[kube(
@@ -21,7 +21,7 @@ pub struct MachineConfigSpec {
     /// Arguments to add to the kernel command line. Order and duplicates count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel_arguments: Option<Vec<String>>,
-    /// An Ignition config. Only OpenShift carries it out.
+    /// An Ignition config. The applier carries out `storage.files` and `systemd.units`.
     #[schemars(schema_with = "super::free_form")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<serde_json::Value>,

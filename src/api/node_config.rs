@@ -25,6 +25,9 @@ pub struct NodeConfigSpec {
     /// How often workers report, and how long the control plane waits for a silent one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker_latency_profile: Option<WorkerLatencyProfile>,
+    /// The five figures of the profile `Custom`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency: Option<LatencySettings>,
     /// The cgroup version that every pool boots with. Changing it reboots nodes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cgroup_mode: Option<CgroupMode>,
@@ -36,13 +39,14 @@ pub struct NodeConfigSpec {
     pub control_plane_probes: Option<ControlPlaneProbes>,
 }
 
-/// The worker latency profiles, from the quickest to the most patient.
+/// The worker latency profiles, from the quickest to the most patient. `Custom` takes its figures from `latency`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "`status.settings` shows what each means")]
 pub enum WorkerLatencyProfile {
     Default,
     MediumUpdateAverageReaction,
     LowUpdateSlowReaction,
+    Custom,
 }
 
 /// A cgroup version. The empty string is the same as none.
@@ -95,6 +99,9 @@ pub struct NodeConfigStatus {
     /// How long a silent node keeps a new pod under that profile: the grace period and the toleration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub silent_node_keeps_pods_for: Option<String>,
+    /// The same, with the time that Kubernetes' own periodic checks can add.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silent_node_loses_pods_within: Option<String>,
     /// What is changing now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,

@@ -1,9 +1,12 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CgroupMode, ControlPlaneProbes};
+use super::{CgroupMode, ControlPlaneProbes, HostFiles};
 
 /// What the operator wants of one host. A section that is left out changes nothing; one that holds
 /// only its revision asks for the host's original values.
@@ -61,7 +64,7 @@ pub enum Section {
     ControlPlane,
 }
 
-/// The kernel command line.
+/// The kernel command line, and the files and units that come with the same reboot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BootSpec {
@@ -70,6 +73,10 @@ pub struct BootSpec {
     /// Arguments to add to the host's own, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_arguments: Vec<String>,
+    /// The files and units of the pool's MachineConfigs.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_files: Option<Arc<HostFiles>>,
     /// The MachineConfigPool that the arguments come from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
@@ -108,7 +115,7 @@ pub enum TrialState {
     FellBack,
 }
 
-/// Values under `/proc/sys` and `/sys`.
+/// Settings of the running host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RuntimeSpec {
@@ -126,6 +133,48 @@ pub struct RuntimeSpec {
     /// Whether a value that something else has changed is set again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reapply: bool,
+    /// The settings of a profile's other sections, and all stock values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<HostSetting>,
+    /// Whether the host's `sysctl.d` wins over these sysctls. Left out, it wins over stock values only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reapply_sysctl: Option<bool>,
+    /// Makes a change wait for the host's next reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<Deferred>,
+}
+
+/// Which changes of settings wait for a reboot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Deferred {
+    /// The profile's name.
+    pub profile: String,
+    /// Whether a change to another profile waits too, and not only an edit of this one.
+    pub always: bool,
+}
+
+/// One key of a profile's section.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HostSetting {
+    /// The kind of section, such as `cpu`.
+    pub section: String,
+    /// The key.
+    pub key: String,
+    /// Its value.
+    pub value: String,
+    /// Shell patterns for the devices that get it, where `!` excludes.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub devices: String,
+    /// A pattern that those devices' udev properties must fit.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub devices_udev_regex: String,
+    /// Whether it is from a stock profile, so that a host which lacks it passes over it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stock: bool,
 }
 
 /// One kernel setting.
@@ -154,6 +203,10 @@ pub struct KubeletSpec {
     /// The feature gate `EventedPLEG`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evented_pleg: Option<bool>,
+    /// Other fields, as the kubelet's file has them.
+    #[schemars(schema_with = "super::atomic_free_form")]
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub config: serde_json::Map<String, serde_json::Value>,
 }
 
 /// Flags and probes of the control plane's static pods.
@@ -178,6 +231,10 @@ pub struct ControlPlaneSpec {
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probes: Option<ControlPlaneProbes>,
+    /// For a node that kubeadm has set up with nodesmith's flags: what each flag would have been, or "" for none.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub original_flags: BTreeMap<String, String>,
 }
 
 /// What the host reports for each section.
@@ -224,6 +281,12 @@ pub struct Acknowledgement {
     /// Whether the change is to be made on one node of the cluster at a time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one_at_a_time: bool,
+    /// Whether the node must be drained before this restart.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_drain: bool,
+    /// 2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The first release passes over them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<i32>,
 }
 
 /// A duration on a host before and after a section is applied. The safe order is computed from these.

@@ -2,6 +2,12 @@
 
 use super::{Acknowledgement, NodeState, Section, SectionState};
 
+impl super::BootSpec {
+    pub(crate) fn asks_for_nothing(&self) -> bool {
+        self.kernel_arguments.is_empty() && self.host_files.is_none()
+    }
+}
+
 impl Section {
     pub(crate) const ALL: [Self; 4] =
         [Self::Boot, Self::Runtime, Self::Kubelet, Self::ControlPlane];
@@ -37,7 +43,26 @@ impl Section {
 
     /// The host's status for the section's present revision.
     pub(crate) fn status(self, state: &NodeState) -> Option<&Acknowledgement> {
-        self.last_status(state).filter(|status| Some(&*status.revision) == self.revision(state))
+        let is_understood = |status: &&Acknowledgement| {
+            status.language.is_some() || !self.is_beyond_first_release(state)
+        };
+        self.last_status(state)
+            .filter(|status| Some(&*status.revision) == self.revision(state))
+            .filter(is_understood)
+    }
+
+    /// Whether an applier of the first release would pass over some of it, and yet say `Applied`.
+    fn is_beyond_first_release(self, NodeState { spec, .. }: &NodeState) -> bool {
+        match self {
+            Self::Boot => spec.boot.as_ref().is_some_and(|boot| boot.host_files.is_some()),
+            Self::Runtime => {
+                spec.runtime.iter().flat_map(|runtime| &runtime.settings).any(|one| !one.stock)
+            }
+            Self::Kubelet => {
+                spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty())
+            }
+            Self::ControlPlane => false,
+        }
     }
 
     pub(crate) fn state(self, state: &NodeState) -> Option<SectionState> {

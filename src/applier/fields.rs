@@ -8,6 +8,8 @@ use yaml_edit::YamlFile;
 use yaml_edit::path::YamlPath;
 
 const COMMAND: &str = "/spec/containers/0/command";
+/// The first line of a file that is all ours.
+pub const OUR_HEADER: &str = "# Written by nodesmith, which overwrites edits.\n";
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -43,16 +45,16 @@ pub type Changes = BTreeMap<String, Change>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     #[serde(rename = "own")]
-    original: Value,
+    pub original: Value,
     #[serde(rename = "ours")]
     pub managed: Value,
 }
 
 /// A YAML file, both as it is typed and as it is read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Document {
     pub text: String,
-    tree: Value,
+    pub tree: Value,
 }
 
 impl Document {
@@ -112,11 +114,34 @@ impl Document {
 
     /// The result is read again and compared, so that a slip of the editor never reaches the host.
     fn set(&self, field: &str, value: &Value) -> Result<Self> {
+        let mut expected = self.tree.clone();
+        let is_json = self.text.trim_start().starts_with('{')
+            && serde_json::from_str::<Value>(&self.text).is_ok();
+        if !field.starts_with("--") && (is_json || self.text.starts_with(OUR_HEADER)) {
+            edit(&mut expected, field, value).ok_or(Error::NoPlace)?;
+            return Self::parse(match is_json {
+                true => format!("{expected:#}\n"),
+                false => {
+                    OUR_HEADER.to_owned() + &serde_saphyr::to_string(&expected).map_err(yaml)?
+                }
+            });
+        }
         let file = self.text.parse::<YamlFile>().map_err(yaml)?;
         let document = file.document().ok_or(Error::NotAMapping)?;
-        let mut expected = self.tree.clone();
+        let mut appended = String::new();
         if field.starts_with("--") {
             self.set_flag(&document, &mut expected, field, value.as_str())?;
+        } else if field.rfind('/') == Some(0)
+            && [value, &self.get(field)]
+                .iter()
+                .any(|one| one.is_object() || one.is_array() || one.is_f64())
+        {
+            // The editor sets only plain values, so any other goes to the end of the file.
+            edit(&mut expected, field, value).ok_or(Error::NoPlace)?;
+            _ = document.try_remove_path(&field[1..]);
+            if !value.is_null() {
+                appended = serde_saphyr::to_string(&json!({&field[1..]: value})).map_err(yaml)?;
+            }
         } else {
             let path = editor_path(edit(&mut expected, field, value).ok_or(Error::NoPlace)?);
             let edited = match value {
@@ -127,7 +152,9 @@ impl Document {
             };
             edited.map_err(yaml)?;
         }
-        let next = Self::parse(file.to_string())?;
+        let text = file.to_string();
+        let gap = if appended.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        let next = Self::parse([&text, gap, &appended].concat())?;
         if next.tree == expected { Ok(next) } else { Err(Error::Overreach) }
     }
 
@@ -185,7 +212,7 @@ fn edit<'a>(tree: &mut Value, pointer: &'a str, value: &Value) -> Option<&'a str
     }
     let map = tree.pointer_mut(above)?.as_object_mut()?;
     match value {
-        Value::Null if map.len() == 1 => return edit(tree, above, value),
+        Value::Null if map.len() == 1 && !above.is_empty() => return edit(tree, above, value),
         Value::Null => map.remove(key),
         _ => map.insert(key.into(), value.clone()),
     };

@@ -3,7 +3,7 @@
 //!
 //! A field that is added within a format must be optional, so that releases read each other's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,31 @@ pub struct BootRecord {
     /// Set from before a trial boot is arranged until nothing of it is left on the host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialRecord>,
+    #[serde(default, skip_serializing_if = "FilesRecord::is_empty")]
+    pub files: FilesRecord,
+}
+
+/// The files and units of MachineConfigs. A set of them is named by its digest, which is empty for none.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FilesRecord {
+    /// The set that the host booted with.
+    pub running: String,
+    /// The set on its disk.
+    pub staged: String,
+    pub is_unfinished: bool,
+    /// By path, whether the host had a file of its own there. A copy of that is kept.
+    pub replaced: BTreeMap<String, bool>,
+    /// Those that were made for our files.
+    pub folders: BTreeSet<String>,
+    /// Whether each unit was enabled.
+    pub units: BTreeMap<String, bool>,
+}
+
+impl FilesRecord {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Arguments that are booted once, while `staged` stays the default.
@@ -96,13 +121,19 @@ pub struct Attempt {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RuntimeRecord {
-    /// The boot in which `changes` were made. A reboot undoes them.
+    /// The boot in which `changes` were made. A reboot undoes most of them.
     pub boot_id: String,
     /// In the order that they were first made.
     pub changes: Vec<FileChange>,
+    /// The profile and the digest of the settings in force, by which a deferred change is told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_force: Option<(String, String)>,
+    /// The boot in which a deferred change began to wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_in: Option<String>,
 }
 
-/// A file of the kernel that the applier has written.
+/// A file of the kernel, or another target of a setting, that the applier has written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
@@ -125,6 +156,17 @@ pub struct ComponentRecord {
     pub unconfirmed: Option<Unconfirmed>,
     /// The revision that was taken back, and why. It is not tried again.
     pub failure: Option<(String, String)>,
+    /// The file that `changes` are in, and its text before them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<(String, String)>,
+}
+
+impl ComponentRecord {
+    /// With no change under way.
+    pub fn closed(&self, changes: &Changes, failure: &Option<(String, String)>) -> Self {
+        let original = self.original.clone().filter(|_| !changes.is_empty());
+        Self { changes: changes.clone(), unconfirmed: None, failure: failure.clone(), original }
+    }
 }
 
 /// A change of a component's file that stands only once the component is seen to run with it.
@@ -142,6 +184,9 @@ pub struct Unconfirmed {
     pub has_restarted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_error: Option<String>,
+    /// Whether the node has been drained for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_drained: bool,
 }
 
 impl Journal {

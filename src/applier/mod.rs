@@ -18,6 +18,7 @@ mod requests;
 mod running;
 mod sections;
 mod settings;
+mod units;
 
 use std::path::PathBuf;
 use std::sync::Arc;

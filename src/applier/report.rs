@@ -22,11 +22,13 @@ pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> H
         failure: Some(error.to_string()),
         ..HostReportSpec::default()
     });
-    let distribution = distributions::find(host);
-    report.distribution = distribution.name().into();
+    report.distribution = distributions::find(host).name().into();
     for section in Section::ALL {
-        let reason =
-            distribution.components(section).iter().find_map(|one| one.why_unsupported(host));
+        let components = distributions::components(host, section, journal);
+        let reason = components.iter().find_map(|one| one.why_unsupported(host));
+        if section == Section::Kubelet && reason.is_none() {
+            report.kubelet_file = components.first().map(|kubelet| kubelet.file());
+        }
         report.unsupported.extend(reason.map(|reason| (section.field().into(), reason)));
     }
     report
@@ -49,7 +51,11 @@ pub fn predict(host: &HostReportSpec, content: &Content) -> Acknowledgement {
 }
 
 /// The report after a reboot into `arguments` that has worked.
-pub fn after_reboot(host: &HostReportSpec, arguments: &[String]) -> HostReportSpec {
+pub fn after_reboot(
+    host: &HostReportSpec,
+    arguments: &[String],
+    host_files: String,
+) -> HostReportSpec {
     let mode = match cgroups::take_mode(arguments).0 {
         CgroupMode::Unset => {
             host.original_cgroup_mode.or(host.cgroup_mode).unwrap_or(CgroupMode::V2)
@@ -58,6 +64,7 @@ pub fn after_reboot(host: &HostReportSpec, arguments: &[String]) -> HostReportSp
     };
     HostReportSpec {
         managed_arguments: unquoted(arguments),
+        host_files,
         cgroup_mode: Some(mode),
         rebooting_into: None,
         failed_revision: None,

@@ -180,7 +180,7 @@ fn topology_power_and_confidential_computing() {
     );
     assert_eq!(feature(&host, "attributes", "cpu.topology")["socket_count"], "2");
     let facts = map(
-        "online=0-2 present=0-3 package.0=0-1 package.1=2 uncore.1=package_01_die_00 architecture=aarch64",
+        "online=0-2 present=0-3 package.0=0-1 package.1=2 uncore.1=package_01_die_00 architecture=aarch64 implementer=0x41 part=0xd40 pmu_name=",
     );
     assert_eq!(feature(&host, "attributes", "nodesmith.cpu"), json!(facts));
 }

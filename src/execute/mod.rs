@@ -80,6 +80,7 @@ pub async fn pass<C: Cluster>(
     let mut outcome = plan(memory)?;
     memory.owners = std::mem::take(&mut outcome.owners);
     memory.soaks = std::mem::take(&mut outcome.soaks);
+    memory.kubelet_changes = std::mem::take(&mut outcome.kubelet_changes);
     memory.settling = std::mem::take(&mut outcome.settling);
 
     let (guard, changes) = (outcome.guard.take(), std::mem::take(&mut outcome.changes));

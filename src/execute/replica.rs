@@ -216,6 +216,29 @@ impl Replica {
                 }
             }),
 
+            Effect::PutTuning(tuning) => self.replace(|world| &mut world.tunings, *tuning)?,
+            Effect::PutKubeletConfig(config) => {
+                self.replace(|world| &mut world.kubelet_configs, *config)?
+            }
+            Effect::PutKubeadmConfig(config) => self.put(|world| &mut world.kubeadm, *config),
+            Effect::DeleteTuning(tuning) => {
+                as_read(&self.world.tunings, &tuning)?;
+                self.remove(|world| &mut world.tunings, &tuning.name);
+            }
+            Effect::DeleteKubeletConfig(config) => {
+                as_read(&self.world.kubelet_configs, &config)?;
+                self.remove(|world| &mut world.kubelet_configs, &config.name);
+            }
+            Effect::SetKubeletConfigStatus(seen, status) => self.update(
+                |world| &mut world.kubelet_configs,
+                &seen,
+                |one| one.status = Some(status),
+            )?,
+            Effect::SetPerformanceStatus(seen, status) => self.update(
+                |world| &mut world.performance_profiles,
+                &seen,
+                |one| one.status = Some(status),
+            )?,
             Effect::SetTuningStatus(seen, status) => {
                 self.update(|world| &mut world.tunings, &seen, |one| one.status = Some(status))?
             }
@@ -230,6 +253,21 @@ impl Replica {
             }
             Effect::Tell(_) => {}
         }
+        Ok(())
+    }
+
+    fn replace<K: Resource<DynamicType = ()> + Clone>(
+        &mut self,
+        kind: Kind<Guarded<K>>,
+        mut object: K,
+    ) -> Result<(), Stale> {
+        let current = find(stored(kind(&mut self.world)), name_of(&object));
+        require(
+            current.is_none_or(|current| Seen::of(current) == Seen::of(&object)),
+            name_of(&object),
+        )?;
+        *object.meta_mut().generation.get_or_insert(0) += 1;
+        self.put(kind, Guarded(Ok(object)));
         Ok(())
     }
 

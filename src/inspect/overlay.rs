@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::Snapshot;
 use crate::api::{
-    HostReport, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule,
-    NodeState, NodeTuning, RolloutPolicy,
+    HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
+    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
 };
 use crate::manifests::Manifest;
 use crate::model::known::Input;
@@ -98,6 +98,8 @@ impl Snapshot {
             "NodeTuning" => of(&mut self.objects.tunings)?,
             "NodeConfig" => of(&mut self.objects.configs)?,
             "RolloutPolicy" => of(&mut self.objects.policies)?,
+            "KubeletConfig" => of(&mut self.objects.kubelet_configs)?,
+            "PerformanceProfile" => of(&mut self.objects.performance_profiles)?,
             "NodeState" => of(&mut self.objects.states)?,
             "HostReport" => &mut self.reports,
             "NodeFeature" => &mut self.features,
@@ -182,7 +184,20 @@ macro_rules! keeps_its_status {
     };
 }
 
-keeps_its_status!(NodeTuning, NodeConfig, MachineConfigPool, RolloutPolicy);
+keeps_its_status!(NodeConfig, MachineConfigPool, RolloutPolicy, KubeletConfig, PerformanceProfile);
+
+impl Kind for Guarded<NodeTuning> {
+    fn over(mut self, stored: &Self, file: &Manifest, _: Option<&Manifest>) -> Self {
+        if let (Ok(object), Ok(stored)) = (&mut self.0, &stored.0) {
+            object.status.clone_from(&stored.status);
+            // An edit gives a new generation, which the first release has not read.
+            for status in object.status.iter_mut().filter(|_| object.spec != stored.spec) {
+                status.language = Some(2);
+            }
+        }
+        with_stored_metadata(self, stored, file)
+    }
+}
 
 impl Kind for NodeView {
     /// A Node has many writers, so a file takes away only the labels that it had before.

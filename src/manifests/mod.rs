@@ -34,7 +34,7 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 10]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 12]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
@@ -42,6 +42,8 @@ static CRDS: LazyLock<[Value; 10]> = LazyLock::new(|| {
         api::NodeTuning::crd(),
         api::NodeConfig::crd(),
         api::RolloutPolicy::crd(),
+        api::KubeletConfig::crd(),
+        api::PerformanceProfile::crd(),
         api::NodeState::crd(),
         api::HostReport::crd(),
         api::MachineConfig::crd(),
@@ -153,6 +155,9 @@ impl Manifests {
                 return;
             }
             ("tuned.openshift.io/v1", "Tuned") => (OUR_VERSION, "NodeTuning"),
+            ("performance.openshift.io/v2", "PerformanceProfile") => {
+                (OUR_VERSION, "PerformanceProfile")
+            }
             ("config.openshift.io/v1", "Node") => (OUR_VERSION, "NodeConfig"),
             as_written => as_written,
         };

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::sections::Impact;
 use super::world::Settings;
 use crate::api::{NodeState, Section, SectionState};
 
@@ -48,6 +49,8 @@ pub struct Claim {
     /// Whether the cordon is ours to lift.
     pub cordoned: bool,
     pub one_at_a_time: bool,
+    /// Whether the host has asked for a drain before its restart.
+    pub needs_drain: bool,
     /// The boot in which the permit was given.
     pub boot_id: Option<String>,
     /// The [`AUTOSCALER_ANNOTATIONS`] that are ours to remove.
@@ -68,6 +71,8 @@ struct Stored {
     boot_id: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     annotated: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    needs_drain: bool,
 }
 
 impl Phase {
@@ -99,14 +104,24 @@ impl Claim {
             cordoned: false,
             one_at_a_time,
             boot_id: None,
+            needs_drain: false,
             annotated: Vec::new(),
         }
     }
 
     /// A claim that names no phase gets the one that its NodeState shows.
     pub fn parse(text: &str, state: Option<&NodeState>) -> serde_json::Result<Self> {
-        let Stored { section, started, cordoned, one_at_a_time, phase, since, boot_id, annotated } =
-            serde_json::from_str(text)?;
+        let Stored {
+            section,
+            started,
+            cordoned,
+            one_at_a_time,
+            phase,
+            since,
+            boot_id,
+            needs_drain,
+            annotated,
+        } = serde_json::from_str(text)?;
         let permit = state.and_then(|state| state.spec.permit.as_ref());
         let (shown, shown_since) = match (&started, permit) {
             (None, _) => (Phase::Reserved, None),
@@ -124,13 +139,23 @@ impl Claim {
             cordoned,
             one_at_a_time,
             boot_id,
+            needs_drain,
             annotated,
         })
     }
 
     pub fn annotation(&self) -> String {
-        let Self { section, phase, since, started, cordoned, one_at_a_time, boot_id, annotated } =
-            self.clone();
+        let Self {
+            section,
+            phase,
+            since,
+            started,
+            cordoned,
+            one_at_a_time,
+            boot_id,
+            needs_drain,
+            annotated,
+        } = self.clone();
         let (phase, since, started) = (Some(phase), since.map(Time), started.map(Time));
         serde_json::json!(Stored {
             section,
@@ -140,9 +165,14 @@ impl Claim {
             phase,
             since,
             boot_id,
+            needs_drain,
             annotated
         })
         .to_string()
+    }
+
+    pub fn impact(&self) -> Impact {
+        Impact::of(self.section).with_drain(self.needs_drain)
     }
 
     pub fn enter(&self, phase: Phase, now: Timestamp) -> Self {

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
+use crate::api::PoolCondition;
 use crate::message::shorten;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -29,4 +30,22 @@ impl Conditions<'_> {
                 .map_or(Time(self.now), |old| old.last_transition_time.clone()),
         }
     }
+}
+
+/// Enough of one of OpenShift's conditions to keep its transition time.
+pub fn standard(condition: &PoolCondition) -> Option<Condition> {
+    Some(Condition {
+        type_: condition.type_.clone(),
+        status: condition.status.clone(),
+        last_transition_time: condition.last_transition_time.clone()?,
+        reason: String::new(),
+        message: String::new(),
+        observed_generation: None,
+    })
+}
+
+pub fn for_pool(condition: Condition) -> PoolCondition {
+    let Condition { type_, status, reason, message, observed_generation, .. } = condition;
+    let last_transition_time = Some(condition.last_transition_time);
+    PoolCondition { type_, status, reason, message, last_transition_time, observed_generation }
 }

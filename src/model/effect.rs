@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{NodeCondition, Taint};
+use k8s_openapi::api::core::v1::{ConfigMap, NodeCondition, Taint};
 use serde_json::{Map, Value};
 
 use super::claim::Claim;
@@ -11,7 +11,8 @@ use super::machine_configs::Wanted;
 use super::object::{Event, Seen};
 use super::sections::Content;
 use crate::api::{
-    MachineConfigPool, MachineConfigPoolStatus, NodeConfigStatus, NodeTuningStatus, Permit,
+    KubeletConfig, KubeletConfigStatus, MachineConfigPool, MachineConfigPoolStatus,
+    NodeConfigStatus, NodeTuning, NodeTuningStatus, PerformanceProfileStatus, Permit,
     RolloutPolicyStatus, Section,
 };
 
@@ -112,6 +113,16 @@ pub enum Effect {
         fields: Map<String, Value>,
     },
 
+    /// Makes the object, or replaces it at the version that it carries.
+    PutTuning(Box<NodeTuning>),
+    /// The same.
+    PutKubeletConfig(Box<KubeletConfig>),
+    DeleteTuning(Seen),
+    DeleteKubeletConfig(Seen),
+    /// Replaces it at the version that it carries.
+    PutKubeadmConfig(Box<ConfigMap>),
+    SetKubeletConfigStatus(Seen, KubeletConfigStatus),
+    SetPerformanceStatus(Seen, PerformanceProfileStatus),
     SetTuningStatus(Seen, NodeTuningStatus),
     SetPoolStatus(Seen, MachineConfigPoolStatus),
     SetPolicyStatus(Seen, RolloutPolicyStatus),

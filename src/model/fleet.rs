@@ -11,6 +11,7 @@ use super::policy::{Policies, Policy, Rules, change_name, failure_of};
 use super::pools::{MASTER, WORKER};
 use super::problem::Reason;
 use super::render::{self, Rendered};
+use super::sections::{Impact, revision_of_boot};
 use super::views::{Guarded, NodeView};
 use crate::api::{
     Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState, TrialState,
@@ -148,7 +149,8 @@ impl<'a> Fleet<'a> {
             if let Some(good) =
                 good.filter(|good| rules.reverts && has_failed && **good != boot.kernel_arguments)
             {
-                (*boot, pool.is_reverted) = (render::boot(name, good.clone()), true);
+                (boot.kernel_arguments, pool.is_reverted) = (good.clone(), true);
+                boot.revision = revision_of_boot(boot);
             }
             // A trial of the way back could fall back into what has failed.
             boot.trial = rules.trial.filter(|_| good != Some(&boot.kernel_arguments));
@@ -216,7 +218,7 @@ impl<'a> Fleet<'a> {
                 _ => {}
             }
         }
-        let is_needed = !wanted.kernel_arguments.is_empty()
+        let is_needed = !wanted.asks_for_nothing()
             || machine.needs_restoring(Section::Boot, &wanted.revision)
             || self.needs_pool_on_record(machine);
         let is_stored = |stored: &BootSpec| {
@@ -245,7 +247,7 @@ impl<'a> Fleet<'a> {
     fn needs_pool_on_record(&self, machine: &Machine) -> bool {
         let worker = self.pools.get(WORKER).and_then(|pool| pool.rendered.as_ref().ok());
         !matches!(machine.pool, Some(MASTER | WORKER))
-            && worker.is_some_and(|worker| !worker.boot.kernel_arguments.is_empty())
+            && worker.is_some_and(|worker| !worker.boot.asks_for_nothing())
     }
 
     /// Whether the node has been seen to run its pool's arguments, and is back from any reboot.
@@ -257,7 +259,7 @@ impl<'a> Fleet<'a> {
                     && machine.is(Section::Boot, SectionState::Applied)
                     && machine.is_in_reported_boot(Section::Boot)
             }
-            None => wanted.boot.kernel_arguments.is_empty(),
+            None => wanted.boot.asks_for_nothing(),
         });
         runs_them
             && !machine.hold.as_ref().is_some_and(Hold::is_misfit)
@@ -315,6 +317,12 @@ impl<'a> Machine<'a> {
 
     pub fn is(&self, section: Section, state: SectionState) -> bool {
         self.status(section).is_some_and(|status| status.state == state)
+    }
+
+    /// What the section's present revision costs this node.
+    pub fn impact(&self, section: Section) -> Impact {
+        Impact::of(section)
+            .with_drain(self.status(section).is_some_and(|status| status.needs_drain))
     }
 
     pub fn trial(&self) -> Option<TrialState> {

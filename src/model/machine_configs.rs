@@ -1,15 +1,17 @@
 //! The pools and MachineConfigs of a cluster, and which of those are ours.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::object::{find, name_of};
 use super::pools::Pools;
 use super::views::Guarded;
 use crate::api::{MachineConfig, MachineConfigPool, MachineConfigSpec};
+use crate::profiles::BOOT_VALUES_FILE;
 
 pub const OUR_MARK: &str = "nodesmith.io/generated-by-controller-version";
 pub const NTO_MARK: &str = "tuned.openshift.io/generated-by-controller-version";
@@ -30,6 +32,8 @@ pub struct Wanted {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub arguments: Vec<String>,
+    /// The text of [`BOOT_VALUES_FILE`].
+    pub boot_values: Option<String>,
 }
 
 impl<'a> MachineConfigApi<'a> {
@@ -53,9 +57,24 @@ impl<'a> MachineConfigApi<'a> {
 }
 
 impl Wanted {
+    pub fn ignition(&self) -> Option<Value> {
+        let source = format!(
+            "data:;base64,{}",
+            data_encoding::BASE64.encode(self.boot_values.as_ref()?.as_bytes())
+        );
+        let file = json!({"path": BOOT_VALUES_FILE, "mode": 0o644, "overwrite": true, "contents": {"source": source}});
+        Some(json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}))
+    }
+
+    /// Whether `spec` asks for nothing but this, its arguments aside.
+    pub fn has_the_rest_of(&self, spec: &MachineConfigSpec) -> bool {
+        other_fields(spec) == other_fields(&self.object().spec)
+    }
+
     pub fn object(&self) -> MachineConfig {
         let kernel_arguments = Some(self.arguments.clone());
-        let spec = MachineConfigSpec { kernel_arguments, ..Default::default() };
+        let spec =
+            MachineConfigSpec { kernel_arguments, config: self.ignition(), ..Default::default() };
         let mut config = MachineConfig::new(&self.name, spec);
         config.labels_mut().clone_from(&self.labels);
         config.annotations_mut().insert(OUR_MARK.into(), crate::VERSION.into());
@@ -71,18 +90,38 @@ pub fn arguments(config: &MachineConfig) -> &[String] {
     config.spec.kernel_arguments.as_deref().unwrap_or_default()
 }
 
-/// What it asks for besides kernel arguments. Its view has cut `config` to the names in use.
-pub fn other_fields(spec: &MachineConfigSpec) -> Vec<String> {
-    let sections = spec.config.iter().filter_map(Value::as_object).flatten();
+/// What it asks for besides kernel arguments, by names such as `config.storage.files`.
+pub fn other_fields(spec: &MachineConfigSpec) -> BTreeMap<String, Cow<'_, Value>> {
+    let mut all = BTreeMap::new();
+    for (name, section) in spec.config.iter().filter_map(Value::as_object).flatten() {
+        match section.as_object() {
+            Some(parts) => {
+                let parts = parts.iter().filter(|(key, _)| *key != "version");
+                all.extend(
+                    parts.map(|(key, part)| (format!("config.{name}.{key}"), Cow::Borrowed(part))),
+                );
+            }
+            None => _ = all.insert(format!("config.{name}"), Cow::Borrowed(section)),
+        }
+    }
     let fields = [
-        ("kernelType", !matches!(spec.kernel_type.as_str(), "" | "default")),
-        ("extensions", spec.extensions.as_ref().is_some_and(|list| !list.is_empty())),
-        ("fips", spec.fips == Some(true)),
-        ("osImageURL", !spec.os_image_url.is_empty()),
-        ("baseOSExtensionsContainerImage", !spec.base_os_extensions_container_image.is_empty()),
+        ("kernelType", json!(Some(&spec.kernel_type).filter(|kind| *kind != "default"))),
+        ("extensions", json!(spec.extensions)),
+        ("fips", json!(spec.fips.filter(|is_on| *is_on))),
+        ("osImageURL", json!(spec.os_image_url)),
+        ("baseOSExtensionsContainerImage", json!(spec.base_os_extensions_container_image)),
     ];
-    let set = fields.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into());
-    sections.map(|(name, _)| format!("config.{name}")).chain(set).collect()
+    all.extend(fields.map(|(name, value)| (name.into(), Cow::Owned(value))));
+    all.retain(|_, value| !is_blank(value));
+    all
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        other => other.is_null() || other == "",
+    }
 }
 
 pub fn has_only_arguments(spec: &MachineConfigSpec) -> bool {

@@ -38,6 +38,8 @@ pub struct Outcome {
     pub owners: BTreeMap<String, Owner>,
     /// The same, by node and change.
     pub soaks: HashMap<(String, String), Soak>,
+    /// The same, by old and new revision.
+    pub kubelet_changes: HashMap<[String; 2], Timestamp>,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
     /// When to plan again although nothing has changed.
@@ -114,6 +116,8 @@ pub struct Memory {
     pub owners: BTreeMap<String, Owner>,
     /// By node and change.
     pub soaks: HashMap<(String, String), Soak>,
+    /// By old and new revision, when a change of KubeletConfigs was first seen.
+    pub kubelet_changes: HashMap<[String; 2], Timestamp>,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.

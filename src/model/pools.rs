@@ -11,6 +11,8 @@ use crate::syntax::selector::{self, Selector};
 pub const MASTER: &str = "master";
 pub const WORKER: &str = "worker";
 pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
+/// With a pool's name after it, the label by which a KubeletConfig selects that pool.
+pub const NAME_LABEL_PREFIX: &str = "pools.operator.machineconfiguration.openshift.io/";
 
 /// The selectors of every MachineConfigPool.
 #[derive(Default)]

@@ -38,6 +38,7 @@ pub enum Reason {
     NameTaken,
     #[strum(serialize = "WaitingForCPUFacts")]
     WaitingForCpuFacts,
+    HeldSinceUpgrade,
     InvalidPool,
     NoMatchingPool,
     NodeInSeveralPools,
@@ -46,6 +47,8 @@ pub enum Reason {
     Malformed,
     #[strum(serialize = "ManagedByMCO")]
     ManagedByMco,
+    #[strum(serialize = "ManagedByNTO")]
+    ManagedByNto,
     Unsupported,
     CgroupV1Unsupported,
     ControlPlaneOutOfReach,
@@ -103,6 +106,11 @@ impl Location {
     /// `spec.<list>[<index>]`.
     pub fn item(list: &str, index: usize) -> Self {
         Self { path: vec!["spec".into(), list.into(), index.to_string()], line: None }
+    }
+
+    /// From a path such as `spec.cpu.reserved`.
+    pub fn field(path: &str) -> Self {
+        Self { path: path.split('.').map(String::from).collect(), line: None }
     }
 
     /// A line of the text in one of this place's fields.

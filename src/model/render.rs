@@ -3,10 +3,11 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{Resource, ResourceExt};
 
+use super::ignition;
 use super::machine_configs::{self, MachineConfigApi};
 use super::object::name_of;
 use super::pools::{InvalidPool, ROLE_LABEL, WORKER};
-use super::sections::boot_revision;
+use super::sections::{boot_revision, revision_of_boot};
 use crate::api::{
     BootSpec, ConfigurationSource, MachineConfig, MachineConfigPool, PoolConfiguration,
 };
@@ -30,6 +31,8 @@ pub enum Error {
     /// Each MachineConfig is fine alone.
     #[error(transparent)]
     Merge(cmdline::Error),
+    #[error(transparent)]
+    Files(ignition::Error),
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -38,19 +41,33 @@ pub enum ConfigFault {
     Unreadable(String),
     #[error(transparent)]
     Arguments(cmdline::Error),
-    #[error("{} cannot be applied here; keep to kernelArguments", .0.join(", "))]
+    #[error(transparent)]
+    Files(ignition::Error),
+    #[error("{} cannot be applied here; keep to kernelArguments, files and units", .0.join(", "))]
     OtherFields(Vec<String>),
 }
 
 /// The merge, if the applier can carry all of it out.
 pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
-    let merged = merge(pool, api)?;
+    let (mut merged, mut files) = (merge(pool, api)?, ignition::Merged::default());
     for config in merged.sources(api) {
-        let fields = machine_configs::other_fields(&config.spec);
+        let fail = |fault| Error::Config { name: name_of(config).into(), fault };
+        let fields = machine_configs::other_fields(&config.spec).into_keys();
+        let fields = Vec::from_iter(fields.filter(|field| !ignition::FIELDS.contains(&&**field)));
         if !fields.is_empty() {
-            let fault = ConfigFault::OtherFields(fields);
-            return Err(Error::Config { name: name_of(config).into(), fault });
+            return Err(fail(ConfigFault::OtherFields(fields)));
         }
+        config
+            .spec
+            .config
+            .iter()
+            .try_for_each(|config| files.add(config))
+            .map_err(|error| fail(ConfigFault::Files(error)))?;
+    }
+    if let Some(files) = files.finish().map_err(Error::Files)? {
+        merged.boot.host_files = Some(files.into());
+        merged.boot.revision = revision_of_boot(&merged.boot);
+        merged.configuration.name = format!("rendered-{pool}-{}", merged.boot.revision);
     }
     Ok(merged)
 }

@@ -19,13 +19,17 @@ pub enum Impact {
 }
 
 impl Impact {
-    /// The one place that says what a change of each section costs.
+    /// The least that a change of each section costs. A host may ask for a drain before a restart.
     pub fn of(section: Section) -> Self {
         match section {
             Section::Runtime => Self::None,
             Section::Kubelet | Section::ControlPlane => Self::Restart,
             Section::Boot => Self::DrainAndReboot,
         }
+    }
+
+    pub fn with_drain(self, needs_drain: bool) -> Self {
+        if needs_drain { self.max(Self::DrainAndRestart) } else { self }
     }
 
     pub fn drains(self) -> bool {
@@ -109,7 +113,7 @@ impl Content {
     /// The revision that the operator gives this content.
     pub fn digest(&self) -> String {
         match self {
-            Self::Boot(boot) => boot_revision(&boot.kernel_arguments),
+            Self::Boot(boot) => revision_of_boot(boot),
             other => revision_of(other),
         }
     }
@@ -165,7 +169,21 @@ pub fn revision_of(section: &impl Serialize) -> String {
     digest(section.to_string().as_bytes())
 }
 
-/// It follows the arguments alone, so that another pool with the same ones is no reason to reboot.
+/// It follows the arguments and files alone, so that another pool with the same is no reason to reboot.
+pub fn revision_of_boot(BootSpec { kernel_arguments, host_files, .. }: &BootSpec) -> String {
+    revision_of(&BootSpec {
+        kernel_arguments: kernel_arguments.clone(),
+        host_files: host_files.clone(),
+        ..BootSpec::default()
+    })
+}
+
+/// Empty if there are no files.
+pub fn files_digest(boot: &BootSpec) -> String {
+    boot.host_files.as_ref().map(revision_of).unwrap_or_default()
+}
+
+/// Of a section without files.
 pub fn boot_revision(kernel_arguments: &[String]) -> String {
     revision_of(&BootSpec { kernel_arguments: kernel_arguments.to_vec(), ..BootSpec::default() })
 }

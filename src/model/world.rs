@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::ConfigMap;
+
 use super::known::{Input, Unknown};
 use super::kured;
 use super::machine_configs::MachineConfigApi;
@@ -11,8 +13,8 @@ use super::object::{Objects, find};
 use super::openshift::OpenShift;
 use super::views::{Binding, Guarded, NodeView, PodView};
 use crate::api::{
-    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState, NodeTuning,
-    RolloutPolicy,
+    KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
+    NodeTuning, PerformanceProfile, RolloutPolicy,
 };
 use crate::profiles::CpuFacts;
 
@@ -30,6 +32,10 @@ pub struct World {
     pub policies: Input<Objects<Guarded<RolloutPolicy>>>,
     pub pools: Input<Objects<Guarded<MachineConfigPool>>>,
     pub machine_configs: Input<Objects<Guarded<MachineConfig>>>,
+    pub kubelet_configs: Input<Objects<Guarded<KubeletConfig>>>,
+    pub performance_profiles: Input<Objects<Guarded<PerformanceProfile>>>,
+    /// Only `kube-system/kubeadm-config`. It is watched only while there is an applier.
+    pub kubeadm: Input<Objects<ConfigMap>>,
     /// By node.
     pub cpu_facts: Input<HashMap<String, CpuFacts>>,
     /// In any order. They are watched only while a NodeTuning or a RolloutPolicy asks about them.
@@ -109,6 +115,6 @@ impl World {
             }};
         }
         any_of!(nodes states tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
-            has_applier bindings openshift owns_pool_crd kured)
+            has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm)
     }
 }

@@ -40,6 +40,9 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     );
     tasks.spawn("NodeConfigs", always(context, |all| &all.configs, only("cluster")));
     tasks.spawn("RolloutPolicies", always(context, |all| &all.policies, pages(500)));
+    tasks.spawn("KubeletConfigs", always(context, |all| &all.kubelet_configs, pages(500)));
+    tasks
+        .spawn("PerformanceProfiles", always(context, |all| &all.performance_profiles, pages(500)));
     tasks.spawn("NodeStates", always(context, |all| &all.states, pages(MAX_NODES_IN_A_PAGE)));
     tasks.spawn(
         "Appliers",
@@ -63,6 +66,18 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         on_demand(context, |all| &all.namespaces, pages(500), config_changes(), wanted),
     );
     let Caches { tunings, policies, appliers, .. } = &context.caches;
+    let wanted = |context: &Context| !context.caches.appliers.store().is_empty();
+    tasks.spawn(
+        "kubeadm's ConfigMap",
+        on_demand(
+            context,
+            |all| &all.kubeadm,
+            only(crate::model::kubeadm::NAME),
+            appliers.changes(),
+            wanted,
+        ),
+    );
+
     let changes = Box::pin(futures::stream::select_all([
         tunings.changes(),
         policies.changes(),

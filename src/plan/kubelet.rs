@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::api::KubeletSpec;
+use crate::model::fleet::Machine;
 use crate::model::object::ObjectId;
 use crate::model::problem::{Problem, Reason};
 use crate::model::sections::Content;
-use crate::model::views::NodeView;
+use crate::syntax::kubelet;
 
 /// Some of a kubelet's settings, the object that asks for them, and the nodes that get them.
 pub struct Contribution {
     pub source: ObjectId,
-    pub selects: Box<dyn Fn(&NodeView) -> bool>,
+    pub selects: Box<dyn Fn(&Machine) -> bool>,
     pub settings: KubeletSpec,
 }
 
@@ -37,9 +38,9 @@ impl Composer {
     }
 
     /// `None` if nothing is asked of this kubelet.
-    pub fn section(&mut self, node: &NodeView) -> Result<&Option<Content>, &Conflict> {
+    pub fn section(&mut self, machine: &Machine) -> Result<&Option<Content>, &Conflict> {
         let all = &self.contributions;
-        let chosen = Vec::from_iter((0..all.len()).filter(|at| (all[*at].selects)(node)));
+        let chosen = Vec::from_iter((0..all.len()).filter(|at| (all[*at].selects)(machine)));
         let merged = self.merged.entry(chosen);
         merged.or_insert_with_key(|chosen| merge(chosen.iter().map(|at| &all[*at]))).as_ref()
     }
@@ -59,19 +60,33 @@ impl Composer {
     }
 }
 
+/// Maps are merged key by key, as in a kubelet's own drop-ins.
 fn merge<'a>(all: impl Iterator<Item = &'a Contribution>) -> Result<Option<Content>, Conflict> {
-    let (mut fields, mut sources) = (Map::new(), HashMap::<String, &ObjectId>::new());
+    let (mut fields, mut earlier) =
+        (json!(KubeletSpec::default()), Vec::<(&ObjectId, Value)>::new());
     for Contribution { source, settings, .. } in all {
-        let Value::Object(own) = json!(settings) else { continue };
-        for (field, value) in own {
-            let first = *sources.entry(field.clone()).or_insert(source);
-            if *fields.entry(&field).or_insert(value.clone()) != value {
-                return Err(Conflict { field, sources: [first.clone(), source.clone()].into() });
+        let own = json!(settings);
+        for (first, theirs) in &earlier {
+            if let Some(path) = clash(theirs, &own) {
+                let field = path.strip_prefix(".config").unwrap_or(&path)[1..].to_owned();
+                return Err(Conflict { field, sources: [(*first).clone(), source.clone()].into() });
             }
         }
+        kubelet::overlay(&mut fields, &own);
+        earlier.push((source, own));
     }
     let merged = KubeletSpec::deserialize(fields).ok().filter(|one| *one != KubeletSpec::default());
     Ok(merged.map(|settings| Content::Kubelet(settings).with_revision()))
+}
+
+/// The path to a value in which the two differ, with a dot before each step.
+fn clash(first: &Value, second: &Value) -> Option<String> {
+    match first.as_object().zip(second.as_object()) {
+        Some((first, second)) => first
+            .iter()
+            .find_map(|(key, one)| Some(format!(".{key}{}", clash(one, second.get(key)?)?))),
+        None => (first != second).then(String::new),
+    }
 }
 
 #[cfg(test)]
@@ -86,7 +101,7 @@ mod tests {
             settings["revision"] = "".into();
             Contribution {
                 source: ObjectId::named::<NodeTuning>(name),
-                selects: Box::new(move |node| node.label(name).is_some()),
+                selects: Box::new(move |machine| machine.node.label(name).is_some()),
                 settings: decode(settings),
             }
         };
@@ -95,14 +110,15 @@ mod tests {
             from("both", json!({"nodeLeaseDurationSeconds": 80, "eventedPleg": true})),
             from("off", json!({"eventedPleg": false})),
         ]);
-        let mut settings_of =
-            |labels| match composer.section(&decode(e2e::objects::node("n", labels))) {
-                Ok(Some(Content::Kubelet(one))) => {
-                    json!([one.node_lease_duration_seconds, one.evented_pleg])
-                }
-                Ok(_) => Value::Null,
-                Err(conflict) => json!(conflict.field),
-            };
+        let mut settings_of = |labels| match composer
+            .section(&Machine::without_pool(&decode(e2e::objects::node("n", labels)), &[]))
+        {
+            Ok(Some(Content::Kubelet(one))) => {
+                json!([one.node_lease_duration_seconds, one.evented_pleg])
+            }
+            Ok(_) => Value::Null,
+            Err(conflict) => json!(conflict.field),
+        };
         assert_eq!(
             ["", "lease off", "lease both", "both off"].map(&mut settings_of),
             [Value::Null, json!([80, false]), json!([80, true]), json!("eventedPleg")]

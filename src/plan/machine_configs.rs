@@ -43,7 +43,7 @@ impl<'a> Edit<'a> {
             is_ours(current)
                 && arguments(current) == wanted.arguments
                 && *current.labels() == wanted.labels
-                && has_only_arguments(&current.spec)
+                && wanted.has_the_rest_of(&current.spec)
         });
         (!is_settled).then_some(Self { from: current, to: Some(wanted) })
     }

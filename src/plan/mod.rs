@@ -1,6 +1,6 @@
 //! The host half's decisions. Each planner is a pure function from one snapshot of the cluster to
 //! effects, problems and a time to wake. One planner sees what another has done in a later
-//! snapshot. Only `readiness` asks others what they have yet to do.
+//! snapshot. Only `performance` and `readiness` ask others what they have yet to do.
 
 mod arguments;
 mod default_pools;
@@ -10,6 +10,7 @@ mod kubelet;
 mod machine_configs;
 pub mod node_config;
 mod node_states;
+mod performance;
 mod readiness;
 mod releases;
 mod rollout;
@@ -36,9 +37,10 @@ pub struct Planner {
 }
 
 /// In the order that their results feed each other.
-pub const PLANNERS: [Planner; 6] = [
+pub const PLANNERS: [Planner; 7] = [
     Planner { name: "releases", decide: releases::plan, is_exclusive: false },
     Planner { name: "pools", decide: default_pools::plan, is_exclusive: true },
+    Planner { name: "performance", decide: performance::plan, is_exclusive: true },
     Planner { name: "tuning", decide: tuning::plan, is_exclusive: true },
     Planner { name: "latency", decide: node_config::plan, is_exclusive: true },
     Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },

@@ -7,32 +7,33 @@ use super::Error;
 use super::ini::{self, Document};
 use crate::digest::digest;
 
-const BUILT_IN_TEXTS: [(&str, &str); 18] = [
-    ("accelerator-performance", include_str!("builtin/accelerator-performance.conf")),
-    ("aws", include_str!("builtin/aws.conf")),
-    ("cpu-partitioning", include_str!("builtin/cpu-partitioning.conf")),
-    ("cpu-partitioning-powersave", include_str!("builtin/cpu-partitioning-powersave.conf")),
-    ("hpc-compute", include_str!("builtin/hpc-compute.conf")),
-    ("intel-sst", include_str!("builtin/intel-sst.conf")),
-    ("latency-performance", include_str!("builtin/latency-performance.conf")),
-    ("network-latency", include_str!("builtin/network-latency.conf")),
-    ("network-throughput", include_str!("builtin/network-throughput.conf")),
-    ("nodesmith-isolation", include_str!("builtin/nodesmith-isolation.conf")),
-    ("openshift", include_str!("builtin/openshift.conf")),
-    ("openshift-control-plane", include_str!("builtin/openshift-control-plane.conf")),
-    ("openshift-node", include_str!("builtin/openshift-node.conf")),
-    ("realtime", include_str!("builtin/realtime.conf")),
-    ("realtime-virtual-guest", include_str!("builtin/realtime-virtual-guest.conf")),
-    ("realtime-virtual-host", include_str!("builtin/realtime-virtual-host.conf")),
-    ("throughput-performance", include_str!("builtin/throughput-performance.conf")),
-    ("virtual-guest", include_str!("builtin/virtual-guest.conf")),
+macro_rules! built_in {
+    ($($name:literal)+) => { [$(($name, include_str!(concat!("builtin/", $name, ".conf")))),+] };
+}
+
+const BUILT_IN_TEXTS: [(&str, &str); 24] = built_in!(
+    "accelerator-performance" "aws" "balanced" "cpu-partitioning"
+    "cpu-partitioning-powersave" "hpc-compute" "intel-sst" "latency-performance"
+    "network-latency" "network-throughput" "nodesmith-isolation" "openshift"
+    "openshift-control-plane" "openshift-control-plane-es" "openshift-node" "openshift-node-es"
+    "optimize-serial-console" "powersave" "realtime" "realtime-virtual-guest"
+    "realtime-virtual-host" "throughput-performance" "virtual-guest" "virtual-host"
+);
+
+/// Release 0.1.0 did not have these.
+pub(super) const LATER_NAMES: [&str; 6] = [
+    "balanced",
+    "openshift-control-plane-es",
+    "openshift-node-es",
+    "optimize-serial-console",
+    "powersave",
+    "virtual-host",
 ];
 
 /// The profiles that TuneD ships and that are not built in here.
-const OTHER_STOCK_NAMES: &str = "atomic-guest atomic-host balanced balanced-battery default desktop \
-    desktop-powersave enterprise-storage laptop-ac-powersave laptop-battery-powersave mssql \
-    optimize-serial-console oracle postgresql powersave sap-hana sap-hana-kvm-guest sap-netweaver \
-    server-powersave spectrumscale-ece spindown-disk virtual-host";
+const OTHER_STOCK_NAMES: &str = "atomic-guest atomic-host balanced-battery default desktop \
+    desktop-powersave enterprise-storage laptop-ac-powersave laptop-battery-powersave mssql oracle \
+    postgresql sap-hana sap-hana-kvm-guest sap-netweaver server-powersave spectrumscale-ece spindown-disk";
 
 pub(super) fn is_stock(name: &str) -> bool {
     OTHER_STOCK_NAMES.split(' ').any(|stock| stock == name)

@@ -29,8 +29,8 @@ pub fn arguments(
         if pieces.is_empty() {
             continue;
         }
-        if let Some(problem) = section.condition() {
-            return Err(problem);
+        if !section.fits(expander)? {
+            continue;
         }
         let pieces = expand(pieces, expander)?;
         let arguments =

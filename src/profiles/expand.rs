@@ -21,22 +21,30 @@ pub struct Expander<'a> {
     other_steps: usize,
     /// Whether only unknown names are looked for, so that other failures of a function do not count.
     is_lint: bool,
+    /// Whether something has been used that release 0.1.0 refused or ignored.
+    pub is_later_language: bool,
 }
 
 impl<'a> Expander<'a> {
-    pub fn new(cpus: Option<&'a CpuFacts>) -> Self {
+    pub fn new(cpus: Option<&'a CpuFacts>, provider: &'a str) -> Self {
         Self {
             variables: HashMap::new(),
-            functions: Functions::new(cpus),
+            functions: Functions::new(cpus, provider),
             bytes_made: 0,
             calls_made: 0,
             other_steps: 0,
             is_lint: false,
+            is_later_language: false,
         }
     }
 
     pub fn for_lint(made_up: &'a CpuFacts) -> Self {
-        Self { is_lint: true, ..Self::new(Some(made_up)) }
+        Self { is_lint: true, ..Self::new(Some(made_up), "") }
+    }
+
+    pub fn fits(&mut self, key: &str, regex: &str) -> Result<bool, Error> {
+        let regex = self.expand(regex)?;
+        self.functions.fits(key, &regex)
     }
 
     pub fn steps(&self) -> usize {
@@ -122,6 +130,12 @@ impl<'a> Expander<'a> {
                 None => parts.push(part.to_owned()),
             }
         }
+        if parts[0] == "check_net_queue_count" {
+            // TuneD counts the CPUs that it may run on itself.
+            parts.push(self.variables.get("isolated_cores").cloned().unwrap_or_default());
+        }
+        self.is_later_language |= matches!(&*parts[0], "virt_check" | "intel_recommended_pstate")
+            || written == "exec:uname:-r";
         let arguments: Vec<_> = parts[1..].iter().map(String::as_str).collect();
         let result = match self.functions.call(&parts[0], &arguments) {
             Err(Error::Invalid(mistake)) if self.is_lint && !mistake.is_unknown_name => {

@@ -1,4 +1,4 @@
-//! The functions that need nothing, or only the node's CPUs.
+//! The functions of the profile language.
 
 use std::cell::Cell;
 
@@ -16,15 +16,43 @@ const LSCPU: [(&str, &str); 3] =
     [("Architecture", "architecture"), ("Vendor ID", "vendor"), ("Model name", "model_name")];
 const CPUINFO: [(&str, &str); 2] = [("vendor_id", "vendor"), ("model name", "model_name")];
 
+/// The commands of NTO's own profiles, which are answered from facts.
+pub const KNOWN_COMMANDS: [&str; 3] = [
+    "${f:exec:uname:-r}",
+    "${f:exec:cat:/var/lib/ocp-tuned/provider}",
+    "${f:exec:cat:/var/lib/tuned/provider}",
+];
+
+/// Processors on which `intel_pstate` has no hardware support.
+const WITHOUT_HWP: [&str; 6] = ["", "sandybridge", "ivybridge", "haswell", "broadwell", "skylake"];
+
 pub struct Functions<'a> {
     cpus: Option<&'a CpuFacts>,
+    provider: &'a str,
     /// What patterns have cost.
     steps: Cell<usize>,
 }
 
 impl<'a> Functions<'a> {
-    pub fn new(cpus: Option<&'a CpuFacts>) -> Self {
-        Self { cpus, steps: Cell::new(0) }
+    pub fn new(cpus: Option<&'a CpuFacts>, provider: &'a str) -> Self {
+        Self { cpus, provider, steps: Cell::new(0) }
+    }
+
+    /// Whether a section's `uname_regex` or `cpuinfo_regex` fits the node.
+    pub fn fits(&self, key: &str, regex: &str) -> Result<bool, Error> {
+        let unreported = ["flags", "Features", "bugs", "stepping", "microcode", "MHz", "cache"];
+        if let Some(line) =
+            unreported.iter().find(|line| key == "cpuinfo_regex" && regex.contains(**line))
+        {
+            return Err(format!(
+                "{key} cannot test {line}; choose the profile by a node label instead"
+            )
+            .into());
+        }
+        self.pattern(regex, "")?;
+        let text =
+            if key == "uname_regex" { self.facts()?.uname()? } else { self.facts()?.cpuinfo()? };
+        Ok(self.pattern(&format!("(?m){regex}"), &text)?.is_match(&text))
     }
 
     pub fn steps(&self) -> usize {
@@ -97,13 +125,37 @@ impl<'a> Functions<'a> {
                 }
                 String::new()
             }
-            ("exec", _) => return Err(NO_EXEC.into()),
-            ("virt_check" | "intel_recommended_pstate" | "check_net_queue_count", _) => {
-                return Err(format!(
-                    "{name} needs facts that nodes do not report; write the value out"
-                )
-                .into());
+            ("exec", ["uname", "-r"]) => self.facts()?.kernel()?.into(),
+            ("exec", ["cat", "/var/lib/ocp-tuned/provider" | "/var/lib/tuned/provider"]) => {
+                self.provider.into()
             }
+            ("exec", _) => return Err(NO_EXEC.into()),
+            ("virt_check", [guest, metal]) => {
+                if self.facts()?.1.is_virtual { guest } else { metal }.to_string()
+            }
+            // The stock `openshift` must work on a node without an agent.
+            ("virt_guess", [guest, metal]) => {
+                if self.cpus.is_some_and(|facts| facts.1.is_virtual) { guest } else { metal }
+                    .to_string()
+            }
+            ("intel_recommended_pstate", []) => {
+                if WITHOUT_HWP.contains(&self.facts()?.text("pmu_name")?) {
+                    "disable"
+                } else {
+                    "active"
+                }
+                .into()
+            }
+            ("check_net_queue_count", [count, ..]) if count.parse::<u32>().is_ok() => {
+                count.to_string()
+            }
+            ("check_net_queue_count", [_, isolated]) => self
+                .facts()?
+                .list("online")?
+                .without(&CpuList::parse(isolated)?)
+                .0
+                .len()
+                .to_string(),
             _ => {
                 let count = arguments.len();
                 let message = format!("there is no function {name:?} that takes {count} arguments");

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::catalog::{self, Catalog, Profile};
 use super::expand::Expander;
+use super::functions::{KNOWN_COMMANDS, NO_EXEC};
 use super::ini::Document;
 use super::{Error, Place};
 
@@ -30,8 +31,7 @@ pub struct Merged<'a> {
 pub struct Section<'a> {
     pub name: &'a str,
     pub place: Place<'a>,
-    /// Whether a built-in profile has it, where it stands for TuneD's values, which are not copied here.
-    pub is_stock: bool,
+
     /// Where a user's profile last had it.
     pub users: Option<Place<'a>>,
     pub controls: Entries<'a>,
@@ -49,6 +49,8 @@ pub struct Entry<'a> {
     pub key: &'a str,
     pub value: &'a str,
     pub place: Place<'a>,
+    /// Whether it is from a built-in or a generated profile.
+    pub is_stock: bool,
 }
 
 impl<'a> Entries<'a> {
@@ -73,12 +75,14 @@ impl<'a> Section<'a> {
         self.controls.get("type").map_or(self.name, |entry| entry.value)
     }
 
-    /// A condition on the host's own text, which the operator does not have.
-    pub fn condition(&self) -> Option<Error> {
-        let found =
-            ["cpuinfo_regex", "uname_regex"].iter().find_map(|key| self.controls.get(key))?;
-        let remedy = "choose the profile by a node label instead";
-        Some(found.place.error(format!("{} is not supported; {remedy}", found.key)))
+    /// Whether its `cpuinfo_regex` and `uname_regex` fit the node.
+    pub fn fits(&self, expander: &mut Expander) -> Result<bool, Error> {
+        let mut conditions =
+            ["cpuinfo_regex", "uname_regex"].iter().filter_map(|key| self.controls.get(key));
+        conditions.try_fold(true, |all, entry| {
+            expander.is_later_language |= self.kind() == "bootloader";
+            Ok(expander.fits(entry.key, entry.value).map_err(|error| error.at(entry.place))? && all)
+        })
     }
 
     fn is_set(&self, key: &str) -> Option<bool> {
@@ -86,7 +90,7 @@ impl<'a> Section<'a> {
     }
 
     fn absorb(&mut self, later: Self) {
-        (self.is_stock, self.users) = (self.is_stock || later.is_stock, later.users.or(self.users));
+        self.users = later.users.or(self.users);
         let dropped =
             later.controls.get("drop").map(|entry| list(entry.value).collect::<BTreeSet<_>>());
         self.options
@@ -145,6 +149,8 @@ impl<'a> Merged<'a> {
             ));
         }
         self.loaded.insert(profile);
+        expander.is_later_language |= written.starts_with("-provider-")
+            || profile.digest.is_none() && catalog::LATER_NAMES.contains(&name);
         self.user_digests.extend(profile.digest.as_deref());
         let sections = sections(profile, profile.document.as_ref().map_err(Clone::clone)?);
         let (main, others): (Vec<_>, Vec<_>) =
@@ -197,14 +203,20 @@ impl<'a> Merged<'a> {
     pub fn refuse_commands(&self) -> Result<(), Error> {
         let options = self.enabled().flat_map(|section| &section.options.entries);
         let mut entries = self.variables.entries.iter().chain(options);
-        let command = entries.find(|entry| entry.value.contains("${f:exec"));
-        command.map_or(Ok(()), |entry| Err(entry.place.error(super::functions::NO_EXEC)))
+        let command = entries.find(|entry| {
+            let mut starts =
+                entry.value.match_indices("${f:exec").map(|(at, _)| &entry.value[at..]);
+            starts.any(|rest| KNOWN_COMMANDS.iter().all(|known| !rest.starts_with(known)))
+        });
+        command.map_or(Ok(()), |entry| Err(entry.place.error(NO_EXEC)))
     }
 }
 
 /// A document's sections, with repeats of one name joined.
 fn sections<'a>(profile: &'a Profile, document: &'a Document) -> Vec<Section<'a>> {
-    let (is_stock, profile) = (profile.digest.is_none(), &*profile.name);
+    let mut main = document.0.iter().filter(|one| one.name == "main").flat_map(|one| &one.entries);
+    let is_stock = profile.digest.is_none() || main.any(|entry| entry.key == "nodesmith_stock");
+    let profile = &*profile.name;
     let mut grouped = Vec::<(&super::ini::Section, Vec<Entry>)>::new();
     let mut positions = HashMap::new();
     for section in &document.0 {
@@ -216,6 +228,7 @@ fn sections<'a>(profile: &'a Profile, document: &'a Document) -> Vec<Section<'a>
             key: &entry.key,
             value: &entry.value,
             place: Place { profile, line: entry.line },
+            is_stock,
         }));
     }
     let section = |(first, entries): (&'a super::ini::Section, Vec<Entry<'a>>)| {
@@ -223,14 +236,7 @@ fn sections<'a>(profile: &'a Profile, document: &'a Document) -> Vec<Section<'a>
         controls.set_all(entries.iter().copied().filter(|entry| CONTROL_KEYS.contains(&entry.key)));
         options.set_all(entries.into_iter().filter(|entry| !CONTROL_KEYS.contains(&entry.key)));
         let place = Place { profile, line: first.line };
-        Section {
-            name: &first.name,
-            place,
-            is_stock,
-            users: (!is_stock).then_some(place),
-            controls,
-            options,
-        }
+        Section { name: &first.name, place, users: (!is_stock).then_some(place), controls, options }
     };
     grouped.into_iter().map(section).collect()
 }

@@ -1,5 +1,6 @@
 //! TuneD's profile language: profile texts and a node's CPUs in, kernel arguments and settings out. No I/O.
 
+mod before_kubelet;
 mod catalog;
 mod cmdline;
 mod cpu_facts;
@@ -16,11 +17,12 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use before_kubelet::{BOOT_VALUES_FILE, BeforeKubelet};
 pub use catalog::Catalog;
-pub use cpu_facts::CpuFacts;
+pub use cpu_facts::{CpuFacts, Platform};
 pub use error::{Error, Line, Mistake};
 pub use expand::MAX_STEPS;
-pub use sections::{kubelets_value, section_names};
+pub use sections::kubelets_value;
 
 use crate::syntax::cpu_list::CpuList;
 use error::Place;
@@ -34,6 +36,9 @@ pub struct Resolved {
     pub kernel_arguments: Vec<String>,
     /// The profile and line behind each argument.
     pub origins: Vec<String>,
+    pub before_kubelet: BeforeKubelet,
+    /// Whether release 0.1.0 may have given other arguments, or none.
+    pub is_later_language: bool,
     /// `None` while they need the node's CPU facts, which does not hold up the arguments.
     pub settings: Option<Settings>,
     /// Sections and keys that nothing carries out.
@@ -46,7 +51,7 @@ pub struct Resolved {
 
 #[cfg(test)]
 pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result<Resolved, Error> {
-    resolve_counting(catalog, name, cpus, &mut 0)
+    resolve_counting(catalog, name, cpus, "", &mut 0)
 }
 
 /// Adds the work that it has taken to `steps`, whatever its result.
@@ -54,9 +59,10 @@ pub fn resolve_counting(
     catalog: &Catalog,
     name: &str,
     cpus: Option<&CpuFacts>,
+    provider: &str,
     steps: &mut usize,
 ) -> Result<Resolved, Error> {
-    let mut expander = Expander::new(cpus);
+    let mut expander = Expander::new(cpus, provider);
     let result = resolve_with(catalog, name, &mut expander);
     *steps += expander.steps();
     result
@@ -72,6 +78,8 @@ fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Resul
     Ok(Resolved {
         kernel_arguments,
         origins,
+        before_kubelet: BeforeKubelet::of(&merged)?,
+        is_later_language: expander.is_later_language,
         settings: sections::settings(&merged, expander),
         not_carried_out: merged.not_carried_out(sections::is_carried_out),
         cautions: merged.misspelt_sections(),
@@ -82,8 +90,15 @@ fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Resul
 /// A variable or function that is unknown whatever the node. The profile is expanded for a made-up
 /// node, so a function that fails there, such as an assertion, is passed over.
 pub fn find_unknown_name(catalog: &Catalog, name: &str) -> Option<Mistake> {
-    let facts = [("online", "0-63"), ("present", "0-63"), ("architecture", "x86_64")];
-    let cpus = CpuFacts(facts.into_iter().collect());
+    let facts = [
+        ("online", "0-63"),
+        ("present", "0-63"),
+        ("architecture", "x86_64"),
+        ("vendor", "GenuineIntel"),
+        ("pmu_name", ""),
+    ];
+    let mut cpus = CpuFacts::new(facts.into_iter().collect());
+    cpus.1.kernel = [("full", "6.1.0")].into_iter().collect();
     match resolve_with(catalog, name, &mut Expander::for_lint(&cpus)) {
         Err(Error::Invalid(mistake)) if mistake.is_unknown_name => Some(mistake),
         _ => None,

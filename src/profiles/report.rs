@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Mistake;
 use super::merge::Merged;
+use super::{Mistake, before_kubelet};
 use crate::message::near_miss;
 
 /// The kinds of section that TuneD has.
@@ -16,25 +16,26 @@ const PLUGINS: &[&str] = &[
 const MAX_LISTED: usize = 50;
 
 impl Merged<'_> {
-    /// A user's own section is named apart from the stock values of the same kind.
     pub fn not_carried_out(&self, is_carried_out: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        let sections =
-            self.enabled().filter(|section| section.kind() != "bootloader").flat_map(|section| {
-                let own = (section.users.is_some() && !is_carried_out(section.kind()))
-                    .then(|| format!("[{}]", section.name));
-                own.into_iter()
-                    .chain(section.is_stock.then(|| format!("TuneD's stock [{}]", section.name)))
-            });
-        let boot_keys = self.of_kind("bootloader").flat_map(|section| {
-            let options =
-                section.options.entries.iter().filter(|entry| !entry.key.starts_with("cmdline"));
-            options.chain(
-                section.controls.entries.iter().filter(|entry| entry.key.starts_with("script_")),
-            )
+        let is_left = |kind| {
+            !["bootloader", before_kubelet::SECTION].contains(&kind) && !is_carried_out(kind)
+        };
+        let sections = self
+            .enabled()
+            .filter(|section| is_left(section.kind()))
+            .map(|section| format!("[{}]", section.name));
+        let scripts = self.enabled().flat_map(|section| {
+            let scripts =
+                section.controls.entries.iter().filter(|entry| entry.key.starts_with("script_"));
+            scripts.map(|entry| format!("[{}] {}", section.name, entry.key))
         });
+        let boot_keys = self.of_kind("bootloader").flat_map(|section| &section.options.entries);
+        let boot_keys =
+            boot_keys.filter(|entry| !entry.key.starts_with("cmdline") && !entry.value.is_empty());
         boot_keys
             .map(|entry| format!("[bootloader] {}", entry.key))
             .chain(sections)
+            .chain(scripts)
             .take(MAX_LISTED)
             .collect()
     }

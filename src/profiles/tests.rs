@@ -7,7 +7,7 @@ use super::*;
 use crate::testing::map;
 
 fn cpus(facts: &str) -> CpuFacts {
-    CpuFacts(map(facts).iter().collect())
+    CpuFacts::new(map(facts).iter().collect())
 }
 
 /// Resolves a profile named `p` on a machine with two packages of eight CPUs.
@@ -151,12 +151,10 @@ fn built_in_profiles_give_openshifts_arguments() {
         };
         let text = format!("[main]\ninclude={name}");
         assert_eq!(line(&text), expected, "{name}");
-        assert!(
-            resolve_text(&text)
-                .unwrap()
-                .not_carried_out
-                .iter()
-                .any(|section| section.starts_with("TuneD's stock [sys")),
+        let Resolved { not_carried_out, settings, .. } = resolve_text(&text).unwrap();
+        assert_eq!(
+            (not_carried_out.len(), settings.map(|all| all.skipped)),
+            (0, Some(Vec::new())),
             "{name}"
         );
     }
@@ -190,9 +188,8 @@ fn what_cannot_be_trusted_is_refused_with_profile_and_line() {
         ("[bootloader]\ncmdline=${f:cpulist_unpack:0-99999999999}", 2, "not a CPU list"),
         ("[bootloader]\ncmdline=a\ncmdline_b=b=${cores}", 3, r#""${cores}" is not resolved"#),
         ("[bootloader]\ncmdline=${f:nope:1}", 2, r#"no function "nope""#),
-        ("[bootloader]\ncmdline=${f:virt_check:a:b}", 2, "virt_check needs facts"),
         ("[bootloader]\ncmdline=${f:lscpu_check:Flags:a}", 2, "can test only"),
-        ("[bootloader]\nuname_regex=x86\ncmdline=a", 2, "uname_regex is not supported"),
+        ("[bootloader]\ncpuinfo_regex=flags\ncmdline=a", 2, "cpuinfo_regex cannot test flags"),
         ("[bootloader]\ncmdline=a=\"b c", 1, "quote is not closed"),
         ("[bootloader]\ncmdline=a\u{a0}b", 2, "U+00A0"),
         ("[variables]\ninclude=/etc/passwd", 2, "reads a file on the host"),

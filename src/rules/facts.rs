@@ -69,6 +69,10 @@ impl Facts {
         self.get(name)?.attributes.as_ref()
     }
 
+    pub fn has_flag(&self, name: &str, flag: &str) -> bool {
+        self.get(name).and_then(|feature| feature.flags.as_ref()?.get(flag)).is_some()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Feature> {
         self.0.features.iter().map(|feature| &**feature)
     }

@@ -147,6 +147,9 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
             node.pool == Pool::Realtime && Some(&*host.files[SWAPPINESS]) == of_worker();
         let is_set = host.files[SWAPPINESS] == swappiness.unwrap_or("60");
         holds(is_set || swappiness.is_none() && (may_keep || is_inherited), "the sysctl")?;
+        let pins_cpus = fleet.wishes.pins_cpus[node.pool as usize];
+        holds(host.pins_cpus() == pins_cpus || may_keep && !pins_cpus, "the CPU policy")?;
+
         let has_control_plane = fleet.nodes.iter().any(|node| node.pool == Pool::Master);
         let profile = PROFILES[fleet.wishes.profile].filter(|_| has_control_plane);
         let seconds =

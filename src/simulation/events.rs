@@ -31,11 +31,12 @@ pub const TUNINGS: [(&str, Option<&str>); 6] = [
     ("a=1", Some("1")),
 ];
 /// With the Lease's duration and the grace period that each comes to.
-pub const PROFILES: [Option<(&str, i64, i64)>; 4] = [
+pub const PROFILES: [Option<(&str, i64, i64)>; 5] = [
     None,
     Some(("Default", 40, 40)),
     Some(("MediumUpdateAverageReaction", 80, 120)),
     Some(("LowUpdateSlowReaction", 240, 300)),
+    Some(("Custom", 16, 20)),
 ];
 const MAX_NODES: usize = 6;
 
@@ -45,6 +46,7 @@ pub struct Wishes {
     pub tunings: [(&'static str, Option<&'static str>); 3],
     pub max_unavailable: [usize; 3],
     pub paused: [bool; 3],
+    pub pins_cpus: [bool; 3],
     pub policy: Option<Policy>,
     /// Its place in [`PROFILES`].
     pub profile: usize,
@@ -57,6 +59,7 @@ impl Wishes {
             tunings: [TUNINGS[0]; 3],
             max_unavailable: [scenario.max_unavailable; 3],
             paused: [false; 3],
+            pins_cpus: [false; 3],
             policy: scenario.policy.map(Policy::new),
             profile: 0,
             original_timing: scenario.original_timing,
@@ -141,6 +144,19 @@ impl Fleet {
                 self.wishes.tunings[pool as usize] = TUNINGS[0];
             }
             Configure(number) => self.configure(number, json!({})),
+            PinCpus(pool, is_wanted) => {
+                let replica = &mut api.store().replica;
+                let config = objects::kubelet_config(
+                    pool.name(),
+                    pool.name(),
+                    json!({"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}),
+                );
+                match is_wanted {
+                    true => apply(replica, |world| &mut world.kubelet_configs, config),
+                    false => replica.remove(|world| &mut world.kubelet_configs, pool.name()),
+                }
+                self.wishes.pins_cpus[pool as usize] = is_wanted;
+            }
             DeletePolicy => {
                 api.store().replica.remove(|world| &mut world.policies, "worker");
                 self.wishes.policy = None;
@@ -238,6 +254,9 @@ impl Fleet {
             (_, Some(config)) if config.meta().deletion_timestamp.is_some() => return,
             (Some(profile), _) => {
                 spec["workerLatencyProfile"] = json!(profile.map(|(name, ..)| name));
+                if let Some(("Custom", lease, grace)) = *profile {
+                    spec["latency"] = objects::latency(lease, grace);
+                }
                 apply(&mut store.replica, |world| &mut world.configs, objects::node_config(spec));
             }
             (None, Some(mut config)) if config.meta().finalizers.iter().flatten().count() > 0 => {

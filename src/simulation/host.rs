@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::applier::error::{Error, Result};
-use crate::applier::host::{Endpoint, Host, Process};
+use crate::applier::host::{Endpoint, Entry, Host, Process};
 use crate::syntax::duration;
 
 pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
@@ -140,6 +140,10 @@ impl Contents {
         self.files["/proc/cmdline"][2..].trim()
     }
 
+    pub fn pins_cpus(&self) -> bool {
+        self.files[KUBELET].contains("static")
+    }
+
     pub fn next_arguments(&self) -> &str {
         self.files[MENU][2..].trim()
     }
@@ -230,6 +234,29 @@ impl Host for MemoryHost {
         Ok(())
     }
 
+    fn list(&self, folder: &str) -> Vec<String> {
+        let name = |path: &String| Some(path.strip_prefix(folder)?.split('/').nth(1)?.to_owned());
+        Vec::from_iter(std::collections::BTreeSet::from_iter(
+            self.look().files.keys().filter_map(name),
+        ))
+    }
+
+    fn read_entry(&self, path: &str) -> Result<Option<Entry>> {
+        Ok(self.look().files.get(path).map(|text| Entry::text(text)))
+    }
+
+    fn write_entry(&self, path: &str, entry: Option<&Entry>) -> Result {
+        match entry {
+            Some(Entry::File { bytes, .. }) => {
+                self.write(path, Some(&String::from_utf8_lossy(bytes)))
+            }
+            Some(Entry::Link(_)) => Err(failed("ln")),
+            None => self.write(path, None),
+        }
+    }
+
+    fn remove_if_empty(&self, _: &str) {}
+
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {
         Ok(Vec::from_iter(Some([folder, pattern].concat()).filter(|path| self.has(path))))
     }
@@ -252,7 +279,8 @@ impl Host for MemoryHost {
             ("systemctl", ["reboot"]) if host.fault != Some(Fault::RebootRefused) => {
                 host.is_stopping = true
             }
-            ("systemctl", ["restart", "kubelet"]) => host.components[0].process = None,
+            ("systemctl", ["restart" | "stop", "kubelet"]) => host.components[0].process = None,
+            ("systemctl", ["start", "kubelet"]) => {}
             _ => return Err(failed(name)),
         }
         Ok(String::new())

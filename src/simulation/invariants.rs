@@ -48,6 +48,7 @@ pub struct History {
     /// uncordons a node that has its permit is racing with the host, and may lose.
     has_clean_permit: bool,
     reboots: usize,
+    pins_cpus: bool,
     has_cordon_by_hand: bool,
     /// A node that has moved may have been admitted by another pool.
     has_moved: bool,
@@ -248,6 +249,13 @@ impl Invariants {
 
     fn check_reboot(&mut self, at: usize, node: &Node, store: &Store) -> Result<(), Violation> {
         let history = &mut self.nodes[at];
+        let pins_cpus = node.host.look().pins_cpus();
+        let is_unchanged = std::mem::replace(&mut history.pins_cpus, pins_cpus) == pins_cpus;
+        require(
+            is_unchanged || history.has_clean_permit || node.has_taken_back_a_change(),
+            "a new CPU policy follows a drain",
+            || node.name.clone(),
+        )?;
         if std::mem::replace(&mut history.reboots, node.reboots_for_us) == node.reboots_for_us {
             return Ok(());
         }

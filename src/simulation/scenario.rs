@@ -51,6 +51,8 @@ pub enum Event {
     DeleteTuning(Pool),
     /// The number picks the latency profile, or deletes the NodeConfig.
     Configure(usize),
+    /// The KubeletConfig that gives the pool the static CPU policy comes or goes.
+    PinCpus(Pool, bool),
     DeletePolicy,
     /// The annotation `nodesmith.io/hold` comes or goes.
     Hold(Target, bool),
@@ -146,7 +148,7 @@ fn tune(rng: &mut Rng) -> Event {
 }
 
 fn configure(rng: &mut Rng) -> Event {
-    Event::Configure(rng.usize(..5))
+    Event::Configure(rng.usize(..6))
 }
 
 impl Scenario {
@@ -155,9 +157,15 @@ impl Scenario {
         // Editing YAML makes runs with a NodeConfig several times as slow as the others.
         let has_latency = rng.u8(..6) == 0;
         let (mut edits, mut events): (Vec<Maker>, _) = match has_latency {
-            true => (vec![configure, configure], vec![Event::Configure(rng.usize(2..4))]),
+            true => (vec![configure, configure], vec![Event::Configure(rng.usize(2..5))]),
             false => (Vec::new(), vec![Event::Tune(Pool::Worker, 1)]),
         };
+        if rng.u8(..12) == 0 {
+            edits.extend([
+                |rng| Event::PinCpus(pool(rng), rng.bool()),
+                |_| Event::PinCpus(Pool::Worker, true),
+            ] as [Maker; 2]);
+        }
         edits.push(tune);
         let policy = (rng.u8(..3) == 0).then(|| rng.usize(..4));
         if policy.is_some() {

@@ -3,6 +3,7 @@
 pub mod cmdline;
 pub mod cpu_list;
 pub mod duration;
+pub mod kubelet;
 pub mod names;
 pub mod pattern;
 pub mod quantity;

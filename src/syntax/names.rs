@@ -54,6 +54,12 @@ pub fn is_dns_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_label)
 }
 
+/// Whether it can be a systemd unit's name, and cannot be taken for a flag or a path.
+pub fn is_unit(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ":_.@-\\".contains(c);
+    (1..=255).contains(&name.len()) && !name.starts_with(['-', '.']) && name.chars().all(is_allowed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -85,6 +85,27 @@ subjects:
 {{- end }}
 {{- end }}
 
+{{/* A Role with one "rule" in another "namespace", named for its "purpose", and its binding. */}}
+{{- define "nodesmith.roleElsewhere" -}}
+{{- $metadata := merge (dict "namespace" .namespace) (include "nodesmith.clusterMetadata" . | fromYaml) }}
+{{- $account := $metadata.name }}
+{{- $_ := set $metadata "name" (printf "%s-%s" $metadata.name .purpose) -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules: [{{ toJson .rule }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end }}
+
 {{/* An upgrade with --reuse-values may lack the key. */}}
 {{- define "nodesmith.labelsOnly" -}}
 {{- if eq (toString .Values.operator.manageHosts) "false" }}true{{ end }}

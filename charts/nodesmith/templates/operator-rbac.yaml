@@ -22,10 +22,14 @@ rules:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs, rolloutpolicies], verbs: [list, watch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs, rolloutpolicies, performanceprofiles], verbs: [list, watch]}
+  # For the two objects that are made of a PerformanceProfile.
+  - {apiGroups: [nodesmith.io], resources: [nodetunings], verbs: [create, update, delete]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs/status], verbs: [patch]}
   # For its finalizer.
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
@@ -66,21 +70,11 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}
 {{- with .Values.operator.kuredLock }}
 {{- $kured := splitList "/" . }}
-{{- $metadata := merge (dict "namespace" (first $kured)) (include "nodesmith.clusterMetadata" $this | fromYaml) }}
-{{- $_ := set $metadata "name" (printf "%s-kured" $metadata.name) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-rules:
-  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ last $kured | quote }}], verbs: [get, patch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ (include "nodesmith.metadata" $this | fromYaml).name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- $rule := dict "apiGroups" (list "apps") "resources" (list "daemonsets") "resourceNames" (list (last $kured)) "verbs" (list "get" "patch") }}
+{{ include "nodesmith.roleElsewhere" (merge (dict "namespace" (first $kured) "purpose" "kured" "rule" $rule) $this) }}
+{{- end }}
+{{- if .Values.applier.enabled }}
+{{- /* kubeadm writes the control plane's static pods from this ConfigMap. */}}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list "kubeadm-config") "verbs" (list "list" "watch" "update") }}
+{{ include "nodesmith.roleElsewhere" (merge (dict "namespace" "kube-system" "purpose" "kubeadm" "rule" $rule) $this) }}
 {{- end }}

@@ -3,7 +3,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use serde_json::Value;
 
 use crate::api::NodeStateSpec;
-use crate::applier::error::Result;
+use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, Values};
 use crate::applier::host::Host;
 
@@ -13,6 +13,40 @@ pub trait Component {
     fn name(&self) -> &'static str;
 
     fn file(&self) -> String;
+
+    /// If the file is a drop-in of our own: the text that stands for its absence.
+    fn blank(&self) -> Option<String> {
+        None
+    }
+
+    fn read(&self, host: &dyn Host) -> Result<String> {
+        host.read_optional(&self.file())?
+            .or(self.blank())
+            .ok_or_else(|| Error::Missing(self.file()))
+    }
+
+    fn write(&self, host: &dyn Host, text: &str) -> Result {
+        host.write(&self.file(), Some(text).filter(|text| self.blank().as_deref() != Some(text)))
+    }
+
+    /// What the host would have had in fields that it was set up with by nodesmith's values.
+    fn inherited(&self, _spec: &NodeStateSpec) -> Values {
+        Values::new()
+    }
+
+    /// Refuses a file with which the component would not start.
+    fn check(&self, _host: &dyn Host, _spec: &NodeStateSpec, _file: &Document) -> Result {
+        Ok(())
+    }
+
+    /// What it passes over of `spec`, since it has no such thing.
+    fn left_out(&self, _spec: &NodeStateSpec) -> Option<&'static str> {
+        None
+    }
+
+    fn needs_drain(&self, _before: &Document, _after: &Document) -> bool {
+        false
+    }
 
     /// Why it cannot be changed on this host.
     fn why_unsupported(&self, host: &dyn Host) -> Option<String>;
@@ -29,7 +63,13 @@ pub trait Component {
     }
 
     /// Has the component take up the file that has just been written.
-    fn restart(&self, host: &dyn Host, file: &Document, changes: &Changes) -> Result;
+    fn restart(
+        &self,
+        host: &dyn Host,
+        file: &Document,
+        changes: &Changes,
+        is_drained: bool,
+    ) -> Result;
 
     /// Fails if the component is not healthy, or not running with the file's values. It may still
     /// run with `changes` that someone has taken out of the file.

@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::component::{Component, local_address};
-use crate::api::NodeStateSpec;
+use crate::api::{ControlPlaneSpec, NodeStateSpec};
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, Values};
 use crate::applier::host::{Endpoint, Host};
 use crate::syntax::duration;
 
-const GRACE_PERIOD: &str = "--node-monitor-grace-period";
+pub(super) const GRACE_PERIOD: &str = "--node-monitor-grace-period";
 /// It is 50 s from Kubernetes 1.32 on. The shorter one errs on the safe side.
-const DEFAULT_GRACE_SECONDS: i64 = 40;
-const LEAST_DELAY_SECONDS: i64 = 30;
+pub(super) const DEFAULT_GRACE_SECONDS: i64 = 40;
+pub(super) const LEAST_DELAY_SECONDS: i64 = 30;
 const LEAST_TIMEOUT_SECONDS: i64 = 5;
 
 pub struct StaticPod {
@@ -26,6 +26,42 @@ pub enum Role {
     ControllerManager,
     Scheduler,
     ApiServer,
+}
+
+/// For an API server that listens on loopback too.
+pub fn check_api_server(host: &dyn Host, port: u16) -> Result {
+    host.get(Endpoint {
+        scheme: "https",
+        address: local_address(&Value::Null, port),
+        path: "/readyz",
+        needs_token: true,
+    })
+    .map(drop)
+}
+
+impl Role {
+    /// The flags that it is to get, with their values.
+    pub fn flags(
+        self,
+        spec: &ControlPlaneSpec,
+    ) -> impl Iterator<Item = (&'static str, String)> + use<> {
+        let seconds = |value: Option<i32>| value.map(|value| value.to_string());
+        let flags = match self {
+            Self::ControllerManager => vec![(GRACE_PERIOD, spec.node_monitor_grace_period.clone())],
+            Self::Scheduler => Vec::new(),
+            Self::ApiServer => vec![
+                (
+                    "--default-not-ready-toleration-seconds",
+                    seconds(spec.not_ready_toleration_seconds),
+                ),
+                (
+                    "--default-unreachable-toleration-seconds",
+                    seconds(spec.unreachable_toleration_seconds),
+                ),
+            ],
+        };
+        flags.into_iter().filter_map(|(flag, value)| Some((flag, value?)))
+    }
 }
 
 impl Component for StaticPod {
@@ -54,24 +90,8 @@ impl Component for StaticPod {
 
     fn wanted(&self, spec: &NodeStateSpec, original: &dyn Fn(&str) -> Value) -> Values {
         let Some(spec) = &spec.control_plane else { return Values::new() };
-        let seconds = |value: Option<i32>| value.map(|value| value.to_string());
-        let flags = match self.role {
-            Role::ControllerManager => vec![(GRACE_PERIOD, spec.node_monitor_grace_period.clone())],
-            Role::Scheduler => Vec::new(),
-            Role::ApiServer => vec![
-                (
-                    "--default-not-ready-toleration-seconds",
-                    seconds(spec.not_ready_toleration_seconds),
-                ),
-                (
-                    "--default-unreachable-toleration-seconds",
-                    seconds(spec.unreachable_toleration_seconds),
-                ),
-            ],
-        };
-        let flags =
-            flags.into_iter().filter_map(|(flag, value)| Some((flag.into(), value?.into())));
-        let mut values: Values = flags.collect();
+        let mut values: Values =
+            self.role.flags(spec).map(|(flag, value)| (flag.into(), value.into())).collect();
         let Some(probes) = spec.probes.as_ref().filter(|_| self.role != Role::ApiServer) else {
             return values;
         };
@@ -91,8 +111,17 @@ impl Component for StaticPod {
         values
     }
 
+    fn inherited(&self, spec: &NodeStateSpec) -> Values {
+        let originals = spec.control_plane.iter().flat_map(|spec| &spec.original_flags);
+        originals
+            .map(|(flag, value)| {
+                (format!("--{flag}"), Some(&**value).filter(|value| !value.is_empty()).into())
+            })
+            .collect()
+    }
+
     /// The kubelet watches the folder.
-    fn restart(&self, _: &dyn Host, _: &Document, _: &Changes) -> Result {
+    fn restart(&self, _: &dyn Host, _: &Document, _: &Changes, _: bool) -> Result {
         Ok(())
     }
 

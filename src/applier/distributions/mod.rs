@@ -1,15 +1,24 @@
 //! The Kubernetes distributions, which say where the components' files are and how they restart.
 //! Each is a file, and a row in [`DISTRIBUTIONS`].
 
+mod eks;
 mod kubeadm;
+mod kubespray;
+mod rancher;
 
-use super::components::Component;
+use std::rc::Rc;
+
+use super::components::{Component, Kubelet, Layout};
 use super::error::Result;
 use super::host::Host;
+use super::journal::Journal;
 use crate::api::Section;
 
-/// The first that is present is the host's.
-const DISTRIBUTIONS: [&dyn Distribution; 1] = [&kubeadm::Kubeadm];
+/// The first that is present is the host's. kubespray has kubeadm's files too.
+const DISTRIBUTIONS: [&dyn Distribution; 5] =
+    [&rancher::K3S, &rancher::RKE2, &eks::Eks, &kubespray::Kubespray, &kubeadm::Kubeadm];
+
+pub type Components = Vec<Rc<dyn Component>>;
 
 pub trait Distribution {
     /// As in a HostReport.
@@ -17,17 +26,57 @@ pub trait Distribution {
 
     fn is_present(&self, host: &dyn Host) -> bool;
 
-    /// The components that a section changes, in the order that they restart.
-    fn components(&self, section: Section) -> &'static [&'static dyn Component];
+    /// How it usually runs the kubelet.
+    fn kubelet(&self, host: &dyn Host) -> Layout;
 
-    /// Whether the distribution's own tool is rewriting the components' files.
-    fn is_upgrading(&self, host: &dyn Host) -> bool;
+    /// In the order that they restart.
+    fn control_plane(&self, _host: &dyn Host) -> Components {
+        kubeadm::static_pods()
+    }
 
     /// Fails while the host has an API server that is not ready.
-    fn check_api_server(&self, host: &dyn Host) -> Result;
+    fn check_api_server(&self, host: &dyn Host) -> Result {
+        kubeadm::check_api_server(host)
+    }
 }
 
-/// A host that has none is taken for kubeadm's, whose components then name the files that they lack.
+/// Another distribution may have left its files behind, so one whose kubelet runs is preferred. A host
+/// that has none is taken for kubeadm's, whose components then name the files that they lack.
 pub fn find(host: &dyn Host) -> &'static dyn Distribution {
-    DISTRIBUTIONS.into_iter().find(|one| one.is_present(host)).unwrap_or(&kubeadm::Kubeadm)
+    let present = Vec::from_iter(DISTRIBUTIONS.into_iter().filter(|one| one.is_present(host)));
+    let runs = |one: &&&dyn Distribution| {
+        let usual = one.kubelet(host);
+        let running = usual.clone().as_running(host);
+        running.file.is_some() && running.file == usual.file
+            || running.folder.is_some() && running.folder == usual.folder
+    };
+    present
+        .iter()
+        .filter(|_| present.len() > 1)
+        .find(runs)
+        .or(present.first())
+        .copied()
+        .unwrap_or(&kubeadm::Kubeadm)
+}
+
+pub fn kubelet(host: &dyn Host, journal: Option<&Journal>) -> Kubelet {
+    Kubelet::find(
+        host,
+        find(host).kubelet(host),
+        journal.and_then(|journal| journal.components.get("kubelet")),
+    )
+}
+
+/// The components that a section changes.
+pub fn components(host: &dyn Host, section: Section, journal: Option<&Journal>) -> Components {
+    match section {
+        Section::Kubelet => vec![Rc::new(kubelet(host, journal))],
+        Section::ControlPlane => find(host).control_plane(host),
+        Section::Boot | Section::Runtime => Vec::new(),
+    }
+}
+
+/// The tool that is rewriting the components' files, if one is.
+pub fn upgrader(host: &dyn Host) -> Option<&'static str> {
+    ["kubeadm", "nodeadm"].into_iter().find(|tool| !host.processes(tool).is_empty())
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use tracing::info;
+use tracing::{debug, info};
 
-use super::{Endpoint, Host, Process, command};
+use super::{Endpoint, Entry, Host, Kernel, Process, command, entries, kernel};
 use crate::applier::error::{Error, Result};
 
 const PROGRAM_FOLDERS: [&str; 6] =
@@ -68,6 +68,30 @@ impl Host for LocalHost {
         written.map_err(Error::io(format!("writing {path}")))
     }
 
+    fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
+        let mut names =
+            Vec::from_iter(entries.filter_map(|entry| entry.file_name().into_string().ok()));
+        names.sort();
+        names
+    }
+
+    fn read_entry(&self, path: &str) -> Result<Option<Entry>> {
+        entries::read(&self.root, path).map_err(Error::io(format!("reading {path}")))
+    }
+
+    fn write_entry(&self, path: &str, entry: Option<&Entry>) -> Result {
+        entries::write(&self.root, path, entry).map_err(Error::io(format!("writing {path}")))
+    }
+
+    fn remove_if_empty(&self, folder: &str) {
+        _ = entries::remove_folder(&self.root, folder);
+    }
+
+    fn kernel(&self) -> Option<&dyn Kernel> {
+        (self.root == Path::new("/")).then_some(&kernel::Running)
+    }
+
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {
         let top = fs::canonicalize(self.path(folder)).map_err(Error::io(folder))?;
         let found = glob::glob(&(glob::Pattern::escape(&top.to_string_lossy()) + pattern));
@@ -95,7 +119,13 @@ impl Host for LocalHost {
         let program = self.find_program(name).ok_or_else(|| Error::Missing(name.into()))?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().env("PATH", PROGRAM_FOLDERS.join(":"));
-        info!(program = name, ?arguments, "running");
+        match arguments {
+            // These only ask, and do so in every pass.
+            ["show" | "is-active" | "is-enabled", ..] | ["kargs"] => {
+                debug!(program = name, ?arguments, "running")
+            }
+            _ => info!(program = name, ?arguments, "running"),
+        }
         command::run(name, command.current_dir(&self.root), self.command_timeout)
     }
 

@@ -1,11 +1,15 @@
 //! All that the applier can see of a host or do to it. The simulation has a host in memory.
 
 mod command;
+mod entries;
+mod kernel;
 pub mod local;
 
+use std::io;
 use std::net::SocketAddr;
 
 use super::error::{Error, Result};
+use crate::syntax::cpu_list::CpuList;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Process {
@@ -21,6 +25,29 @@ pub struct Endpoint {
     pub needs_token: bool,
 }
 
+/// What a path names, with its last link not followed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    /// Without an owner, it belongs to the applier's user.
+    File {
+        bytes: Vec<u8>,
+        mode: u32,
+        user: Option<u32>,
+        group: Option<u32>,
+    },
+    Link(String),
+}
+
+/// The system calls that no file stands for.
+pub trait Kernel {
+    fn set_affinity(&self, thread: i32, cpus: &CpuList) -> io::Result<()>;
+
+    fn set_policy(&self, thread: i32, policy: i32, priority: i32) -> io::Result<()>;
+
+    /// Sends one of ethtool's requests, and gives the answer, which has the same form.
+    fn ethtool(&self, device: &str, request: &[u32]) -> io::Result<Vec<u32>>;
+}
+
 /// A host's files, programs and processes. Paths are absolute, as the host itself sees them.
 pub trait Host {
     fn has(&self, path: &str) -> bool;
@@ -30,6 +57,22 @@ pub trait Host {
     /// Replaces a file in one step that survives a power cut, keeping its owner and mode.
     /// `None` removes it.
     fn write(&self, path: &str, content: Option<&str>) -> Result;
+
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &str) -> Vec<String>;
+
+    /// A link among the path's folders is an error, unless every distribution has it.
+    fn read_entry(&self, path: &str) -> Result<Option<Entry>>;
+
+    /// As `write`, but a link is replaced rather than followed.
+    fn write_entry(&self, path: &str, entry: Option<&Entry>) -> Result;
+
+    fn remove_if_empty(&self, folder: &str);
+
+    /// `None` for a folder that only stands in for a host, whose threads and devices are not real.
+    fn kernel(&self) -> Option<&dyn Kernel> {
+        None
+    }
 
     /// The files that `pattern` names below `folder`, with links followed. Each must lie inside.
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>>;
@@ -53,17 +96,7 @@ pub trait Host {
 
     /// The values that the processes of this name have been given for a flag.
     fn flag(&self, name: &str, flag: &str) -> Vec<String> {
-        let of = |Process { arguments, .. }: Process| {
-            let at = arguments.iter().rposition(|one| one.split('=').next() == Some(flag))?;
-            Some(
-                arguments[at]
-                    .split_once('=')
-                    .map(|(_, value)| value)
-                    .or(arguments.get(at + 1).map(|one| &**one))?
-                    .to_owned(),
-            )
-        };
-        self.processes(name).into_iter().filter_map(of).collect()
+        self.processes(name).iter().filter_map(|process| process.flag(flag)).collect()
     }
 
     fn boot_id(&self) -> Result<String> {
@@ -77,4 +110,18 @@ pub trait Host {
 
 pub fn outside(folder: &str) -> Error {
     Error::Unsupported(format!("it leads outside {folder}"))
+}
+
+impl Process {
+    pub fn flag(&self, flag: &str) -> Option<String> {
+        let at = self.arguments.iter().rposition(|one| one.split('=').next() == Some(flag))?;
+        let joined = self.arguments[at].split_once('=').map(|(_, value)| value.to_owned());
+        joined.or(self.arguments.get(at + 1).cloned())
+    }
+}
+
+impl Entry {
+    pub fn text(text: &str) -> Self {
+        Self::File { bytes: text.into(), mode: 0o644, user: None, group: None }
+    }
 }

@@ -1,17 +1,43 @@
 //! The boot loaders. Each is a file, and a row in [`LOADERS`].
 
 mod bls;
+mod booted;
+mod extlinux;
+mod flatcar;
 mod grub;
 mod grub_once;
 mod grubby;
+mod lines;
 mod ostree;
+mod raspberry_pi;
+mod sealed;
+mod suse;
+mod systemd_boot;
+mod u_boot;
 mod words;
 
 use super::error::{Error, Result};
 use super::host::Host;
 
-/// The first that is present is the host's.
-const LOADERS: [&dyn BootLoader; 4] = [&ostree::Ostree, &grub::Grub, &bls::Bls, &grubby::Grubby];
+/// The first that is present is the host's. Those that can tell that they have booted it come first.
+const LOADERS: [&dyn BootLoader; 16] = [
+    &sealed::TALOS,
+    &sealed::BOTTLEROCKET,
+    &sealed::UNIFIED_IMAGE,
+    &ostree::Tool::Bootc,
+    &ostree::Tool::RpmOstree,
+    &ostree::Tool::Ostree,
+    &flatcar::Flatcar,
+    &suse::ENTRIES,
+    &systemd_boot::LOADER,
+    &raspberry_pi::LOADER,
+    &u_boot::LOADER,
+    &extlinux::LOADER,
+    &grub::Grub,
+    &bls::Bls,
+    &grubby::Grubby,
+    &suse::GRUB,
+];
 
 /// Puts our kernel arguments where the next boot finds them.
 pub trait BootLoader {
@@ -65,11 +91,18 @@ pub trait BootLoader {
 pub trait BootOnce {
     /// The next boot gets `arguments` in place of `staged`. It reads the result back.
     fn arrange(&self, host: &dyn Host, staged: &[String], arguments: &[String]) -> Result;
+
+    /// What `systemctl reboot` needs to be told.
+    fn reboot_flag(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Takes out whatever is left of a [`BootOnce`], even on a host that has since become unfit for one.
 pub fn cancel_once(host: &dyn Host) -> Result {
-    grub_once::cancel(host)
+    [grub_once::cancel, systemd_boot::cancel, raspberry_pi::cancel]
+        .iter()
+        .try_for_each(|cancel| cancel(host))
 }
 
 pub fn find(host: &dyn Host) -> Option<&'static dyn BootLoader> {

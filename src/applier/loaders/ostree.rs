@@ -1,39 +1,148 @@
-//! An ostree host. It has GRUB's and grubby's files too, so it must be told apart before them.
+//! An ostree host, through the tool that manages it. Each carries arguments over to later deployments.
+//! Such a host has GRUB's and grubby's files too, so it must be told apart before them.
 
-use super::BootLoader;
+use super::{BootLoader, booted, lines, words};
 use crate::applier::error::{Error, Result};
-use crate::applier::host::Host;
+use crate::applier::host::{Entry, Host};
+use crate::syntax::cmdline;
 
-pub struct Ostree;
+const ENTRIES: &str = "/boot/loader/entries";
+/// A deployment that gets its entry only as the host shuts down.
+const STAGED: &str = "/run/ostree/staged-deployment";
 
-fn refuse<T>() -> Result<T> {
-    Err(Error::Unsupported(
-        "an ostree host's kernel arguments belong to rpm-ostree or bootc".into(),
-    ))
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Bootc,
+    RpmOstree,
+    Ostree,
 }
 
-impl BootLoader for Ostree {
+/// The entry with the highest version is the default.
+fn default_options(host: &dyn Host) -> Result<String> {
+    let entries = host
+        .list(ENTRIES)
+        .into_iter()
+        .filter_map(|name| host.read(&format!("{ENTRIES}/{name}")).ok());
+    let value =
+        |text: &str, key| lines::after_keyword(text, key).pop().map(|place| text[place].to_owned());
+    let default = entries
+        .max_by_key(|text| value(text, "version").and_then(|version| version.parse::<u64>().ok()));
+    default
+        .and_then(|text| value(&text, "options"))
+        .ok_or_else(|| Error::Missing(format!("an entry in {ENTRIES}")))
+}
+
+/// Each deployment gets its own `ostree=`.
+fn arguments_of(line: &str) -> Vec<String> {
+    cmdline::split(line).into_iter().filter(|one| !one.starts_with("ostree=")).collect()
+}
+
+impl BootLoader for Tool {
     fn name(&self) -> &'static str {
-        "ostree"
+        match self {
+            Self::Bootc => "bootc",
+            Self::RpmOstree => "rpm-ostree",
+            Self::Ostree => "ostree",
+        }
     }
 
+    /// bootc's command is recent, so rpm-ostree is used where the host has both.
     fn is_present(&self, host: &dyn Host) -> bool {
         host.has("/run/ostree-booted")
+            && match self {
+                Self::Bootc => host.has_program("bootc") && !host.has_program("rpm-ostree"),
+                Self::RpmOstree => host.has_program("rpm-ostree"),
+                Self::Ostree => true,
+            }
     }
 
-    fn check(&self, _: &[String]) -> Result {
-        refuse()
+    fn check(&self, arguments: &[String]) -> Result {
+        let is_ambiguous = |one: &&String| {
+            !one.contains('=')
+                && arguments.iter().filter(|other| cmdline::key(other) == *one).count() > 1
+        };
+        match arguments.iter().find(is_ambiguous).filter(|_| *self == Self::RpmOstree) {
+            Some(repeat) => Err(Error::Unsupported(format!(
+                "rpm-ostree could not take {repeat} out again while its key is repeated; keep one"
+            ))),
+            None => words::check_plain(self.name(), arguments),
+        }
     }
 
-    fn holds(&self, _: &dyn Host, _: &[String]) -> Result<bool> {
-        Ok(true)
+    fn check_host(&self, host: &dyn Host) -> Result {
+        let problem = match self {
+            Self::Bootc if host.run("bootc", &["loader-entries", "--help"]).is_err() => {
+                "its bootc has no loader-entries; upgrade to 1.15.2, or install rpm-ostree"
+            }
+            Self::Ostree if !host.has_program("ostree") => {
+                "an ostree host needs bootc, rpm-ostree or ostree"
+            }
+            Self::Ostree if host.has(STAGED) => {
+                "an upgrade is staged, which would not get the arguments; reboot into it first"
+            }
+            _ => return default_options(host).and(booted::check_unmeasured(host)),
+        };
+        Err(Error::Unsupported(problem.into()))
     }
 
-    fn read_entries(&self, _: &dyn Host) -> Result<String> {
-        refuse()
+    fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool> {
+        Ok(words::holds(&self.read_entries(host)?, arguments))
     }
 
-    fn stage(&self, _: &dyn Host, _: &[String], _: &[String], _: &[String]) -> Result {
-        refuse()
+    fn read_entries(&self, host: &dyn Host) -> Result<String> {
+        let line = match host.read_entry(STAGED)? {
+            Some(_) if *self == Self::RpmOstree => host.run("rpm-ostree", &["kargs"])?,
+            // Its list of arguments is texts that each end in a zero.
+            Some(Entry::File { bytes, .. }) => {
+                String::from_utf8_lossy(&bytes).replace(['\0', '"'], " ")
+            }
+            _ => default_options(host)?,
+        };
+        Ok(arguments_of(&line).join(" "))
+    }
+
+    /// The host's own arguments. bootc tells ours apart itself.
+    fn save(&self, entries: &str, staged: &[String]) -> Result<Vec<String>> {
+        Ok(if *self == Self::Bootc {
+            Vec::new()
+        } else {
+            cmdline::split(&words::replaced(entries, staged, &[]))
+        })
+    }
+
+    fn stage(&self, host: &dyn Host, own: &[String], _: &[String], arguments: &[String]) -> Result {
+        let wanted = cmdline::split(&words::replaced(&own.join(" "), &[], arguments));
+        let flags = |flag: &str, all: &[String]| {
+            Vec::from_iter(all.iter().map(|one| format!("--{flag}={one}")))
+        };
+        let (command, flags) = match self {
+            Self::Bootc => (
+                "loader-entries set-options-for-source --source nodesmith",
+                flags(
+                    "options",
+                    Some(words::joined(arguments)).filter(|all| !all.is_empty()).as_slice(),
+                ),
+            ),
+            Self::Ostree => ("admin instutil set-kargs", flags("append", &wanted)),
+            Self::RpmOstree => {
+                let now = cmdline::split(&self.read_entries(host)?);
+                let mut kept = now.iter().zip(&wanted).take_while(|(a, b)| a == b).count();
+                // It deletes the first of two that are alike, so both go and one comes back.
+                while let Some(earlier) =
+                    now[..kept].iter().position(|one| now[kept..].contains(one))
+                {
+                    kept = earlier;
+                }
+                (
+                    "kargs",
+                    [flags("delete", &now[kept..]), flags("append", &wanted[kept..])].concat(),
+                )
+            }
+        };
+        host.run(
+            self.name(),
+            &Vec::from_iter(command.split(' ').chain(flags.iter().map(String::as_str))),
+        )
+        .map(drop)
     }
 }

@@ -75,5 +75,7 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         trial: None,
         timing: None,
         one_at_a_time: false,
+        needs_drain: false,
+        language: Some(2),
     }
 }

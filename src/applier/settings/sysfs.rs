@@ -1,5 +1,8 @@
-//! Files under `/sys`, by their paths.
+//! `[sysfs]`: files under `/sys`, by their paths.
 
-use super::Kind;
+use super::{Look, Targets};
+use crate::applier::error::Result;
 
-pub const KIND: Kind = Kind { settings: |spec| &spec.sysfs, folder: "/sys", path: str::to_owned };
+pub fn targets(look: &Look) -> Result<Targets> {
+    look.files("/sys", look.key)
+}

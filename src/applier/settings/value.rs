@@ -1,7 +1,8 @@
-//! Reads and writes one value in a file of the kernel.
+//! Reads and writes the value of one target.
 
 use tracing::info;
 
+use super::knob;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 
@@ -21,21 +22,32 @@ pub fn way_back(host: &dyn Host, path: &str) -> Option<(String, String)> {
     partner.or(Some((path.into(), value)))
 }
 
-/// `>N` only raises the original value, and `<N` only lowers it.
-pub fn bound<'a>(value: &'a str, original: Option<&'a str>) -> Result<&'a str> {
-    let Some(limit) = value.strip_prefix(['>', '<']).map(str::trim) else { return Ok(value) };
+/// `>N` only raises the original value, `<N` only lowers it, and `*N` multiplies it.
+pub fn bound(value: &str, original: Option<&str>) -> Result<String> {
+    if let Some((factor, original)) = value
+        .strip_prefix('*')
+        .and_then(|factor| factor.parse::<f64>().ok().zip(original?.parse::<f64>().ok()))
+    {
+        return Ok((factor * original).floor().to_string());
+    }
+    let Some(limit) = value.strip_prefix(['>', '<']).map(str::trim) else {
+        return Ok(value.into());
+    };
     let number = |text: &str| {
         text.parse::<i128>().map_err(|_| {
             Error::Unsupported(format!("{value} compares numbers, and {text:?} is none"))
         })
     };
-    let Some(original) = original else { return Ok(limit) };
+    let Some(original) = original else { return Ok(limit.into()) };
     let is_original_beyond = (number(original)? > number(limit)?) == value.starts_with('>');
-    Ok(if is_original_beyond { original } else { limit })
+    Ok(if is_original_beyond { original } else { limit }.into())
 }
 
 /// Of a choice such as `always [madvise] never`, the chosen word.
 pub fn read(host: &dyn Host, path: &str) -> Option<String> {
+    if let Some((knob, name)) = knob::of(path) {
+        return (knob.read)(host, name);
+    }
     let text = host.read(path).ok()?;
     let chosen = text.split_once('[').and_then(|(_, rest)| rest.split_once(']'));
     Some(chosen.map_or(text.trim(), |(chosen, _)| chosen).to_owned())
@@ -44,6 +56,9 @@ pub fn read(host: &dyn Host, path: &str) -> Option<String> {
 pub fn write(host: &dyn Host, path: &str, value: &str) -> Result {
     if read(host, path).as_deref() == Some(value) {
         return Ok(());
+    }
+    if let Some((knob, name)) = knob::of(path) {
+        return (knob.write)(host, name, value).inspect(|()| info!(path, value, "set"));
     }
     host.set(path, value)?;
     info!(path, value, "set");
@@ -55,4 +70,8 @@ pub fn write(host: &dyn Host, path: &str, value: &str) -> Result {
         }
         _ => Ok(()),
     }
+}
+
+pub fn exists(host: &dyn Host, path: &str) -> bool {
+    knob::of(path).map_or_else(|| host.has(path), |(knob, name)| (knob.read)(host, name).is_some())
 }

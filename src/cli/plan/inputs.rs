@@ -97,7 +97,14 @@ impl Inputs {
     /// Gives an offline cluster what `--base` and `--delete` say that it has, and says whether that was
     /// anything. A dump with any of nodesmith's work on hosts is believed instead.
     pub fn add_missing(&self, cluster: &mut Snapshot, default_namespace: &str) -> Result<bool> {
-        let work = ["NodeTuning", "NodeConfig", "MachineConfig", "NodeState", "HostReport"];
+        let work = [
+            "NodeTuning",
+            "NodeConfig",
+            "MachineConfig",
+            "KubeletConfig",
+            "NodeState",
+            "HostReport",
+        ];
         if self.dump.iter().any(|one| work.contains(&&*one.kind)) {
             return Ok(false);
         }

@@ -81,7 +81,7 @@ impl Flags {
         if report.plan.concerns_pods() {
             let mut read =
                 current.read_pods(&connection.client).await.map_err(|error| ("pods", error));
-            if read.is_ok() && !report.plan.reboots.is_empty() {
+            if read.is_ok() && !report.plan.drains.is_empty() {
                 let budgets = current.read_budgets(&connection.client).await;
                 read = budgets.map_err(|error| ("disruption budgets", error));
             }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::cli::output::{GREEN, Page, RED, YELLOW, count};
-use crate::inspect::plan::{Change, Group, Plan, PoolChange};
+use crate::inspect::plan::{Change, FileChange, Group, Plan, PoolChange};
 use crate::message::some_of;
 
 /// Of a list with a line for each item. JSON has them all.
 const MAX_LINES: usize = 10;
+const MAX_DIFF_LINES: usize = 40;
 
 pub fn render(plan: &Plan, errors: usize) -> String {
     let mut page = Page::default();
@@ -32,6 +33,11 @@ pub fn render(plan: &Plan, errors: usize) -> String {
     if page.0.is_empty() && errors == 0 {
         page.line("No changes.");
     }
+    show_alike(
+        &mut page,
+        "What these hosts run",
+        plan.machines.iter().map(|one| (one.to_string(), &one.node)),
+    );
     let held = plan.held.iter().map(|one| (one.message.clone(), &one.node));
     show_alike(&mut page, "Nodes that wait", held);
     let unsupported = plan.unsupported.iter().map(|one| (one.message.clone(), &one.node));
@@ -41,7 +47,7 @@ pub fn render(plan: &Plan, errors: usize) -> String {
 
 fn show_pool(
     page: &mut Page,
-    PoolChange { name, before, after, paused, other_fields }: &PoolChange,
+    PoolChange { name, before, after, paused, files, other_fields }: &PoolChange,
 ) {
     let pool = format!("pool {name}{}", if *paused { ", which is paused" } else { "" });
     let line = |arguments: &[String]| {
@@ -52,6 +58,27 @@ fn show_pool(
         page.styled(RED, format!("  - {}", line(before)));
         page.styled(GREEN, format!("  + {}", line(after)));
     }
+    if !files.is_empty() {
+        page.heading(format!("Files and units of {pool}"));
+    }
+    for FileChange { path, change, diff } in files {
+        page.styled(YELLOW, format!("  {path}: {change}"));
+        let lines = Vec::from_iter(diff.lines().filter(|line| !line.starts_with("@@")));
+        for line in lines.iter().take(MAX_DIFF_LINES) {
+            let style =
+                [('+', GREEN), ('-', RED)].into_iter().find(|(mark, _)| line.starts_with(*mark));
+            page.styled(
+                style.map(|(_, style)| style).unwrap_or_default(),
+                format!("    {}", line.replace('\t', "    ")),
+            );
+        }
+        if lines.len() > MAX_DIFF_LINES {
+            page.line(format!(
+                "    and {} more lines, which -o json lists",
+                lines.len() - MAX_DIFF_LINES
+            ));
+        }
+    }
     if !other_fields.is_empty() {
         page.heading(format!("MachineConfigs of {pool}"));
         other_fields.iter().for_each(|field| page.styled(YELLOW, format!("  ~ {field}")));
@@ -59,11 +86,10 @@ fn show_pool(
 }
 
 fn show_reboots(page: &mut Page, plan: &Plan) {
-    if plan.reboots.is_empty() {
-        return;
+    if !plan.reboots.is_empty() {
+        page.heading(format!("{} will reboot", count(plan.reboots.len(), "node")));
+        page.styled(YELLOW, format!("  {}", some_of(&plan.reboots)));
     }
-    page.heading(format!("{} will reboot", count(plan.reboots.len(), "node")));
-    page.styled(YELLOW, format!("  {}", some_of(&plan.reboots)));
     if plan.waves.len() > 1 {
         page.heading("In this order");
         let shown = &plan.waves[..plan.waves.len().min(MAX_LINES)];
@@ -74,6 +100,15 @@ fn show_reboots(page: &mut Page, plan: &Plan) {
             let left = plan.reboots.len().saturating_sub(shown.concat().len());
             page.styled(YELLOW, format!("  and {left} more in later waves"));
         }
+    }
+    let others =
+        Vec::from_iter(plan.drains.iter().filter(|node| plan.reboots.binary_search(node).is_err()));
+    if !others.is_empty() {
+        page.heading(format!(
+            "{} will be drained for a restart of the kubelet",
+            count(others.len(), "node")
+        ));
+        page.styled(YELLOW, format!("  {}", some_of(others)));
     }
     if !plan.evictions.is_empty() {
         page.heading(format!("{} will be evicted", count(plan.evictions.len(), "pod")));

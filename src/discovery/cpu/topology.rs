@@ -32,9 +32,16 @@ pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
     for (package, cpus) in packages {
         facts.insert(format!("package.{package}"), CpuList::from_iter(cpus).packed());
     }
+    facts
+        .insert("pmu_name".into(), host.read("/sys/devices/cpu/caps/pmu_name").unwrap_or_default());
     facts.extend(uncores(host));
     facts.insert("architecture".into(), processor.architecture.into());
-    for (fact, field) in [("vendor", "vendor_id"), ("model_name", "model name")] {
+    for (fact, field) in [
+        ("vendor", "vendor_id"),
+        ("model_name", "model name"),
+        ("implementer", "CPU implementer"),
+        ("part", "CPU part"),
+    ] {
         facts.extend(processor.cpuinfo.get(field).map(|value| (fact.to_owned(), value.clone())));
     }
     found.set_attributes(CPU_FEATURE, facts);

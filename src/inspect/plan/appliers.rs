@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 
 use crate::api::{
     Acknowledgement, BootSpec, HostReport, HostReportSpec, NodeState, Section, SectionState,
@@ -18,12 +19,17 @@ use crate::model::effect::Effect;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::{Seen, find, name_of};
 use crate::model::render;
-use crate::model::sections::{Content, Impact, boot_revision};
+use crate::model::sections::{Content, Impact, boot_revision, files_digest};
 use crate::model::views::Guarded;
 use crate::model::world::World;
+use crate::syntax::kubelet;
 
 /// By node. A node that is not here has just joined, and runs none of our arguments.
-pub struct Appliers(HashMap<String, Host>);
+pub struct Appliers {
+    hosts: HashMap<String, Host>,
+    /// What KubeletConfigs have brought about so far.
+    kubelets: HashMap<String, Value>,
+}
 
 enum Host {
     Reported(Box<HostReportSpec>),
@@ -51,11 +57,22 @@ impl Appliers {
                 _ => Host::Guessed(guess_revision(machine, &fleet)),
             }
         };
-        Self(fleet.machines.iter().map(|machine| (machine.name().into(), host(machine))).collect())
+        let kubelet = |machine: &Machine| {
+            let state = machine.state.filter(|_| !machine.impact(Section::Kubelet).drains())?;
+            Some((machine.name().into(), kubelet_fields(state)))
+        };
+        Self {
+            hosts: fleet
+                .machines
+                .iter()
+                .map(|machine| (machine.name().into(), host(machine)))
+                .collect(),
+            kubelets: fleet.machines.iter().filter_map(kubelet).collect(),
+        }
     }
 
     pub fn guessed(&self) -> BTreeSet<String> {
-        let guessed = self.0.iter().filter(|(_, host)| matches!(host, Host::Guessed(_)));
+        let guessed = self.hosts.iter().filter(|(_, host)| matches!(host, Host::Guessed(_)));
         guessed.map(|(node, _)| node.clone()).collect()
     }
 
@@ -65,7 +82,7 @@ impl Appliers {
         for node in stored(&world.nodes) {
             let claim = Machine::without_pool(node, stored(&world.states)).claim;
             let returns = claim.is_some_and(|claim| claim.phase.may_have_acted())
-                && !matches!(self.0.get(node.name()), Some(Host::Silent));
+                && !matches!(self.hosts.get(node.name()), Some(Host::Silent));
             replica.edit_node(node.name(), |node| {
                 node.health.is_ready |= returns;
                 node.health.boot_id.clear();
@@ -86,7 +103,7 @@ impl Appliers {
         let states = stored(&world.states).iter().filter(|_| super::holds(&world.has_applier));
         let joined = Host::Guessed(boot_revision(&[]));
         for state in states.filter_map(|state| state.0.as_ref().ok()) {
-            let host = self.0.get(name_of(state)).unwrap_or(&joined);
+            let host = self.hosts.get(name_of(state)).unwrap_or(&joined);
             for section in Section::ALL.into_iter().filter(|section| needs_answer(*section, state))
             {
                 let content = Content::of(section, &state.spec);
@@ -94,11 +111,46 @@ impl Appliers {
                 else {
                     continue;
                 };
+                let found = found.map(|found| {
+                    match section == Section::Kubelet
+                        && found.state == SectionState::Applied
+                        && self.needs_drain(state)
+                    {
+                        true => Acknowledgement {
+                            state: SectionState::Pending,
+                            needs_drain: true,
+                            ..found
+                        },
+                        false => found,
+                    }
+                });
                 if section.last_status(state) != found.as_ref() {
                     replica.edit_state(name_of(state), |state| section.set_status(state, found));
                 }
             }
         }
+    }
+
+    fn needs_drain(&self, state: &NodeState) -> bool {
+        kubelet::needs_drain(
+            self.kubelets.get(name_of(state)).unwrap_or(&Value::Null),
+            &kubelet_fields(state),
+        )
+    }
+
+    /// Restarts the kubelets of the nodes that have been drained for that, and names them.
+    pub fn restart_kubelets(&mut self, replica: &mut Replica) -> Vec<String> {
+        let states = stored(&replica.world.states).iter().filter_map(|state| state.0.as_ref().ok());
+        let due = Vec::from_iter(
+            states.filter(|state| Section::Kubelet.is_permitted(state) && self.needs_drain(state)),
+        );
+        self.kubelets
+            .extend(due.iter().map(|state| (name_of(*state).into(), kubelet_fields(state))));
+        let names = Vec::from_iter(due.into_iter().map(|state| name_of(state).to_owned()));
+        if !names.is_empty() {
+            self.answer(replica);
+        }
+        names
     }
 
     /// Reboots the hosts that have a permit or are going down already, and names them.
@@ -109,17 +161,21 @@ impl Appliers {
             let state = state.and_then(|state| state.0.as_ref().ok()).filter(|state| {
                 Section::Boot.is_permitted(state) && needs_answer(Section::Boot, state)
             });
-            if !self.0.contains_key(node.name()) {
-                self.0.insert(node.name().into(), Host::Guessed(boot_revision(&[])));
+            if !self.hosts.contains_key(node.name()) {
+                self.hosts.insert(node.name().into(), Host::Guessed(boot_revision(&[])));
             }
             let permitted = state.and_then(|state| state.spec.boot.as_ref());
-            if self.0.get_mut(node.name()).is_some_and(|host| host.reboot(permitted)) {
+            if self.hosts.get_mut(node.name()).is_some_and(|host| host.reboot(permitted)) {
                 wave.push(node.name().into());
             }
         }
         self.answer(replica);
         wave
     }
+}
+
+fn kubelet_fields(state: &NodeState) -> Value {
+    state.spec.kubelet.as_ref().map(|spec| spec.config.clone().into()).unwrap_or_default()
 }
 
 /// What a host has reported as final stays, since it knows more than its HostReport tells.
@@ -160,7 +216,8 @@ impl Host {
                 let Some(arguments) = report.rebooting_into.as_ref().or(wanted) else {
                     return false;
                 };
-                **report = after_reboot(report, arguments);
+                let files = permitted.map_or(report.host_files.clone(), files_digest);
+                **report = after_reboot(report, arguments, files);
             }
             (Some(boot), Self::Guessed(revision)) => revision.clone_from(&boot.revision),
             _ => return false,
@@ -209,7 +266,8 @@ pub fn assume_rolled_out(snapshot: &mut Snapshot) {
         if let Some(revision) =
             render::reached_revision(pool.object).filter(|one| *one != boot.revision)
         {
-            (boot.revision, boot.kernel_arguments) = (revision.into(), Vec::new());
+            (boot.revision, boot.kernel_arguments, boot.host_files) =
+                (revision.into(), Vec::new(), None);
         }
         if boot.revision != none {
             let content = Content::Boot(boot);

@@ -46,19 +46,29 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
     let render = if holds(&after.mco_runs) { render::merge } else { render::render };
     let changes = new_api.pool_objects.iter().filter_map(|pool| {
         let (name, pool) = (name_of(&**pool), pool.0.as_ref().ok()?);
-        render(name, &new_api).ok()?;
+        let files_of = |rendered: render::Rendered| rendered.boot.host_files.unwrap_or_default();
+        let new_files = files_of(render(name, &new_api).ok()?);
+        let old_files = old_api
+            .as_ref()
+            .and_then(|api| render(name, api).ok())
+            .map(files_of)
+            .unwrap_or_default();
+        let files = super::files::compare(&old_files, &new_files);
         let old =
             old_api.as_ref().and_then(|api| mco::Configuration::of(name, api)).unwrap_or_default();
         let new = mco::Configuration::of(name, &new_api)?;
         let other_fields =
             if holds(&after.mco_runs) { old.other_fields_unlike(&new) } else { Vec::new() };
-        (old.arguments != new.arguments || !other_fields.is_empty()).then(|| PoolChange {
-            name: name.into(),
-            before: old.arguments,
-            after: new.arguments,
-            paused: pool.spec.paused == Some(true),
-            other_fields,
-        })
+        (old.arguments != new.arguments || !other_fields.is_empty() || !files.is_empty()).then(
+            || PoolChange {
+                name: name.into(),
+                before: old.arguments,
+                after: new.arguments,
+                paused: pool.spec.paused == Some(true),
+                files,
+                other_fields,
+            },
+        )
     });
     changes.collect()
 }
@@ -110,14 +120,32 @@ pub fn unsupported(world: &World) -> Vec<Unsupported> {
 /// A section's settings by name.
 fn flatten(section: &Value) -> BTreeMap<String, String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let name = |setting: &Value| match setting["section"].as_str() {
+        None | Some("sysctl" | "sysfs") => text(&setting["key"]),
+        Some(kind) => {
+            let devices =
+                ["devices", "devicesUdevRegex"].iter().filter_map(|field| setting[field].as_str());
+            format!(
+                "[{kind}{}] {}",
+                String::from_iter(devices.map(|one| format!(" {one}"))),
+                text(&setting["key"])
+            )
+        }
+    };
     let fields = section.as_object().into_iter().flatten();
-    let mut all = BTreeMap::new();
+    // Stock values come first, so that a user's own win.
+    let mut fields = Vec::from_iter(fields);
+    fields.sort_by_key(|(key, _)| *key != "settings");
+    let (fields, mut all) = (fields.into_iter(), BTreeMap::new());
     for (key, value) in
         fields.filter(|(key, _)| !["revision", "nodeTuning"].contains(&key.as_str()))
     {
         match value {
             Value::Array(settings) => {
-                all.extend(settings.iter().map(|one| (text(&one["key"]), text(&one["value"]))))
+                all.extend(settings.iter().map(|one| (name(one), text(&one["value"]))))
+            }
+            Value::Object(fields) if key == "config" => {
+                all.extend(fields.iter().map(|(field, value)| (field.clone(), text(value))))
             }
             other => _ = all.insert(key.clone(), text(other)),
         }

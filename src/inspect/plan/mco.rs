@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::appliers::Appliers;
 use super::compare::{api, pool_of};
@@ -39,14 +39,11 @@ impl Configuration {
         let merged = render::merge(pool, api).ok()?;
         let mut others = BTreeMap::<_, BTreeSet<_>>::new();
         for config in merged.sources(api) {
-            let spec = json!(config.spec);
-            for field in other_fields(&config.spec)
+            for (field, value) in other_fields(&config.spec)
                 .into_iter()
-                .filter(|one| !one.starts_with(NEEDS_NO_REBOOT))
+                .filter(|(one, _)| !one.starts_with(NEEDS_NO_REBOOT))
             {
-                let value =
-                    field.strip_prefix("config.").map_or(&spec[&field], |key| &spec["config"][key]);
-                others.entry(field.clone()).or_default().insert(value.to_string());
+                others.entry(field).or_default().insert(value.to_string());
             }
         }
         Some(Self { arguments: merged.boot.kernel_arguments, others })

@@ -3,6 +3,7 @@
 
 mod appliers;
 mod compare;
+mod files;
 mod labels;
 mod mco;
 mod pods;
@@ -15,11 +16,14 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 pub use appliers::{Appliers, assume_rolled_out};
+pub use files::FileChange;
 pub use projection::Projection;
 
 use super::{Setup, Snapshot};
+use crate::api::{HostReport, HostReportSpec};
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
+use crate::model::object::name_of;
 use crate::model::problem::{self, Location};
 use crate::model::world::World;
 use crate::plan::{record_pool_labels, tuning};
@@ -40,6 +44,10 @@ pub struct Plan {
     /// The nodes that reboot together, in order. Only the first waves of a long rollout are listed.
     pub waves: Vec<Vec<String>>,
     pub held: Vec<Held>,
+    /// The nodes that are drained, for a reboot or for a restart of their kubelet.
+    pub drains: Vec<String>,
+    /// What the hosts that change run.
+    pub machines: Vec<Machine>,
     pub unsupported: Vec<Unsupported>,
     pub evictions: Vec<Eviction>,
     pub blocking_budgets: Vec<BlockingBudget>,
@@ -71,9 +79,42 @@ pub struct PoolChange {
     pub before: Vec<String>,
     pub after: Vec<String>,
     pub paused: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileChange>,
     /// What else changes in its MachineConfigs. Only OpenShift carries that out.
     #[serde(rename = "otherFields", skip_serializing_if = "Vec::is_empty")]
     pub other_fields: Vec<String>,
+}
+
+/// What a host has reported of itself.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Machine {
+    pub node: String,
+    pub boot_loader: Option<String>,
+    pub distribution: String,
+    pub kubelet_file: Option<String>,
+}
+
+impl Machine {
+    pub fn of(report: &HostReport) -> Self {
+        let HostReportSpec { boot_loader, distribution, kubelet_file, .. } = report.spec.clone();
+        Self { node: name_of(report).into(), boot_loader, distribution, kubelet_file }
+    }
+}
+
+impl std::fmt::Display for Machine {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let loader = self
+            .boot_loader
+            .as_ref()
+            .map_or("no known boot loader".into(), |name| format!("boots by {name}"));
+        let kubelet =
+            self.kubelet_file.as_ref().map_or("its kubelet cannot be changed".into(), |file| {
+                format!("{}, with the kubelet's settings in {file}", self.distribution)
+            });
+        write!(out, "{loader}; {kubelet}")
+    }
 }
 
 /// A node that changes its pool.
@@ -148,7 +189,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let appliers = Appliers::new(&before, &current.reports, now);
     let guesses = appliers.guessed();
     let as_written = start.policies.clone();
-    let Projection { world: after, waves, outcomes, is_endless } =
+    let Projection { world: after, waves, drains, outcomes, is_endless } =
         Projection::run(start, appliers, now);
 
     let (has_applier, mco_runs) = (holds(&after.has_applier), holds(&after.mco_runs));
@@ -161,6 +202,17 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     };
     plan.reboots = Vec::from_iter(BTreeSet::from_iter(plan.waves.concat()));
     plan.waves.truncate(projection::EXACT_WAVES);
+    plan.drains = Vec::from_iter(BTreeSet::from_iter(plan.reboots.iter().cloned().chain(drains)));
+    let changing = plan
+        .hosts
+        .iter()
+        .flat_map(|group| &group.nodes)
+        .chain(&plan.drains)
+        .chain(plan.unsupported.iter().map(|one| &one.node));
+    let changing = BTreeSet::from_iter(changing.map(String::as_str));
+    let reports = current.reports.iter().filter_map(|report| report.0.as_ref().ok());
+    plan.machines =
+        reports.filter(|report| changing.contains(name_of(*report))).map(Machine::of).collect();
 
     let mut problems = Vec::from_iter(outcomes.into_iter().flat_map(|outcome| outcome.problems));
     let mut typos = tuning::find_typos(stored(&after.tunings));
@@ -170,7 +222,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     problems.extend(typos);
     plan.problems.extend(problems.into_iter().map(Problem::from));
     let governed = World { policies: as_written, ..after.clone() };
-    plan.problems.extend(policies::closed_windows(&governed, &plan.reboots, now));
+    plan.problems.extend(policies::closed_windows(&governed, &plan.drains, now));
     let asks_hosts =
         !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
     let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
@@ -216,7 +268,7 @@ impl Plan {
             && self.moves.is_empty()
             && self.pools.is_empty()
             && self.hosts.is_empty()
-            && self.reboots.is_empty())
+            && self.drains.is_empty())
     }
 }
 

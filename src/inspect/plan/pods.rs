@@ -37,13 +37,13 @@ pub struct BlockingBudget {
 impl Plan {
     /// Listing every pod is slow, so it is done only for a plan that needs them.
     pub fn concerns_pods(&self) -> bool {
-        !self.reboots.is_empty() || self.label_losses().next().is_some()
+        !self.drains.is_empty() || self.label_losses().next().is_some()
     }
 
     pub fn find_pods(&mut self, snapshot: &Snapshot, setup: &Setup) {
         self.pods = self.pods_at_risk(snapshot);
         let mut leaving = Vec::from_iter(snapshot.pods.iter().filter(|pod| {
-            self.reboots.binary_search(&pod.node).is_ok()
+            self.drains.binary_search(&pod.node).is_ok()
                 && is_evictable(pod, &setup.namespace)
                 && pod.metadata.deletion_timestamp.is_none()
         }));

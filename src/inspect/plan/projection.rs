@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 
 use super::appliers::Appliers;
 use super::{Held, mco, policies};
+use crate::api::Section;
 use crate::execute::replica::{Replica, stored};
 use crate::execute::{self, Pass};
 use crate::model::object::find;
 use crate::model::outcome::{Memory, Outcome};
-use crate::model::sections::Impact;
 use crate::model::world::World;
 use crate::plan::{PLANNERS, Planner};
 
@@ -27,6 +27,8 @@ pub struct Projection {
     pub world: World,
     /// The nodes that have rebooted together.
     pub waves: Vec<Vec<String>>,
+    /// The nodes that have been drained for a restart of their kubelet.
+    pub drains: Vec<String>,
     /// Of each planner's last pass.
     pub outcomes: Vec<Outcome>,
     pub is_endless: bool,
@@ -53,7 +55,7 @@ impl Projection {
         (settings.settle_time, settings.prune_delay) = (Duration::ZERO, Duration::ZERO);
         mco::finish_work(&mut world);
         policies::skip_waits(&mut world);
-        let most_waves = 2 * stored(&world.nodes).len() + 2;
+        let most_rounds = 3 * stored(&world.nodes).len() + 2;
         let reconcilers = PLANNERS.map(|planner| {
             let (memory, outcome) = Default::default();
             Reconciler { planner, memory, read: None, outcome }
@@ -63,20 +65,25 @@ impl Projection {
         // A host that has its permit does not wait for the files.
         let mut waves = vec![run.appliers.reboot(run.replica.get_mut())];
         waves.retain(|wave| !wave.is_empty());
+        let (mut drains, mut rounds) = (Vec::new(), 0);
         let is_endless = loop {
-            if !run.until_quiet() || waves.len() > most_waves {
+            if !run.until_quiet() || rounds > most_rounds {
                 break true;
             }
-            match run.appliers.reboot(run.replica.get_mut()) {
-                wave if wave.is_empty() => break false,
-                wave => waves.push(wave),
+            let restarted = run.appliers.restart_kubelets(run.replica.get_mut());
+            let wave = run.appliers.reboot(run.replica.get_mut());
+            if wave.is_empty() && restarted.is_empty() {
+                break false;
             }
-            if let Some(wave) = waves.last().filter(|_| waves.len() >= EXACT_WAVES) {
-                lift_budgets(run.replica.get_mut(), wave);
+            rounds += 1;
+            if waves.len() + 1 >= EXACT_WAVES || rounds > 2 * EXACT_WAVES {
+                lift_budgets(run.replica.get_mut(), &[&wave[..], &restarted].concat());
             }
+            drains.extend(restarted);
+            waves.extend(Some(wave).filter(|wave| !wave.is_empty()));
         };
         let outcomes = run.reconcilers.into_iter().map(|one| one.outcome).collect();
-        Self { world: run.replica.into_inner().world, waves, outcomes, is_endless }
+        Self { world: run.replica.into_inner().world, waves, drains, outcomes, is_endless }
     }
 }
 
@@ -138,12 +145,16 @@ fn lift_budgets(replica: &mut Replica, nodes: &[String]) {
 /// The nodes that still wait for a drain when all else is done, by name.
 pub fn held(outcomes: &[Outcome]) -> Vec<Held> {
     let waiting = outcomes.iter().flat_map(|outcome| &outcome.waiting);
-    let mut held =
-        Vec::from_iter(waiting.filter(|one| Impact::of(one.section).drains()).map(|one| Held {
-            node: one.node.clone(),
-            reason: one.wait.reason,
-            message: one.wait.message.clone(),
-        }));
+    let mut held = Vec::from_iter(
+        waiting.filter(|one| matches!(one.section, Section::Boot | Section::Kubelet)).map(|one| {
+            Held {
+                node: one.node.clone(),
+                reason: one.wait.reason,
+                message: one.wait.message.clone(),
+            }
+        }),
+    );
     held.sort_by(|a, b| a.node.cmp(&b.node));
+    held.dedup_by(|a, b| a.node == b.node);
     held
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::Resource;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
+use kube::{Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -16,15 +16,16 @@ use super::guarded::Guarded;
 use super::metadata::{SlimMeta, View, trim_metadata};
 use super::resource::cluster_resource;
 use crate::api::{
-    HostReport, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, RolloutPolicy,
+    HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature,
+    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, PerformanceProfile,
+    RolloutPolicy,
 };
 use crate::compact::Pairs;
 use crate::digest::{digest, is_digest};
 use crate::model::object::{name_of, namespace_of};
 use crate::model::sections::revision_of;
 use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
-use crate::profiles::CpuFacts;
+use crate::profiles::{CpuFacts, Platform};
 use crate::rules::Facts;
 use crate::telemetry::TRACE_ANNOTATION;
 
@@ -78,9 +79,20 @@ impl From<FeatureWire> for FeatureView {
 impl FeatureView {
     /// The node and its CPUs. They decide kernel arguments, so only the agent's own NodeFeature,
     /// which is named after its node, is believed.
-    pub fn cpu_facts(&self) -> Option<(&str, &Pairs)> {
+    pub fn cpu_facts(&self) -> Option<(&str, CpuFacts)> {
         let node = self.node.as_deref().filter(|node| *node == name_of(self))?;
-        Some((node, self.spec.as_ref().ok()?.features.attributes(CPU_FEATURE)?))
+        let features = &self.spec.as_ref().ok()?.features;
+        let [kernel, model] = ["kernel.version", "cpu.model"]
+            .map(|name| features.attributes(name).cloned().unwrap_or_default());
+        let is_virtual = model.get("hypervisor").is_some_and(|name| !["none", ""].contains(&name))
+            || features.has_flag("cpu.cpuid", "HYPERVISOR");
+        Some((
+            node,
+            CpuFacts(
+                features.attributes(CPU_FEATURE)?.clone(),
+                Platform { kernel, model, is_virtual },
+            ),
+        ))
     }
 }
 
@@ -91,7 +103,7 @@ pub fn cpu_facts_by_node(
 ) -> HashMap<String, CpuFacts> {
     let own = features.iter().filter(|feature| namespace_of(&***feature) == namespace);
     let facts = own.filter_map(|feature| feature.cpu_facts());
-    facts.map(|(node, facts)| (node.to_owned(), CpuFacts(facts.clone()))).collect()
+    facts.map(|(node, facts)| (node.to_owned(), facts)).collect()
 }
 
 /// One of OpenShift's cluster operators, of which only the existence matters.
@@ -103,20 +115,27 @@ pub struct ClusterOperator {
 cluster_resource!(ClusterOperator: "ClusterOperator", "config.openshift.io", "clusteroperators", metadata_only = false);
 
 impl View for Guarded<MachineConfig> {
-    /// An Ignition config can hold whole files. Only the name and digest of each section in use are kept.
+    /// Those of the Machine Config Operator hold many files, which only it writes. A digest stands for each list.
     fn trim(&mut self) {
         trim_metadata(self);
-        let Ok(MachineConfig { spec, .. }) = &mut self.0 else { return };
-        let sections = spec.config.iter().filter_map(Value::as_object).flatten();
-        let in_use = sections.filter(|(_, section)| !is_blank(section)).map(|(name, section)| {
-            let mut parts = section.as_object().into_iter().flatten();
-            let part = parts.find(|(key, part)| *key != "version" && !is_blank(part));
-            (
-                part.map_or(name.clone(), |(key, _)| format!("{name}.{key}")),
-                digest(section.to_string().as_bytes()),
-            )
-        });
-        spec.config = Some(in_use.collect::<Value>()).filter(|config| !is_blank(config));
+        let Ok(config) = &mut self.0 else { return };
+        if !config
+            .annotations()
+            .contains_key("machineconfiguration.openshift.io/generated-by-controller-version")
+        {
+            return;
+        }
+        let sections = config
+            .spec
+            .config
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+            .flat_map(|all| all.values_mut());
+        for part in sections.filter_map(Value::as_object_mut).flat_map(|parts| parts.values_mut()) {
+            if part.as_array().is_some_and(|items| !items.is_empty()) {
+                *part = digest(part.to_string().as_bytes()).into();
+            }
+        }
     }
 }
 
@@ -134,14 +153,6 @@ impl View for Guarded<NodeState> {
     }
 }
 
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.iter().all(|(key, value)| key == "version" || is_blank(value)),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null(),
-    }
-}
-
 impl View for ClusterOperator {}
 impl View for FeatureView {}
 impl View for Guarded<HostReport> {}
@@ -153,3 +164,6 @@ impl View for Guarded<NodeTuning> {}
 impl View for Guarded<RolloutPolicy> {}
 impl View for PartialObjectMeta<DaemonSet> {}
 impl View for PartialObjectMeta<Namespace> {}
+impl View for Guarded<KubeletConfig> {}
+impl View for Guarded<PerformanceProfile> {}
+impl View for ConfigMap {}

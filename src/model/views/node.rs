@@ -58,6 +58,8 @@ pub struct Content {
     pub taints: Vec<Taint>,
     pub capacity: Pairs,
     pub kubelet_version: String,
+    /// The cloud, from the start of `spec.providerID`.
+    pub provider: Box<str>,
 }
 
 /// A map in two halves, so that a host name does not keep nodes from sharing their feature labels.
@@ -175,6 +177,8 @@ struct Wire {
 struct Spec {
     taints: Vec<Taint>,
     unschedulable: bool,
+    #[serde(rename = "providerID")]
+    provider_id: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -213,6 +217,7 @@ impl From<Wire> for NodeView {
             taints: spec.taints,
             capacity: status.capacity,
             kubelet_version: status.node_info.kubelet_version,
+            provider: spec.provider_id.split_once("://").map_or("", |(cloud, _)| cloud).into(),
         };
         let state = |name| {
             let found = status.conditions.iter().find(|condition| condition.r#type == name);

@@ -1,15 +1,18 @@
 //! How each kind is watched, and which of its changes the reconcilers hear of.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 
 use super::store::Cached;
 use crate::api::{
-    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
-    NodeTuning, RolloutPolicy,
+    HostFiles, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
+    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
 };
+use crate::compact::Interner;
 use crate::model::views::{
     Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView, View,
 };
@@ -71,6 +74,14 @@ impl Cached for Guarded<NodeState> {
         self.trim();
         if let Some(runtime) = self.0.as_mut().ok().and_then(|state| state.spec.runtime.as_mut()) {
             (runtime.sysctl, runtime.sysfs) = Default::default();
+            // One setting of a user's own shows that the section needs a recent applier.
+            let has_own = runtime.settings.iter().any(|one| !one.stock);
+            runtime.settings = Vec::from_iter(has_own.then(Default::default));
+        }
+        static FILES: Interner<HostFiles> = Interner::new();
+        if let Some(boot) = self.0.as_mut().ok().and_then(|state| state.spec.boot.as_mut()) {
+            boot.host_files =
+                boot.host_files.take().map(|files| FILES.share(Arc::unwrap_or_clone(files)));
         }
     }
 }
@@ -93,3 +104,20 @@ impl Cached for Guarded<NodeConfig> {}
 impl Cached for Guarded<NodeFeatureGroup> {}
 impl Cached for Guarded<NodeFeatureRule> {}
 impl Cached for Guarded<NodeTuning> {}
+
+impl Cached for Guarded<KubeletConfig> {
+    const IS_OPTIONAL: bool = true;
+}
+
+impl Cached for Guarded<PerformanceProfile> {
+    const IS_OPTIONAL: bool = true;
+}
+
+impl Cached for ConfigMap {
+    const IS_TRACED: bool = false;
+    const IS_OPTIONAL: bool = true;
+
+    fn api(client: Client, _: &str) -> Api<Self> {
+        Api::namespaced(client, crate::model::kubeadm::NAMESPACE)
+    }
+}

@@ -5,15 +5,15 @@ mod kinds;
 mod store;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
 
 pub use changes::{Changes, Tick, add_causes, changes_of};
 pub use store::{Cache, Cached};
 
 use crate::api::{
-    MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule, NodeState,
-    NodeTuning, RolloutPolicy,
+    KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule,
+    NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
 };
 use crate::model::views::{Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView};
 
@@ -34,6 +34,9 @@ pub struct Caches {
     pub states: Cache<Guarded<NodeState>>,
     pub appliers: Cache<PartialObjectMeta<DaemonSet>>,
     pub bindings: Cache<Binding>,
+    pub kubelet_configs: Cache<Guarded<KubeletConfig>>,
+    pub performance_profiles: Cache<Guarded<PerformanceProfile>>,
+    pub kubeadm: Cache<ConfigMap>,
 }
 
 impl Caches {
@@ -55,6 +58,9 @@ impl Caches {
             self.states.known(),
             self.appliers.known(),
             self.bindings.known(),
+            self.kubelet_configs.known(),
+            self.performance_profiles.known(),
+            self.kubeadm.known(),
         );
     }
 
@@ -69,5 +75,7 @@ impl Caches {
         self.machine_configs.refresh();
         self.appliers.refresh();
         self.bindings.refresh();
+        self.kubelet_configs.refresh();
+        self.performance_profiles.refresh();
     }
 }

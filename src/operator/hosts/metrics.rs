@@ -68,7 +68,10 @@ type ObjectLabels = [(&'static str, String); 2];
 impl ObjectMetrics {
     pub fn new(registry: &mut Registry) -> Self {
         let gauges = [
-            ("nodesmith_object_degraded", "Whether a NodeTuning or the NodeConfig is degraded"),
+            (
+                "nodesmith_object_degraded",
+                "Whether an object that asks things of hosts is degraded",
+            ),
             ("nodesmith_object_failed_nodes", "Nodes on which what an object asks for has failed"),
         ];
         Self(gauges.map(|(name, help)| register(registry, name, help, Family::default())))
@@ -76,7 +79,10 @@ impl ObjectMetrics {
 
     pub fn replace(&self, before: &[Health], now: &[Health]) {
         let labels = |one: &Health| [("kind", one.kind.to_owned()), ("name", one.name.clone())];
-        for gone in before.iter().filter(|old| now.iter().all(|one| one.name != old.name)) {
+        for gone in before
+            .iter()
+            .filter(|old| now.iter().all(|one| (one.kind, &one.name) != (old.kind, &old.name)))
+        {
             self.0.iter().for_each(|gauge| _ = gauge.remove(&labels(gone)));
         }
         for one in now {

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use tracing::{Instrument, debug_span, info};
 
 use crate::api::{
-    MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning, RolloutPolicy, Section,
+    KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning,
+    PerformanceProfile, RolloutPolicy, Section,
 };
 use crate::cluster::request::{Error, Result, send};
 use crate::cluster::unwatched;
@@ -25,7 +26,7 @@ use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
 use crate::model::sections::Content;
 use crate::model::views::{Guarded, Workload, WrittenNode};
-use crate::model::{claim, kured, openshift};
+use crate::model::{claim, kubeadm, kured, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
 use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
@@ -224,6 +225,25 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             Ok(())
         }
 
+        Effect::PutTuning(tuning) => put(context, context.api(), &*tuning).await,
+        Effect::PutKubeletConfig(config) => put(context, context.api(), &*config).await,
+        Effect::PutKubeadmConfig(config) => {
+            put(context, context.api_in(kubeadm::NAMESPACE), &*config).await
+        }
+        Effect::DeleteTuning(tuning) => {
+            context.delete(&context.api::<Guarded<NodeTuning>>(), &tuning).await
+        }
+        Effect::DeleteKubeletConfig(config) => {
+            context.delete(&context.api::<Guarded<KubeletConfig>>(), &config).await
+        }
+        Effect::SetKubeletConfigStatus(config, status) => {
+            context.write_status(&context.api::<Guarded<KubeletConfig>>(), &config, &status).await
+        }
+        Effect::SetPerformanceStatus(profile, status) => {
+            context
+                .write_status(&context.api::<Guarded<PerformanceProfile>>(), &profile, &status)
+                .await
+        }
         Effect::SetTuningStatus(tuning, status) => {
             context.write_status(&context.api::<Guarded<NodeTuning>>(), &tuning, &status).await
         }
@@ -235,6 +255,18 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             context.write_status(&configs(), &config, &status).await
         }
         Effect::Tell(event) => events::publish(event, context).await.or(Ok(())),
+    }
+}
+
+async fn put<K>(context: &Context, api: Api<K>, object: &K) -> Result
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + serde::Serialize + std::fmt::Debug,
+{
+    let (name, params) = (name_of(object), PostParams::default());
+    let step = || format!("writing {} {name}", K::kind(&()));
+    match object.meta().resource_version {
+        Some(_) => context.write(step, api.replace(name, &params, object)).await.map(drop),
+        None => context.write(step, api.create(&params, object)).await.map(drop),
     }
 }
 
@@ -303,6 +335,10 @@ fn machine_config_patch(wanted: &Wanted, old_labels: &[String], has_more: bool) 
         stale.chain(wanted.labels.iter().map(|(key, value)| (key, Some(value)))).collect();
     let mut spec = json!({"kernelArguments": wanted.arguments});
     OTHER_FIELDS.into_iter().filter(|_| has_more).for_each(|field| spec[field] = Value::Null);
+    if let Some(ignition) = wanted.ignition() {
+        // The patch is merged, so whatever else a hand edit has put there is named.
+        spec["config"] = json!({"passwd": null, "systemd": null, "networkd": null, "ignition": ignition["ignition"], "storage": ignition["storage"]});
+    }
     let cause = Cause::current().map(Cause::annotation);
     let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null, TRACE_ANNOTATION: cause});
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})

@@ -13,8 +13,8 @@ fn mistakes(line: &str, has_agent: bool, by: RolledOutBy) -> String {
     node["status"]["capacity"] = map("cpu=8 memory=16Gi hugepages-1Gi=0 hugepages-2Mi=0");
     node["status"]["nodeInfo"]["kubeletVersion"] = "v1.35.0".into();
     let node: NodeView = decode(node);
-    let cpus =
-        has_agent.then(|| CpuFacts([("online", "0-7"), ("present", "0-7")].into_iter().collect()));
+    let cpus = has_agent
+        .then(|| CpuFacts::new([("online", "0-7"), ("present", "0-7")].into_iter().collect()));
     let facts = [NodeFacts { node: &node, cpus, pod_labels: Vec::new() }];
     let found = check(&cmdline::split(line), facts.iter(), by).into_iter();
     Vec::from_iter(found.map(|one| format!("{} {one}", if one.is_error { "E" } else { "W" })))

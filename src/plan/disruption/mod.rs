@@ -21,7 +21,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 pub use gates::Situation;
 pub use phase::Step;
 pub use progress::judge;
-pub use safe_order::Order;
+pub use safe_order::{Order, USUAL_LEASE};
 
 use crate::api::{Section, SectionState, TrialState};
 use crate::model::claim::{Claim, Phase};
@@ -117,7 +117,8 @@ pub fn plan<'a>(
         }) {
             Ok(()) if is_in_doubt => {}
             Ok(()) => {
-                let claim = Claim::reserve(section, one_at_a_time, now);
+                let needs_drain = machine.impact(section) == Impact::DrainAndRestart;
+                let claim = Claim { needs_drain, ..Claim::reserve(section, one_at_a_time, now) };
                 outcome.changes.push(steps::reserve(machine, claim));
             }
             Err(wait) => note_wait(machine, section, (gates::COUNT, wait), outcome),
@@ -193,7 +194,9 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         Phase::Draining => gates::before_permit(machine, section, situation),
         _ => gates::before_start(machine, section, situation).map_err(|(_, wait)| wait),
     };
-    let needs_another_claim = status.is_some_and(|one| one.one_at_a_time) && !claim.one_at_a_time;
+    let needs_another_claim = status.is_some_and(|one| {
+        one.one_at_a_time && !claim.one_at_a_time || one.needs_drain && !claim.needs_drain
+    });
     let gates = match checked {
         Ok(()) if !needs_another_claim => Gates::Open,
         Err(wait) if wait.keeps_claim => Gates::Shortly,
@@ -205,7 +208,7 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         is_permitted: machine.is_permitted(section),
         has_applier: situation.has_applier,
         has_section: machine.revision(section).is_some() || gates == Gates::Shortly,
-        lacks_cordon: Impact::of(section).drains() && !health.is_cordoned,
+        lacks_cordon: claim.impact().drains() && !health.is_cordoned,
         is_ready: health.is_ready,
         is_in_reported_boot: machine.is_in_reported_boot(section),
         has_rebooted: !health.boot_id.is_empty()
@@ -218,6 +221,13 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         must_soak: situation.fleet.pool_of(machine).is_some_and(|pool| pool.policy.is_some())
             && !situation.progress.soaked.contains(machine.name()),
         is_out_of_time: end_of_drain(machine, claim, situation).is_some_and(|end| end <= now),
+        has_kubelet_next: section == Section::Boot
+            && machine.impact(Section::Kubelet).drains()
+            && machine
+                .status(Section::Kubelet)
+                .is_some_and(|status| claim.one_at_a_time || !status.one_at_a_time)
+            && situation.fleet.rules(machine).is_none()
+            && gates::before_start(machine, Section::Kubelet, situation).is_ok(),
         is_overdue: claim.is_overdue(situation.settings, now),
         gates,
     }

@@ -29,6 +29,8 @@ pub struct Facts {
     pub must_soak: bool,
     /// Whether its drain has outlasted a policy's limit.
     pub is_out_of_time: bool,
+    /// Whether this is a reboot, after which a change of the kubelet needs the node empty too.
+    pub has_kubelet_next: bool,
     /// What the gates say: all of them, or for a node that is draining, those that stop a drain.
     pub gates: Gates,
 }
@@ -51,6 +53,8 @@ pub enum Step {
     Enter(Phase),
     /// Enters `Verifying`, and cordons the node again.
     Cordon,
+    /// Enters `Draining` for the kubelet's change, with the cordon still on.
+    GoOnToKubelet,
     /// Ends the claim, and lifts our cordon.
     Release,
     /// The same, and has the node go behind the others.
@@ -92,6 +96,7 @@ pub fn next(phase: Phase, facts: Facts) -> Step {
         (Phase::Soaking, Some(Applied)) if facts.must_soak => Step::Stay,
         (_, Some(Applied | Unsupported | Pending)) if !is_back => enter(Phase::Verifying),
         (_, Some(Applied)) if facts.must_soak && phase.may_have_acted() => enter(Phase::Soaking),
+        (_, Some(Applied)) if facts.has_kubelet_next => Step::GoOnToKubelet,
         (_, Some(Applied | Unsupported)) => Step::Release,
         // Pods may have come since the last drain, so each try has a drain of its own.
         (_, Some(Pending)) if facts.gates == Gates::Shortly => enter(Phase::Verifying),
@@ -127,7 +132,7 @@ mod tests {
         let mut all = Vec::new();
         for status in statuses.into_iter().chain([None]) {
             for gates in [Gates::Open, Gates::Shortly, Gates::Closed] {
-                for bits in 0..4096 {
+                for bits in 0..8192 {
                     let bit = |at: u32| bits >> at & 1 == 1;
                     let facts = Facts {
                         status,
@@ -144,6 +149,7 @@ mod tests {
                         has_fallen_back: bit(9),
                         must_soak: bit(10),
                         is_out_of_time: bit(11),
+                        has_kubelet_next: bit(12),
                     };
                     all.extend(PHASES.map(|phase| (phase, facts)));
                 }

@@ -123,7 +123,11 @@ impl<'a> Judge<'a, '_> {
         let good = record
             .good_kernel_arguments
             .as_ref()
-            .map(|good| change_name(Section::Boot, &boot_revision(good)));
+            .map(|good| {
+                boot.filter(|_| pool.is_reverted)
+                    .map_or_else(|| boot_revision(good), |boot| boot.revision.clone())
+            })
+            .map(|good| change_name(Section::Boot, &good));
         record.passed.retain(|change| changes.contains_key(change));
         record.passed.extend(
             good.filter(|good| changes.contains_key(good) && !record.passed.contains(good)),

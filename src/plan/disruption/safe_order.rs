@@ -8,10 +8,15 @@
 use crate::api::{NodeState, Section, SectionState, Timing};
 use crate::model::fleet::Fleet;
 
+/// In seconds. A kubelet that nodesmith has not changed is taken to fit any grace period from this one up.
+pub const USUAL_LEASE: i64 = 40;
+
 /// The timing of every host, and the nodes whose change has failed.
 pub struct Order<'a> {
     control_plane: Vec<Part<'a>>,
     workers: Vec<Part<'a>>,
+    /// They count only for a grace period below [`USUAL_LEASE`].
+    control_plane_kubelets: Vec<Part<'a>>,
     failed: Vec<&'a str>,
 }
 
@@ -25,6 +30,8 @@ struct Part<'a> {
     timing: Option<Timing>,
     /// A permit for another revision counts too: it is valid again if the NodeConfig is changed back.
     has_permit: bool,
+    /// Whether a KubeletConfig has a say in it.
+    has_config: bool,
 }
 
 impl<'a> Part<'a> {
@@ -43,6 +50,9 @@ impl<'a> Part<'a> {
             name,
             has_section: state.and_then(|state| section.revision(state)).is_some(),
             keeps_original: !is_set,
+            has_config: spec
+                .and_then(|spec| spec.kubelet.as_ref())
+                .is_some_and(|one| !one.config.is_empty()),
             state: status.map(|status| status.state),
             timing: status.and_then(|status| status.timing),
             has_permit: spec
@@ -68,20 +78,30 @@ impl<'a> Part<'a> {
         });
         // A change that is under way may be to a value that neither figure shows.
         let is_at_rest = self.state != Some(SectionState::Applying) && !self.has_permit;
-        // An unsupported kubelet is as its owner made it.
+        // An unsupported kubelet is as its owner made it, unless only its KubeletConfig is refused.
         both_original && !self.has_section
             || self.state == Some(SectionState::Unsupported)
+                && !self.has_config
+                && grace >= USUAL_LEASE
             || fits && is_at_rest
     }
 }
 
 impl<'a> Order<'a> {
     pub fn new(fleet: &Fleet<'a>) -> Self {
-        let mut order = Self { control_plane: Vec::new(), workers: Vec::new(), failed: Vec::new() };
+        let mut order = Self {
+            control_plane: Vec::new(),
+            workers: Vec::new(),
+            control_plane_kubelets: Vec::new(),
+            failed: Vec::new(),
+        };
         for machine in &fleet.machines {
             let (node, name, state) = (machine.node, machine.name(), machine.state);
             match node.is_control_plane() {
-                true => order.control_plane.push(Part::new(name, Section::ControlPlane, state)),
+                true => {
+                    order.control_plane.push(Part::new(name, Section::ControlPlane, state));
+                    order.control_plane_kubelets.push(Part::new(name, Section::Kubelet, state));
+                }
                 false => order.workers.push(Part::new(name, Section::Kubelet, state)),
             }
             let has_failed = |section| machine.is(section, SectionState::Failed);
@@ -122,7 +142,11 @@ impl<'a> Order<'a> {
             (Section::ControlPlane, Some(grace))
                 if grace.wanted_seconds < grace.current_seconds =>
             {
-                let others = self.workers.iter();
+                let is_short = grace.wanted_seconds < USUAL_LEASE;
+                let others = self
+                    .workers
+                    .iter()
+                    .chain(self.control_plane_kubelets.iter().filter(|_| is_short));
                 let late = others.filter(|other| !other.is_safe_under(&host, grace.wanted_seconds));
                 late.map(|other| other.name).collect()
             }

@@ -13,7 +13,6 @@ use crate::model::fleet::Machine;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Change, Drain, Scope};
 use crate::model::policy::{Patience, Rules};
-use crate::model::sections::Impact;
 use crate::model::views::Tuned;
 use crate::plan::readiness;
 use crate::telemetry::Cause;
@@ -72,7 +71,7 @@ pub fn take(
     rules: Option<&Rules>,
     now: Timestamp,
 ) -> Option<Change> {
-    let (section, drains) = (claim.section, Impact::of(claim.section).drains());
+    let (section, drains) = (claim.section, claim.impact().drains());
     let is_cordoned = machine.node.health.is_cordoned;
     // Once someone has lifted our cordon, the next one is theirs.
     let kept = Claim { cordoned: claim.cordoned && is_cordoned, ..claim.clone() };
@@ -100,6 +99,16 @@ pub fn take(
             effects.push(set_claim(machine, Some(soaking), kept.cordoned.then_some(false)));
         }
         Step::Enter(phase) => effects.push(set_claim(machine, Some(kept.enter(phase, now)), None)),
+        Step::GoOnToKubelet => {
+            let next = Claim {
+                section: Section::Kubelet,
+                needs_drain: true,
+                started: Some(now),
+                boot_id: None,
+                ..kept.enter(Phase::Draining, now)
+            };
+            effects.push(set_claim(machine, Some(next), None));
+        }
         Step::Start => {
             let cordoned = kept.cordoned || drains && !is_cordoned;
             let draining = kept.enter(Phase::Draining, now);

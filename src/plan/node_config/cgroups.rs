@@ -54,7 +54,12 @@ pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfi
             } else {
                 plan.edits.extend(Edit::towards(
                     current,
-                    Wanted { name, labels, arguments: arguments.map(String::from).into() },
+                    Wanted {
+                        name,
+                        labels,
+                        arguments: arguments.map(String::from).into(),
+                        boot_values: None,
+                    },
                 ));
             }
         }

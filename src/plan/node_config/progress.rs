@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::profiles;
+use super::profiles::Latency;
+use super::wanted;
 use crate::api::{CgroupMode, NodeConfig, NodeConfigStatus, Section, SectionState, Stage};
 use crate::message::some_of;
 use crate::model::cgroups;
@@ -85,6 +86,13 @@ impl Progress {
             let state = status.map(|status| status.state);
             let has_claim = machine.claim_for(*section).is_some();
             if state == Some(SectionState::Applied) && !has_claim {
+                // A control plane names what it has had to pass over.
+                let left_out = status.filter(|status| {
+                    *section == Section::ControlPlane && !status.message.is_empty()
+                });
+                self.problems.extend(left_out.map(|status| {
+                    (Reason::Unsupported, format!("node {name}: {}", status.message))
+                }));
                 continue;
             }
             is_done = false;
@@ -154,6 +162,12 @@ impl Progress {
         self.pending.extend((!is_done).then(|| name.into()));
         self.unavailable
             .extend((machine.is_unavailable() && machine.claim.is_none()).then(|| name.into()));
+    }
+
+    /// For a node whose kubelet has yet to be given the NodeConfig's settings.
+    pub fn hold_up(&mut self, machine: &Machine) {
+        self.pending
+            .push(format!("{} (its KubeletConfig is changing, or is degraded)", machine.name()));
     }
 
     /// A hand-written MachineConfig may choose a mode too, which is none of the NodeConfig's business.
@@ -240,10 +254,11 @@ impl Progress {
                 "nothing is refused and nothing has failed",
             ),
         };
-        let profile = config.spec.worker_latency_profile;
+        let profile = wanted::latency(&config.spec);
         let is_within_reach = self.problems.iter().all(|(reason, _)| {
             ![Reason::ControlPlaneOutOfReach, Reason::ManagedByMco].contains(reason)
         });
+        let silence = profile.filter(|_| is_within_reach).map(Latency::silence_until_eviction);
         let resting = if is_applied { Stage::Done } else { Stage::Waiting };
         NodeConfigStatus {
             conditions: vec![
@@ -251,10 +266,9 @@ impl Progress {
                 progressing,
                 degraded,
             ],
-            settings: profile.map(profiles::settings),
-            silent_node_keeps_pods_for: profile
-                .filter(|_| is_within_reach)
-                .map(profiles::silence_until_eviction),
+            settings: profile.map(Latency::settings),
+            silent_node_keeps_pods_for: silence.clone().map(|[least, _]| least),
+            silent_node_loses_pods_within: silence.map(|[_, most]| most),
             stage: Some(activity.map_or(resting, |(stage, _)| stage)),
             nodes_done: self.done as i32,
             nodes_pending: self.pending.len() as i32,

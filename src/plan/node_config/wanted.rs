@@ -1,14 +1,14 @@
 //! What the NodeConfig asks of hosts on this cluster.
 
-use super::profiles;
+use super::profiles::{self, Latency};
 use crate::api::{
     CgroupMode, ControlPlaneSpec, EventedPleg, KubeletSpec, NodeConfig, NodeConfigSpec,
 };
 use crate::model::known::Unknown;
 use crate::model::object::ObjectId;
 use crate::model::problem::Reason;
-use crate::model::sections::Content;
 use crate::model::world::World;
+use crate::plan::disruption::USUAL_LEASE;
 use crate::plan::kubelet::Contribution;
 
 /// The part of the NodeConfig that nodesmith itself carries out.
@@ -53,7 +53,7 @@ pub fn for_hosts(world: &World) -> Result<ForHosts, Unknown> {
     } else if needs_control_plane
         && !world.nodes.required()?.iter().any(|one| one.is_control_plane())
     {
-        (spec.worker_latency_profile, spec.control_plane_probes) = (None, None);
+        (spec.worker_latency_profile, spec.latency, spec.control_plane_probes) = (None, None, None);
         let message = "the control plane is out of reach, as a managed one is: no Node has the label \
             node-role.kubernetes.io/control-plane. No kubelet is slowed; remove workerLatencyProfile and controlPlaneProbes";
         refusals.push((Reason::ControlPlaneOutOfReach, message.into()));
@@ -87,21 +87,29 @@ fn left_to_openshift(spec: &NodeConfigSpec, hands_over: bool) -> Vec<(Reason, St
     problems.into_iter().flatten().collect()
 }
 
-/// The heartbeat slows on workers only, and the feature gate goes to every kubelet.
+/// Of a NodeConfig that has been checked.
+pub fn latency(spec: &NodeConfigSpec) -> Option<Latency> {
+    profiles::of(spec).ok().flatten()
+}
+
+/// The heartbeat slows on workers only, but quickens on every node. The feature gate goes to all.
 pub fn kubelet_contributions(world: &World) -> Result<Vec<Contribution>, Unknown> {
     let (Some(config), ForHosts { spec, .. }) = (readable(world)?, for_hosts(world)?) else {
         return Ok(Vec::new());
     };
-    let heartbeat =
-        spec.worker_latency_profile.map(profiles::settings).map(|profile| Contribution {
+    let heartbeat = latency(&spec).map(|latency| {
+        let (is_short, profile) =
+            (i64::from(latency.grace_period) < USUAL_LEASE, latency.settings());
+        Contribution {
             source: ObjectId::of(config),
-            selects: Box::new(|node| !node.is_control_plane()),
+            selects: Box::new(move |machine| is_short || !machine.node.is_control_plane()),
             settings: KubeletSpec {
                 node_status_update_frequency: Some(profile.node_status_update_frequency),
                 node_lease_duration_seconds: Some(profile.node_lease_duration_seconds),
                 ..KubeletSpec::default()
             },
-        });
+        }
+    });
     let gate = spec.evented_pleg.map(|gate| Contribution {
         source: ObjectId::of(config),
         selects: Box::new(|_| true),
@@ -114,16 +122,14 @@ pub fn kubelet_contributions(world: &World) -> Result<Vec<Contribution>, Unknown
 }
 
 /// What is left out of the NodeConfig is left out here.
-pub fn control_plane(spec: &NodeConfigSpec) -> Option<Content> {
-    let settings = spec.worker_latency_profile.map(profiles::settings);
+pub fn control_plane(spec: &NodeConfigSpec) -> ControlPlaneSpec {
+    let settings = latency(spec).map(Latency::settings);
     let settings = settings.as_ref();
-    let control_plane = ControlPlaneSpec {
+    ControlPlaneSpec {
         node_monitor_grace_period: settings.map(|one| one.node_monitor_grace_period.clone()),
         not_ready_toleration_seconds: settings.map(|one| one.not_ready_toleration_seconds),
         unreachable_toleration_seconds: settings.map(|one| one.unreachable_toleration_seconds),
         probes: spec.control_plane_probes.clone(),
         ..ControlPlaneSpec::default()
-    };
-    (control_plane != ControlPlaneSpec::default())
-        .then(|| Content::ControlPlane(control_plane).with_revision())
+    }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 
 use super::holds::Warnings;
-use crate::api::{MachineConfigPoolStatus, PoolCondition, RolloutFailure, Section, SectionState};
+use crate::api::{MachineConfigPoolStatus, RolloutFailure, Section, SectionState};
 use crate::message::{some_of, some_sentences};
 use crate::model::claim::Phase;
-use crate::model::conditions::Conditions;
+use crate::model::conditions::{Conditions, for_pool, standard};
 use crate::model::effect::Effect;
 use crate::model::fleet::{Machine, Pool};
 use crate::model::object::{ObjectId, Seen, name_of};
@@ -255,21 +254,4 @@ fn describe(failures: &[(Reason, &str, String)]) -> String {
         held.into_iter().map(|(message, nodes)| format!("node {}: {message}", some_of(nodes))),
     );
     some_sentences(sentences)
-}
-
-fn standard(condition: &PoolCondition) -> Option<Condition> {
-    Some(Condition {
-        type_: condition.type_.clone(),
-        status: condition.status.clone(),
-        last_transition_time: condition.last_transition_time.clone()?,
-        reason: String::new(),
-        message: String::new(),
-        observed_generation: None,
-    })
-}
-
-fn for_pool(condition: Condition) -> PoolCondition {
-    let Condition { type_, status, reason, message, observed_generation, .. } = condition;
-    let last_transition_time = Some(condition.last_transition_time);
-    PoolCondition { type_, status, reason, message, last_transition_time, observed_generation }
 }

@@ -83,7 +83,7 @@ pub fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, finding
         .chain(bad_labels(rule.written))
         .map(|problem| here(&problem))
         .collect();
-    let resolution = resolver.resolve(rule, None);
+    let resolution = resolver.resolve(rule, None, "");
     match &*resolution {
         Ok(resolved) => describe_profile(rule, resolved, labels.is_empty(), observed, findings),
         Err(Error::Invalid(problem)) => mistakes.push(problem.into()),
@@ -167,7 +167,10 @@ pub fn describe_profile(
     {
         let message = format!(
             "profile {profile:?}: not carried out without the Helm value applier.enabled=true: {}",
-            profiles::section_names()
+            resolved
+                .settings
+                .as_ref()
+                .map_or("its settings".into(), |settings| settings.section_names())
         );
         findings.not_carried_out(rule.owner(), message);
     }

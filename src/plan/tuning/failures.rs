@@ -29,7 +29,7 @@ pub fn report(
             && let Some(status) =
                 machine.status(Section::Runtime).filter(|one| !one.message.is_empty())
         {
-            let has_failed = status.state != SectionState::Applied;
+            let has_failed = !matches!(status.state, SectionState::Applied | SectionState::Pending);
             let start = if has_failed { "not set on" } else { "on" };
             alike
                 .entry((owner, !has_failed, start, status.message.clone()))

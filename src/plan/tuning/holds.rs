@@ -105,7 +105,8 @@ fn hold_misfits(
             }
             Ok(own) if is_split && own.kernel_arguments != stored && (fits_any || !runs_them) => {
                 // It may come from a pool whose arguments have taken some of its CPUs offline.
-                if resolver.with_any_pin(choice.rule, node).is_some_and(|one| one == stored) {
+                if resolver.with_any_pin(choice.rule, member.host).is_some_and(|one| one == stored)
+                {
                     continue;
                 }
                 let own = shorten(&own.kernel_arguments.join(" "), 300);
@@ -139,8 +140,7 @@ fn hold_until_decided(
         first.owner()
     );
     for machine in members.iter().filter_map(|member| fleet.machine(member.host.node.name())) {
-        if machine.boot().is_some_and(|boot| !boot.kernel_arguments.is_empty())
-            && !fleet.is_updated(machine)
+        if machine.boot().is_some_and(|boot| !boot.asks_for_nothing()) && !fleet.is_updated(machine)
         {
             holds.insert(
                 machine.name().into(),

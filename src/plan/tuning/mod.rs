@@ -20,6 +20,7 @@ use k8s_openapi::jiff::Timestamp;
 
 pub use check::{catalog, find_typos};
 pub use holds::holds;
+pub use status::degrades;
 
 use super::arguments::RolledOutBy;
 use crate::api::{MachineConfig, NodeTuning};
@@ -51,7 +52,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let absences = absence::find(tunings, api.as_ref(), memory, &world.settings, now, &mut outcome);
     let of_fleet = if hosts.is_empty() { &[][..] } else { world.nodes.required()? };
     let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref())
-        .governed(world.host_policies()?, "");
+        .governed(world.host_policies()?, &world.settings.startup_taint);
     let observed = Observed {
         fleet: &fleet,
         absences: &absences,

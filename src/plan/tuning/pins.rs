@@ -18,6 +18,7 @@ use crate::model::fleet::Fleet;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::views::NodeView;
 use crate::profiles::{self, Catalog, CpuFacts, Error, Resolved};
+use crate::syntax::cpu_list::CpuList;
 
 /// What a profile comes to. Nodes with the same CPUs share one.
 pub type Resolution = Rc<Result<Resolved, Error>>;
@@ -26,6 +27,9 @@ pub type Resolution = Rc<Result<Resolved, Error>>;
 struct Pin {
     profile: String,
     facts: Pairs,
+    /// The CPUs that the profile has had taken offline.
+    #[serde(default)]
+    offlined: String,
 }
 
 /// What a profile comes to on one node, and the facts behind it.
@@ -41,16 +45,41 @@ pub struct Resolver<'a> {
     catalog: &'a Catalog,
     /// The arguments of the MachineConfigs that NodeTunings have written.
     written: Vec<&'a [String]>,
-    resolutions: RefCell<HashMap<(String, Option<CpuFacts>), Resolution>>,
+    resolutions: RefCell<HashMap<Question, Resolution>>,
     /// By NodeTuning, the steps that its rules have taken in this pass.
     steps: RefCell<HashMap<String, usize>>,
 }
+
+/// A profile's name, and a node's facts and cloud.
+type Question = (String, Option<CpuFacts>, Box<str>);
 
 /// For all the rules of one NodeTuning, on all kinds of CPU.
 const MAX_STEPS: usize = 8 * profiles::MAX_STEPS;
 
 fn pin_of(node: &NodeView) -> Option<Pin> {
     serde_json::from_str(node.annotation(PIN_ANNOTATION)?).ok()
+}
+
+impl Pin {
+    fn facts_on(&self, host: &NodeFacts) -> CpuFacts {
+        CpuFacts(
+            self.facts.clone(),
+            host.cpus.as_ref().map(|live| live.1.clone()).unwrap_or_default(),
+        )
+    }
+}
+
+/// Whether the node has the `pinned` CPUs, except that these are offline.
+fn lacks_only(offlined: &str, pinned: &CpuFacts, host: &NodeFacts) -> bool {
+    let compare = || {
+        let (offlined, live) = (CpuList::parse(offlined).ok()?, host.cpus.as_ref()?);
+        let is_alike = pinned.0.get("present") == live.0.get("present");
+        Some(
+            is_alike
+                && pinned.list("online").ok()?.without(&offlined) == live.list("online").ok()?,
+        )
+    };
+    !offlined.is_empty() && compare() == Some(true)
 }
 
 pub fn is_pinned(node: &NodeView) -> bool {
@@ -76,9 +105,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn resolve(&self, rule: &Rule, facts: Option<&CpuFacts>) -> Resolution {
+    pub fn resolve(&self, rule: &Rule, facts: Option<&CpuFacts>, provider: &str) -> Resolution {
         let (mut resolutions, mut steps) = (self.resolutions.borrow_mut(), self.steps.borrow_mut());
-        let key = (rule.written.profile.clone(), facts.cloned());
+        let key = (rule.written.profile.clone(), facts.cloned(), provider.into());
         if let Some(known) = resolutions.get(&key) {
             return known.clone();
         }
@@ -89,24 +118,26 @@ impl<'a> Resolver<'a> {
             );
             return Rc::new(Err(problem.into()));
         }
-        let resolution = Rc::new(profiles::resolve_counting(self.catalog, &key.0, facts, steps));
+        let resolution =
+            Rc::new(profiles::resolve_counting(self.catalog, &key.0, facts, provider, steps));
         resolutions.entry(key).or_insert(resolution).clone()
     }
 
     /// The arguments with the node's pinned facts, whichever profile they were pinned for.
-    pub fn with_any_pin(&self, rule: &Rule, node: &NodeView) -> Option<Vec<String>> {
-        let resolution = self.resolve(rule, Some(&CpuFacts(pin_of(node)?.facts)));
+    pub fn with_any_pin(&self, rule: &Rule, host: &NodeFacts) -> Option<Vec<String>> {
+        let resolution =
+            self.resolve(rule, Some(&pin_of(host.node)?.facts_on(host)), host.provider());
         Some(resolution.as_ref().as_ref().ok()?.kernel_arguments.clone())
     }
 
     pub fn on_node(&self, rule: &Rule, host: &NodeFacts) -> NodeResult {
-        let without_facts = self.resolve(rule, None);
+        let without_facts = self.resolve(rule, None, host.provider());
         if *without_facts != Err(Error::NeedsCpuFacts) {
             return NodeResult { resolution: without_facts, facts: None, is_pinned: false };
         }
         let pinned = pin_of(host.node).and_then(|pin| {
-            let facts = CpuFacts(pin.facts);
-            let resolution = self.resolve(rule, Some(&facts));
+            let facts = pin.facts_on(host);
+            let resolution = self.resolve(rule, Some(&facts), host.provider());
             let result =
                 NodeResult { resolution: resolution.clone(), facts: Some(facts), is_pinned: true };
             let resolved = resolution.as_ref().as_ref().ok()?;
@@ -114,10 +145,15 @@ impl<'a> Resolver<'a> {
                 result.has_same_hardware(host)
                     && self.written.contains(&&*resolved.kernel_arguments)
             };
-            (resolved.text_digest == pin.profile || changes_nothing()).then_some(result)
+            // CPUs that a profile has taken offline are still the node's, whatever the profile now says.
+            let is_as_pinned = || {
+                result.facts.as_ref().is_some_and(|facts| lacks_only(&pin.offlined, facts, host))
+            };
+            (resolved.text_digest == pin.profile || is_as_pinned() || changes_nothing())
+                .then_some(result)
         });
         pinned.unwrap_or_else(|| NodeResult {
-            resolution: self.resolve(rule, host.cpus.as_ref()),
+            resolution: self.resolve(rule, host.cpus.as_ref(), host.provider()),
             facts: host.cpus.clone(),
             is_pinned: false,
         })
@@ -128,10 +164,17 @@ impl NodeResult {
     /// The annotation's value for this result, if facts went into it.
     pub fn pin(&self) -> Option<String> {
         let facts: BTreeMap<_, _> = self.facts.as_ref()?.0.iter().collect();
-        Some(
-            json!({"profile": self.resolution.as_ref().as_ref().ok()?.text_digest, "facts": facts})
-                .to_string(),
-        )
+        let mut pin =
+            json!({"profile": self.resolution.as_ref().as_ref().ok()?.text_digest, "facts": facts});
+        if let Some(offlined) = Some(self.offlined()).filter(|cpus| !cpus.is_empty()) {
+            pin["offlined"] = offlined.into();
+        }
+        Some(pin.to_string())
+    }
+
+    fn offlined(&self) -> String {
+        let resolved = self.resolution.as_ref().as_ref();
+        resolved.map(|one| one.before_kubelet.offline_cpus.packed()).unwrap_or_default()
     }
 
     /// Whether a new node has this pinned node's CPUs, some of which the arguments have taken offline.
@@ -147,15 +190,17 @@ impl NodeResult {
         let is_equal = |fact| pinned.0.get(fact) == live.0.get(fact);
         let has_fewer =
             || Some(live.list("online").ok()?.0.is_subset(&pinned.list("online").ok()?.0));
-        resolved.kernel_arguments.iter().any(hides_cpus)
-            && is_equal("present")
-            && is_equal("model_name")
-            && has_fewer() == Some(true)
+        lacks_only(&self.offlined(), pinned, newcomer)
+            || resolved.kernel_arguments.iter().any(hides_cpus)
+                && is_equal("present")
+                && is_equal("model_name")
+                && has_fewer() == Some(true)
     }
 
     pub fn has_drifted_on(&self, host: &NodeFacts) -> bool {
         let differs = |(pinned, live): (&CpuFacts, &CpuFacts)| {
             ["online", "present"].iter().any(|fact| pinned.0.get(fact) != live.0.get(fact))
+                && !lacks_only(&self.offlined(), pinned, host)
         };
         self.facts.as_ref().zip(host.cpus.as_ref()).is_some_and(differs)
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::check::Observed;
 use super::pins::{self, NodeResult};
 use super::select::{Choice, NodeFacts, Route, Rule};
-use super::status::Findings;
+use super::status::{Findings, is_from_first_release};
 use crate::api::{MachineConfig, NodeTuning, PoolTuning};
 use crate::message::{shorten, some_of, some_sentences};
 use crate::model::effect::PIN_ANNOTATION;
@@ -167,7 +167,23 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             self.findings.warning(rule.owner(), message);
         }
         self.check(rule, current, &arguments)?;
-        let edit = self.edit(rule, current, arguments)?;
+        let resolved =
+            || node_results.iter().filter_map(|(_, one)| one.resolution.as_ref().as_ref().ok());
+        let boot_values = resolved().next().and_then(|one| one.before_kubelet.file());
+        let edit = self.edit(rule, current, arguments, boot_values)?;
+        let stored = current.map_or(&[][..], machine_configs::arguments);
+        if let Some(Edit { to: Some(wanted), .. }) = &edit
+            && wanted.arguments != stored
+            && is_from_first_release(rule.tuning)
+            && resolved().any(|one| one.is_later_language)
+        {
+            let message = format!(
+                "since nodesmith's upgrade its profile gives other arguments ({}); change anything in the spec of NodeTuning {} to roll them out",
+                difference(stored, &wanted.arguments),
+                rule.owner()
+            );
+            return Err(Some((Reason::HeldSinceUpgrade, message)));
+        }
         let pins = node_results.iter().map(|(host, on_node)| (host.node, on_node.pin()));
         let pins = pins.filter(|(node, pin)| node.annotation(PIN_ANNOTATION) != pin.as_deref());
         let fleet = self.observed.fleet;
@@ -241,6 +257,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             name,
             labels: rule.written.machine_config_labels.clone(),
             arguments: own.to_vec(),
+            boot_values: None,
         };
         let mut stored = self.api.stored.to_vec();
         object::put(&mut stored, Guarded(Ok(wanted.object())));
@@ -267,6 +284,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         rule: &Rule,
         current: Option<&'a MachineConfig>,
         arguments: Vec<String>,
+        boot_values: Option<String>,
     ) -> Result<Option<Edit<'a>>, Held> {
         let labels = rule.written.machine_config_labels.clone();
         let nto = self.config(NTO_PREFIX).filter(|config| !is_ours(config));
@@ -279,7 +297,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                     (true, true) => {
                         return Ok(Edit::towards(
                             Some(nto),
-                            Wanted { name: name.into(), labels, arguments },
+                            Wanted { name: name.into(), labels, arguments, boot_values },
                         ));
                     }
                     (true, false) => "it holds more than kernel arguments".into(),
@@ -293,7 +311,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                 format!("{name} is not adopted, since {problem}"),
             )));
         }
-        if current.is_none() && arguments.is_empty() {
+        if current.is_none() && arguments.is_empty() && boot_values.is_none() {
             return Ok(None);
         }
         let name =
@@ -305,7 +323,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             )));
         }
 
-        Ok(Edit::towards(current, Wanted { name, labels, arguments }))
+        Ok(Edit::towards(current, Wanted { name, labels, arguments, boot_values }))
     }
 }
 

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use kube::ResourceExt;
+
 use super::canaries::Canaries;
 use super::pins::Resolver;
 use super::pool::Member;
 use super::select::{Route, Rule};
 use super::status::{Finding, Findings};
-use crate::api::{OnDrift, RuntimeSpec, Section};
+use crate::api::{Deferred, OnDrift, RuntimeSpec, Section};
 use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Known;
@@ -27,8 +29,10 @@ pub struct RuntimePlanner<'a, 'r> {
     pub held: Vec<&'a str>,
 }
 
-/// Each section, by its NodeTuning and its resolution, so that its digest is computed once.
-type Sections<'a> = HashMap<(&'a str, *const Result<Resolved, Error>), Content>;
+const DEFERRED_ANNOTATION: &str = "tuned.openshift.io/deferred";
+
+/// Each section, by its rule, its resolution and whether it may be deferred, so that its digest is computed once.
+type Sections<'a> = HashMap<(&'a str, usize, *const Result<Resolved, Error>, bool), Content>;
 
 impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
     /// Gives the writes for each node that needs any, and the nodes that must wait for theirs.
@@ -115,7 +119,8 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
         }
         // The CPUs as they are, not as pinned: these settings cannot feed back through a reboot.
         let owner = choice.rule.owner();
-        let resolution = self.resolver.resolve(choice.rule, member.host.cpus.as_ref());
+        let resolution =
+            self.resolver.resolve(choice.rule, member.host.cpus.as_ref(), member.host.provider());
         let Ok(Resolved { settings: Some(settings), .. }) = &*resolution else {
             return Known::Unknown;
         };
@@ -127,19 +132,34 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
         if settings.is_empty() {
             return Known::Absent;
         }
-        let section = sections.entry((owner, Rc::as_ptr(&resolution))).or_insert_with(|| {
-            let (sysctl, sysfs) = (settings.sysctl.clone(), settings.sysfs.clone());
-            let node_tuning = Some(owner.into());
-            let reapply = choice.rule.tuning.spec.on_drift == Some(OnDrift::Reapply);
-            Content::Runtime(Arc::new(RuntimeSpec {
-                node_tuning,
-                sysctl,
-                sysfs,
-                reapply,
-                ..Default::default()
-            }))
-            .with_revision()
-        });
+        // A node that has just joined runs nothing, so it has no reason to wait.
+        let may_defer =
+            !self.fleet.machine(member.host.node.name()).is_some_and(|one| one.is_starting);
+        let Rule { tuning, written, index, .. } = choice.rule;
+        let section = sections
+            .entry((owner, *index, Rc::as_ptr(&resolution), may_defer))
+            .or_insert_with(|| {
+                let deferral = tuning.annotations().get(DEFERRED_ANNOTATION);
+                let deferral = deferral
+                    .filter(|one| may_defer && ["always", "update"].contains(&one.as_str()));
+                let spec = RuntimeSpec {
+                    revision: String::new(),
+                    node_tuning: Some(owner.into()),
+                    sysctl: settings.sysctl.clone(),
+                    sysfs: settings.sysfs.clone(),
+                    settings: settings.others.clone(),
+                    reapply: tuning.spec.on_drift == Some(OnDrift::Reapply),
+                    reapply_sysctl: written
+                        .operand
+                        .as_ref()
+                        .and_then(|one| one.tuned_config.as_ref()?.reapply_sysctl),
+                    deferred: deferral.map(|one| Deferred {
+                        profile: written.profile.clone(),
+                        always: one == "always",
+                    }),
+                };
+                Content::Runtime(Arc::new(spec)).with_revision()
+            });
         Known::Present(section.clone())
     }
 }

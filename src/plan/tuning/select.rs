@@ -18,6 +18,12 @@ pub struct NodeFacts<'a> {
     pub pod_labels: Vec<Pairs>,
 }
 
+impl NodeFacts<'_> {
+    pub fn provider(&self) -> &str {
+        &self.node.content.provider
+    }
+}
+
 /// One entry of a NodeTuning's `spec.recommend`.
 pub struct Rule<'a> {
     pub tuning: &'a NodeTuning,

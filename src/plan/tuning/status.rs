@@ -72,8 +72,19 @@ impl Place {
     }
 }
 
+/// Whether release 0.1.0 has read the NodeTuning as it now stands.
+pub fn is_from_first_release(tuning: &NodeTuning) -> bool {
+    tuning.status.as_ref().is_some_and(|status| {
+        let is_current = status
+            .conditions
+            .iter()
+            .any(|one| one.observed_generation == tuning.metadata.generation);
+        is_current && status.language.is_none_or(|language| language == 1)
+    })
+}
+
 /// Whether a problem holds up a pool.
-fn degrades(reason: Reason) -> bool {
+pub fn degrades(reason: Reason) -> bool {
     !matches!(reason, Reason::InvalidText | Reason::Warning | Reason::NotCarriedOut)
 }
 
@@ -187,6 +198,7 @@ impl Findings {
         let warnings = warnings.into_iter().take(MAX_WARNINGS);
         NodeTuningStatus {
             conditions: vec![valid, degraded],
+            language: Some(if is_from_first_release(tuning) { 1 } else { 2 }),
             warnings: warnings.map(|warning| shorten(warning, MAX_WARNING_BYTES)).collect(),
             pools: self
                 .0

@@ -1,6 +1,6 @@
 //! `[sysctl]`: kernel parameters by their dotted names.
 
-use super::{Error, Settings, setting};
+use super::{Error, HostSetting};
 
 /// The kubelet sets these at each start. With `protectKernelDefaults` it refuses to start instead.
 const KUBELETS: [(&str, &str); 6] = [
@@ -19,13 +19,13 @@ pub fn kubelets_value(name: &str) -> Option<&'static str> {
     KUBELETS.into_iter().find(|(known, _)| is_it(known)).map(|(_, value)| value)
 }
 
-pub fn add(all: &mut Settings, key: &str, value: &str) -> Result<(), Error> {
+pub fn check(HostSetting { key, value, .. }: &mut HostSetting) -> Result<(), Error> {
     if let Some(own) = kubelets_value(key).filter(|own| *own != value) {
         return Err(format!(
             "{key} belongs to the kubelet, which resets it to {own} or refuses to start"
         )
         .into());
     }
-    all.sysctl.push(setting(key, value));
+
     Ok(())
 }

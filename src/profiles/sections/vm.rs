@@ -1,26 +1,27 @@
 //! `[vm]`: TuneD's own names for transparent huge pages and the limits on dirty memory.
 
-use super::{Error, Settings, setting};
+use super::{Error, HostSetting};
 
 const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage";
 
-pub fn add(all: &mut Settings, key: &str, value: &str) -> Result<(), Error> {
-    match key {
+/// Makes it the sysctl or the file that it stands for.
+pub fn check(setting: &mut HostSetting) -> Result<(), Error> {
+    let (section, key) = match &*setting.key {
         "transparent_hugepages" | "transparent_hugepage" => {
-            all.sysfs.push(setting(format!("{HUGE_PAGES}/enabled"), value))
+            ("sysfs", format!("{HUGE_PAGES}/enabled"))
         }
-        "transparent_hugepage.defrag" => {
-            all.sysfs.push(setting(format!("{HUGE_PAGES}/defrag"), value))
-        }
+        "transparent_hugepage.defrag" => ("sysfs", format!("{HUGE_PAGES}/defrag")),
         // TuneD takes a percentage for the ratio.
-        "dirty_bytes" | "dirty_background_bytes" if value.ends_with('%') => {
-            let ratio = format!("vm.{}", key.replace("bytes", "ratio"));
-            all.sysctl.push(setting(ratio, value.trim_end_matches('%').trim()))
+        key @ ("dirty_bytes" | "dirty_background_bytes") if setting.value.ends_with('%') => {
+            setting.value = setting.value.trim_end_matches('%').trim().into();
+            ("sysctl", format!("vm.{}", key.replace("bytes", "ratio")))
         }
-        "dirty_bytes" | "dirty_background_bytes" | "dirty_ratio" | "dirty_background_ratio" => {
-            all.sysctl.push(setting(format!("vm.{key}"), value))
-        }
-        _ => return Err(format!("[vm] has no key {key}; set it in [sysctl] or [sysfs]").into()),
-    }
+        key @ ("dirty_bytes"
+        | "dirty_background_bytes"
+        | "dirty_ratio"
+        | "dirty_background_ratio") => ("sysctl", format!("vm.{key}")),
+        key => return Err(format!("[vm] has no key {key}; set it in [sysctl] or [sysfs]").into()),
+    };
+    (setting.section, setting.key) = (section.into(), key);
     Ok(())
 }

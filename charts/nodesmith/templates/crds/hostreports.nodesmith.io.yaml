@@ -63,6 +63,14 @@ spec:
               failure:
                 description: Why the host cannot be examined. The applier then changes nothing.
                 type: string
+              hostFiles:
+                description: >-
+                  The digest of the files and units that the host has booted with, if there are
+                  any.
+                type: string
+              kubeletFile:
+                description: The file in which the applier sets the kubelet's fields.
+                type: string
               managedArguments:
                 description: The running kernel's arguments that nodesmith added, without quotes.
                 items:

@@ -31,13 +31,13 @@ spec:
         description: "Host configuration for the pools that select its labels: a subset of OpenShift's API. Whoever may write one is root on those nodes."
         properties:
           spec:
-            description: A piece of host configuration. nodesmith writes only `kernelArguments`.
+            description: A piece of host configuration.
             properties:
               baseOSExtensionsContainerImage:
                 description: The image that holds the extensions. Only OpenShift carries it out.
                 type: string
               config:
-                description: An Ignition config. Only OpenShift carries it out.
+                description: An Ignition config. The applier carries out `storage.files` and `systemd.units`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               extensions:

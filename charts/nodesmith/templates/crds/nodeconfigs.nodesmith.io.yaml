@@ -78,12 +78,45 @@ spec:
                 - Disabled
                 - ""
                 type: string
+              latency:
+                description: The five figures of the profile `Custom`.
+                properties:
+                  nodeLeaseDurationSeconds:
+                    description: >-
+                      The duration of a worker's Lease. The kubelet renews it, as its heartbeat, four
+                      times as often.
+                    format: int32
+                    type: integer
+                  nodeMonitorGracePeriod:
+                    description: >-
+                      How long the controller manager waits for a heartbeat before it marks a node
+                      unreachable.
+                    type: string
+                  nodeStatusUpdateFrequency:
+                    description: How often a worker's kubelet computes its status.
+                    type: string
+                  notReadyTolerationSeconds:
+                    description: How long a new pod stays on a node that is not ready.
+                    format: int32
+                    type: integer
+                  unreachableTolerationSeconds:
+                    description: How long a new pod stays on a node that is unreachable.
+                    format: int32
+                    type: integer
+                required:
+                - nodeLeaseDurationSeconds
+                - nodeMonitorGracePeriod
+                - nodeStatusUpdateFrequency
+                - notReadyTolerationSeconds
+                - unreachableTolerationSeconds
+                type: object
               workerLatencyProfile:
                 description: How often workers report, and how long the control plane waits for a silent one.
                 enum:
                 - Default
                 - MediumUpdateAverageReaction
                 - LowUpdateSlowReaction
+                - Custom
                 type: string
             type: object
           status:
@@ -184,6 +217,9 @@ spec:
                 type: object
               silentNodeKeepsPodsFor:
                 description: "How long a silent node keeps a new pod under that profile: the grace period and the toleration."
+                type: string
+              silentNodeLosesPodsWithin:
+                description: The same, with the time that Kubernetes' own periodic checks can add.
                 type: string
               stage:
                 description: What is changing now.

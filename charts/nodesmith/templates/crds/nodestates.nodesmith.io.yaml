@@ -57,6 +57,43 @@ spec:
                       The pool that the node has come from. Until it runs these arguments, it counts
                       in both.
                     type: string
+                  hostFiles:
+                    description: The files and units of the pool's MachineConfigs.
+                    properties:
+                      files:
+                        additionalProperties:
+                          description: One file of a host.
+                          properties:
+                            append:
+                              description: Whether the contents go after those of the host's own file.
+                              type: boolean
+                            contents:
+                              default: ""
+                              description: In base64.
+                              type: string
+                            group:
+                              description: A name or a number.
+                              type: string
+                            mask:
+                              description: Makes it a link to `/dev/null` instead, which masks a unit.
+                              type: boolean
+                            mode:
+                              description: Left out, it is 0644, or that of the file which is appended to.
+                              format: int32
+                              type: integer
+                            user:
+                              description: A name or a number.
+                              type: string
+                          type: object
+                        description: By path. Units and their drop-ins are among them.
+                        type: object
+                      units:
+                        additionalProperties:
+                          type: boolean
+                        description: Whether each of these units is enabled.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                   keptDuring:
                     description: "Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision."
                     type: string
@@ -101,6 +138,12 @@ spec:
                     format: int32
                     minimum: 0.0
                     type: integer
+                  originalFlags:
+                    additionalProperties:
+                      type: string
+                    description: "For a node that kubeadm has set up with nodesmith's flags: what each flag would have been, or \"\" for none."
+                    type: object
+                    x-kubernetes-map-type: atomic
                   probes:
                     description: Probes of the controller manager and the scheduler.
                     properties:
@@ -134,6 +177,11 @@ spec:
               kubelet:
                 description: Settings that take a kubelet restart.
                 properties:
+                  config:
+                    description: Other fields, as the kubelet's file has them.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-preserve-unknown-fields: true
                   eventedPleg:
                     description: The feature gate `EventedPLEG`.
                     type: boolean
@@ -179,15 +227,64 @@ spec:
               runtime:
                 description: Kernel settings that apply at once.
                 properties:
+                  deferred:
+                    description: Makes a change wait for the host's next reboot.
+                    properties:
+                      always:
+                        description: Whether a change to another profile waits too, and not only an edit of this one.
+                        type: boolean
+                      profile:
+                        description: The profile's name.
+                        type: string
+                    required:
+                    - always
+                    - profile
+                    type: object
                   nodeTuning:
                     description: The NodeTuning whose rule chose the profile.
                     type: string
                   reapply:
                     description: Whether a value that something else has changed is set again.
                     type: boolean
+                  reapplySysctl:
+                    description: >-
+                      Whether the host's `sysctl.d` wins over these sysctls. Left out, it wins over
+                      stock values only.
+                    type: boolean
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
+                  settings:
+                    description: The settings of a profile's other sections, and all stock values.
+                    items:
+                      description: One key of a profile's section.
+                      properties:
+                        devices:
+                          description: Shell patterns for the devices that get it, where `!` excludes.
+                          type: string
+                        devicesUdevRegex:
+                          description: A pattern that those devices' udev properties must fit.
+                          type: string
+                        key:
+                          description: The key.
+                          type: string
+                        section:
+                          description: The kind of section, such as `cpu`.
+                          type: string
+                        stock:
+                          description: >-
+                            Whether it is from a stock profile, so that a host which lacks it passes over
+                            it.
+                          type: boolean
+                        value:
+                          description: Its value.
+                          type: string
+                      required:
+                      - key
+                      - section
+                      - value
+                      type: object
+                    type: array
                   sysctl:
                     description: Sysctls by dotted name, in the order that they are set.
                     items:
@@ -240,9 +337,18 @@ spec:
                     - v2
                     - ""
                     type: string
+                  language:
+                    description: >-
+                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
+                      first release passes over them.
+                    format: int32
+                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
+                  needsDrain:
+                    description: Whether the node must be drained before this restart.
+                    type: boolean
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
@@ -297,9 +403,18 @@ spec:
                     - v2
                     - ""
                     type: string
+                  language:
+                    description: >-
+                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
+                      first release passes over them.
+                    format: int32
+                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
+                  needsDrain:
+                    description: Whether the node must be drained before this restart.
+                    type: boolean
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
@@ -354,9 +469,18 @@ spec:
                     - v2
                     - ""
                     type: string
+                  language:
+                    description: >-
+                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
+                      first release passes over them.
+                    format: int32
+                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
+                  needsDrain:
+                    description: Whether the node must be drained before this restart.
+                    type: boolean
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
@@ -411,9 +535,18 @@ spec:
                     - v2
                     - ""
                     type: string
+                  language:
+                    description: >-
+                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
+                      first release passes over them.
+                    format: int32
+                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
+                  needsDrain:
+                    description: Whether the node must be drained before this restart.
+                    type: boolean
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean

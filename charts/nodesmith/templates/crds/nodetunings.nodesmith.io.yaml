@@ -123,7 +123,9 @@ spec:
                           description: Global TuneD settings.
                           properties:
                             reapply_sysctl:
-                              description: Has no effect.
+                              description: >-
+                                Whether the host's `sysctl.d` wins over the profile. Left out, it wins over
+                                stock values only.
                               type: boolean
                           type: object
                         verbosity:
@@ -200,6 +202,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              language:
+                description: >-
+                  1 while the object has not been edited since release 0.1.0 read it, and
+                  otherwise 2. Under 1, what that release could not read changes no kernel argument.
+                format: int32
+                type: integer
               pools:
                 description: The pools whose profile this object chooses.
                 items:

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::decide::Action;
 use super::observe::{SHUTDOWN_LIMIT, is_stopping, recent_moves};
-use super::{checkpoints, trial};
+use super::{checkpoints, files, trial};
 use crate::api::BootSpec;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
@@ -14,15 +14,23 @@ use crate::digest::digest;
 
 pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Option<Action>> {
     let done = match action {
-        Action::NoteBoot(boot_id, running) => journal.record(host, |journal| {
-            (journal.boot.boot_id, journal.boot.running) = (boot_id, running)
-        }),
+        Action::NoteBoot(boot_id, running, files) => {
+            let has_new_files = files != journal.boot.files.running;
+            journal.record(host, |Journal { boot, .. }| {
+                (boot.boot_id, boot.running, boot.files.running) = (boot_id, running, files)
+            })?;
+            if has_new_files { files::forget_the_rest(host, &journal.boot.files) } else { Ok(()) }
+        }
+        Action::RestoreFiles => files::restore(host, journal),
+        Action::RepairFiles(set) => files::repair(host, journal, &set),
         Action::CloseAttempt => tidy(host, journal).and_then(|()| close_attempt(host, journal)),
         Action::Stage(arguments) | Action::Restore(arguments) => {
             stage(host, journal, &arguments).and_then(|()| tidy(host, journal))
         }
         Action::StageAndReboot(spec, now) => {
             checkpoints::remove_at_boot(host)?;
+            // The files go first, since some of them bear on the boot loader.
+            files::stage(host, journal, spec.host_files.as_deref())?;
             match spec.trial {
                 Some(trial) => trial::arrange(host, journal, &spec.kernel_arguments, trial)?,
                 None => stage(host, journal, &spec.kernel_arguments)?,
@@ -51,6 +59,7 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
                 journal.boot.attempt.iter_mut().for_each(|one| one.revision.clear())
             };
             journal.record(host, forget)?;
+            files::restore(host, journal)?;
             trial::end(host, journal).and_then(|()| stage(host, journal, &arguments))
         }
         Action::AskAgain(now) => reboot(host, journal, now),
@@ -67,7 +76,8 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
 
 /// A host that neither runs nor will run arguments of ours keeps no file of ours.
 fn tidy(host: &dyn Host, Journal { boot, .. }: &Journal) -> Result {
-    let is_original = boot.staged.is_empty() && boot.running.managed.is_empty();
+    let is_original =
+        boot.staged.is_empty() && boot.running.managed.is_empty() && boot.files.is_empty();
     if is_original { checkpoints::leave_alone(host) } else { Ok(()) }
 }
 
@@ -91,7 +101,13 @@ fn open_attempt(host: &dyn Host, journal: &mut Journal, spec: BootSpec, now: Tim
 }
 
 fn reboot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
-    match host.run("systemctl", &["reboot"]) {
+    let once = loaders::find(host)
+        .filter(|_| journal.boot.trial.is_some())
+        .and_then(|loader| loader.once(host).ok());
+    match host.run(
+        "systemctl",
+        &Vec::from_iter(["reboot"].into_iter().chain(once.and_then(|once| once.reboot_flag()))),
+    ) {
         // systemd may have heard a systemctl that hangs, and a shutdown may kill one that has not.
         Ok(_) | Err(Error::Deadline { .. }) => {}
         Err(_) if is_stopping(host) => {}

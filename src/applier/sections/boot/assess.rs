@@ -6,6 +6,7 @@ use crate::applier::error::{Error, Result};
 use crate::applier::loaders;
 use crate::applier::running::Running;
 use crate::applier::sections::step::status;
+use crate::model::sections::files_digest;
 use crate::syntax::cmdline;
 use crate::syntax::reservations::{Repeat, Reservations, USUAL_PAGE_SIZE, Value};
 
@@ -27,7 +28,10 @@ pub fn in_effect(host: &HostReportSpec, wanted: &[String]) -> Option<Vec<String>
 
 /// The status that the host gives `spec`.
 pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement {
-    let found = match spec.filter(|spec| in_effect(host, &spec.kernel_arguments).is_none()) {
+    let is_behind = |spec: &&BootSpec| {
+        in_effect(host, &spec.kernel_arguments).is_none() || host.host_files != files_digest(spec)
+    };
+    let found = match spec.filter(is_behind) {
         // Shutting down takes a while, in which nothing may count as done.
         _ if host.rebooting_into.is_some() => status(SectionState::Applying, "rebooting"),
         _ if let Some(problem) =
@@ -88,7 +92,9 @@ fn without_effect(host: &HostReportSpec, wanted: &[String]) -> Option<String> {
     if host.managed_arguments.is_empty() && in_effect(host, wanted).is_some() {
         return None;
     }
-    if !wanted.is_empty() && own.iter().any(|argument| argument == "--") {
+    // A host that cannot be rebooted at all is told that instead.
+    let can_reboot = !host.unsupported.contains_key("boot");
+    if can_reboot && !wanted.is_empty() && own.iter().any(|argument| argument == "--") {
         return Some(
             "the host's own command line has --, after which the kernel reads nothing; take it out"
                 .into(),

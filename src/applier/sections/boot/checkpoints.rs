@@ -7,10 +7,24 @@ use crate::applier::error::Result;
 use crate::applier::host::Host;
 
 const RULES: &str = "/etc/tmpfiles.d/nodesmith.conf";
+const RULES_FOR_POLICIES: &str = "/etc/tmpfiles.d/nodesmith-kubelet.conf";
 const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
 
 /// Many arguments change how much memory there is, so this is done whatever they are.
 pub fn remove_at_boot(host: &dyn Host) -> Result {
+    write_rules(host, RULES)
+}
+
+/// For as long as the kubelet's policies are ours.
+pub fn follow_policies(host: &dyn Host, are_ours: bool) -> Result {
+    if are_ours {
+        write_rules(host, RULES_FOR_POLICIES)
+    } else {
+        host.write(RULES_FOR_POLICIES, None)
+    }
+}
+
+fn write_rules(host: &dyn Host, path: &str) -> Result {
     let folder = host.flag("kubelet", "--root-dir").pop().unwrap_or("/var/lib/kubelet".into());
     if !host.has(&folder) {
         return Ok(());
@@ -24,9 +38,9 @@ pub fn remove_at_boot(host: &dyn Host) -> Result {
     let folder = String::from_iter(folder.trim_end_matches('/').chars().map(escape));
     let rules = CHECKPOINTS.map(|name| format!("r! \"{folder}/{name}\"\n")).concat();
     host.write(
-        RULES,
+        path,
         Some(&format!(
-            "# Written by nodesmith, whose kernel arguments may change CPUs and memory.\n{rules}"
+            "# Written by nodesmith, whose settings may change CPUs and memory.\n{rules}"
         )),
     )
 }

@@ -1,17 +1,24 @@
 //! The next step towards the wanted kernel arguments.
 
+use std::sync::Arc;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::assess::{assess, in_effect, running};
+use super::files::Drift;
 use super::observe::Facts;
-use crate::api::{BootSpec, SectionState, TrialState};
+use crate::api::{BootSpec, HostFiles, SectionState, TrialState};
 use crate::applier::running::Running;
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    /// Records which arguments of this boot are ours.
-    NoteBoot(String, Running),
+    /// Records which arguments of this boot are ours, and which files it has had.
+    NoteBoot(String, Running, String),
+    /// Takes back files for a reboot that has not come.
+    RestoreFiles,
+    /// Writes again what has gone of the files that the host has booted with.
+    RepairFiles(Arc<HostFiles>),
     /// Records that the last reboot has worked, or no longer matters.
     CloseAttempt,
     /// Gives the boot loader arguments with which the host would boot as it runs now.
@@ -41,6 +48,7 @@ impl step::Action for Action {
             Self::Stage(_) | Self::Withdraw(_) => "stage",
             Self::Confirm(_) | Self::EndTrial => "trial",
             Self::Restore(_) => "restore",
+            Self::RestoreFiles | Self::RepairFiles(_) => "files",
             // One name, so that a reboot that has failed in any way is not repeated at once.
             Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_) | Self::GiveUp => {
                 "reboot"
@@ -73,6 +81,9 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
         (status.state, status.message) =
             (SectionState::Failed, format!("{shortfall}; change the arguments"));
     }
+    if let Some(Drift::Edited(problem)) = &facts.file_drift {
+        (status.state, status.message) = (SectionState::Failed, problem.clone());
+    }
     // A kubelet is Ready whatever its static pods do.
     if let (SectionState::Applied, Some(error)) = (status.state, &facts.api_server) {
         status.state = SectionState::Applying;
@@ -84,8 +95,13 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
 fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action> {
     let (host, record, spec) = (&facts.host, &inputs.journal.boot, inputs.spec.boot.as_ref());
     if record.boot_id != host.boot_id {
-        return Some(Action::NoteBoot(host.boot_id.clone(), running(host)));
+        return Some(Action::NoteBoot(
+            host.boot_id.clone(),
+            running(host),
+            host.host_files.clone(),
+        ));
     }
+    let has_other_files = record.files.is_unfinished || record.files.staged != record.files.running;
     if let Some(attempt) = record.attempt.as_ref().filter(|_| host.rebooting_into.is_some()) {
         let is_still_wanted =
             inputs.is_permitted && spec.is_some_and(|spec| spec.revision == attempt.revision);
@@ -97,7 +113,7 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
             () if facts.is_reboot_overdue => Some(Action::GiveUp),
             () if facts.is_reboot_late
                 && is_withdrawn
-                && (record.staged != as_running || record.trial.is_some()) =>
+                && (record.staged != as_running || record.trial.is_some() || has_other_files) =>
             {
                 Some(Action::Withdraw(as_running))
             }
@@ -113,6 +129,9 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
             }
             _ => Some(Action::EndTrial),
         };
+    }
+    if has_other_files {
+        return Some(Action::RestoreFiles);
     }
     // After a boot that did not bring them, they stay for whoever fixes the host and reboots it.
     let awaits_repair =
@@ -131,6 +150,9 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
     }
     if record.attempt.is_some() && !awaits_repair {
         return Some(Action::CloseAttempt);
+    }
+    if let Some(Drift::Repairable) = facts.file_drift {
+        return spec?.host_files.clone().map(Action::RepairFiles);
     }
     let spec = spec.filter(|_| state == SectionState::Pending)?;
     let trial = spec.trial.filter(|_| host.no_trial_boot.is_none());

@@ -1,13 +1,14 @@
-//! Kernel arguments: into the boot loader, through one reboot, and confirmed in `/proc/cmdline` and `/sys`.
+//! Kernel arguments and files: into the boot loader and onto the disk, through one reboot, and confirmed in `/proc/cmdline` and `/sys`.
 //!
 //! Outside of a reboot that was permitted, the boot loader holds only what the host already runs.
 //! So a reboot for any other reason never brings a change with it.
 
 mod act;
 mod assess;
-mod checkpoints;
+pub mod checkpoints;
 mod confirm;
 mod decide;
+mod files;
 mod observe;
 mod trial;
 

@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::assess::assess;
+use super::files::{self, Drift};
 use super::{confirm, trial};
 use crate::api::{CgroupMode, HostReportSpec, Section, SectionState, TrialState};
 use crate::applier::error::{Error, Result};
@@ -32,6 +33,7 @@ pub struct Facts {
     pub refusal: Option<String>,
     /// What the kernel has not granted of arguments that it runs with.
     pub shortfall: Option<String>,
+    pub file_drift: Option<Drift>,
 }
 
 /// `None` on a host whose arguments were never ours to change.
@@ -52,13 +54,24 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     let is_in_doubt = under_way.is_some_and(|attempt| !attempt.accepted || is_reboot_late);
     let (spec, loader) = (inputs.spec.boot.as_ref(), loaders::find(host));
     let wanted = spec.map_or(&[][..], |spec| &spec.kernel_arguments);
+    let set = spec.and_then(|spec| spec.host_files.as_deref());
     let state = assess(&report, spec).state;
     let has_drifted = spec.is_some()
         && !record.staged.is_empty()
         && loader.is_some_and(|loader| matches!(loader.holds(host, &record.staged), Ok(false)));
     let refusal = loader.filter(|_| state == SectionState::Pending).and_then(|loader| {
         let of_loader = loader.check_host(host).err().map(|error| error.to_string());
-        of_loader.or_else(|| systemd_refuses(host, &report, wanted))
+        let of_files = || {
+            let reserved =
+                || distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
+            Some(
+                files::check(host, &record.files, set?)
+                    .and(files::check_offline_cpus(set?, reserved()))
+                    .err()?
+                    .to_string(),
+            )
+        };
+        of_loader.or_else(|| systemd_refuses(host, &report, wanted)).or_else(of_files)
     });
     let settings = inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
     let set_later =
@@ -66,6 +79,9 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     Ok(Some(Facts {
         has_drifted,
         refusal,
+        file_drift: set
+            .filter(|_| state == SectionState::Applied)
+            .and_then(|set| files::drift(host, &record.files, set)),
         shortfall: (state == SectionState::Applied)
             .then(|| confirm::shortfall(host, &report.original_arguments, wanted, &set_later))
             .flatten(),
@@ -110,16 +126,22 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
     };
     let loader = loaders::find(host);
     let unsupported = match loader {
+        // Its own refusal says what to do instead.
+        Some(loader) if loader.check(&[]).is_err() => None,
         _ if !host.runs_systemd() => {
             Some("systemd does not run here, so the host cannot be rebooted")
         }
         None => Some(
-            "the host has neither GRUB with update-grub nor grubby; move it to a pool without kernel arguments",
+            "the host has no boot loader that nodesmith knows; move it to a pool without MachineConfigs",
         ),
         Some(_) => None,
     };
     let attempt = record.attempt.as_ref();
     Ok(HostReportSpec {
+        host_files: match record.boot_id == boot_id || record.files.is_unfinished {
+            true => record.files.running.clone(),
+            false => record.files.staged.clone(),
+        },
         original_arguments: running.original,
         managed_arguments: running.managed,
         original_cgroup_mode: running.original_cgroup_mode,

@@ -8,11 +8,13 @@ use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document};
 use crate::applier::host::Host;
 use crate::applier::journal::{ComponentRecord, Journal, Unconfirmed};
+use crate::applier::sections::boot::checkpoints;
 use crate::digest::digest;
 
 pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }: Action) -> Result {
     let (name, path) = (component.name(), component.file());
     let mut record = journal.components.get(name).cloned().unwrap_or_default();
+    let is_drained = record.unconfirmed.as_ref().is_some_and(|change| change.is_drained);
     let mut save = |record: &ComponentRecord| {
         journal.record(host, |journal| match *record == ComponentRecord::default() {
             true => _ = journal.components.remove(name),
@@ -21,8 +23,12 @@ pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }:
     };
     match change {
         // An upgrade, say, may have written the file since it was compared.
-        Change::Begin { from, .. } if host.read(&path)? != from => Ok(()),
-        Change::Begin { revision, from, to, changes, now } => {
+        Change::Begin { from, .. } if component.read(host)? != from => Ok(()),
+        Change::Begin { revision, from, to, changes, is_drained, now } => {
+            let original = record
+                .original
+                .filter(|_| !record.changes.is_empty())
+                .or(Some((path.clone(), from.clone())));
             let unconfirmed = Some(Unconfirmed {
                 revision,
                 previous_text: from,
@@ -32,14 +38,15 @@ pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }:
                 started: now,
                 has_restarted: false,
                 restart_error: None,
+                is_drained,
             });
-            save(&ComponentRecord { changes, unconfirmed, failure: None })?;
-            host.write(&path, Some(&to))?;
+            save(&ComponentRecord { changes, unconfirmed, failure: None, original })?;
+            component.write(host, &to)?;
             info!(file = path, "changed");
             Ok(())
         }
         Change::Restart => {
-            let outcome = restart(host, component, &record.changes);
+            let outcome = restart(host, &*component, &record.changes, is_drained);
             if let Some(change) = &mut record.unconfirmed {
                 change.has_restarted = outcome.is_ok();
                 change.restart_error = outcome.err().map(|error| error.to_string());
@@ -50,18 +57,27 @@ pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }:
             let Some(change) = record.unconfirmed.clone() else { return Ok(()) };
             warn!("{message}");
             save(&ComponentRecord { failure: Some((change.revision, message)), ..record })?;
-            host.write(&path, Some(&change.previous_text))
+            component.write(host, &change.previous_text)
         }
         Change::Recover(closed) => {
-            restart(host, component, &closed.changes).and_then(|()| save(&closed))
+            restart(host, &*component, &closed.changes, is_drained).and_then(|()| save(&closed))
         }
         Change::Record(next) => save(&next),
         Change::UpdateCompanion => component.update_companion(host),
     }
 }
 
-fn restart(host: &dyn Host, component: &dyn Component, changes: &Changes) -> Result {
+fn restart(
+    host: &dyn Host,
+    component: &dyn Component,
+    changes: &Changes,
+    is_drained: bool,
+) -> Result {
     let path = component.file();
-    let file = Document::parse(host.read(&path)?).map_err(Error::in_file(&path))?;
-    component.restart(host, &file, changes)
+    let file = Document::parse(component.read(host)?).map_err(Error::in_file(&path))?;
+    // A reboot may change the totals that the new checkpoints hold, or have a tool write the file anew.
+    if is_drained {
+        checkpoints::follow_policies(host, !changes.is_empty())?;
+    }
+    component.restart(host, &file, changes, is_drained)
 }

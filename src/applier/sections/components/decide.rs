@@ -1,5 +1,7 @@
 //! The next step towards the wanted files, for one component at a time.
 
+use std::rc::Rc;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::observe::{Comparison, Facts, Progress, Seen};
@@ -13,7 +15,7 @@ use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 use crate::syntax::duration;
 
 pub struct Action {
-    pub component: &'static dyn Component,
+    pub component: Rc<dyn Component>,
     pub change: Change,
 }
 
@@ -25,6 +27,7 @@ pub enum Change {
         from: String,
         to: String,
         changes: Changes,
+        is_drained: bool,
         now: Timestamp,
     },
     /// A failure is recorded, and the restart is tried again until the time is up.
@@ -68,7 +71,10 @@ pub fn decide(facts: &Facts, inputs: &Inputs) -> Step<Action> {
             }
             _ => compare(seen, facts, inputs.now),
         };
-        Step { status, action: change.map(|change| Action { component: seen.component, change }) }
+        Step {
+            status,
+            action: change.map(|change| Action { component: seen.component.clone(), change }),
+        }
     });
     // What is under way comes first. Nothing new begins while a component is not in order.
     let urgency = |step: &Step<Action>| match (step.status.state, &step.action) {
@@ -80,6 +86,14 @@ pub fn decide(facts: &Facts, inputs: &Inputs) -> Step<Action> {
     };
     let done = || Step { status: status(Applied, ""), action: None };
     let mut next = steps.min_by_key(urgency).unwrap_or_else(done);
+    if next.status.state == Applied {
+        next.status.message = facts
+            .components
+            .iter()
+            .find_map(|seen| seen.component.left_out(inputs.spec))
+            .unwrap_or_default()
+            .into();
+    }
     next.status.timing = facts.components.iter().find_map(|seen| {
         let Comparison { in_force, wanted, .. } = seen.comparison.as_ref()?.as_ref().ok()?;
         Some(Timing {
@@ -98,11 +112,7 @@ fn follow(
     inputs: &Inputs,
 ) -> Option<Change> {
     let ComponentRecord { changes, failure, .. } = &seen.record;
-    let closed = |changes: &Changes, failure: &Option<_>| ComponentRecord {
-        changes: changes.clone(),
-        unconfirmed: None,
-        failure: failure.clone(),
-    };
+    let closed = |changes: &Changes, failure: &Option<_>| seen.record.closed(changes, failure);
     let is_overdue = inputs.now.duration_since(change.started).as_secs_f64()
         >= inputs.recovery_timeout.as_secs_f64();
     let problem = match (progress, &change.restart_error) {
@@ -125,7 +135,7 @@ fn follow(
     let (name, path) = (seen.component.name(), seen.component.file());
     Some(Change::RollBack(format!(
         "{name} did not come back within {} ({problem}) and has its previous file again; \
-         change the NodeConfig, or make the change in {path} by hand",
+         change the NodeConfig or KubeletConfig, or make the change in {path} by hand",
         duration::describe(inputs.recovery_timeout)
     )))
 }
@@ -145,7 +155,7 @@ fn compare(seen: &Seen, facts: &Facts, now: Timestamp) -> (Acknowledgement, Opti
         ..status(Pending, format!("{program} needs a restart"))
     };
     if wanted.text == in_force.text {
-        let settled = ComponentRecord { changes: changes.clone(), ..ComponentRecord::default() };
+        let settled = record.closed(changes, &None);
         return match (not_running, outdated_companion) {
             (Some(error), _) => {
                 let path = seen.component.file();
@@ -162,12 +172,20 @@ fn compare(seen: &Seen, facts: &Facts, now: Timestamp) -> (Acknowledgement, Opti
     if let Some(upgrader) = facts.upgrader {
         return (status(Applying, format!("waiting for {upgrader} to finish")), None);
     }
+    let needs_drain = seen.component.needs_drain(in_force, wanted);
     let begin = Change::Begin {
         revision: revision.clone(),
         from: in_force.text.clone(),
         to: wanted.text.clone(),
         changes: changes.clone(),
+        is_drained: needs_drain,
         now,
     };
-    (restart(name, seen.component.is_one_at_a_time(in_force, wanted)), Some(begin))
+    (
+        Acknowledgement {
+            needs_drain,
+            ..restart(name, seen.component.is_one_at_a_time(in_force, wanted))
+        },
+        Some(begin),
+    )
 }

@@ -1,6 +1,7 @@
 //! What each component's file holds, and whether the component runs with it.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use serde_json::json;
 
@@ -8,7 +9,7 @@ use crate::api::Section;
 use crate::applier::components::Component;
 use crate::applier::distributions;
 use crate::applier::error::{Error, Result};
-use crate::applier::fields::{Changes, Document};
+use crate::applier::fields::{Change, Changes, Document};
 use crate::applier::host::Host;
 use crate::applier::journal::{ComponentRecord, Unconfirmed};
 use crate::applier::sections::step::Inputs;
@@ -28,7 +29,7 @@ pub struct Facts {
 }
 
 pub struct Seen {
-    pub component: &'static dyn Component,
+    pub component: Rc<dyn Component>,
     pub record: ComponentRecord,
     /// Set while a change awaits confirmation.
     pub progress: Option<Progress>,
@@ -63,12 +64,11 @@ pub fn observe(
     inputs: &Inputs,
     confirmed: &mut Confirmed,
 ) -> Result<Facts> {
-    let distribution = distributions::find(host);
     let revision = Content::of(section, inputs.spec).map(|content| content.revision().to_owned());
     let mut components = Vec::new();
-    for &component in distribution.components(section) {
+    for component in distributions::components(host, section, Some(inputs.journal)) {
         let record = inputs.journal.components.get(component.name()).cloned().unwrap_or_default();
-        let mut probe = Probe { host, component, record: &record, confirmed };
+        let mut probe = Probe { host, component: &*component, record: &record, confirmed };
         let progress =
             record.unconfirmed.as_ref().map(|change| probe.progress(change)).transpose()?;
         let comparison = revision.as_ref().and_then(|_| probe.compare(inputs).transpose());
@@ -76,9 +76,12 @@ pub fn observe(
     }
     let mut comparisons =
         components.iter().filter_map(|seen| seen.comparison.as_ref()?.as_ref().ok());
-    let is_upgrading = comparisons.any(|one| one.wanted.text != one.in_force.text)
-        && distribution.is_upgrading(host);
-    Ok(Facts { revision, upgrader: is_upgrading.then(|| distribution.name()), components })
+    let is_due = comparisons.any(|one| one.wanted.text != one.in_force.text);
+    Ok(Facts {
+        revision,
+        upgrader: is_due.then(|| distributions::upgrader(host)).flatten(),
+        components,
+    })
 }
 
 /// Looks at one component.
@@ -95,7 +98,11 @@ impl Probe<'_> {
     }
 
     fn progress(&mut self, change: &Unconfirmed) -> Result<Progress> {
-        let text = self.host.read_optional(&self.component.file())?.unwrap_or_default();
+        let text = self
+            .host
+            .read_optional(&self.component.file())?
+            .or(self.component.blank())
+            .unwrap_or_default();
         // A pod may run a process of the same name, which stays.
         let running = self.host.processes(self.component.name());
         let is_running = |id: &u32| running.iter().any(|one| one.id == *id);
@@ -122,10 +129,31 @@ impl Probe<'_> {
             return if is_wanted { Err(Error::Unsupported(reason)) } else { Ok(None) };
         }
         let path = component.file();
-        let file = self.parse(host.read(&path)?)?;
-        let values = component.wanted(inputs.spec, &|field| file.original(field, &record.changes));
-        let (wanted, changes) =
-            file.with(&values, &record.changes).map_err(Error::in_file(&path))?;
+        let file = self.parse(component.read(host)?)?;
+        let mut known = record.changes.clone();
+        for (field, original) in component
+            .inherited(inputs.spec)
+            .into_iter()
+            .filter(|(field, _)| !file.get(field).is_null())
+        {
+            known.entry(field.clone()).or_insert(Change { original, managed: file.get(&field) });
+        }
+        let values = component.wanted(inputs.spec, &|field| file.original(field, &known));
+        let (mut wanted, changes) = file.with(&values, &known).map_err(Error::in_file(&path))?;
+        if wanted.text != file.text {
+            component.check(host, inputs.spec, &wanted)?;
+            // Once all is taken back, the file is as it was typed.
+            let typed = record
+                .original
+                .as_ref()
+                .map(|(_, text)| text.clone())
+                .into_iter()
+                .chain(component.blank());
+            wanted = typed
+                .filter_map(|text| Document::parse(text).ok())
+                .rfind(|typed| typed.tree == wanted.tree)
+                .unwrap_or(wanted);
+        }
         let is_managed = !values.is_empty() || *record != ComponentRecord::default();
         let is_due = is_managed && record.unconfirmed.is_none() && wanted.text == file.text;
         let not_running = is_due.then(|| self.confirm(&file).err()).flatten();

@@ -1,23 +1,19 @@
-//! Writes the kernel's files, with the journal written first.
+//! Writes the targets, with the journal written first.
 
 use std::collections::{HashMap, HashSet};
 
-use tracing::warn;
+use tracing::{debug, warn};
 
 use super::decide::Writes;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
-use crate::applier::journal::{FileChange, Journal, RuntimeRecord};
+use crate::applier::journal::{FileChange, Journal};
 use crate::applier::settings::value;
 use crate::message::some_of;
 
 /// The journal is written once before the values and once after, however many there are.
 pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
-    let Writes { boot_id, undo, set, mut drifted, mut failures } = writes;
-    let mut record = journal.runtime.clone();
-    if record.boot_id != boot_id {
-        record = RuntimeRecord { boot_id, changes: Vec::new() };
-    }
+    let Writes { mut record, undo, set, mut drifted, mut failures, is_first_part } = writes;
     let mut undone = HashSet::new();
     for change in &undo {
         match take_back(host, change) {
@@ -44,8 +40,13 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
         change.was_set_again = drifted.remove(path);
         let original = change.undo.as_ref().filter(|(undone, _)| undone == path);
         let bounded = value::bound(&setting.value, original.map(|(_, value)| &**value));
-        match bounded.and_then(|bounded| value::write(host, path, bounded)) {
+        match bounded.and_then(|bounded| value::write(host, path, &bounded)) {
             Ok(()) => change.applied = Some(setting.value.clone()),
+            // A kernel that has the file may still lack what is behind it.
+            Err(error) if setting.stock => {
+                debug!(path, %error, "a stock value is passed over");
+                change.applied = Some(setting.value.clone());
+            }
             Err(error) => failures.push(format!("{}: {error}", setting.key)),
         }
     }
@@ -55,14 +56,20 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
     }
     journal.record(host, |journal| journal.runtime = record)?;
     failures.dedup();
-    if failures.is_empty() { Ok(()) } else { Err(Error::NotInEffect(some_of(failures))) }
+    // What has failed in the first part is tried again with the rest.
+    if failures.is_empty() || is_first_part {
+        Ok(())
+    } else {
+        Err(Error::NotInEffect(some_of(failures)))
+    }
 }
 
 fn take_back(host: &dyn Host, change: &FileChange) -> Result {
     match &change.undo {
-        // A device or an interface may have gone.
-        Some((path, original)) if host.has(path) => value::write(host, path, original),
-        _ => {
+        // A device, an interface or a thread may have gone.
+        Some((path, original)) if value::exists(host, path) => value::write(host, path, original),
+        Some(_) => Ok(()),
+        None => {
             warn!(path = change.path, "it has no earlier value to go back to");
             Ok(())
         }

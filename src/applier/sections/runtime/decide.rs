@@ -1,13 +1,14 @@
-//! Which files to set, which to give back, and which something else has changed.
+//! Which targets to set, which to give back, and which something else has changed.
 
 use std::collections::{HashMap, HashSet};
 
 use super::Facts;
-use crate::api::{KernelSetting, SectionState};
-use crate::applier::journal::FileChange;
+use crate::api::{HostSetting, RuntimeSpec, SectionState};
+use crate::applier::journal::{FileChange, RuntimeRecord};
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
-use crate::applier::settings::{is_pattern, value};
+use crate::applier::settings::{comes_first, is_pattern, knob, value};
 use crate::message::{shorten, some_of};
+use crate::model::sections::revision_of;
 use crate::profiles::kubelets_value;
 
 const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
@@ -15,20 +16,23 @@ const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 /// Writes that each may fail without holding up the others.
 #[derive(Default)]
 pub struct Writes {
-    pub(super) boot_id: String,
+    /// As it is to be before the writes.
+    pub(super) record: RuntimeRecord,
     /// The last change first.
     pub(super) undo: Vec<FileChange>,
-    /// Paths, and the setting that each is to get.
-    pub(super) set: Vec<(String, KernelSetting)>,
-    /// The paths that something else has changed.
+    /// Targets, and the setting that each is to get, with the target's own value.
+    pub(super) set: Vec<(String, HostSetting)>,
+    /// The targets that something else has changed.
     pub(super) drifted: HashSet<String>,
     /// To be reported along with the writes that fail.
     pub(super) failures: Vec<String>,
+    /// Whether the host is to be looked at again before the other settings are written.
+    pub(super) is_first_part: bool,
 }
 
 impl step::Action for Writes {
     fn name(&self) -> &'static str {
-        "write"
+        if self.is_first_part { "load" } else { "write" }
     }
 
     fn disrupts(&self) -> bool {
@@ -44,25 +48,100 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     let Some((facts, spec)) = facts.zip(inputs.spec.runtime.as_ref()) else {
         return Step { status: status(SectionState::Applied, ""), action: None };
     };
-    let record = &inputs.journal.runtime;
-    let made = if record.boot_id == facts.boot_id { &record.changes[..] } else { &[] };
+    let stored = &inputs.journal.runtime;
+    let mut record = in_this_boot(stored, &facts.boot_id);
+    let profile = spec.deferred.as_ref().map(|one| one.profile.clone()).unwrap_or_default();
+    let in_force =
+        (profile, revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() }));
+    if must_wait(spec, &in_force, stored, &facts.boot_id) {
+        record.deferred_in = Some(facts.boot_id.clone());
+        let action = (record != *stored).then(|| Writes { record, ..Writes::default() });
+        return Step {
+            status: status(SectionState::Pending, "the change is deferred until the next reboot"),
+            action,
+        };
+    }
+    let has_settings = !facts.targets.is_empty();
+    (record.in_force, record.deferred_in) = (has_settings.then_some(in_force), None);
+    let (mut writes, notes) = compare(facts, spec, &record.changes);
+    let is_new = |(target, setting): &&(String, HostSetting)| {
+        comes_first(setting) && record.changes.iter().all(|one| one.path != *target)
+    };
+    if let first @ [_, ..] = &Vec::from_iter(writes.set.iter().filter(is_new).cloned())[..] {
+        writes = Writes {
+            set: first.to_vec(),
+            is_first_part: true,
+            drifted: writes.drifted,
+            ..Writes::default()
+        };
+    }
+    let status = match writes.failures.is_empty() {
+        true => status(SectionState::Applied, some_of(notes)),
+        false => status(SectionState::Failed, some_of(&writes.failures)),
+    };
+    let is_due = !writes.set.is_empty()
+        || !writes.undo.is_empty()
+        || (&record.in_force, &None) != (&stored.in_force, &stored.deferred_in);
+    Step { status, action: is_due.then_some(Writes { record, ..writes }) }
+}
+
+/// After a reboot, only what has outlasted it is remembered, and that is set afresh.
+fn in_this_boot(stored: &RuntimeRecord, boot_id: &str) -> RuntimeRecord {
+    let mut record = stored.clone();
+    if record.boot_id != boot_id {
+        record.boot_id = boot_id.into();
+        record
+            .changes
+            .retain(|one| knob::of(&one.path).is_some_and(|(knob, _)| knob.outlasts_a_boot));
+        record.changes.iter_mut().for_each(|one| one.applied = None);
+    }
+    record
+}
+
+/// A change that is first seen after a reboot does not wait for another, since that has undone the old values.
+fn must_wait(
+    spec: &RuntimeSpec,
+    (profile, digest): &(String, String),
+    stored: &RuntimeRecord,
+    boot_id: &str,
+) -> bool {
+    let Some(deferred) = &spec.deferred else { return false };
+    let has_rebooted = !stored.boot_id.is_empty()
+        && stored.boot_id != boot_id
+        && (stored.deferred_in.is_some() || stored.in_force.is_some());
+    let is_edit = stored
+        .in_force
+        .as_ref()
+        .is_some_and(|(earlier, _)| earlier == profile || earlier.is_empty());
+    !has_rebooted
+        && stored.in_force.as_ref().is_none_or(|(_, earlier)| earlier != digest)
+        && (deferred.always || is_edit)
+}
+
+/// Gives the writes, and what else is worth telling.
+fn compare(facts: &Facts, spec: &RuntimeSpec, made: &[FileChange]) -> (Writes, Vec<String>) {
     let by_path: HashMap<_, _> = made.iter().map(|one| (&one.path, one)).collect();
-    let mut writes = Writes { boot_id: facts.boot_id.clone(), ..Writes::default() };
-    let (mut wanted, mut notes) = (HashSet::new(), Vec::new());
-    // Backwards, since the last setting that names a file wins.
-    for (setting @ KernelSetting { key, value }, paths) in facts.files.iter().rev() {
-        writes.failures.extend(paths.as_ref().err().map(|error| format!("{key}: {error}")));
-        for path in paths.iter().flatten().rev() {
-            if let Some(owner) = other_owner(path, value, facts) {
-                notes.push(format!("{path} is left to {owner}"));
+    let (mut writes, mut wanted, mut notes) =
+        (Writes::default(), HashSet::new(), facts.notes.clone());
+    // Backwards, since the last setting that names a target wins.
+    for (setting @ HostSetting { key, stock, .. }, targets) in facts.targets.iter().rev() {
+        writes.failures.extend(
+            targets.as_ref().err().filter(|_| !stock).map(|error| format!("{key}: {error}")),
+        );
+        for (path, value) in targets.iter().flatten().rev() {
+            if let Some(owner) =
+                other_owner(path, value, facts, spec.reapply_sysctl.unwrap_or(*stock))
+            {
+                notes.extend((!stock).then(|| format!("{path} is left to {owner}")));
                 continue;
             }
             if !wanted.insert(path) {
                 continue;
             }
+            let write = || (path.clone(), HostSetting { value: value.clone(), ..setting.clone() });
             let Some(change) = by_path.get(path).filter(|one| one.applied.as_ref() == Some(value))
             else {
-                writes.set.push((path.clone(), setting.clone()));
+                writes.set.push(write());
                 continue;
             };
             notes.extend(
@@ -76,12 +155,14 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
             };
             // An interface that was made anew between two passes has the same path, and its first value.
             // So has one that another program resets, which is why this is done only once.
-            let is_new = is_pattern(key)
+            let is_of_device = is_pattern(key) || ["net", "disk"].contains(&&*setting.section);
+            let is_new = is_of_device
                 && !change.was_set_again
                 && change.undo.as_ref().is_some_and(|(_, original)| original == now);
             writes.drifted.insert(path.clone());
-            if is_new || spec.reapply {
-                writes.set.push((path.clone(), setting.clone()));
+            // kube-proxy, for one, resets a stock value at each start, which is nobody's mistake.
+            if is_new || spec.reapply || *stock {
+                writes.set.push(write());
             } else {
                 let (name, now) = (if is_pattern(key) { path } else { key }, shorten(now, 60));
                 writes.failures.push(format!(
@@ -92,23 +173,26 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     }
     writes.set.reverse();
     writes.failures.reverse();
+    writes.failures.dedup();
     writes.undo = made.iter().rev().filter(|one| !wanted.contains(&one.path)).cloned().collect();
     notes.dedup();
-    let status = match writes.failures.is_empty() {
-        true => status(SectionState::Applied, some_of(notes)),
-        false => status(SectionState::Failed, some_of(&writes.failures)),
-    };
-    Step { status, action: (!writes.set.is_empty() || !writes.undo.is_empty()).then_some(writes) }
+    (writes, notes)
 }
 
-fn other_owner(path: &str, value: &str, facts: &Facts) -> Option<&'static str> {
+fn other_owner<'a>(
+    path: &str,
+    value: &str,
+    facts: &'a Facts,
+    does_host_win: bool,
+) -> Option<&'a str> {
     if path == HUGE_PAGES && facts.has_huge_page_argument {
         return Some("the kernel argument transparent_hugepage");
     }
+    let file = facts.set_by_host.get(path).filter(|_| does_host_win).map(String::as_str);
     // The operator leaves these out already, unless a pattern has hidden them.
-    kubelets_value(path.strip_prefix("/proc/sys/")?)
+    file.or(kubelets_value(path.strip_prefix("/proc/sys/")?)
         .filter(|own| *own != value)
-        .and(Some("the kubelet"))
+        .and(Some("the kubelet")))
 }
 
 fn has_drifted(change: &FileChange, wanted: &str, now: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Values under `/proc/sys` and `/sys`, which apply at once and last until the next boot.
+//! Settings of the running host, which need no restart. Most last until the next boot.
 
 mod act;
 mod decide;
@@ -6,22 +6,25 @@ mod decide;
 use std::collections::HashMap;
 
 use super::step::{Driver, Inputs, Step};
-use crate::api::KernelSetting;
+use crate::api::HostSetting;
 use crate::applier::error::Result;
 use crate::applier::host::Host;
 use crate::applier::journal::Journal;
-use crate::applier::settings::{self, value};
+use crate::applier::settings::{self, Survey, Targets, sysctl, value};
 use decide::Writes;
 
 pub struct Runtime;
 
 pub struct Facts {
     boot_id: String,
-    /// Each wanted setting, with the files that its key names on this host.
-    files: Vec<(KernelSetting, Result<Vec<String>>)>,
-    /// What the files that have been set read now, by path.
+    /// Each wanted setting, with what it stands for on this host.
+    targets: Vec<(HostSetting, Result<Targets>)>,
+    /// What the targets that have been set read now.
     values: HashMap<String, String>,
+    notes: Vec<String>,
     has_huge_page_argument: bool,
+    /// By path, the host's own file that sets a sysctl.
+    set_by_host: HashMap<String, String>,
 }
 
 impl Driver for Runtime {
@@ -30,17 +33,21 @@ impl Driver for Runtime {
 
     fn observe(&mut self, host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         let Some(spec) = &inputs.spec.runtime else { return Ok(None) };
-        let files = settings::KINDS.iter().flat_map(|kind| {
-            (kind.settings)(spec).iter().map(|one| (one.clone(), kind.files(host, &one.key)))
-        });
-        let set = inputs.journal.runtime.changes.iter();
+        let (all, set) = (settings::in_order(spec), &inputs.journal.runtime.changes);
+        let survey = Survey::new(host, &all, set.iter().map(|one| &*one.path).collect());
         Ok(Some(Facts {
             boot_id: host.boot_id()?,
-            files: files.collect(),
+            targets: all
+                .iter()
+                .map(|one| (one.clone(), settings::targets(&survey.at(one))))
+                .collect(),
             values: set
+                .iter()
                 .filter_map(|one| Some((one.path.clone(), value::read(host, &one.path)?)))
                 .collect(),
+            notes: survey.notes.take(),
             has_huge_page_argument: host.read("/proc/cmdline")?.contains("transparent_hugepage="),
+            set_by_host: sysctl::set_by_host(host),
         }))
     }
 

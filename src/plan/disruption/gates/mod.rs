@@ -9,6 +9,7 @@ mod order;
 mod pause;
 mod policy;
 mod ready;
+mod reboot_first;
 mod removal;
 mod reported;
 pub mod retry;
@@ -27,7 +28,7 @@ use crate::model::outcome::{Settling, Wait};
 use crate::model::world::Settings;
 
 /// A node is told of the first that is closed. The budget comes after all of them.
-const GATES: [Gate; 14] = [
+const GATES: [Gate; 15] = [
     Gate { check: applier::check, stops_a_drain: true },
     Gate { check: hold::check, stops_a_drain: true },
     Gate { check: kept::check, stops_a_drain: true },
@@ -36,6 +37,7 @@ const GATES: [Gate; 14] = [
     Gate { check: arguments::check, stops_a_drain: true },
     Gate { check: reported::check, stops_a_drain: true },
     Gate { check: order::check, stops_a_drain: true },
+    Gate { check: reboot_first::check, stops_a_drain: false },
     Gate { check: trial::check, stops_a_drain: true },
     Gate { check: removal::check, stops_a_drain: false },
     Gate { check: ready::check, stops_a_drain: false },

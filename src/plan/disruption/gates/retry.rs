@@ -7,7 +7,6 @@ use crate::api::Section;
 use crate::model::claim::TIMED_OUT_ANNOTATION;
 use crate::model::fleet::Machine;
 use crate::model::outcome::Wait;
-use crate::model::sections::Impact;
 
 pub fn timed_out_at(machine: &Machine) -> Option<Timestamp> {
     machine.node.annotation(TIMED_OUT_ANNOTATION)?.parse().ok()
@@ -16,7 +15,7 @@ pub fn timed_out_at(machine: &Machine) -> Option<Timestamp> {
 pub fn check(machine: &Machine, section: Section, situation: &Situation) -> Result<(), Wait> {
     let limit = situation.fleet.rules(machine).and_then(|rules| rules.drain_timeout);
     let end = limit.zip(timed_out_at(machine)).and_then(|(limit, at)| at.checked_add(limit).ok());
-    match end.filter(|end| Impact::of(section).drains() && situation.now < *end) {
+    match end.filter(|end| machine.impact(section).drains() && situation.now < *end) {
         Some(end) => Err(Wait {
             until: Some(end),
             ..Wait::in_progress(

@@ -1,0 +1,108 @@
+//! The kubelet and the control plane on distributions other than kubeadm, on fixture hosts.
+
+use crate::fixture_host::FixtureHost;
+use crate::hosts::LINUX;
+use crate::kubeadm;
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier: a_kubelet_config_reaches_the_file_that_each_kubelet_reads, k3s_keeps_the_administrators_flags_and_has_no_probes]
+}
+
+fn a_kubelet_config_reaches_the_file_that_each_kubelet_reads(cluster: &Cluster) {
+    // The host's own file, the one to change, and the unit.
+    let layouts = [
+        (
+            "k3s",
+            "var/lib/rancher/k3s/agent/etc/kubelet.conf.d/00-k3s-defaults.conf",
+            "var/lib/rancher/k3s/agent/etc/kubelet.conf.d/99-nodesmith.conf",
+            "k3s-agent",
+        ),
+        (
+            "rke2",
+            "var/lib/rancher/rke2/agent/etc/kubelet.conf.d/00-rke2-defaults.conf",
+            "var/lib/rancher/rke2/agent/etc/kubelet.conf.d/99-nodesmith.conf",
+            "rke2-agent",
+        ),
+        (
+            "eks",
+            "etc/kubernetes/kubelet/config.json",
+            "etc/kubernetes/kubelet/config.json.d/99-nodesmith.conf",
+            "kubelet",
+        ),
+        (
+            "kubespray",
+            "etc/kubernetes/kubelet-config.yaml",
+            "etc/kubernetes/kubelet-config.yaml",
+            "kubelet",
+        ),
+    ];
+    let hosts = layouts.map(|(name, own, ours, _)| {
+        let host = FixtureHost::new(cluster, name, LINUX);
+        let kubelet = kubeadm::with_kubelet(cluster, &host, own);
+        host.install("systemctl", &format!("[ $1 != restart ] || cp {ours} running.yaml || cp {own} running.yaml"));
+        host.write(kubeadm::KUBELET, "# Not in use.\n");
+        if name == "eks" {
+            host.write("etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", "{}");
+            host.write("proc/50/cmdline", &format!("kubelet\0--config=/{own}\0--config-dir\0/{own}.d\0"));
+            host.install("systemctl", &format!("[ $1 != restart ] || {{ cp {ours} running.yaml || cp {own} running.yaml; mv proc/5* proc/5$$; }}"));
+        }
+        (host.read(own), host.running(), kubelet)
+    });
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": 250})));
+    wait_for_condition(cluster, "KubeletConfig", "k", "Applied=True/AsExpected");
+    for ((name, _, ours, unit), (_, host, _)) in layouts.iter().zip(&hosts) {
+        let report = cluster.get("HostReport", name)["spec"].take();
+        assert_eq!(
+            [&report["distribution"], &report["kubeletFile"]],
+            [name, &&*format!("/{ours}")]
+        );
+        assert_contains(&host.read(ours), &["maxPods: 250", "kind: KubeletConfiguration"]);
+        assert_eq!(
+            (host.calls(&format!("systemctl restart {unit}")), &*host.read(kubeadm::KUBELET)),
+            (1, "# Not in use.\n")
+        );
+    }
+    cluster.delete("KubeletConfig", "k");
+    wait_for(|| cluster.names("NodeState").len(), 0);
+    for ((_, own, ours, _), (text, host, _)) in layouts.iter().zip(&hosts) {
+        assert_eq!(
+            [host.read(own), host.read(ours)],
+            [text.as_str(), if own == ours { text } else { "(absent)" }]
+        );
+    }
+}
+
+fn k3s_keeps_the_administrators_flags_and_has_no_probes(cluster: &Cluster) {
+    const OURS: &str = "etc/rancher/k3s/config.yaml.d/zz-nodesmith.yaml";
+    let host = FixtureHost::new(cluster, "cp", "node-role.kubernetes.io/control-plane");
+    let own = format!("https-listen-port: {}\nkube-apiserver-arg: [v=2]\n", kubeadm::port(cluster));
+    host.write("etc/rancher/k3s/config.yaml", &own);
+    ["agent/a", "server/a"]
+        .iter()
+        .for_each(|file| host.write(&format!("var/lib/rancher/k3s/{file}"), ""));
+    let host = host.running();
+    let _operator = operator(cluster, "");
+    cluster.apply(&node_config(
+        json!({"workerLatencyProfile": "MediumUpdateAverageReaction", "controlPlaneProbes": {}}),
+    ));
+    assert_contains(
+        &wait_for_condition(cluster, "NodeConfig", "cluster", "Degraded=True/Unsupported"),
+        &["has no probes"],
+    );
+    let expected = json!({
+        "kube-controller-manager-arg+": ["node-monitor-grace-period=2m0s"],
+        "kube-apiserver-arg+": ["default-not-ready-toleration-seconds=60", "default-unreachable-toleration-seconds=60"],
+    });
+    assert_eq!(
+        (read(host.root.path().join(OURS)), host.calls("systemctl restart k3s")),
+        (vec![expected], 1)
+    );
+    cluster.delete("NodeConfig", "cluster");
+    wait_for(|| cluster.names("NodeState").len(), 0);
+    assert_eq!(
+        [OURS, "etc/rancher/k3s/config.yaml"].map(|path| host.read(path)),
+        ["(absent)", &own]
+    );
+}

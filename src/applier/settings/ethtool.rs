@@ -1,0 +1,183 @@
+//! The keys of `[net]` that are named after ethtool's commands. They go straight to the kernel, whose
+//! requests for them are lists of 32-bit words.
+
+use super::knob::Knob;
+use super::look::invalid;
+use super::{Look, Targets};
+use crate::applier::error::{Error, Result};
+use crate::applier::host::Host;
+
+/// It is named `DEVICE KEY FIELD`, and its value is a number.
+pub const KNOB: Knob = Knob { prefix: "ethtool", outlasts_a_boot: false, read, write };
+
+/// Each key, the command that reads it, and its words in order. The next command writes it.
+const STRUCTS: [(&str, u32, &str); 5] = [
+    ("channels", 0x3c, "- max-rx max-tx max-other max-combined rx tx other combined"),
+    ("ring", 0x10, "- max-rx max-rx-mini max-rx-jumbo max-tx rx rx-mini rx-jumbo tx"),
+    ("pause", 0x12, "- autoneg rx tx"),
+    ("wake_on_lan", 0x05, "- - wol"),
+    (
+        "coalesce",
+        0x0e,
+        "- rx-usecs rx-frames rx-usecs-irq rx-frames-irq tx-usecs tx-frames tx-usecs-irq tx-frames-irq \
+     stats-block-usecs adaptive-rx adaptive-tx pkt-rate-low rx-usecs-low rx-frames-low tx-usecs-low tx-frames-low \
+     pkt-rate-high rx-usecs-high rx-frames-high tx-usecs-high tx-frames-high sample-interval",
+    ),
+];
+
+/// ethtool's short and long names, and the kernel's features that each stands for.
+const FEATURES: [(&str, &str, &str); 11] = [
+    ("rx", "rx-checksumming", "rx-checksum"),
+    ("tx", "tx-checksumming", "tx-checksum-*"),
+    ("sg", "scatter-gather", "tx-scatter-gather*"),
+    ("tso", "tcp-segmentation-offload", "tx-tcp*-segmentation"),
+    ("gso", "generic-segmentation-offload", "tx-generic-segmentation"),
+    ("gro", "generic-receive-offload", "rx-gro"),
+    ("lro", "large-receive-offload", "rx-lro"),
+    ("rxvlan", "rx-vlan-offload", "rx-vlan-hw-parse"),
+    ("txvlan", "tx-vlan-offload", "tx-vlan-hw-insert"),
+    ("ntuple", "ntuple-filters", "rx-ntuple-filter"),
+    ("rxhash", "receive-hashing", "rx-hashing"),
+];
+const COUNT_NAMES: u32 = 0x37;
+const GET_NAMES: u32 = 0x1b;
+const GET_FEATURES: u32 = 0x3a;
+const SET_FEATURES: u32 = 0x3b;
+const FEATURE_NAMES: u32 = 4;
+const WAKE_LETTERS: &str = "pumbags";
+
+/// A device that lacks the setting is passed over, unless all do.
+pub fn targets(look: &Look, devices: &[String]) -> Result<Targets> {
+    let mut all = Targets::new();
+    for (field, wanted) in fields(look)? {
+        let found = Vec::from_iter(
+            devices.iter().filter_map(|device| on_device(look, device, field, wanted)),
+        );
+        if found.is_empty() && !devices.is_empty() {
+            return Err(invalid(format!("{field} cannot be set on {}", devices.join(", "))));
+        }
+        all.extend(found.concat());
+    }
+    Ok(all)
+}
+
+fn fields<'a>(look: &Look<'a>) -> Result<Vec<(&'a str, u32)>> {
+    let malformed = || invalid(format!("{:?} is not as ethtool takes it", look.value));
+    if look.key == "wake_on_lan" {
+        let bits =
+            look.value.chars().filter(|c| *c != 'd').map(|c| Some(1 << WAKE_LETTERS.find(c)?));
+        return Ok(vec![("wol", bits.sum::<Option<u32>>().ok_or_else(malformed)?)]);
+    }
+    let words =
+        Vec::from_iter(look.value.split([' ', '\t', '\n', ':']).filter(|word| !word.is_empty()));
+    let pair = |pair: &[&'a str]| match *pair {
+        [field, "on" | "off"] => Some((field, u32::from(pair[1] == "on"))),
+        [field, number] => Some((field, number.parse().ok()?)),
+        _ => None,
+    };
+    words.chunks(2).map(pair).collect::<Option<_>>().ok_or_else(malformed)
+}
+
+fn on_device(look: &Look, device: &str, field: &str, wanted: u32) -> Option<Targets> {
+    let name = |field: &str| format!("{device} {} {field}", look.key);
+    if look.key == "features" {
+        let pattern = FEATURES
+            .iter()
+            .find(|(short, long, _)| [*short, *long].contains(&field))
+            .map_or(field, |one| one.2);
+        let (pattern, features) =
+            (glob::Pattern::new(pattern).ok()?, features(look.host, device).ok()?);
+        let named = Vec::from_iter(features.iter().filter(|one| pattern.matches(&one.name)));
+        let changeable = Vec::from_iter(
+            named
+                .iter()
+                .filter(|one| !one.is_fixed)
+                .map(|one| KNOB.target(&name(&one.name), wanted.to_string())),
+        );
+        return (!changeable.is_empty() || named.iter().any(|one| one.is_on == (wanted != 0)))
+            .then_some(changeable);
+    }
+    read(look.host, &name(field))?;
+    let most = read(look.host, &name(&format!("max-{field}")))
+        .map_or(Some(u32::MAX), |most| most.parse().ok())
+        .filter(|most| *most > 0)?;
+    if wanted > most {
+        look.note(format!("{device} takes at most {most} for {} {field}", look.key));
+    }
+    Some(vec![KNOB.target(&name(field), wanted.min(most).to_string())])
+}
+
+fn send(host: &dyn Host, device: &str, request: &[u32]) -> Result<Vec<u32>> {
+    let kernel =
+        host.kernel().ok_or_else(|| invalid("devices can be changed only on a real host"))?;
+    kernel.ethtool(device, request).map_err(Error::io(device))
+}
+
+struct Feature {
+    name: String,
+    is_fixed: bool,
+    is_on: bool,
+}
+
+fn features(host: &dyn Host, device: &str) -> Result<Vec<Feature>> {
+    let count = send(host, device, &[COUNT_NAMES, 0, 1 << FEATURE_NAMES, 0])?[4];
+    if count > 256 {
+        return Err(invalid("the kernel has too many features"));
+    }
+    let names = send(host, device, &[GET_NAMES, FEATURE_NAMES, count])?;
+    let blocks = send(host, device, &[GET_FEATURES, count.div_ceil(32)])?;
+    let feature = |(at, name): (usize, &[u32])| {
+        let is_set = |word: usize| blocks[2 + at / 32 * 4 + word] >> (at % 32) & 1 == 1;
+        let name = name
+            .iter()
+            .flat_map(|word| word.to_ne_bytes())
+            .take_while(|byte| *byte != 0)
+            .map(char::from);
+        Feature { name: name.collect(), is_fixed: !is_set(0), is_on: is_set(2) }
+    };
+    Ok(names[3..].chunks(8).take(count as usize).enumerate().map(feature).collect())
+}
+
+/// The command that reads the field, and its place in the answer.
+fn locate(key: &str, field: &str) -> Option<(u32, usize)> {
+    let (_, command, words) = STRUCTS.iter().find(|(name, ..)| *name == key)?;
+    Some((*command, words.split_whitespace().position(|word| word == field && word != "-")?))
+}
+
+fn read(host: &dyn Host, name: &str) -> Option<String> {
+    let [device, key, field] = Vec::from_iter(name.split(' '))[..] else { return None };
+    let value = match locate(key, field) {
+        Some((command, at)) => send(host, device, &[command]).ok()?[at],
+        None if key == "features" => {
+            features(host, device).ok()?.iter().find(|one| one.name == field)?.is_on.into()
+        }
+        None => return None,
+    };
+    Some(value.to_string())
+}
+
+fn write(host: &dyn Host, name: &str, value: &str) -> Result {
+    let [device, key, field] = Vec::from_iter(name.split(' '))[..] else {
+        return Err(invalid(name));
+    };
+    let number: u32 = value.parse().map_err(invalid)?;
+    let request = match locate(key, field) {
+        Some((command, at)) => {
+            let mut words = send(host, device, &[command])?;
+            (words[0], words[at]) = (command + 1, number);
+            words
+        }
+        None => {
+            let features = features(host, device)?;
+            let at =
+                features.iter().position(|one| one.name == field).ok_or_else(|| invalid(name))?;
+            let mut words = vec![0; 2 + 2 * features.len().div_ceil(32)];
+            (words[0], words[1]) = (SET_FEATURES, features.len().div_ceil(32) as u32);
+            (words[2 + at / 32 * 2], words[3 + at / 32 * 2]) =
+                (1 << (at % 32), number.min(1) << (at % 32));
+            words
+        }
+    };
+    send(host, device, &request)?;
+    KNOB.confirm(host, name, value)
+}

@@ -1,0 +1,54 @@
+//! `[irqbalance]`: the CPUs to which it gives no interrupts. Our line goes last in its file, where it
+//! wins, so the host's own lines stay as they are.
+
+use super::knob::{Knob, NONE};
+use super::look::invalid;
+use super::{Look, Targets};
+use crate::applier::error::Result;
+use crate::applier::host::Host;
+
+/// Of the RHEL family and SUSE, and of Debian.
+const FILES: [&str; 2] = ["/etc/sysconfig/irqbalance", "/etc/default/irqbalance"];
+const MARK: &str = "\n# Added by nodesmith.\nIRQBALANCE_BANNED_CPULIST=";
+
+pub const KNOB: Knob = Knob { prefix: "irqbalance", outlasts_a_boot: true, read, write };
+
+pub fn targets(look: &Look) -> Result<Targets> {
+    let file = FILES
+        .into_iter()
+        .find(|file| look.host.has(file))
+        .ok_or_else(|| invalid("irqbalance is not installed"))?;
+    Ok(vec![KNOB.target(file, look.cpus()?.packed())])
+}
+
+/// The text before our lines, our value, and the text after them.
+fn split(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once(MARK)?;
+    let (value, after) = rest.split_once('\n').unwrap_or((rest, ""));
+    Some((before, value, after))
+}
+
+fn read(host: &dyn Host, file: &str) -> Option<String> {
+    Some(match split(&host.read(file).ok()?) {
+        Some((.., after))
+            if after.lines().any(|line| line.starts_with("IRQBALANCE_BANNED_CPULIST=")) =>
+        {
+            "a later line's".into()
+        }
+        Some((_, value, _)) => value.into(),
+        None => NONE.into(),
+    })
+}
+
+fn write(host: &dyn Host, file: &str, cpus: &str) -> Result {
+    let text = host.read(file)?;
+    let own = split(&text).map_or(text.clone(), |(before, _, after)| {
+        [before, if after.is_empty() || before.ends_with('\n') { "" } else { "\n" }, after].concat()
+    });
+    host.write(file, Some(&if cpus == NONE { own } else { format!("{own}{MARK}{cpus}\n") }))?;
+    // Its file outlives an uninstalled package.
+    if !crate::applier::units::is_missing(host, "irqbalance") {
+        host.run("systemctl", &["try-restart", "irqbalance"])?;
+    }
+    Ok(())
+}

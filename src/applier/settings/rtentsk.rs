@@ -1,0 +1,12 @@
+//! `[rtentsk]`: keeps the kernel's timestamping of packets on. Each time that a program turns it on
+//! or off, every CPU is interrupted.
+
+use super::{Look, Targets, held};
+use crate::applier::error::Result;
+
+/// A netlink socket counts too, and takes no port.
+const UNIT: &str = "[Socket]\nListenNetlink=usersock 0\nTimestamping=ns\n";
+
+pub fn targets(look: &Look) -> Result<Targets> {
+    held::targets(look, "nodesmith-timestamps.socket", UNIT)
+}

@@ -1,0 +1,273 @@
+//! What each KubeletConfig asks of which pools, and the status that says how far it has come.
+
+use std::collections::{BTreeSet, HashMap};
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use crate::api::{KubeletConfig, KubeletConfigStatus, KubeletSpec, Section, SectionState};
+use crate::message::{some_of, some_sentences};
+use crate::model::conditions::{Conditions, for_pool, standard};
+use crate::model::effect::Effect;
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::known::Unknown;
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::object::{ObjectId, Seen, name_of};
+use crate::model::outcome::{Health, Outcome};
+use crate::model::pools::NAME_LABEL_PREFIX;
+use crate::model::problem::{Location, Problem, Reason};
+use crate::model::views::Guarded;
+use crate::model::world::World;
+use crate::plan::kubelet::Contribution;
+use crate::syntax::selector::Selector;
+use crate::syntax::{duration, kubelet};
+
+/// Every node's NodeState holds a copy.
+const MAX_BYTES: usize = 64 * 1024;
+const FREQUENCY: &str = "nodeStatusUpdateFrequency";
+
+/// One KubeletConfig, checked.
+pub struct Request<'a> {
+    object: &'a Guarded<KubeletConfig>,
+    pools: BTreeSet<String>,
+    settings: Result<KubeletSpec, Problem>,
+}
+
+/// Where the Machine Config Operator runs, it carries them out, so there are none.
+pub fn requests<'a>(
+    world: &'a World,
+    api: Option<&MachineConfigApi>,
+) -> Result<Vec<Request<'a>>, Unknown> {
+    if *world.mco_runs.required()? {
+        return Ok(Vec::new());
+    }
+    Ok(world
+        .kubelet_configs
+        .optional()?
+        .into_iter()
+        .flatten()
+        .map(|object| Request::of(object, api))
+        .collect())
+}
+
+fn pools_of(
+    config: &KubeletConfig,
+    api: Option<&MachineConfigApi>,
+) -> Result<BTreeSet<String>, (Reason, String)> {
+    let written = config
+        .spec
+        .machine_config_pool_selector
+        .as_ref()
+        .ok_or((Reason::InvalidConfiguration, "it is required".into()))?;
+    let selector = Selector::new(written)
+        .map_err(|error| (Reason::InvalidConfiguration, error.to_string()))?;
+    let selected = api.iter().flat_map(|api| api.pool_objects).filter(|pool| {
+        selector.matches(|key| {
+            match key.strip_prefix(NAME_LABEL_PREFIX) == Some(name_of(&***pool)) {
+                true => Some(""),
+                false => pool.labels().get(key).map(String::as_str),
+            }
+        })
+    });
+    let pools = BTreeSet::from_iter(selected.map(|pool| pool.name_any()));
+    let advice = || {
+        (
+            Reason::NoMatchingPool,
+            format!(
+                "it selects no pool; for the pool NAME, select the label {NAME_LABEL_PREFIX}NAME"
+            ),
+        )
+    };
+    Some(pools).filter(|pools| !pools.is_empty()).ok_or_else(advice)
+}
+
+fn settings_of(config: &KubeletConfig) -> Result<KubeletSpec, kubelet::Refusal> {
+    let mut fields = config.spec.kubelet_config.clone();
+    fields.retain(|field, value| !["apiVersion", "kind"].contains(&&**field) && !value.is_null());
+    if Value::from(fields.clone()).to_string().len() > MAX_BYTES {
+        kubelet::refuse("*", format!("it is over the limit of {MAX_BYTES} bytes"))?;
+    }
+    fields.iter().try_for_each(|(field, value)| kubelet::check_field(field, value))?;
+    // A NodeConfig sets this field too, so it is spelt as that spells it.
+    let frequency = fields.remove(FREQUENCY).and_then(|text| duration::parse(text.as_str()?).ok());
+    let frequency = frequency.map(|time| duration::format((time.as_secs() as u32).max(1)));
+    Ok(KubeletSpec {
+        config: fields,
+        node_status_update_frequency: frequency,
+        ..KubeletSpec::default()
+    })
+}
+
+impl<'a> Request<'a> {
+    fn of(object: &'a Guarded<KubeletConfig>, api: Option<&MachineConfigApi>) -> Self {
+        let problem = |reason, field: &str, message: String| Problem {
+            at: Some(Location::field(field)),
+            ..Problem::new(ObjectId::of(object), reason, message)
+        };
+        let config = match &object.0 {
+            Ok(config) => config,
+            Err(invalid) => {
+                return Self {
+                    object,
+                    pools: BTreeSet::new(),
+                    settings: Err(problem(Reason::Malformed, "spec", invalid.error.clone())),
+                };
+            }
+        };
+        let pools = pools_of(config, api).map_err(|(reason, why)| {
+            problem(
+                reason,
+                "spec.machineConfigPoolSelector",
+                format!("spec.machineConfigPoolSelector: {why}"),
+            )
+        });
+        let spec = &config.spec;
+        let foreign = [
+            ("autoSizingReserved", spec.auto_sizing_reserved == Some(true)),
+            ("logLevel", spec.log_level.is_some()),
+            ("tlsSecurityProfile", spec.tls_security_profile.is_some()),
+        ];
+        let settings = match foreign.into_iter().find(|(_, is_set)| *is_set) {
+            Some((field, _)) => Err(problem(
+                Reason::Unsupported,
+                &format!("spec.{field}"),
+                format!("spec.{field}: only OpenShift carries it out; remove it"),
+            )),
+            None => settings_of(config).map_err(|refusal| {
+                problem(
+                    Reason::InvalidConfiguration,
+                    &format!("spec.kubeletConfig.{}", refusal.field),
+                    format!("spec.kubeletConfig.{refusal}"),
+                )
+            }),
+        };
+        Self {
+            object,
+            settings: settings.and_then(|settings| pools.clone().map(|_| settings)),
+            pools: pools.unwrap_or_default(),
+        }
+    }
+
+    fn selects(&self, machine: &Machine) -> bool {
+        machine.pool.is_some_and(|pool| self.pools.contains(pool))
+    }
+
+    pub fn contribution(&self) -> Option<Contribution> {
+        let (pools, settings) = (self.pools.clone(), self.settings.clone().ok()?);
+        let selects = Box::new(move |machine: &Machine| {
+            machine.pool.is_some_and(|pool| pools.contains(pool))
+        });
+        Some(Contribution { source: ObjectId::of(self.object), selects, settings })
+    }
+
+    /// Whether it is wrong in a way that must not take settings from this node. One that selects no
+    /// pool may be a typo away from any.
+    pub fn holds(&self, machine: &Machine, would_lose_fields: bool) -> bool {
+        self.settings.is_err()
+            && (self.selects(machine) || self.pools.is_empty() && would_lose_fields)
+    }
+
+    /// `wanted` has the revision that each node is to have. A node that is not there stays as it is.
+    pub fn report(
+        &self,
+        fleet: &Fleet,
+        wanted: &HashMap<&str, String>,
+        conflicts: &[Problem],
+        now: Timestamp,
+        outcome: &mut Outcome,
+    ) {
+        let id = ObjectId::of(self.object);
+        let mut problems = Vec::from_iter(
+            self.settings
+                .as_ref()
+                .err()
+                .into_iter()
+                .chain(conflicts.iter().filter(|one| one.object == id))
+                .cloned(),
+        );
+        let (mut pending, mut silent, mut failures, mut count) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
+        for machine in fleet.machines.iter().filter(|one| self.selects(one)) {
+            count += 1;
+            let (name, is_current) = (
+                machine.name(),
+                wanted.get(machine.name()).map(String::as_str)
+                    == Some(machine.revision(Section::Kubelet).unwrap_or_default()),
+            );
+            match machine.status(Section::Kubelet).map(|status| (status.state, &status.message)) {
+                _ if !is_current => pending.push(name.to_owned()),
+                None if machine.revision(Section::Kubelet).is_some() => silent.push(name),
+                Some((SectionState::Failed | SectionState::Unsupported, why)) => {
+                    failures.push(format!("node {name}: {why}"))
+                }
+                None | Some((SectionState::Applied, _))
+                    if machine.claim_for(Section::Kubelet).is_none() => {}
+                _ => pending.push(
+                    name.to_owned()
+                        + &fleet
+                            .paused_pool(machine)
+                            .map(|pool| format!(" (pool {pool} is paused)"))
+                            .unwrap_or_default(),
+                ),
+            }
+        }
+        problems.extend(
+            (!failures.is_empty())
+                .then(|| Problem::new(id.clone(), Reason::NodeFailed, some_sentences(&failures))),
+        );
+        let (reason, message) = match problems.first() {
+            Some(first) => {
+                (first.reason.name(), some_sentences(problems.iter().map(|one| &one.message)))
+            }
+            None if !pending.is_empty() => (
+                "Applying",
+                format!(
+                    "waiting for {}; `nodesmith explain NODE` says what each waits for",
+                    some_of(pending)
+                ),
+            ),
+            None if !silent.is_empty() => (
+                "NoApplier",
+                format!(
+                    "no applier has reported for {}; the Helm value applier.enabled=true turns it on",
+                    some_of(silent)
+                ),
+            ),
+            None => (
+                "AsExpected",
+                format!("it is in effect on all {count} nodes of {}", some_of(&self.pools)),
+            ),
+        };
+        let is_degraded = !problems.is_empty();
+        outcome.health.push(Health {
+            kind: "KubeletConfig",
+            name: id.name.clone(),
+            is_degraded,
+            failed_nodes: failures.len(),
+        });
+        outcome
+            .events
+            .extend(problems.iter().map(|one| id.clone().warning(one.reason.name(), &one.message)));
+        outcome.problems.extend(problems);
+
+        let Ok(config) = &self.object.0 else { return };
+        let previous = Vec::from_iter(
+            config.status.iter().flat_map(|status| &status.conditions).filter_map(standard),
+        );
+        let conditions =
+            Conditions { previous: &previous, generation: config.metadata.generation, now };
+        let verdict = if is_degraded { "Failure" } else { "Success" };
+        let made =
+            [("Applied", reason == "AsExpected"), ("Degraded", is_degraded), (verdict, true)];
+        let status = KubeletConfigStatus {
+            observed_generation: config.metadata.generation,
+            conditions: made
+                .map(|(type_, holds)| for_pool(conditions.make(type_, holds, reason, &message)))
+                .into(),
+        };
+        if config.status.as_ref() != Some(&status) {
+            outcome.reports.push(Effect::SetKubeletConfigStatus(Seen::of(config), status));
+        }
+    }
+}

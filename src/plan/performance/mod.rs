@@ -1,0 +1,343 @@
+//! Each PerformanceProfile becomes a NodeTuning and a KubeletConfig, both named `performance-NAME`.
+//! Whatever is wrong with a profile leaves those two as they are.
+
+mod check;
+mod kubelet;
+mod profile;
+mod status;
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+
+use super::tuning;
+use crate::api::{
+    KubeletConfig, KubeletConfigSpec, NodeTuning, NodeTuningSpec, PerformanceProfile,
+    Recommendation,
+};
+use crate::model::effect::Effect;
+use crate::model::fleet::Fleet;
+use crate::model::known::Unknown;
+use crate::model::machine_configs::{MachineConfigApi, is_ours};
+use crate::model::object::{ObjectId, Seen, find, name_of};
+use crate::model::outcome::{Health, Memory, Outcome, Scope};
+use crate::model::pools::NAME_LABEL_PREFIX;
+use crate::model::problem::{Location, Problem, Reason};
+use crate::model::views::Guarded;
+use crate::model::world::World;
+use crate::syntax::quantity::Quantity;
+use check::{Checked, Hardware, Refusal};
+use status::Standing;
+
+/// On what is made of a PerformanceProfile: that profile's name.
+const OWNER_ANNOTATION: &str = "nodesmith.io/performance-profile";
+const PRIORITY: i64 = 20;
+
+struct Planner<'a> {
+    world: &'a World,
+    api: Option<&'a MachineConfigApi<'a>>,
+    fleet: Fleet<'a>,
+    /// What the tuning planner makes of the same snapshot.
+    tuning: Outcome,
+}
+
+pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+    let mut outcome = Outcome::default();
+    let Some(profiles) = world.performance_profiles.optional()? else { return Ok(outcome) };
+    let is_orphan =
+        |owner: Option<&String>| owner.is_some_and(|name| find(profiles, name).is_none());
+    for tuning in world.tunings.required()?.iter().filter(|one| is_orphan(owner_of(&***one))) {
+        outcome.change(vec![Effect::DeleteTuning(Seen::of(&**tuning))]);
+    }
+    for config in world
+        .kubelet_configs
+        .optional()?
+        .into_iter()
+        .flatten()
+        .filter(|one| is_orphan(owner_of(&***one)))
+    {
+        outcome.change(vec![Effect::DeleteKubeletConfig(Seen::of(&**config))]);
+    }
+    if profiles.is_empty() {
+        return Ok(outcome);
+    }
+    let api = world.machine_config_api()?;
+    let fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref())
+        .governed(world.host_policies()?, &world.settings.startup_taint);
+    let planner = Planner {
+        world,
+        api: api.as_ref(),
+        fleet,
+        tuning: tuning::plan(world, &Memory::default(), now)?,
+    };
+    for stored in profiles {
+        let id = ObjectId::of(&**stored);
+        let checked = stored
+            .0
+            .as_ref()
+            .map_err(|invalid| Refusal("spec", invalid.error.clone()))
+            .and_then(|one| planner.check(one, profiles));
+        let mut standing = match &checked {
+            Ok(checked) => planner.follow(checked, &mut outcome)?,
+            Err(refusal) => {
+                let problem =
+                    Problem::new(id.clone(), Reason::InvalidConfiguration, refusal.to_string());
+                Standing::Degraded(vec![Problem {
+                    at: Some(Location::field(refusal.0)),
+                    ..problem
+                }])
+            }
+        };
+        if let (Standing::Progressing(_), Some((_, error))) = (&standing, memory.failures.first()) {
+            standing =
+                Standing::Degraded(vec![Problem::new(id.clone(), Reason::WriteFailed, error)]);
+        }
+        let problems =
+            if let Standing::Degraded(problems) = &standing { &problems[..] } else { &[] };
+        outcome
+            .events
+            .extend(problems.iter().map(|one| id.clone().warning(one.reason.name(), &one.message)));
+        outcome.problems.extend(problems.iter().cloned());
+        outcome.health.push(Health {
+            kind: "PerformanceProfile",
+            name: id.name.clone(),
+            is_degraded: !problems.is_empty(),
+            failed_nodes: 0,
+        });
+        let warnings = checked.as_ref().map(status::warnings).unwrap_or_default();
+        outcome.problems.extend(
+            warnings.iter().map(|text| Problem::new(id.clone(), Reason::NotCarriedOut, text)),
+        );
+        let Ok(profile) = &stored.0 else { continue };
+        let tuned = Some(generated_name(profile)).filter(|name| {
+            find(world.tunings.required().map_or(&[][..], Vec::as_slice), name).is_some()
+        });
+        let status = status::status(profile, &standing, tuned, warnings, now);
+        if profile.status.as_ref() != Some(&status) {
+            outcome.reports.push(Effect::SetPerformanceStatus(Seen::of(profile), status));
+        }
+    }
+    Ok(outcome)
+}
+
+/// The name of the PerformanceProfile that the object is made of.
+pub fn owner_of(object: &impl Resource) -> Option<&String> {
+    object.meta().annotations.as_ref()?.get(OWNER_ANNOTATION)
+}
+
+fn generated_name(profile: &PerformanceProfile) -> String {
+    format!("performance-{}", name_of(profile))
+}
+
+/// `wanted`, to be made or to replace `stored`.
+fn in_place_of<K: Resource<DynamicType = ()>>(
+    stored: Option<&Guarded<K>>,
+    mut wanted: K,
+    profile: &PerformanceProfile,
+) -> Box<K> {
+    stored.inspect(|stored| wanted.meta_mut().clone_from(stored.meta()));
+    wanted.annotations_mut().insert(OWNER_ANNOTATION.into(), profile.name_any());
+    wanted.into()
+}
+
+impl Planner<'_> {
+    fn pools(&self, checked: &Checked) -> Vec<&str> {
+        self.api.map(|api| api.pools.taking(&[checked.label.clone()].into())).unwrap_or_default()
+    }
+
+    fn check<'p>(
+        &self,
+        profile: &'p PerformanceProfile,
+        all: &[Arc<Guarded<PerformanceProfile>>],
+    ) -> Result<Checked<'p>, Refusal> {
+        let checked = check::check(profile)?;
+        // The older of two keeps its pool. One that is only in a file counts as the newer.
+        let age = |one: &PerformanceProfile| {
+            (one.creation_timestamp().map_or(Timestamp::MAX, |time| time.0), one.name_any())
+        };
+        let mut older = all
+            .iter()
+            .filter_map(|one| one.0.as_ref().ok())
+            .filter(|other| age(other) < age(profile));
+        if let Some(other) = older.find(|other| {
+            other.spec.node_selector == profile.spec.node_selector
+                || check::check(other).is_ok_and(|other| other.label == checked.label)
+        }) {
+            return Err(Refusal(
+                "spec.nodeSelector",
+                format!("PerformanceProfile {} is for the same nodes", name_of(other)),
+            ));
+        }
+        let (pools, facts) = (self.pools(&checked), self.world.cpu_facts.optional().ok().flatten());
+        for node in self
+            .fleet
+            .machines
+            .iter()
+            .filter(|one| one.pool.is_some_and(|pool| pools.contains(&pool)))
+            .map(|one| one.node)
+        {
+            let architecture = facts
+                .and_then(|all| all.get(node.name())?.0.get("architecture"))
+                .or(node.label("kubernetes.io/arch"));
+            let memory =
+                node.content.capacity.get("memory").and_then(|text| Quantity::parse(text).ok());
+            checked.check_on(&Hardware {
+                node: node.name(),
+                is_arm: architecture.map(|name| ["aarch64", "arm64"].contains(&name)),
+                memory,
+            })?;
+        }
+        if self.world.mco_runs.required() == Ok(&false) {
+            let fields = kubelet::settings(&checked);
+            let each = fields
+                .iter()
+                .try_for_each(|(field, value)| crate::syntax::kubelet::check_field(field, value));
+            each.and_then(|()| crate::syntax::kubelet::check_whole(&fields.clone().into()))
+                .map_err(|refusal| {
+                    Refusal(
+                        "metadata.annotations",
+                        format!("{}: {refusal}", check::SNIPPET_ANNOTATION),
+                    )
+                })?;
+        }
+        Ok(checked)
+    }
+
+    /// Takes the next step for a profile that has passed its checks.
+    fn follow(&self, checked: &Checked, outcome: &mut Outcome) -> Result<Standing, Unknown> {
+        let (profile, name) = (checked.object, generated_name(checked.object));
+        let blame = |reason, message: &str| Problem::new(ObjectId::of(profile), reason, message);
+        let degraded = |reason, message: &str| Ok(Standing::Degraded(vec![blame(reason, message)]));
+        if check::is_on(profile, "pause-reconcile") {
+            return Ok(Standing::Left(
+                "Paused",
+                "it has the annotation performance.openshift.io/pause-reconcile".into(),
+            ));
+        }
+        let Some((api, configs)) = self.api.zip(self.world.kubelet_configs.optional()?) else {
+            return degraded(
+                Reason::MachineConfigApiMissing,
+                "the cluster lacks MachineConfig or KubeletConfig; set the Helm value machineConfigAPI.install=true",
+            );
+        };
+        let pools = self.pools(checked);
+        let is_ntos =
+            |name: &str| name.starts_with("50-nto-") || name.starts_with("50-performance-");
+        let mut of_nto =
+            api.configs().filter(|config| is_ntos(name_of(*config)) && !is_ours(config));
+        if let Some(config) = of_nto.find(|config| {
+            api.pools.taking(config.labels()).iter().any(|pool| pools.contains(pool))
+        }) {
+            let message = format!(
+                "OpenShift's Node Tuning Operator tunes this pool through MachineConfig {}, so nodesmith leaves it alone",
+                name_of(config)
+            );
+            return degraded(Reason::ManagedByNto, &message);
+        }
+        let (tuning, config) = (find(self.world.tunings.required()?, &name), find(configs, &name));
+        if tuning.is_some_and(|one| owner_of(one).is_none())
+            || config.is_some_and(|one| owner_of(one).is_none())
+        {
+            return degraded(
+                Reason::NameTaken,
+                &format!(
+                    "a NodeTuning or KubeletConfig {name} exists but is not nodesmith's; delete or rename it"
+                ),
+            );
+        }
+        let spec = tuning_spec(checked);
+        if tuning.and_then(|one| one.0.as_ref().ok()).is_none_or(|stored| stored.spec != spec) {
+            outcome.change(vec![Effect::PutTuning(in_place_of(
+                tuning,
+                NodeTuning::new(&name, spec),
+                profile,
+            ))]);
+            return Ok(Standing::Progressing(format!("NodeTuning {name} is being written")));
+        }
+        let own = self
+            .tuning
+            .problems
+            .iter()
+            .filter(|one| one.object.name == name && tuning::degrades(one.reason));
+        let problems = Vec::from_iter(own.map(|one| blame(one.reason, &one.message)));
+        let ([pool], true) =
+            (&pools[..], problems.iter().all(|one| one.reason == Reason::NodeFailed))
+        else {
+            return Ok(Standing::Degraded(problems));
+        };
+        // The kubelet's settings follow the MachineConfig, so that they can share its drain.
+        let is_unwritten =
+            |scope: &Scope| matches!(scope, Scope::Pool { name, .. } if name == pool);
+        if self.tuning.changes.iter().any(|change| is_unwritten(&change.scope)) {
+            return Ok(Standing::Progressing(format!(
+                "the MachineConfig of pool {pool} is being written"
+            )));
+        }
+        let spec = self.kubelet_spec(checked, pool)?;
+        let Some(config) =
+            config.and_then(|one| one.0.as_ref().ok()).filter(|stored| stored.spec == spec)
+        else {
+            outcome.change(vec![Effect::PutKubeletConfig(in_place_of(
+                config,
+                KubeletConfig::new(&name, spec),
+                profile,
+            ))]);
+            return Ok(Standing::Progressing(format!("KubeletConfig {name} is being written")));
+        };
+        Ok(match () {
+            () if !problems.is_empty() => Standing::Degraded(problems),
+            () if *self.world.mco_runs.required()? => Standing::Left(
+                "HandedOver",
+                format!(
+                    "the Machine Config Operator carries it out; pool {pool} shows how far that is"
+                ),
+            ),
+            () if self
+                .tuning
+                .changes
+                .iter()
+                .any(|change| matches!(change.scope, Scope::Settings { .. })) =>
+            {
+                Standing::Progressing("the nodes' settings are being written".into())
+            }
+            () => status::on_nodes(&self.fleet, pool, config, blame),
+        })
+    }
+
+    fn kubelet_spec(&self, checked: &Checked, pool: &str) -> Result<KubeletConfigSpec, Unknown> {
+        let own_labels = self
+            .fleet
+            .pools
+            .get(pool)
+            .map(|pool| pool.object.labels().clone())
+            .filter(|labels| !labels.is_empty());
+        let labels = match (&checked.spec.machine_config_pool_selector, own_labels) {
+            (given, _) if *self.world.mco_runs.required()? && !given.is_empty() => given.clone(),
+            // The Machine Config Operator goes only by the labels that a pool really has.
+            (_, Some(own)) if *self.world.mco_runs.required()? => own,
+            _ => [([NAME_LABEL_PREFIX, pool].concat(), String::new())].into(),
+        };
+        let selector = LabelSelector { match_labels: Some(labels), match_expressions: None };
+        Ok(KubeletConfigSpec {
+            machine_config_pool_selector: Some(selector),
+            kubelet_config: kubelet::settings(checked),
+            ..KubeletConfigSpec::default()
+        })
+    }
+}
+
+fn tuning_spec(checked: &Checked) -> NodeTuningSpec {
+    let rule = Recommendation {
+        profile: [profile::PREFIX, name_of(checked.object)].concat(),
+        priority: PRIORITY,
+        machine_config_labels: [checked.label.clone()].into(),
+        ..Recommendation::default()
+    };
+    NodeTuningSpec {
+        profile: profile::profiles(checked),
+        recommend: vec![rule],
+        ..NodeTuningSpec::default()
+    }
+}

@@ -1,0 +1,111 @@
+//! A PerformanceProfile's status, from those of the objects that are made of it.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::check::{Checked, has_real_time_kernel};
+use crate::api::{
+    KubeletConfig, PerformanceProfile, PerformanceProfileStatus, Section, SectionState,
+};
+use crate::message::{some_of, some_sentences};
+use crate::model::conditions::Conditions;
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::problem::{Problem, Reason};
+
+/// How far a profile has come.
+pub enum Standing {
+    Degraded(Vec<Problem>),
+    /// With what it waits for.
+    Progressing(String),
+    /// Nothing moves, and nothing is known to be in effect. With the reason and the message.
+    Left(&'static str, String),
+    Available,
+}
+
+/// Of a profile whose objects are as they should be.
+pub fn on_nodes(
+    fleet: &Fleet,
+    pool: &str,
+    kubelet: &KubeletConfig,
+    blame: impl Fn(Reason, &str) -> Problem,
+) -> Standing {
+    let condition = |type_: &str| {
+        let status = kubelet
+            .status
+            .as_ref()
+            .filter(|status| status.observed_generation == kubelet.metadata.generation)?;
+        status.conditions.iter().find(|one| one.type_ == type_ && one.status == "True")
+    };
+    if let Some(degraded) = condition("Degraded") {
+        let is_conflict = degraded.reason == Reason::KubeletConflict.name();
+        return Standing::Degraded(vec![blame(
+            if is_conflict { Reason::KubeletConflict } else { Reason::NodeFailed },
+            &degraded.message,
+        )]);
+    }
+    let members = || fleet.machines.iter().filter(|one| one.pool == Some(pool));
+    let is_behind =
+        |one: &&Machine| !fleet.is_updated(one) || !one.is(Section::Runtime, SectionState::Applied);
+    let behind = some_of(members().filter(is_behind).map(Machine::name));
+    match condition("Applied") {
+        _ if members().next().is_none() => {
+            Standing::Left("NoNodes", format!("pool {pool} has no nodes"))
+        }
+        _ if !behind.is_empty() => Standing::Progressing(format!(
+            "waiting for {behind}; `nodesmith explain NODE` says what each waits for"
+        )),
+        None => Standing::Progressing("waiting for the kubelets".into()),
+        Some(_) => Standing::Available,
+    }
+}
+
+/// What takes another container runtime or another kernel.
+pub fn warnings(Checked { spec, is_per_pod_power, shared, .. }: &Checked) -> Vec<String> {
+    let all = [
+        (
+            true,
+            "no RuntimeClass is made: the handler high-performance, and pod annotations such as cpu-load-balancing.crio.io, need CRI-O set up for them",
+        ),
+        (
+            *is_per_pod_power,
+            "perPodPowerManagement takes effect only through CRI-O's pod annotations",
+        ),
+        (
+            !shared.0.is_empty(),
+            "mixedCpus: the shared CPUs are reserved, but only CRI-O can give them to pods",
+        ),
+        (
+            has_real_time_kernel(spec),
+            "realTimeKernel: nodesmith installs no kernel; install a real-time kernel package on the nodes",
+        ),
+        (
+            spec.kernel_page_size.as_deref() == Some("64k"),
+            "kernelPageSize: nodesmith installs no kernel; install a kernel package with 64k pages on the nodes",
+        ),
+    ];
+    all.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()
+}
+
+pub fn status(
+    profile: &PerformanceProfile,
+    standing: &Standing,
+    tuned: Option<String>,
+    warnings: Vec<String>,
+    now: Timestamp,
+) -> PerformanceProfileStatus {
+    let previous = profile.status.as_ref().map_or(&[][..], |status| &status.conditions);
+    let conditions = Conditions { previous, generation: profile.metadata.generation, now };
+    let (holding, reason, message) = match standing {
+        Standing::Degraded(problems) => {
+            let reason = problems.first().map_or("", |first| first.reason.name());
+            ("Degraded", reason, some_sentences(problems.iter().map(|one| &one.message)))
+        }
+        Standing::Progressing(message) => ("Progressing", "Applying", message.clone()),
+        Standing::Left(reason, message) => ("", *reason, message.clone()),
+        Standing::Available => {
+            ("Available", "AsExpected", "it is in effect on all of its pool's nodes".into())
+        }
+    };
+    let made = ["Available", "Progressing", "Degraded"]
+        .map(|type_| conditions.make(type_, type_ == holding, reason, &message));
+    PerformanceProfileStatus { conditions: made.into(), tuned, warnings }
+}
