@@ -2,6 +2,13 @@
 {{- ternary .Release.Name (printf "%s-nodesmith" .Release.Name) (contains "nodesmith" .Release.Name) | trunc 54 | trimSuffix "-" -}}
 {{- end }}
 
+{{- define "nodesmith.image" -}}
+{{- with .Values.image -}}
+{{- $tag := .tag | default (empty .digest | ternary $.Chart.AppVersion "") -}}
+{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end -}}
+{{- end }}
+
 {{/* Takes the root and a CRD's name. Not empty if the CRD is absent or this release's. */}}
 {{- define "nodesmith.mayInstallCRD" -}}
 {{- $release := (first .).Release -}}
@@ -59,12 +66,43 @@ annotations: {{ toJson . }}
 namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 
-{{/* A service account, bound to the roles of its own name and of the kinds in "roles". */}}
+{{/*
+The program's serviceAccount values with their defaults, as JSON. The prune job runs after the release's
+accounts are deleted, so it has its own, unless the operator's account is not the release's.
+*/}}
+{{- define "nodesmith.accountValues" -}}
+{{- $key := get (dict "topology" "topologyUpdater" "prune" "operator") .program | default .program -}}
+{{- $given := get (get .root.Values $key | default dict) "serviceAccount" | default dict -}}
+{{- $create := ne (toString $given.create) "false" -}}
+{{- $owner := .program -}}
+{{- if eq .program "prune" -}}
+{{- if $create }}{{ $given = dict }}{{ else }}{{ $owner = "operator" }}{{ end -}}
+{{- end -}}
+{{- $name := $given.name | default (printf "%s-%s" (include "nodesmith.name" .root) $owner) -}}
+{{- toJson (dict "create" $create "name" $name "annotations" ($given.annotations | default dict)) -}}
+{{- end }}
+
+{{- define "nodesmith.accountName" -}}
+{{- (include "nodesmith.accountValues" . | fromJson).name -}}
+{{- end }}
+
+{{/* The name by which the API server knows the program. */}}
+{{- define "nodesmith.user" -}}
+system:serviceaccount:{{ .root.Release.Namespace }}:{{ include "nodesmith.accountName" . }}
+{{- end }}
+
+{{/* The program's service account, bound to the program's roles of the kinds in "roles". */}}
 {{- define "nodesmith.account" -}}
+{{- $account := include "nodesmith.accountValues" . | fromJson -}}
+{{- if $account.create -}}
+{{- $metadata := include "nodesmith.metadata" . | fromYaml -}}
+{{- $_ := set $metadata "name" $account.name -}}
+{{- with $account.annotations }}{{ $_ := set $metadata "annotations" . }}{{ end -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "nodesmith.metadata" . | nindent 2 }}
+  {{- toYaml $metadata | nindent 2 }}
+{{- end }}
 {{- range .roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -80,7 +118,7 @@ roleRef:
   name: {{ include "nodesmith.name" $.root }}-{{ $.program }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "nodesmith.name" $.root }}-{{ $.program }}
+    name: {{ quote $account.name }}
     namespace: {{ $.root.Release.Namespace | quote }}
 {{- end }}
 {{- end }}
@@ -88,7 +126,7 @@ subjects:
 {{/* A Role with one "rule" in another "namespace", named for its "purpose", and its binding. */}}
 {{- define "nodesmith.roleElsewhere" -}}
 {{- $metadata := merge (dict "namespace" .namespace) (include "nodesmith.clusterMetadata" . | fromYaml) }}
-{{- $account := $metadata.name }}
+{{- $account := include "nodesmith.accountName" . | quote }}
 {{- $_ := set $metadata "name" (printf "%s-%s" $metadata.name .purpose) -}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -120,7 +158,7 @@ annotations: {{ toJson .values.annotations }}
 {{- end }}
 
 {{- define "nodesmith.pod" -}}
-serviceAccountName: {{ include "nodesmith.name" .root }}-{{ .program }}
+serviceAccountName: {{ include "nodesmith.accountName" . | quote }}
 enableServiceLinks: false
 dnsPolicy: ClusterFirstWithHostNet
 priorityClassName: {{ .values.priorityClassName | quote }}
@@ -136,14 +174,19 @@ securityContext: {runAsUser: 0, runAsGroup: 0}
 {{- else }}
 hostNetwork: {{ .values.hostNetwork }}
 securityContext:
+  {{- if .asRoot }}
+  # Only root can open the kubelet's socket. It has no capabilities.
+  runAsUser: 0
+  {{- else }}
   runAsNonRoot: true
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 {{- end }}
 
 {{- define "nodesmith.container" -}}
 name: {{ .program }}
-image: {{ printf "%s:%s" .root.Values.image.repository (.root.Values.image.tag | default .root.Chart.AppVersion) | quote }}
+image: {{ include "nodesmith.image" .root | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 resources: {{ toJson .values.resources }}
 securityContext:
@@ -160,6 +203,10 @@ env:
   - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
   {{- with .root.Values.tracing.endpoint }}
   - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+  {{- /* Server-side apply refuses a variable that is given twice. */}}
+  {{- if not (contains `"OTEL_EXPORTER_OTLP_PROTOCOL"` (toJson $.values.extraEnvs)) }}
+  - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ $.root.Values.tracing.protocol | default "grpc" }}}
+  {{- end }}
   - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
   - {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote $.root.Values.tracing.samplingRatio }}}
   {{- end }}
@@ -189,6 +236,44 @@ readinessProbe:
 {{- end }}
 {{- range .values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{/* Also takes the "ingress" and "egress" ports that only this program needs. */}}
+{{- define "nodesmith.networkPolicy" -}}
+{{- $policy := .root.Values.networkPolicy | default dict -}}
+{{- if $policy.enabled }}
+{{- $ports := concat ($policy.apiServerPorts | default (list 443 6443)) (.egress | default list) }}
+{{- with .root.Values.tracing.endpoint }}
+{{- $url := urlParse . }}
+{{- $ports = append $ports (regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary 443 80)) }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "nodesmith.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "nodesmith.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  {{- if ne .program "prune" }}
+  ingress:
+    - ports: [{port: {{ .values.metricsPort }}}]
+      {{- with $policy.metricsFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    - ports: [{port: {{ .values.healthPort }}}{{ range .ingress }}, {port: {{ . }}}{{ end }}]
+  {{- end }}
+  egress:
+    # OpenShift's DNS pods listen on 5353.
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}]
+    - ports:
+        {{- range toStrings $ports | uniq }}
+        - {port: {{ . }}}
+        {{- end }}
+    {{- with $policy.extraEgress }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}
 {{- end }}
 

@@ -1,5 +1,13 @@
-{{- $name := include "nodesmith.name" . }}
-{{- $user := printf "system:serviceaccount:%s:%s" .Release.Namespace $name }}
+{{- /* The policies tell programs apart by their accounts, and a shared one would have the rights of both. */}}
+{{- $programs := dict "operator" true "agent" .Values.agent.enabled "applier" .Values.applier.enabled "topology" (.Values.topologyUpdater | default dict).enable }}
+{{- $owners := dict }}
+{{- range $program, $enabled := $programs }}{{ if $enabled }}
+{{- $account := include "nodesmith.accountName" (dict "root" $ "program" $program) }}
+{{- with get $owners $account }}
+{{- fail (printf "The %s and %s pods both use the service account %q. Give each program its own serviceAccount.name." . $program $account) }}
+{{- end }}
+{{- $_ := set $owners $account $program }}
+{{- end }}{{ end }}
 {{- $unbound := "the token names no node; use one that is bound to a pod or a Node" }}
 {{- if .Values.agent.enabled }}
 {{- $this := dict "root" . "program" "agent" }}
@@ -8,7 +16,7 @@
     resourceRules:
       - {apiGroups: [nfd.k8s-sigs.io], apiVersions: ["*"], resources: [nodefeatures], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
-    - {name: agent, expression: "request.userInfo.username == '{{ $user }}-agent'"}
+    - {name: agent, expression: "request.userInfo.username == '{{ include "nodesmith.user" $this }}'"}
   {{- include "nodesmith.tokenNode" . | nindent 2 }}
   validations:
     - {expression: "variables.node != ''", message: {{ $unbound | quote }}, reason: Forbidden}
@@ -27,9 +35,9 @@
     resourceRules:
       - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [nodestates, nodestates/status, hostreports], operations: [CREATE, UPDATE]}
   matchConditions:
-    - {name: not-operator, expression: "request.userInfo.username != '{{ $user }}-operator'"}
+    - {name: not-operator, expression: "request.userInfo.username != '{{ include "nodesmith.user" (dict "root" . "program" "operator") }}'"}
   {{- include "nodesmith.tokenNode" . | nindent 2 }}
-    - {name: isApplier, expression: "request.userInfo.username == '{{ $user }}-applier'"}
+    - {name: isApplier, expression: "request.userInfo.username == '{{ include "nodesmith.user" $this }}'"}
   validations:
     - expression: "request.kind.kind == 'HostReport' || request.operation == 'UPDATE' && object.spec == oldObject.spec"
       message: only the operator writes a NodeState's spec; change the NodeTuning, MachineConfig or NodeConfig

@@ -17,6 +17,10 @@ metadata:
 rules:
   # Where owner references are guarded, as on OpenShift, changing them takes the right to delete.
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [get, list, watch, create, update, delete]}
+  {{- if .Values.agent.shareFeatures }}
+  # No agent can change or delete what others refer to.
+  - {apiGroups: [nodesmith.io], resources: [sharedfeatures], verbs: [get, create]}
+  {{- end }}
   {{- if has "ds" .Values.agent.ownerRefs }}
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   {{- end }}
@@ -27,7 +31,7 @@ apiVersion: security.openshift.io/v1
 kind: SecurityContextConstraints
 metadata:
   {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
-users: ["system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodesmith.name" . }}-agent"]
+users: ["{{ include "nodesmith.user" $this }}"]
 allowHostDirVolumePlugin: true
 allowHostIPC: false
 allowHostNetwork: {{ .Values.agent.hostNetwork }}
@@ -42,6 +46,10 @@ seLinuxContext: {type: MustRunAs}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 seccompProfiles: [runtime/default]
-volumes: [configMap, hostPath, projected]
+{{- $types := list "configMap" "hostPath" "projected" }}
+{{- range .Values.agent.extraVolumes }}
+{{- $types = concat $types (keys (omit . "name")) }}
+{{- end }}
+volumes: [{{ uniq $types | sortAlpha | join ", " }}]
 {{- end }}
 {{- end }}

@@ -10,6 +10,7 @@ kind: ConfigMap
 metadata:
   {{- include "nodesmith.metadata" $this | nindent 2 }}
 data:
+  {{- include "nodesmith.configComments" (list . "agent") }}
   nfd-worker.conf: |
     {{- toYaml .Values.agent.config | nindent 4 }}
 ---
@@ -36,12 +37,16 @@ spec:
             # In the image, /host/proc leads to the pod's own /proc, so no host process is visible.
             - --host-root=/host
             - --owner-refs={{ join "," .Values.agent.ownerRefs }}
+            {{- if .Values.agent.shareFeatures }}
+            - --share-features
+            {{- end }}
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}
             {{- range $name, $path := $paths }}
             - {name: {{ $name }}, mountPath: /host{{ $path }}, readOnly: true}
             {{- end }}
+            {{- with .Values.agent.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           configMap: {name: {{ include "nodesmith.name" . }}-agent}
@@ -49,4 +54,6 @@ spec:
         - name: {{ $name }}
           hostPath: {path: {{ $path }}{{ if eq $path $features }}, type: DirectoryOrCreate{{ end }}}
         {{- end }}
+        {{- with .Values.agent.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- include "nodesmith.networkPolicy" $this }}
 {{- end }}

@@ -30,7 +30,9 @@ spec:
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
+            {{- with .Values.applier.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: host
           hostPath: {path: /}
+        {{- with .Values.applier.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}

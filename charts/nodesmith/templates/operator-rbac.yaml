@@ -11,6 +11,11 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Watched only while restrictions.nodeFeatureNamespaceSelector is set.
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  {{- /* The operator reads keys in any case, and null as not given. */}}
+  {{- if regexMatch `(?i)"maxLabelLoss":[^n]` (toJson .Values.operator.config) }}
+  # To see which labels pods select on.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- end }}
   {{- if .Values.operator.matchPodLabels }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   {{- end }}
@@ -20,6 +25,8 @@ rules:
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
   {{- end }}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, delete]}
+  - {apiGroups: [nodesmith.io], resources: [sharedfeatures], verbs: [list, watch, delete]}
+  - {apiGroups: [nfd.openshift.io], resources: [nodefeaturerules], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs, rolloutpolicies, performanceprofiles], verbs: [list, watch]}
@@ -51,6 +58,8 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [machineconfigpools.machineconfiguration.openshift.io]
     verbs: [get]
+  # To hear when a kind that the cluster lacks is installed.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   # To see which release of this chart manages hosts.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, watch]}
   - {apiGroups: [config.openshift.io], resources: [clusteroperators], resourceNames: [machine-config], verbs: [list, watch]}
@@ -64,6 +73,8 @@ kind: Role
 metadata:
   {{- include "nodesmith.metadata" $this | nindent 2 }}
 rules:
+  # To wake an agent whose SharedFeature is missing, and to store the calls of older workers.
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [get, create, update, patch]}
   # To see whether the applier is installed.
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

@@ -1,4 +1,6 @@
 {{- $this := dict "root" . "program" "operator" "values" .Values.operator }}
+{{- $labeler := .Values.operator.labeler | default dict }}
+{{- $labelerPort := $labeler.port | default 8080 }}
 {{- if .Values.applier.enabled }}
 {{- /* A cordoned node may be the only one on which the operator can run to uncordon it. */}}
 {{- $_ := set $this "moreTolerations" (list (dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule")) }}
@@ -8,6 +10,7 @@ kind: ConfigMap
 metadata:
   {{- include "nodesmith.metadata" $this | nindent 2 }}
 data:
+  {{- include "nodesmith.configComments" (list . "operator") }}
   nfd-master.conf: |
     {{- toYaml .Values.operator.config | nindent 4 }}
 ---
@@ -68,9 +71,56 @@ spec:
             {{- if include "nodesmith.labelsOnly" . }}
             - --manage-hosts=false
             {{- end }}
+            {{- if $labeler.secretName }}
+            - --labeler-port={{ $labelerPort }}
+            - --verify-node-name={{ dig "verifyNodeName" true $labeler }}
+            - --ca-file=/etc/labeler/ca.crt
+            - --cert-file=/etc/labeler/tls.crt
+            - --key-file=/etc/labeler/tls.key
+            {{- end }}
             {{- include "nodesmith.args" $this | nindent 12 }}
           volumeMounts:
+            {{- if $labeler.secretName }}
+            - {name: labeler, mountPath: /etc/labeler, readOnly: true}
+            {{- end }}
             - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}
+            {{- with .Values.operator.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
+        {{- with $labeler.secretName }}
+        - name: labeler
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         - name: config
           configMap: {name: {{ include "nodesmith.name" . }}-operator}
+        {{- with .Values.operator.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- if $labeler.secretName }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "nodesmith.metadata" (dict "root" . "program" "labeler") | nindent 2 }}
+spec:
+  selector:
+    {{- include "nodesmith.selector" $this | nindent 4 }}
+  ports:
+    - {name: grpc, port: {{ $labelerPort }}}
+{{- end }}
+{{- $budget := .Values.operator.podDisruptionBudget | default dict }}
+{{- if $budget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "nodesmith.metadata" $this | nindent 2 }}
+spec:
+  # Not minAvailable, with which a single replica could never be evicted.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "nodesmith.selector" $this | nindent 6 }}
+{{- end }}
+{{- if $labeler.secretName }}
+{{- $_ := set $this "ingress" (list $labelerPort) }}
+{{- end }}
+{{- include "nodesmith.networkPolicy" $this }}

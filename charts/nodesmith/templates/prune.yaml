@@ -29,4 +29,11 @@ spec:
             - --prune
             - {{ printf "--instance=%s" .Values.operator.instance | quote }}
             {{- include "nodesmith.args" $this | nindent 12 }}
+          {{- with .Values.operator.extraVolumeMounts }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}
+      {{- with .Values.operator.extraVolumes }}
+      volumes: {{ toJson . }}
+      {{- end }}
+{{- include "nodesmith.networkPolicy" $this }}
 {{- end }}
