@@ -1,6 +1,6 @@
 NODES ?= 1000
 PROFILE ?= release
-export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS PROFILE KEEP
+export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS CLIENT_TOOLS PROFILE KEEP ONLY
 
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
@@ -61,5 +61,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	cargo run --locked --quiet --bin crd-gen -- --check
+	"$$(e2e/tool actionlint)"
+	"$$(e2e/tool cargo-deny)" --locked check licenses bans sources
 	"$$(e2e/tool helm)" lint --strict charts/nodesmith --kube-version 1.31.0 --set postDeleteCleanup=true,applier.enabled=true \
 	  --set monitoring.podMonitor.enabled=true,monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true

@@ -61,3 +61,50 @@ tests:
           - exp_labels: {severity: warning, kind: NodeTuning, name: t}
             exp_annotations:
               summary: NodeTuning t is held up, or fails on a node. `nodesmith status` says why.
+  - name: rollouts, policies and drift
+    interval: 1m
+    input_series:
+      - {series: 'nodesmith_pool_updating{namespace="ops",pool="gpu"}', values: 1x430}
+      - {series: 'nodesmith_pool_waiting_for_window{namespace="ops",pool="gpu"}', values: 0x430}
+      - {series: 'nodesmith_pool_updated_nodes{namespace="ops",pool="gpu"}', values: 2x430}
+      - {series: 'nodesmith_pool_updating{namespace="ops",pool="night"}', values: 1x430}
+      - {series: 'nodesmith_pool_waiting_for_window{namespace="ops",pool="night"}', values: 1x430}
+      - {series: 'nodesmith_pool_updated_nodes{namespace="ops",pool="night"}', values: 2x430}
+      - {series: 'nodesmith_pool_updating{namespace="ops",pool="busy"}', values: 1x430}
+      - {series: 'nodesmith_pool_waiting_for_window{namespace="ops",pool="busy"}', values: 0x430}
+      - {series: 'nodesmith_pool_updated_nodes{namespace="ops",pool="busy"}', values: 0+1x430}
+      - {series: 'nodesmith_pool_rollout_failed{namespace="ops",pool="gpu"}', values: 1x30}
+      - {series: 'nodesmith_pool_policy_invalid{namespace="ops",pool="gpu"}', values: 1x30}
+      - {series: 'nodesmith_object_failed_nodes{namespace="ops",kind="NodeTuning",name="t"}', values: 1x30}
+      - {series: 'nodesmith_label_losses_held{namespace="ops"}', values: 1x30}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: NodesmithRolloutFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: gpu}
+            exp_annotations:
+              summary: A change has failed on a node of pool gpu, so it was stopped or reverted. `nodesmith status` says why.
+      - eval_time: 6m
+        alertname: NodesmithPolicyInvalid
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: gpu}
+            exp_annotations:
+              summary: Nothing rolls out to pool gpu, since its RolloutPolicy has a mistake. `nodesmith status` names it.
+      - eval_time: 7h
+        alertname: NodesmithRolloutStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: gpu}
+            exp_annotations:
+              summary: No node of pool gpu has been updated for six hours. `nodesmith status` says what it waits for.
+      - eval_time: 16m
+        alertname: NodesmithHostsDrifted
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: NodeTuning, name: t}
+            exp_annotations:
+              summary: What NodeTuning t asks for has drifted or failed on some nodes. `nodesmith status` lists them.
+      - eval_time: 6m
+        alertname: NodesmithLabelLossHeld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Many nodes would lose a label that pods select on, so they keep it for now. `nodesmith status` lists them.

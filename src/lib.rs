@@ -9,11 +9,13 @@ mod applier;
 mod cli;
 mod cluster;
 mod compact;
+mod compat;
 mod config;
 mod digest;
 mod discovery;
 mod execute;
 mod inspect;
+mod labeler;
 #[cfg(test)]
 mod layers;
 mod manifests;
@@ -30,6 +32,7 @@ mod syntax;
 mod telemetry;
 #[cfg(test)]
 mod testing;
+mod topology;
 
 pub use cli::run;
 

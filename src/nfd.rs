@@ -11,6 +11,13 @@ pub const WORKER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.versi
 /// The feature in which the agent reports the CPUs for tuning profiles.
 pub const CPU_FEATURE: &str = "nodesmith.cpu";
 
+/// On a NodeFeature: the names of the SharedFeatures that belong to it, with commas between them.
+pub const SHARED_ANNOTATION: &str = "nodesmith.io/shared-features";
+/// The operator puts it on a NodeFeature that refers to a missing SharedFeature, which wakes its agent.
+pub const MISSING_ANNOTATION: &str = "nodesmith.io/shared-feature-missing";
+/// The API version of NodeFeatureRules in OpenShift's build of NFD.
+pub const OPENSHIFT_API: &str = "nfd.openshift.io/v1alpha1";
+
 pub fn with_default_prefix(key: &str) -> String {
     if key.contains('/') { key.to_owned() } else { [FEATURE_PREFIX, key].concat() }
 }

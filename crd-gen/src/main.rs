@@ -30,6 +30,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         (crd::<api::RolloutPolicy>(), ALWAYS),
         (crd::<api::NodeState>(), ALWAYS),
         (crd::<api::HostReport>(), ALWAYS),
+        (crd::<api::SharedFeature>(), ALWAYS),
         (crd::<api::NodeFeature>(), NFD_API),
         (crd::<api::NodeFeatureRule>(), NFD_API),
         (crd::<api::NodeFeatureGroup>(), NFD_API),
@@ -60,7 +61,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
 fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = json!(K::crd());
-    crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+    crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
     crd["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "nodesmith"});
     tidy(&mut crd);
     crd

@@ -1,6 +1,7 @@
 # Sourced by the other scripts. The lab is a kubeadm node in namespaces of its own, and a QEMU guest
 # that can join it. Its addresses exist only inside the lab's network namespace.
 set -euo pipefail
+shopt -s extglob
 
 LAB_SCRIPTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 REPOSITORY=$(realpath "$LAB_SCRIPTS/../..")

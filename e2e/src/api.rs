@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
-const KINDS: [(&str, &str); 11] = [
+const KINDS: [(&str, &str); 12] = [
     ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap"),
     ("apis/policy/v1", "PodDisruptionBudget"),
     ("apis/storage.k8s.io/v1", "VolumeAttachment"),
@@ -19,8 +19,9 @@ const KINDS: [(&str, &str); 11] = [
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
     (
         "apis/nodesmith.io/v1alpha1",
-        "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile",
+        "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile SharedFeature",
     ),
+    ("apis/topology.node.k8s.io/v1alpha2", "NodeResourceTopology"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool KubeletConfig"),
     ("apis/operator.openshift.io/v1", "KubeControllerManager KubeAPIServer"),
     ("apis/config.openshift.io/v1", "ClusterOperator"),
@@ -33,9 +34,12 @@ pub fn path_of(kind: &str, name: &str) -> String {
     let (scope, name) = name.split_once('/').map_or((String::new(), name), |(namespace, name)| {
         (format!("/namespaces/{namespace}"), name)
     });
-    format!("/{group}{scope}/{}s/{name}", kind.to_lowercase().replace("policy", "policie"))
-        .trim_end_matches('/')
-        .to_owned()
+    format!(
+        "/{group}{scope}/{}s/{name}",
+        kind.to_lowercase().replace("policy", "policie").replace("topology", "topologie")
+    )
+    .trim_end_matches('/')
+    .to_owned()
 }
 
 #[derive(Clone)]

@@ -1,6 +1,5 @@
 use std::fs;
 use std::ops::Deref;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,13 +17,11 @@ pub struct Settings {
     pub namespace: &'static str,
     /// Where the cluster's folder is made.
     pub parent_folder: PathBuf,
-    /// Whether processes leave this one's process group, so that they can outlive it.
-    pub detached: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { namespace: "default", parent_folder: std::env::temp_dir(), detached: false }
+        Self { namespace: "default", parent_folder: std::env::temp_dir() }
     }
 }
 
@@ -40,7 +37,7 @@ pub struct Cluster {
     api: Api,
     api_server: Process,
     api_server_command: Command,
-    etcd: Process,
+    _etcd: Process,
     folder: TempDir,
     pub url: String,
     pub settings: Settings,
@@ -112,10 +109,6 @@ impl Cluster {
         ]);
         // Left to itself, it lets garbage double its heap, and outgrows 24 GiB at 5,000 nodes.
         api_server_command.env("GOMEMLIMIT", "14GiB");
-        if settings.detached {
-            etcd.process_group(0);
-            api_server_command.process_group(0);
-        }
         let etcd = Process::start(&mut etcd, &at("etcd.log"));
         let api_server = Process::start(&mut api_server_command, &at("kube-apiserver.log"));
         let url = format!("https://127.0.0.1:{port}");
@@ -131,7 +124,7 @@ impl Cluster {
             api,
             api_server,
             api_server_command,
-            etcd,
+            _etcd: etcd,
             folder,
             url,
             settings,
@@ -161,8 +154,8 @@ impl Cluster {
         self.wait_until_ready();
     }
 
-    pub fn process_ids(&self) -> [u32; 2] {
-        [self.api_server.id(), self.etcd.id()]
+    pub fn api_server(&self) -> &Process {
+        &self.api_server
     }
 
     /// A path in the cluster's own folder. The administrator's kubeconfig is `kubeconfig`.

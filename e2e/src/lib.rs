@@ -4,8 +4,11 @@
 mod api;
 mod audit;
 mod cluster;
+pub mod fixture_host;
+pub mod kubeadm;
 mod kubelet;
 pub mod objects;
+mod pod_resources;
 mod process;
 mod program;
 mod proxy;
@@ -20,6 +23,7 @@ pub use api::{Api, path_of};
 pub use audit::Request;
 pub use cluster::{Cluster, Release, Settings};
 pub use kubelet::Kubelet;
+pub use pod_resources::PodResources;
 pub use process::{Process, free_port, run, tool};
 pub use program::{Launch, Program, http_get};
 pub use proxy::{Fault, Proxy};
@@ -34,6 +38,21 @@ const PATIENCE: Duration = Duration::from_secs(90);
 /// A path below the repository's root.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// The `nodesmith` that was built with this program. A test binary is one folder further down.
+pub fn binary() -> PathBuf {
+    let own = std::env::current_exe().unwrap();
+    own.ancestors()
+        .skip(1)
+        .map(|folder| folder.join("nodesmith"))
+        .find(|path| path.is_file())
+        .unwrap()
+}
+
+pub fn write_file(root: &Path, path: &str, content: &str) {
+    std::fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
+    std::fs::write(root.join(path), content).unwrap();
 }
 
 /// Waits until `read` gives `expected`.

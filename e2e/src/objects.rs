@@ -145,3 +145,38 @@ pub fn condition(object: &Value, type_: &str) -> Value {
         .filter(|condition| condition["observedGeneration"] == object["metadata"]["generation"]);
     current.find(|condition| condition["type"] == type_).cloned().unwrap_or_default()
 }
+
+/// Moves a NodeFeature's large parts into SharedFeatures, as an agent does. A test holds the two together.
+pub fn share(feature: &mut Value) -> Vec<Value> {
+    let namespace = feature["metadata"]["namespace"].as_str().unwrap().to_owned();
+    let mut shared = Vec::new();
+    let mut take = |part: Value| {
+        let content = part.to_string();
+        let name = data_encoding::HEXLOWER
+            .encode(ring::digest::digest(&ring::digest::SHA256, content.as_bytes()).as_ref());
+        let is_large = content.len() >= 512;
+        shared.extend(is_large.then(|| {
+            object(
+                "nodesmith.io/v1alpha1",
+                "SharedFeature",
+                &format!("{namespace}/{name}"),
+                json!({"content": content}),
+            )
+        }));
+        is_large
+    };
+    let spec = feature["spec"].as_object_mut().unwrap();
+    for (kind, all) in spec["features"].as_object_mut().unwrap() {
+        let stays = |name: &str| {
+            name.starts_with("network.")
+                || ["nodesmith.cpu", "cpu.model", "kernel.version"].contains(&name)
+        };
+        all.as_object_mut()
+            .unwrap()
+            .retain(|name, set| stays(name) || !take(json!({"features": {kind: {name: set}}})));
+    }
+    spec.retain(|field, labels| field != "labels" || !take(json!({"labels": labels})));
+    let names = Vec::from_iter(shared.iter().filter_map(|one| one["metadata"]["name"].as_str()));
+    feature["metadata"]["annotations"]["nodesmith.io/shared-features"] = names.join(",").into();
+    shared
+}

@@ -3,7 +3,6 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::ops::{Deref, DerefMut};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -36,6 +35,11 @@ impl Cluster {
         Launch::new(self, binary.as_ref(), "agent").on(node)
     }
 
+    pub fn topology_updater(&self, binary: impl AsRef<Path>, node: &str) -> Launch<'_> {
+        Launch { account: "topology", ..Launch::new(self, binary.as_ref(), "topology-updater") }
+            .on(node)
+    }
+
     /// It runs the programs that it finds below `host_root`.
     pub fn applier(&self, binary: impl AsRef<Path>, node: &str, host_root: &Path) -> Launch<'_> {
         Launch::new(self, binary.as_ref(), "applier")
@@ -49,9 +53,6 @@ impl<'a> Launch<'a> {
     fn new(cluster: &'a Cluster, binary: &Path, account: &'static str) -> Self {
         let mut command = Command::new(binary);
         command.arg(account).env_clear().env("KUBERNETES_NAMESPACE", cluster.settings.namespace);
-        if cluster.settings.detached {
-            command.process_group(0);
-        }
         Self {
             cluster,
             command,

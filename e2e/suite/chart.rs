@@ -11,7 +11,7 @@ pub fn trials() -> Vec<Trial> {
 fn crds_come_with_values_and_outlive_the_release() {
     let cluster = Cluster::start(Settings::default());
     cluster.install("nfdAPI.install=false");
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 6);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 7);
     let operator = operator(&cluster, "");
     cluster.apply(&node("n1", ""));
     cluster.apply(&tuning("pages", "worker", "[bootloader]\ncmdline=hugepages=8"));
@@ -25,7 +25,7 @@ fn crds_come_with_values_and_outlive_the_release() {
 
     // The same process takes up each API as it appears.
     cluster.install("applier.enabled=true");
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 12);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 13);
     assert!(cluster.get("ServiceAccount", "default/nodesmith-applier").is_object());
     cluster.apply(&node_feature("default/n1", "n1", json!({"labels": {"gpu": "1"}})));
     wait_for(|| arguments(&cluster, "50-nodesmith-worker"), "hugepages=8");
@@ -58,7 +58,7 @@ fn crds_come_with_values_and_outlive_the_release() {
     drop(operator);
     assert!(!cluster.run("helm", &["get", "hooks", "nodesmith"]).unwrap().contains("kind:"));
     cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 12);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 13);
     assert_eq!(
         (labels(&cluster, "n1"), arguments(&cluster, "50-nodesmith-worker")),
         ("F/gpu=1".into(), "hugepages=8".into())
@@ -93,12 +93,12 @@ fn without_lookup_the_values_and_api_groups_choose_the_crds() {
     // Each case ends with the MachineConfig CRDs, the NFD CRDs, and whether pools may be created.
     for (values, served, expected) in [
         ("applier.enabled=false", "v1", (0, 3, true)),
-        (APPLIER, "v1", (2, 3, true)),
-        ("machineConfigAPI.install=auto", "v1", (2, 3, true)),
-        ("applier.enabled=true,machineConfigAPI.install=null", "v1", (2, 3, true)),
+        (APPLIER, "v1", (3, 3, true)),
+        ("machineConfigAPI.install=auto", "v1", (3, 3, true)),
+        ("applier.enabled=true,machineConfigAPI.install=null", "v1", (3, 3, true)),
         ("applier.enabled=true,machineConfigAPI.install=false", "v1", (0, 3, true)),
-        ("applier.enabled=true,nfdAPI.install=false", "v1", (2, 0, true)),
-        (APPLIER, OURS, (2, 3, true)),
+        ("applier.enabled=true,nfdAPI.install=false", "v1", (3, 0, true)),
+        (APPLIER, OURS, (3, 3, true)),
         (APPLIER, "config.openshift.io/v1", (0, 3, false)),
         (APPLIER, "machineconfiguration.openshift.io/v1/ControllerConfig", (0, 3, false)),
         ("machineConfigAPI.install=true", "security.openshift.io/v1", (0, 3, false)),
@@ -158,8 +158,8 @@ fn each_account_can_do_only_its_job(cluster: &Cluster) {
         ("operator", "", "delete", "/nodes", false),
         ("operator", "default", "get", "/secrets", false),
         ("operator", "default", "create", "/pods", false),
-        ("operator", "", "update", "nodesmith.io/nodetunings", false),
-        ("operator", "default", "create", "nfd.k8s-sigs.io/nodefeatures", false),
+        ("operator", "", "update", "nodesmith.io/rolloutpolicies", false),
+        ("operator", "vendor", "create", "nfd.k8s-sigs.io/nodefeatures", false),
         ("operator", "kube-system", "create", "coordination.k8s.io/leases", false),
         ("agent", "default", "update", "nfd.k8s-sigs.io/nodefeatures", true),
         ("agent", "vendor", "create", "nfd.k8s-sigs.io/nodefeatures", false),

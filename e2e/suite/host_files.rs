@@ -14,7 +14,7 @@ case $1 in
   disable) rm -f "units/$2.enabled" ;;
   start | restart) touch "units/$2.active" ;;
   stop) rm -f "units/$2.active" ;;
-  is-*) [ -e "units/$2.${1#is-}" ]; echo "${1#is-}" ;;
+  is-*) [ -e "units/$2.${1#is-}" ] && echo "${1#is-}" ;;
 esac"#;
 
 pub fn trials() -> Vec<Trial> {
@@ -119,7 +119,7 @@ fn what_cannot_be_carried_out_is_named(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s");
     let file = |path, source| json!({"storage": {"files": [{"path": path, "contents": {"source": source}}]}});
     for (ignition, text) in [
-        (file("/etc/a", "https://example.invalid/a"), "https"),
+        (file("/etc/a", "https://example.invalid/a"), "a remote source"),
         (file("/etc/../a", "data:,a"), "/etc/../a"),
         (json!({"storage": {"disks": [{"device": "/dev/sdb"}]}}), "config.storage.disks"),
         (json!({"passwd": {"users": [{"name": "core"}]}}), "config.passwd.users"),

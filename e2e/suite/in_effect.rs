@@ -134,7 +134,7 @@ fn a_kubelet_that_reads_another_file_is_left_alone(cluster: &Cluster) {
     cluster.apply(&node_config(json!({"eventedPleg": "Enabled"})));
     assert_contains(
         &host.wait_for_answer("kubelet", "Unsupported"),
-        &["--config is /etc/kubernetes/kubelet-config.yaml"],
+        &["systemd runs it from /etc/kubernetes/kubelet-config.yaml"],
     );
     assert_eq!([host.read(UNUSED), host.read("calls")], ["port: 1\nhealthzPort: 1\n", ""]);
 }

@@ -18,7 +18,7 @@ fn acknowledge(cluster: &Cluster, node: &str, name: &str, state: &str) {
     cluster.patch_status(
         "NodeState",
         node,
-        json!({name: {"revision": revision, "state": state, "message": "a reason"}}),
+        json!({name: {"revision": revision, "state": state, "message": if state == "Applied" { "" } else { "a reason" }}}),
     );
 }
 

@@ -137,7 +137,7 @@ touch run/ostree-booted; ostree admin init-fs .; ostree admin os-init --sysroot=
 mkdir -p tree/usr/lib/modules/1 tree/usr/etc; echo 1 >tree/usr/lib/modules/1/vmlinuz; echo 'ID=os' | tee tree/usr/lib/os-release >tree/usr/etc/os-release
 ostree commit --repo=ostree/repo -b main tree
 ostree admin deploy --sysroot=. --os=os $(printf -- '--karg-append=%s ' $OWN) main"#,
-        next_line: r"sed -n 's/^options //p' $(ls boot/loader/entries/*.conf | tail -n 1) | sed 's/ *ostree=[^ ]*//'",
+        next_line: r"sed -n 's/^options //p' $(ls boot/loader/entries/*.conf | tail -n 1) | sed 's/ *ostree=[^ ]*//; s/ *init=.ostree[^ ]*//'",
         update_kernel: "echo 2 >tree/usr/lib/modules/1/vmlinuz; ostree commit --repo=ostree/repo -b main tree; ostree admin deploy --sysroot=. --os=os main",
     },
 ];

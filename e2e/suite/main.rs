@@ -5,10 +5,13 @@
 
 mod accidents;
 mod agent;
+mod answers;
 mod boot_entries;
 mod cases;
 mod chart;
+mod chart_values;
 mod cli;
+mod compat;
 mod components;
 mod custom_latency;
 mod defects;
@@ -17,25 +20,27 @@ mod distributions;
 mod drift;
 mod election;
 mod faults;
-mod fixture_host;
 mod fleet;
 mod host_commands;
 mod host_files;
 mod hosts;
 mod in_effect;
 mod inspect;
-mod kubeadm;
 mod kubelet_configs;
+mod label_loss;
+mod labeler;
 mod labels;
 mod latency;
 mod limits;
 mod loaders;
+mod manual;
 mod migration;
 mod mistakes;
 mod monitoring;
 mod neighbours;
 mod new_nodes;
 mod openshift;
+mod openshift_nfd;
 mod packaging;
 mod passes;
 mod performance;
@@ -44,6 +49,7 @@ mod plan_live;
 mod plan_offline;
 mod policies;
 mod public_files;
+mod pull_requests;
 mod recording;
 mod released;
 mod rollout;
@@ -51,18 +57,20 @@ mod rule_status;
 mod second_release;
 mod sections;
 mod settings;
+mod sharing;
 mod shell;
 mod skew;
 mod stolen_node;
 mod support;
 mod telemetry;
+mod topology;
 mod traces;
 mod trial_boot;
 mod tuning;
 
 use std::process::ExitCode;
 
-use e2e::{Cluster, Settings, path_of};
+use e2e::{Cluster, Settings, fixture_host, kubeadm, path_of};
 use libtest_mimic::{Arguments, Trial};
 use serde_json::json;
 
@@ -76,6 +84,7 @@ fn main() -> ExitCode {
     let modules = [
         cli::trials,
         chart::trials,
+        chart_values::trials,
         migration::trials,
         openshift::trials,
         packaging::trials,
@@ -123,6 +132,15 @@ fn main() -> ExitCode {
         defects::trials,
         tuning::trials,
         latency::trials,
+        answers::trials,
+        compat::trials,
+        label_loss::trials,
+        labeler::trials,
+        openshift_nfd::trials,
+        pull_requests::trials,
+        sharing::trials,
+        topology::trials,
+        manual::trials,
         cases::trials,
     ];
     let conclusion =
@@ -182,7 +200,8 @@ fn empty(cluster: &Cluster) {
         &json!({"metadata": {"finalizers": null}}),
     );
     let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile";
-    let namespaced = "NodeFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
+    let namespaced =
+        "NodeFeature SharedFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));
     for path in global.split(' ').map(|kind| path_of(kind, "")).chain(namespaced) {

@@ -44,11 +44,7 @@ fn each_mistake_in_a_profile_is_named() {
         ("[bootloader]\ncmdline=a=\"b c\"", false, "GRUB cannot pass"),
         ("[bootlader]\ncmdline=a", false, "did you mean [bootloader]?"),
         ("[sysctl]\nvm.nr_hugepages=8", false, "set hugepages= in [bootloader]"),
-        (
-            "[main]\ninclude=openshift-node\n[selinux]\navc_cache_threshold=1",
-            false,
-            "TuneD's stock [selinux]",
-        ),
+        ("[main]\ninclude=openshift-node\n[script]\nscript=a.sh", false, "[script]"),
     ] {
         assert_finds(&plan(&[tuning("t", "worker", profile)]), is_error, words);
     }

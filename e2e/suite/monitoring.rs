@@ -147,7 +147,11 @@ fn a_real_collector_takes_the_traces(cluster: &Cluster) {
     let endpoint = format!("http://{grpc}");
     let mut host = FixtureHost::new(cluster, "w1", "").with_grub().traced(&endpoint).running();
     let operator = cluster.operator(BINARY).args(["--settle-time=0s"]).traced(&endpoint).start();
-    let _agent = cluster.agent(BINARY, "w1").traced(&endpoint).start();
+    let _agent = cluster
+        .agent(BINARY, "w1")
+        .traced(&format!("http://{http}/"))
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+        .start();
     cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a"));
     host.reboot();
     operator.wait_for_log("DisruptionOver");

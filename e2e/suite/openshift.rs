@@ -40,17 +40,23 @@ fn others_crds_outlive_install_upgrade_and_uninstall() {
     cluster.wait_for_crds();
     let theirs = || {
         let all = cluster.list("CustomResourceDefinition").into_iter();
-        Vec::from_iter(all.filter(|crd| crd["spec"]["group"] != "nodesmith.io").map(|crd| {
-            ["uid", "generation", "labels", "annotations"]
-                .map(|field| crd["metadata"][field].clone())
-        }))
+        Vec::from_iter(
+            all.filter(|crd| {
+                crd["spec"]["group"] != "nodesmith.io"
+                    && crd["spec"]["names"]["kind"] != "KubeletConfig"
+            })
+            .map(|crd| {
+                ["uid", "generation", "labels", "annotations"]
+                    .map(|field| crd["metadata"][field].clone())
+            }),
+        )
     };
     let before = theirs();
     for values in ["machineConfigAPI.install=true", "applier.enabled=true,nfdAPI.install=true"] {
         cluster.install(values);
         assert_eq!(
             (theirs(), cluster.names("CustomResourceDefinition").len()),
-            (before.clone(), before.len() + 6)
+            (before.clone(), before.len() + 8)
         );
     }
     cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();
@@ -239,7 +245,7 @@ fn public_tuned_files_work_or_say_what_is_missing(cluster: &Cluster) {
     for name in [&realtime, &pages] {
         assert_contains(
             &cluster.get("NodeTuning", name)["status"]["warnings"].to_string(),
-            &["not carried out", "[sysctl]", "[vm]"],
+            &["not carried out", "[sysctl]", "[sysfs]"],
         );
     }
     assert_contains(

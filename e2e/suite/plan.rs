@@ -231,7 +231,7 @@ fn a_dump_is_the_cluster_that_the_files_are_laid_over() {
 
     // The Machine Config Operator carries out what the applier cannot.
     let mut files = machine_config("files", "worker", &["c"]);
-    files["spec"]["config"] = json!({"storage": {"files": [{"path": "/x"}]}});
+    files["spec"]["config"] = json!({"storage": {"disks": [{"device": "/dev/sdb"}]}});
     let mco = object("config.openshift.io/v1", "ClusterOperator", "machine-config", json!({}));
     assert_eq!([files.to_string(), format!("{files}{mco}")].map(|text| plan(text).code), [2, 1]);
 }
@@ -245,10 +245,15 @@ fn openshifts_files_are_read_as_they_are() {
     );
     let text = format!("{config}{}", node("big", "tuned.openshift.io/hugepages"));
     let output = offline(text, &[SAMPLE, peer_file("public/nto-hugepages.yaml").to_str().unwrap()]);
-    let of_big = "of 1 node: big\n  + runtime /sys/kernel/mm/transparent_hugepage/enabled=never\n  + runtime vm.nr_hugepages=1\n";
+    let of_big = "of 1 node: big\n  + runtime /sys/kernel/mm/transparent_hugepage/enabled=never\n";
     assert_contains(
         &output.out,
-        &[of_big, "nodeMonitorGracePeriod=5m0s", "nodeLeaseDurationSeconds=240"],
+        &[
+            of_big,
+            "+ runtime vm.nr_hugepages=1\n",
+            "nodeMonitorGracePeriod=5m0s",
+            "nodeLeaseDurationSeconds=240",
+        ],
     );
     assert_eq!(output.code, 1);
 }

@@ -170,12 +170,13 @@ fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
         (worker(cluster, "grub"), FixtureHost::new(cluster, "bare", "").running());
     let _operator = operator(cluster, "--settle-time=0s");
     let mut config = machine_config("m", "worker", &["a='b'"]);
-    let ignition = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/x"}]}, "systemd": {"units": [{"name": "u"}]}});
+    let ignition =
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"disks": [{"device": "/dev/sdb"}]}});
     config["spec"]["config"] = ignition;
     cluster.apply(&config);
     assert_contains(
         &wait(cluster, "RenderDegraded=True/RenderFailed"),
-        &["MachineConfig m", "config.storage.files, config.systemd.units"],
+        &["MachineConfig m", "config.storage.disks"],
     );
     assert_eq!(cluster.names("NodeState").len(), 0);
 

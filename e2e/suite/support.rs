@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use e2e::objects::*;
-pub use e2e::{Cluster, Fault, Program, Proxy, Settings, wait_for, wait_until};
+pub use e2e::{Cluster, Fault, Program, Proxy, Settings, wait_for, wait_until, write_file};
 pub use libtest_mimic::Trial;
 pub use serde_json::{Value, json};
 
@@ -15,6 +15,11 @@ pub const FEATURE: &str = "feature.node.kubernetes.io/";
 
 pub fn peer_file(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("PEER_FILES").unwrap()).join(path)
+}
+
+/// One of the programs that `e2e/fetch-clients` installs.
+pub fn client_tool(name: &str) -> std::process::Command {
+    std::process::Command::new(Path::new(&std::env::var_os("CLIENT_TOOLS").unwrap()).join(name))
 }
 
 /// The CRDs in a file of `PEER_FILES`. Without that folder, stand-ins for them: each has its API
@@ -60,11 +65,6 @@ pub fn openshifts_crds() -> Vec<Value> {
 
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
-}
-
-pub fn write_file(root: &Path, path: &str, content: &str) {
-    std::fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
-    std::fs::write(root.join(path), content).unwrap();
 }
 
 /// An operator with these flags, ready. Unless they say otherwise, it prunes at once.

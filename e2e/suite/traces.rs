@@ -16,7 +16,7 @@ use crate::fixture_host::FixtureHost;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: one_trace_follows_a_change_from_program_to_program, a_private_authority_is_trusted_once_named]
+    trials![with_applier: one_trace_follows_a_change_from_program_to_program, a_private_authority_is_trusted_once_named, the_same_holds_over_http]
 }
 
 /// Each span's trace id, and the span as `service name key=value ...`.
@@ -145,5 +145,31 @@ fn a_private_authority_is_trusted_once_named(cluster: &Cluster) {
     let authority = cluster.path("certs/apiserver.crt");
     let _agent = agent().env("OTEL_EXPORTER_OTLP_CERTIFICATE", authority.to_str().unwrap()).start();
     collector.wait_for_trace(&["span=discover nodesmith-agent node=w1"]);
+    server.abort();
+}
+
+fn the_same_holds_over_http(cluster: &Cluster) {
+    let (listener, received) = (
+        e2e::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap(),
+        Arc::new(Mutex::new(String::new())),
+    );
+    let (endpoint, log) = (format!("https://{}", listener.local_addr().unwrap()), received.clone());
+    let take = move |body: axum::body::Bytes| {
+        std::future::ready(log.lock().push_str(&String::from_utf8_lossy(&body)))
+    };
+    let routes = axum::Router::new().route("/v1/traces", axum::routing::post(take));
+    let server = e2e::RUNTIME
+        .spawn(axum::serve(e2e::TlsListener::new(cluster, listener), routes).into_future());
+    cluster.apply(&node("w1", ""));
+    let agent = || {
+        cluster
+            .agent(BINARY, "w1")
+            .traced(&endpoint)
+            .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+    };
+    agent().start().wait_for_log("cannot export traces");
+    let authority = cluster.path("certs/apiserver.crt");
+    let _agent = agent().env("OTEL_EXPORTER_OTLP_CERTIFICATE", authority.to_str().unwrap()).start();
+    wait_for(|| received.lock().contains("nodesmith-agent"), true);
     server.abort();
 }

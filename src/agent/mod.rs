@@ -2,6 +2,7 @@
 
 mod config;
 mod publish;
+mod share;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{Instrument, debug, info_span, warn};
 
-pub use config::Config;
-pub use publish::node_feature;
+pub use config::{Config, Owner};
+pub use publish::{Publisher, node_feature};
 
 use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::cluster::{self, Backoff, Connection};
@@ -25,7 +26,7 @@ use crate::config::Settled;
 use crate::discovery::Machine;
 use crate::message::describe;
 use crate::telemetry::{self, Health, Tasks};
-use publish::{Published, Publisher};
+use publish::Published;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -71,6 +72,12 @@ impl Agent {
             problems: BTreeSet::new(),
             published: None,
         }
+    }
+
+    /// Has it store large features once for all nodes.
+    pub fn sharing(mut self, is_on: bool) -> Self {
+        self.publisher.iter_mut().for_each(|publisher| publisher.shares = is_on);
+        self
     }
 
     pub async fn run_once(mut self) -> Result<(), PublishError> {

@@ -9,12 +9,15 @@ use tracing::info;
 use super::config::Owner;
 use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::cluster::Connection;
-use crate::nfd::{NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
+use crate::nfd::{
+    MISSING_ANNOTATION, NODE_NAME_LABEL, SHARED_ANNOTATION, WORKER_VERSION_ANNOTATION,
+};
 use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 pub struct Publisher {
     pub connection: Connection,
     pub node_name: String,
+    pub shares: bool,
     api: Api<NodeFeature>,
 }
 
@@ -38,6 +41,10 @@ pub fn node_feature(node_name: &str, spec: NodeFeatureSpec) -> NodeFeature {
 fn update(current: &NodeFeature, wanted: &NodeFeature) -> Option<NodeFeature> {
     let mut metadata = current.metadata.clone();
     metadata.labels.get_or_insert_default().extend(wanted.labels().clone());
+    metadata
+        .annotations
+        .get_or_insert_default()
+        .retain(|key, _| ![SHARED_ANNOTATION, MISSING_ANNOTATION].contains(&&**key));
     metadata.annotations.get_or_insert_default().extend(wanted.annotations().clone());
     metadata.owner_references = wanted.metadata.owner_references.clone();
     let differs = metadata != current.metadata || wanted.spec != current.spec;
@@ -55,7 +62,7 @@ fn traced(mut object: NodeFeature) -> NodeFeature {
 impl Publisher {
     pub fn new(connection: Connection, node_name: &str) -> Self {
         let api = Api::namespaced(connection.client_without_retries.clone(), &connection.namespace);
-        Self { connection, node_name: node_name.to_owned(), api }
+        Self { connection, node_name: node_name.to_owned(), shares: false, api }
     }
 
     pub async fn publish(
@@ -68,7 +75,20 @@ impl Publisher {
             references.extend(self.find(*owner).await?);
         }
         let all_found = references.len() == owners.len();
-        let mut wanted = node_feature(&self.node_name, spec);
+        let (own, shared) = match self.shares {
+            true => {
+                let api = Api::namespaced(
+                    self.connection.client_without_retries.clone(),
+                    &self.connection.namespace,
+                );
+                super::share::share(&api, &spec).await?
+            }
+            false => (spec.clone(), Vec::new()),
+        };
+        let mut wanted = node_feature(&self.node_name, own);
+        wanted
+            .annotations_mut()
+            .extend((!shared.is_empty()).then(|| (SHARED_ANNOTATION.into(), shared.join(","))));
         wanted.metadata.owner_references =
             Some(references).filter(|references| !references.is_empty());
         let post = PostParams::default();
@@ -88,7 +108,7 @@ impl Publisher {
             },
         };
         let owners = all_found.then(|| owners.to_vec());
-        Ok(Published { spec: wanted.spec, resource_version: stored.resource_version(), owners })
+        Ok(Published { spec, resource_version: stored.resource_version(), owners })
     }
 
     async fn find(&self, owner: Owner) -> kube::Result<Option<OwnerReference>> {

@@ -15,6 +15,7 @@ mod node_tuning;
 mod performance_profile;
 mod rollout_policy;
 mod section;
+mod shared_feature;
 
 pub use host_files::*;
 pub use host_report::*;
@@ -28,6 +29,7 @@ pub use node_state::*;
 pub use node_tuning::*;
 pub use performance_profile::*;
 pub use rollout_policy::*;
+pub use shared_feature::*;
 
 /// The schema of an object whose fields the API server keeps without checking them.
 fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

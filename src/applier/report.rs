@@ -23,6 +23,11 @@ pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> H
         ..HostReportSpec::default()
     });
     report.distribution = distributions::find(host).name().into();
+    if let Some(refusal) =
+        super::loaders::find(host).and_then(|loader| loader.check_host(host).err())
+    {
+        report.unsupported.entry(Section::Boot.field().into()).or_insert(refusal.to_string());
+    }
     for section in Section::ALL {
         let components = distributions::components(host, section, journal);
         let reason = components.iter().find_map(|one| one.why_unsupported(host));

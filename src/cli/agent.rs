@@ -26,6 +26,9 @@ pub struct Flags {
     /// Discover but publish nothing
     #[arg(long)]
     no_publish: Option<bool>,
+    /// Store large features once for all nodes that have them alike
+    #[arg(long)]
+    share_features: Option<bool>,
     /// Who owns the NodeFeature, of node, pod and ds [default: node]
     #[arg(long, value_name = "LIST")]
     owner_refs: Option<String>,
@@ -104,7 +107,8 @@ pub fn run(flags: Flags) -> Result {
             let machine = flags.discovery.machine(name, &sources)?;
             let mut registry = Registry::default();
             let (config, reload) = config::follow(sources, loaded, &mut registry);
-            let agent = Agent::new(machine, connection, config, &mut registry);
+            let agent = Agent::new(machine, connection, config, &mut registry)
+                .sharing(flags.share_features == Some(true));
             if flags.oneshot == Some(true) {
                 return Ok(agent.run_once().await?);
             }

@@ -8,13 +8,14 @@ use super::output::{Format, complain};
 use super::{Result, operator};
 use crate::cluster::{self, Connection};
 use crate::inspect::{self, Installation, Setup, Snapshot};
+use crate::manifests::chart::{self, Release};
 use crate::message::{describe, some_of};
 
 const USUAL_NAMESPACE: &str = "nodesmith";
 
 #[derive(Args)]
 pub struct ClientFlags {
-    /// Print JSON or YAML instead of text
+    /// Print this format instead of text
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
@@ -53,13 +54,14 @@ impl ClientFlags {
         Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
     }
 
-    /// The cluster, or with `node` what bears on that node, and the operator's set-up there.
+    /// The cluster, or with `node` what bears on that node, and the operator's set-up there with its warnings.
     pub async fn read(
         &self,
         connection: &Connection,
         flags: &SetupFlags,
         node: Option<&str>,
-    ) -> Result<(Snapshot, Setup)> {
+        rendered: &[Release],
+    ) -> Result<(Snapshot, Setup, Vec<String>)> {
         let mut snapshot = Snapshot::read(&connection.client, node).await?;
         let mut found = match inspect::installations(&connection.client, self.namespace.as_deref())
             .await
@@ -90,14 +92,15 @@ impl ClientFlags {
             )
             .into());
         }
-        let setup = flags.setup(found.pop().unwrap_or_else(|| self.assume(&snapshot)))?;
+        let (setup, warnings) =
+            flags.setup(found.pop().unwrap_or_else(|| self.assume(&snapshot)), rendered)?;
         if setup.needs_namespaces() {
             snapshot.read_namespaces(&connection.client).await?;
         }
         if setup.options.hosts.match_pod_labels {
             snapshot.read_pods(&connection.client).await?;
         }
-        Ok((snapshot, setup))
+        Ok((snapshot, setup, warnings))
     }
 
     /// Where no operator is to be seen.
@@ -109,10 +112,17 @@ impl ClientFlags {
 }
 
 impl SetupFlags {
+    /// A rendered chart beats what is installed, and these flags beat both. The warnings are about the config.
     pub fn setup(
         &self,
         Installation { namespace, arguments, config_text }: Installation,
-    ) -> Result<Setup> {
+        rendered: &[Release],
+    ) -> Result<(Setup, Vec<String>)> {
+        let rendered = chart::of(rendered, &namespace).cloned().unwrap_or_default();
+        let is_as_installed = self.config.is_none()
+            && rendered.config_text.as_ref().is_none_or(|text| Some(text) == config_text.as_ref());
+        let (arguments, config_text) =
+            (rendered.arguments.unwrap_or(arguments), rendered.config_text.or(config_text));
         let installed = arguments.iter().skip(1).map(String::as_str);
         let flags = operator::Flags::from_arguments(
             installed.chain(self.operator_flags.split_whitespace()),
@@ -128,11 +138,11 @@ impl SetupFlags {
             }
             None => sources.build(config_text)?,
         };
-        loaded.warnings.iter().for_each(|warning| complain("warning", warning));
-        Ok(Setup {
+        let setup = Setup {
             config: std::sync::Arc::new(loaded.config),
             options: flags.options(),
             namespace,
-        })
+        };
+        Ok((setup, if is_as_installed { Vec::new() } else { loaded.warnings }))
     }
 }

@@ -15,8 +15,8 @@ use crate::config::Sources;
 use crate::discovery::CONFIG_FOLDER;
 use crate::telemetry::{Listeners, Traces, logs};
 
-pub const GRPC_API_IS_GONE: &str = "the gRPC labelling API is retired; leave this setting out, and run \
-    `nodesmith agent` or nfd-worker v0.14 or later, which publish NodeFeature objects";
+pub const GRPC_API_IS_GONE: &str = "NodeFeature objects have replaced the gRPC labelling API; leave this setting out. \
+    For a worker older than nfd-worker v0.14, give the operator --labeler-port";
 
 #[derive(Args)]
 pub struct ConfigFlags {

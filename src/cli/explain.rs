@@ -2,8 +2,11 @@ use clap::Args;
 
 use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
-use super::output::{Page, YELLOW, print};
+use super::output::{GREEN, Page, RED, YELLOW, complain, print};
+use crate::api::{Section, SectionState};
 use crate::inspect::explain::{Explanation, Label, Tuning, explain};
+use crate::inspect::standing::{Comparison, Standing};
+use crate::message::some_of;
 use crate::syntax::names;
 
 #[derive(Args)]
@@ -24,12 +27,13 @@ pub fn run(flags: Flags) -> Result {
     if !names::is_dns_subdomain(node) {
         return Err(missing().into());
     }
-    let (snapshot, setup) = block_on(async {
-        flags.client.read(&flags.client.connect().await?, &flags.setup, Some(node)).await
+    let (snapshot, setup, warnings) = block_on(async {
+        flags.client.read(&flags.client.connect().await?, &flags.setup, Some(node), &[]).await
     })?;
+    warnings.iter().for_each(|warning| complain("warning", warning));
     // A label is often pasted with its value.
     let label = flags.label.as_deref().and_then(|label| label.split('=').next());
-    let explanation = explain(&snapshot, &setup, label).ok_or_else(missing)?;
+    let explanation = explain(node, &snapshot, &setup, label).ok_or_else(missing)?;
     let text = flags
         .client
         .output
@@ -37,9 +41,10 @@ pub fn run(flags: Flags) -> Result {
     print(&text).map(drop)
 }
 
-fn render(Explanation { node, labels, misses, tuning }: &Explanation) -> String {
+fn render(Explanation { node, labels, misses, tuning, problems, host }: &Explanation) -> String {
     let mut page = Page::default();
     page.heading(format!("Labels of {node}"));
+    problems.iter().for_each(|problem| page.styled(YELLOW, format!("  {problem}")));
     let mut sourced: Vec<_> =
         labels.iter().map(|label| (source(label, misses.is_empty()), label)).collect();
     sourced.sort_by(|(a, _), (b, _)| a.cmp(b));
@@ -67,6 +72,8 @@ fn render(Explanation { node, labels, misses, tuning }: &Explanation) -> String 
         }
     }
     tuning.iter().for_each(|tuning| render_tuning(&mut page, tuning));
+    // It comes last, where a terminal shows it.
+    host.iter().for_each(|host| render_host(&mut page, host));
     page.0
 }
 
@@ -106,5 +113,62 @@ fn render_tuning(
             "  {:width$}  {origin}MachineConfig {}",
             one.argument, one.machine_config
         ));
+    }
+}
+
+fn title(section: Section) -> &'static str {
+    match section {
+        Section::Boot => "kernel arguments and files",
+        Section::Runtime => "sysctls and other settings",
+        Section::Kubelet => "kubelet settings",
+        Section::ControlPlane => "control-plane settings",
+    }
+}
+
+fn render_host(
+    page: &mut Page,
+    Standing { summary, waits, pool_messages, sections, machine }: &Standing,
+) {
+    page.heading(format!("Host: {summary}"));
+    machine.iter().for_each(|machine| page.line(format!("  {machine}")));
+    for wait in waits {
+        let end = match (wait.until, wait.ends_by_itself) {
+            (Some(time), _) => format!("until {time:.0}"),
+            (None, true) => "and will go on by itself".into(),
+            (None, false) => "until someone acts".into(),
+        };
+        page.styled(
+            YELLOW,
+            format!("  its change of {} waits {end}: {}", title(wait.section), wait.message),
+        );
+    }
+    pool_messages
+        .iter()
+        .filter(|text| !text.is_empty())
+        .for_each(|text| page.line(format!("  its pool says: {text}")));
+    for Comparison { section, state, message, wanted, in_effect } in sections {
+        let (style, word) = match state {
+            Some(SectionState::Applied) => (GREEN, "Applied".into()),
+            Some(state @ (SectionState::Failed | SectionState::Unsupported)) => {
+                (RED, format!("{state:?}"))
+            }
+            Some(state) => (YELLOW, format!("{state:?}")),
+            None => (YELLOW, "no answer from the applier yet".into()),
+        };
+        page.styled(
+            style,
+            format!(
+                "  {}: {word}{}{message}",
+                title(*section),
+                if message.is_empty() { "" } else { "; " }
+            ),
+        );
+        let list = |all: &[String]| match section {
+            _ if all.is_empty() => "(nothing but the host's own)".into(),
+            Section::Boot => all.join(" "),
+            _ => some_of(all),
+        };
+        page.line(format!("    wanted     {}", list(wanted)));
+        in_effect.iter().for_each(|all| page.line(format!("    in effect  {}", list(all))));
     }
 }

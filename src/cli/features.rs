@@ -9,7 +9,7 @@ use super::agent::{DiscoveryFlags, node_name};
 use super::go_flags::go_style;
 use super::output::{Format, complain, print};
 use crate::agent::{Config, node_feature};
-use crate::api::NodeFeatureSpec;
+use crate::api::{NodeFeature, NodeFeatureSpec};
 use crate::message::shorten;
 
 #[derive(Args)]
@@ -23,19 +23,24 @@ pub struct Flags {
     discovery: DiscoveryFlags,
 }
 
-pub fn run(flags: Flags) -> Result {
-    let sources = flags.discovery.sources(serde_json::json!({}));
+/// This machine's NodeFeature. Its problems are printed.
+pub fn discover(flags: &DiscoveryFlags) -> Result<NodeFeature> {
+    let sources = flags.sources(serde_json::json!({}));
     let loaded = sources.load::<Config>()?;
     let host_name =
         || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("localhost".into());
     let name = node_name().unwrap_or_else(|| host_name().trim().to_lowercase());
-    let machine = flags.discovery.machine(name, &sources)?;
+    let machine = flags.machine(name, &sources)?;
     let discovered =
         machine.discover(&loaded.config.core.selection(), &loaded.config.sources, Timestamp::now());
     for warning in loaded.warnings.iter().chain(&discovered.problems) {
         complain("warning", warning);
     }
-    let object = node_feature(machine.node_name(), discovered.spec);
+    Ok(node_feature(machine.node_name(), discovered.spec))
+}
+
+pub fn run(flags: Flags) -> Result {
+    let object = discover(&flags.discovery)?;
     let text =
         flags.output.map_or_else(|| summarize(&object.spec), |format| format.render(&object))?;
     print(&text).map(drop)

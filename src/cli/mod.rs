@@ -3,6 +3,7 @@
 mod agent;
 mod applier;
 mod client;
+mod compat;
 mod completion;
 mod daemon;
 mod explain;
@@ -12,6 +13,7 @@ mod operator;
 mod output;
 mod plan;
 mod status;
+mod topology_updater;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -35,26 +37,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run every reconciler, in place of nfd-master and nfd-gc
+    /// Run the operator, which labels nodes and directs changes to hosts; it replaces nfd-master and nfd-gc
     Operator(Box<operator::Flags>),
     /// Discover this node's features and publish them, in place of nfd-worker
     Agent(Box<agent::Flags>),
-    /// Change this node's host to match its NodeState
+    /// Make the changes that the operator asks of this node's host, such as new kernel arguments
     Applier(Box<applier::Flags>),
+    /// Publish what each NUMA node has left, in place of nfd-topology-updater
+    TopologyUpdater(Box<topology_updater::Flags>),
     /// Print this machine's features and labels; needs no cluster
     Features(features::Flags),
     /// Show what files would change, before they are applied
     Plan(plan::Flags),
-    /// Say why a node has or lacks a label, and where its kernel arguments come from
+    /// Say where a node stands, what it waits for, and where its labels and kernel arguments come from
     Explain(explain::Flags),
-    /// Show the leader, rules in error, and how far rollouts have come
+    /// Show how far rollouts have come, and which objects and nodes have a problem
     Status(status::Flags),
+    /// Say which nodes fit an image's compatibility artifact, and why the others do not
+    Compat(Box<compat::Flags>),
     /// Print a shell's completion script
     Completion(completion::Flags),
 }
 
 /// Runs the `nodesmith` program with the process's arguments.
 pub fn run() -> ExitCode {
+    #[expect(deprecated, reason = "ring lacks only post-quantum algorithms, and kube uses it too")]
+    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
     let mut arguments = go_flags::normalize(&Cli::command(), std::env::args_os());
     if let Some(program) =
         arguments.first_mut().filter(|path| Path::new(path).ends_with("kubectl-nodesmith"))
@@ -65,10 +73,15 @@ pub fn run() -> ExitCode {
         Ok(Command::Operator(flags)) => operator::run(*flags),
         Ok(Command::Agent(flags)) => agent::run(*flags),
         Ok(Command::Applier(flags)) => applier::run(*flags),
+        Ok(Command::TopologyUpdater(flags)) => topology_updater::run(*flags),
+        Ok(Command::Compat(flags)) => return compat::run(*flags),
         Ok(Command::Features(flags)) => features::run(flags),
         Ok(Command::Plan(flags)) => return plan::run(flags),
         Ok(Command::Explain(flags)) => explain::run(flags),
-        Ok(Command::Status(flags)) => status::run(flags),
+        Ok(Command::Status(flags)) => match status::run(flags) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Ok(Command::Completion(flags)) => completion::run(flags, Cli::command()),
         Err(error) => return usage_error(&error),
     };

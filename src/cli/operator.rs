@@ -8,7 +8,9 @@ use tracing::warn;
 use super::Result;
 use super::daemon::{self, ConfigFlags, GRPC_API_IS_GONE, Gate};
 use super::go_flags::{self, go_style, list};
+use crate::cluster::Connection;
 use crate::config;
+use crate::labeler::{self, Labeler};
 use crate::model::world::Settings;
 use crate::operator::{self, Config, Operator, Options};
 use crate::syntax::{duration, names};
@@ -98,6 +100,8 @@ pub struct Flags {
     #[command(flatten)]
     daemon: daemon::Flags,
     #[command(flatten)]
+    labeler: LabelerFlags,
+    #[command(flatten)]
     deprecated: Deprecated,
 }
 
@@ -113,18 +117,66 @@ struct Deprecated {
     /// Always on
     #[arg(long)]
     enable_nodefeature_api: Option<bool>,
-    /// Has no effect
-    #[arg(long)]
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The gRPC labelling API, for nfd-worker up to v0.16")]
+struct LabelerFlags {
+    /// Serve it on this port. It needs the three files below
+    #[arg(long, value_name = "PORT")]
+    labeler_port: Option<u16>,
+    /// The authority that has signed the workers' certificates
+    #[arg(long, value_name = "FILE")]
     ca_file: Option<String>,
-    /// Has no effect
-    #[arg(long)]
+    /// The server's certificate
+    #[arg(long, value_name = "FILE")]
     cert_file: Option<String>,
-    /// Has no effect
-    #[arg(long)]
+    /// The server's key
+    #[arg(long, value_name = "FILE")]
     key_file: Option<String>,
-    /// Has no effect
+    /// With =false, a worker may label a node that its certificate does not name
     #[arg(long)]
     verify_node_name: Option<bool>,
+}
+
+impl LabelerFlags {
+    /// `None` if it is off.
+    fn labeler(&self, connection: &Connection) -> Result<Option<(u16, Labeler)>> {
+        let files = [
+            ("ca-file", &self.ca_file),
+            ("cert-file", &self.cert_file),
+            ("key-file", &self.key_file),
+        ];
+        let Some(port) = self.labeler_port.filter(|port| *port != 0) else {
+            let given = files
+                .map(|(flag, file)| (flag, file.is_some()))
+                .into_iter()
+                .chain([("verify-node-name", self.verify_node_name.is_some())]);
+            given
+                .filter(|(_, is_given)| *is_given)
+                .for_each(|(flag, _)| warn!("-{flag} is ignored without --labeler-port"));
+            return Ok(None);
+        };
+        let [authority, certificate, key] = files.map(|(flag, file)| {
+            file.as_ref().ok_or(format!(
+                "--labeler-port needs -{flag}, since it serves only with mutual TLS"
+            ))
+        });
+        let files = labeler::Files {
+            authority: authority?.into(),
+            certificate: certificate?.into(),
+            key: key?.into(),
+        };
+        files.acceptor()?;
+        Ok(Some((
+            port,
+            Labeler {
+                connection: connection.clone(),
+                files,
+                verifies_node_name: self.verify_node_name != Some(false),
+            },
+        )))
+    }
 }
 
 fn parse_instance(name: &str) -> std::result::Result<String, &'static str> {
@@ -160,10 +212,17 @@ pub fn run(flags: Flags) -> Result {
                 () = stop => Err("stopped before every Node was pruned".into()),
             };
         }
+        let labeler = flags.labeler.labeler(&connection)?;
         let operator = Operator::new(connection, config, flags.options(), &mut registry);
         let health = Health::new().await;
         let mut tasks = health.tasks();
         flags.daemon.listeners().serve(&health, registry, &mut tasks).await?;
+        if let Some((port, labeler)) = labeler {
+            tasks.spawn(
+                "labeler",
+                labeler.serve(flags.daemon.listeners().bind("--labeler-port", port).await?),
+            );
+        }
         tasks.spawn("config", reload);
         Ok(operator.run(health, tasks, stop).await?)
     })
@@ -247,18 +306,8 @@ impl Deprecated {
         if self.featurerules_controller.is_some() {
             warn!("-featurerules-controller is deprecated; use -crd-controller");
         }
-        for (flag, given) in [
-            ("enable-nodefeature-api", self.enable_nodefeature_api.is_some()),
-            ("ca-file", self.ca_file.is_some()),
-            ("cert-file", self.cert_file.is_some()),
-            ("key-file", self.key_file.is_some()),
-            ("verify-node-name", self.verify_node_name.is_some()),
-        ] {
-            if given {
-                warn!(
-                    "-{flag} is deprecated and has no effect; NodeFeature objects have replaced the gRPC labelling API"
-                );
-            }
+        if self.enable_nodefeature_api.is_some() {
+            warn!("-enable-nodefeature-api is deprecated and has no effect");
         }
     }
 }

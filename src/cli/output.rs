@@ -18,6 +18,8 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub enum Format {
     Json,
     Yaml,
+    /// A comment for a pull request; only `plan` has it
+    Markdown,
 }
 
 impl Format {
@@ -25,6 +27,7 @@ impl Format {
         Ok(match self {
             Self::Json => serde_json::to_string_pretty(value)? + "\n",
             Self::Yaml => serde_saphyr::to_string(value)?,
+            Self::Markdown => return Err("only plan has -o markdown; use json or yaml".into()),
         })
     }
 }

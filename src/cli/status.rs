@@ -1,15 +1,17 @@
 use std::io::IsTerminal;
-use std::time::Duration;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
 use super::Result;
 use super::client::{ClientFlags, block_on};
-use super::output::{Format, GREEN, Page, RED, YELLOW, complain, print};
+use super::output::{Format, GREEN, Page, RED, YELLOW, complain, count, print};
 use crate::inspect::status::{self, Config, Overview, Pool, PoolState, Rollout};
-use crate::message::describe;
+use crate::message::{describe, some_of};
 
 const POLL: Duration = Duration::from_secs(2);
+const MAX_PROBLEMS: usize = 20;
 const BAR_WIDTH: usize = 20;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -18,19 +20,22 @@ pub struct Flags {
     /// Print again whenever something changes
     #[arg(short, long)]
     watch: bool,
+    /// Exit with 3 if something needs a person
+    #[arg(long, conflicts_with = "watch")]
+    check: bool,
     #[command(flatten)]
     client: ClientFlags,
 }
 
-pub fn run(Flags { watch, client }: Flags) -> Result {
+pub fn run(Flags { watch, check, client }: Flags) -> Result<ExitCode> {
     block_on(async {
         let connection = client.connect().await?;
         let mut shown = None;
         loop {
-            let text = match (
-                status::read(&connection.client, client.namespace.as_deref()).await,
-                client.output,
-            ) {
+            let started = Instant::now();
+            let overview = status::read(&connection.client, client.namespace.as_deref()).await;
+            let fails = check && overview.as_ref().is_ok_and(|overview| overview.needs_person);
+            let text = match (overview, client.output) {
                 (Ok(overview), Some(format)) => Ok(format.render(&overview)?),
                 (Ok(overview), None) => Ok(render(&overview)),
                 // A rollout restarts the API server.
@@ -47,10 +52,11 @@ pub fn run(Flags { watch, client }: Flags) -> Result {
                 }
             };
             if !watch || !is_read {
-                return Ok(());
+                return Ok(ExitCode::from(if fails { 3 } else { 0 }));
             }
             shown = Some(text);
-            tokio::time::sleep(POLL).await;
+            // A large cluster is asked less often.
+            tokio::time::sleep(POLL.max(4 * started.elapsed())).await;
         }
     })
 }
@@ -87,6 +93,13 @@ fn render(overview: &Overview) -> String {
             .iter()
             .for_each(|one| page.styled(RED, format!("  {}: {}", one.name, one.message)));
     }
+    if !overview.other_objects_in_error.is_empty() {
+        page.heading("Other objects in error");
+        overview
+            .other_objects_in_error
+            .iter()
+            .for_each(|one| page.styled(RED, format!("  {}: {}", one.name, one.message)));
+    }
     page.heading(match overview.rollout {
         _ if overview.pools.is_empty() => "Pools: none",
         Rollout::Mco => {
@@ -114,7 +127,28 @@ fn render(overview: &Overview) -> String {
         Some(config) => render_config(&mut page, config),
         None => page.heading("Latency profile: not set"),
     }
+    render_nodes(&mut page, &overview.node_problems);
     page.0
+}
+
+fn render_nodes(page: &mut Page, problems: &[status::NodeProblem]) {
+    if !problems.is_empty() {
+        page.heading("Nodes with a problem (nodesmith explain NODE says more)");
+    }
+    for problem in problems.iter().take(MAX_PROBLEMS) {
+        page.styled(
+            if problem.needs_person { RED } else { YELLOW },
+            format!("  {}", problem.message),
+        );
+        page.line(format!(
+            "    {}: {}",
+            count(problem.nodes.len(), "node"),
+            some_of(&problem.nodes)
+        ));
+    }
+    if problems.len() > MAX_PROBLEMS {
+        page.line(format!("  and {} more, which -o json lists", problems.len() - MAX_PROBLEMS));
+    }
 }
 
 fn render_config(page: &mut Page, config: &Config) {

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use http::Request;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource};
+use kube_runtime::WatchStreamExt;
 use kube_runtime::watcher::{self, Error, Event, watcher};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
@@ -78,7 +81,8 @@ pub async fn follow<K>(
                 info!(%kind, "the cluster does not have this kind; it is taken up when it appears");
             }
             handle(Update::ApiMissing);
-            sleep(MISSING_API_POLL).await;
+            until_defined(connection, &format!("{}.{}", K::plural(&()), K::group(&()))).await;
+            sleep(backoff.delay().min(MISSING_API_POLL)).await;
             continue;
         }
         handle(if code == Some(403) { Update::Forbidden } else { Update::Interrupted });
@@ -93,6 +97,20 @@ pub async fn follow<K>(
             warn!(%kind, error = problem, "the watch failed; listing again");
         }
         sleep(backoff.delay()).await;
+    }
+}
+
+/// Waits until the cluster has this CRD. Without the right to watch it, it waits only for a moment.
+async fn until_defined(connection: &Connection, name: &str) {
+    let api = Api::<PartialObjectMeta<CustomResourceDefinition>>::all(
+        connection.client_without_retries.clone(),
+    );
+    let mut found = pin!(
+        watcher(api, watcher::Config::default().fields(&format!("metadata.name={name}")))
+            .applied_objects()
+    );
+    if !matches!(found.next().await, Some(Ok(_))) {
+        sleep(MISSING_API_POLL).await;
     }
 }
 

@@ -85,6 +85,10 @@ impl Pairs {
         None
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.ends.is_empty()
+    }
+
     /// The entries, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         self.0.iter()

@@ -39,8 +39,16 @@ fn os_release(text: &str) -> Attributes {
 pub fn labels(_: &Survey, found: &Found) -> Labels {
     let label =
         |key| Some((format!("os_release.{key}"), found.attribute("system.osrelease", key)?.into()));
-    ["ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"]
-        .into_iter()
-        .filter_map(label)
-        .collect()
+    [
+        "ID",
+        "VERSION_ID",
+        "VERSION_ID.major",
+        "VERSION_ID.minor",
+        "OSTREE_VERSION",
+        "RHEL_VERSION",
+        "OPENSHIFT_VERSION",
+    ]
+    .into_iter()
+    .filter_map(label)
+    .collect()
 }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Setup, Snapshot};
+use super::standing::{self, Standing};
+use super::{Setup, Snapshot, node_problems};
 use crate::execute::replica::stored;
-use crate::model::object::{name_of, namespace_of};
+use crate::model::object::{find, name_of, namespace_of};
 use crate::model::pools::{Membership, Pools};
 use crate::model::views::NodeView;
 use crate::model::{machine_configs, render};
@@ -23,6 +24,10 @@ pub struct Explanation {
     pub misses: Vec<Miss>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
+    /// What keeps its labels from being as they should be.
+    pub problems: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Standing>,
 }
 
 #[derive(Serialize)]
@@ -63,14 +68,27 @@ pub struct Argument {
     pub origin: Option<String>,
 }
 
-/// Takes a snapshot of one node. With `label`, tells only of that.
-pub fn explain(snapshot: &Snapshot, setup: &Setup, label: Option<&str>) -> Option<Explanation> {
-    let (node, rules) = (snapshot.nodes().first()?, setup.rule_set(snapshot));
+/// The snapshot has the NodeFeatures of this node alone. With `label`, tells only of that.
+pub fn explain(
+    name: &str,
+    snapshot: &Snapshot,
+    setup: &Setup,
+    label: Option<&str>,
+) -> Option<Explanation> {
+    let (node, rules) = (find(snapshot.nodes(), name)?, setup.rule_set(snapshot));
     let key = label.map(|label| {
         if node.label(label).is_some() { label.into() } else { rules.policy.full_name(label) }
     });
     let mut explanation = explain_labels(node, snapshot, &rules, key.as_deref());
-    explanation.tuning = label.is_none().then(|| explain_tuning(snapshot, setup)).flatten();
+    let has_agent = snapshot.features.iter().any(|one| namespace_of(&**one) == setup.namespace);
+    let is_unknown = snapshot.features.iter().any(|one| !one.shared.is_empty());
+    explanation.problems.extend((!has_agent).then(|| node_problems::NO_AGENT.into()));
+    explanation.problems.extend(is_unknown.then(|| "a SharedFeature is missing, so its labels stay as they are until its agent stores that again".into()));
+    explanation.problems.extend(node_problems::held_labels(node));
+    if label.is_none() {
+        explanation.tuning = explain_tuning(node, snapshot, setup);
+        explanation.host = standing::of(name, snapshot, setup, k8s_openapi::jiff::Timestamp::now());
+    }
     Some(explanation)
 }
 
@@ -149,10 +167,10 @@ fn explain_labels(
     explanation
 }
 
-fn explain_tuning(snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
+fn explain_tuning(node: &NodeView, snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
     let (world, no_pools) = (snapshot.world(setup), Pools::default());
     let api = world.machine_config_api().ok()?;
-    let hosts = tuning::node_facts(&world, snapshot.nodes().iter().map(|node| &**node)).ok()?;
+    let hosts = tuning::node_facts(&world, std::iter::once(node)).ok()?;
     let (host, pools) = (hosts.first()?, api.as_ref().map_or(&no_pools, |api| &api.pools));
     let membership = pools.of_node(|key| host.node.label(key));
     let mut found = Tuning { pool: membership.pool().map(String::from), ..Tuning::default() };
@@ -200,13 +218,5 @@ fn explain_tuning(snapshot: &Snapshot, setup: &Setup) -> Option<Tuning> {
         let arguments = resolved.kernel_arguments.join(" ");
         found.problems.push(format!("no MachineConfig holds the profile's arguments, [{arguments}]; its NodeTuning's status says why"));
     }
-    let waiting = crate::plan::waiting(&world, k8s_openapi::jiff::Timestamp::now())
-        .into_iter()
-        .filter(|_| world.has_applier.required() == Ok(&true));
-    found.problems.extend(
-        waiting.map(|one| {
-            format!("its change of {} waits: {}", one.section.field(), one.wait.message)
-        }),
-    );
     Some(found)
 }

@@ -2,9 +2,11 @@
 //! Nothing here writes to the cluster.
 
 pub mod explain;
+mod node_problems;
 mod overlay;
 pub mod plan;
 mod snapshot;
+pub mod standing;
 pub mod status;
 
 use std::collections::HashMap;
@@ -78,7 +80,7 @@ impl Setup {
     }
 }
 
-fn features_by_node(snapshot: &Snapshot) -> HashMap<&str, Vec<Arc<FeatureView>>> {
+pub fn features_by_node(snapshot: &Snapshot) -> HashMap<&str, Vec<Arc<FeatureView>>> {
     let mut all = HashMap::<_, Vec<_>>::new();
     for feature in &snapshot.features {
         all.entry(feature.node.as_deref().unwrap_or_default()).or_default().push(feature.clone());

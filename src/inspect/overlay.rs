@@ -16,7 +16,9 @@ use crate::api::{
 use crate::manifests::Manifest;
 use crate::model::known::Input;
 use crate::model::object::{self, Objects, name_of, namespace_of, position};
-use crate::model::views::{DisruptionBudget, FeatureView, Guarded, NodeView, View, Workload};
+use crate::model::views::{
+    DisruptionBudget, FeatureView, Guarded, NodeView, SharedView, View, Workload,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -103,6 +105,7 @@ impl Snapshot {
             "NodeState" => of(&mut self.objects.states)?,
             "HostReport" => &mut self.reports,
             "NodeFeature" => &mut self.features,
+            "SharedFeature" => &mut self.shared,
             "NodeFeatureRule" => &mut self.rules,
             "NodeFeatureGroup" => &mut self.groups,
             "Namespace" => &mut self.namespaces,
@@ -228,3 +231,4 @@ impl Kind for Guarded<NodeFeatureRule> {}
 impl Kind for Guarded<NodeState> {}
 impl Kind for PartialObjectMeta<Namespace> {}
 impl Kind for Workload {}
+impl Kind for SharedView {}

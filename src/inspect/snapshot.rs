@@ -19,8 +19,8 @@ use crate::model::known::{Input, Known};
 use crate::model::object::{self, Objects, component, name_of, namespace_of};
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::views::{
-    Binding, ClusterOperator, DisruptionBudget, FeatureView, Guarded, NodeView, PodView, View,
-    Workload, cpu_facts_by_node,
+    Binding, ClusterOperator, DisruptionBudget, FeatureView, Guarded, NodeView, OpenShiftRule,
+    PodView, SharedView, View, Workload, cpu_facts_by_node, make_whole,
 };
 use crate::model::world::World;
 use crate::plan::default_pool;
@@ -33,6 +33,7 @@ pub struct Snapshot {
     /// What follows from the other fields is filled in by [`Snapshot::world`].
     pub objects: World,
     pub features: Objects<FeatureView>,
+    pub shared: Objects<SharedView>,
     pub rules: Objects<Guarded<NodeFeatureRule>>,
     /// Only those from files, to be checked.
     pub groups: Objects<Guarded<NodeFeatureGroup>>,
@@ -81,8 +82,17 @@ pub async fn all<K: View>(client: &Client, params: ListParams) -> Result<Objects
 }
 
 /// For what refines a plan, but may be out of the user's sight.
-fn unless_forbidden<T: Default>(read: Result<T>) -> Result<T> {
+pub fn unless_forbidden<T: Default>(read: Result<T>) -> Result<T> {
     read.or_else(|error| if error.code() == Some(403) { Ok(T::default()) } else { Err(error) })
+}
+
+/// Of both groups.
+pub async fn rules(client: &Client) -> Result<Objects<Guarded<NodeFeatureRule>>> {
+    let mut rules = all(client, ListParams::default()).await?;
+    let others: Objects<OpenShiftRule> =
+        unless_forbidden(all(client, ListParams::default()).await)?;
+    others.iter().for_each(|rule| object::put(&mut rules, rule.0.clone()));
+    Ok(rules)
 }
 
 pub async fn mco_runs(client: &Client) -> Result<bool> {
@@ -95,15 +105,20 @@ pub async fn appliers(client: &Client) -> Result<Objects<PartialObjectMeta<Daemo
 }
 
 impl Snapshot {
-    /// Everything but the pods, or with `node` only what bears on that node. It only reads.
+    /// Everything but the pods. With `node`, it has the NodeFeatures and the HostReport of that node alone.
     pub async fn read(client: &Client, node: Option<&str>) -> Result<Self> {
         let any = ListParams::default;
-        let named = node.map_or(any(), |node| any().fields(&format!("metadata.name={node}")));
+        let reports = match node {
+            Some(node) => {
+                unless_forbidden(all(client, any().fields(&format!("metadata.name={node}"))).await)?
+            }
+            None => Vec::new(),
+        };
         let label = crate::nfd::NODE_NAME_LABEL;
         let about = node.map_or(any(), |node| any().labels(&format!("{label}={node}")));
         let objects = World {
-            nodes: Input::present(all(client, named.clone()).await?),
-            states: Input::present(all(client, named).await?),
+            nodes: Input::present(all(client, any()).await?),
+            states: Input::present(all(client, any()).await?),
             tunings: Input::present(all(client, any()).await?),
             configs: Input::present(all(client, any()).await?),
             policies: Input::present(unless_forbidden(all(client, any()).await)?),
@@ -116,13 +131,37 @@ impl Snapshot {
             mco_runs: Input::present(mco_runs(client).await?),
             ..Self::blank().objects
         };
-        Ok(Self {
+        let mut snapshot = Self {
             objects: World { has_applier: Input::default(), ..objects },
             features: all(client, about).await?,
-            rules: all(client, any()).await?,
+            reports,
+            shared: unless_forbidden(all(client, any()).await)?,
+            rules: rules(client).await?,
             appliers: appliers(client).await?,
             ..Self::default()
-        })
+        };
+        snapshot.make_features_whole();
+        Ok(snapshot)
+    }
+
+    /// The NodeFeatures alone.
+    pub async fn read_features(client: &Client) -> Result<Self> {
+        let any = ListParams::default;
+        let objects =
+            World { nodes: Input::present(all(client, any()).await?), ..World::default() };
+        let (features, shared) =
+            (all(client, any()).await?, unless_forbidden(all(client, any()).await)?);
+        let mut snapshot = Self { objects, features, shared, ..Self::default() };
+        snapshot.make_features_whole();
+        Ok(snapshot)
+    }
+
+    pub fn make_features_whole(&mut self) {
+        let find = |namespace: &str, name: &str| {
+            Some(self.shared[object::position(&self.shared, name, namespace).ok()?].clone())
+        };
+        self.features =
+            self.features.iter().map(|feature| make_whole(feature.clone(), find)).collect();
     }
 
     /// What only a plan needs.
@@ -183,6 +222,11 @@ impl Snapshot {
             ..World::default()
         };
         Self { objects, ..Self::default() }
+    }
+
+    /// Makes the release one with the applier, or one without.
+    pub fn set_applier(&mut self, is_installed: bool) {
+        (self.objects.has_applier, self.appliers) = (Input::present(is_installed), Vec::new());
     }
 
     pub fn add_default_pools(&mut self) {

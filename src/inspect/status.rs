@@ -4,16 +4,21 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
+use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use serde::Serialize;
 
-use super::snapshot;
+use super::node_problems;
+pub use super::node_problems::NodeProblem;
+use super::snapshot::{self, unless_forbidden};
 use crate::api::{
-    MachineConfigPool, NodeConfig, NodeFeatureRule, NodeTuning, Stage, WorkerLatencyProfile,
+    KubeletConfig, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureRule, NodeTuning,
+    PerformanceProfile, RolloutPolicy, Stage, WorkerLatencyProfile,
 };
 use crate::cluster::request::Result;
 use crate::model::object::name_of;
-use crate::model::views::Guarded;
+use crate::model::outcome::DRAIN_BLOCKED;
+use crate::model::views::{Guarded, NodeView};
 use crate::operator::election::LEASE_NAME;
 use crate::rules::Rule;
 
@@ -28,6 +33,10 @@ pub struct Overview {
     pub degraded_tunings: Vec<Trouble>,
     pub pools: Vec<Pool>,
     pub node_config: Option<Config>,
+    /// RolloutPolicies, KubeletConfigs and PerformanceProfiles, each named with its kind.
+    pub other_objects_in_error: Vec<Trouble>,
+    pub node_problems: Vec<NodeProblem>,
+    pub needs_person: bool,
 }
 
 /// Who takes MachineConfigs to the hosts.
@@ -85,7 +94,7 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
     );
     let leases =
         snapshot::list(leases, all().fields(&format!("metadata.name={LEASE_NAME}"))).await?;
-    let rules = snapshot::all::<Guarded<NodeFeatureRule>>(client, all()).await?;
+    let rules = snapshot::rules(client).await?;
     let tunings = snapshot::all::<Guarded<NodeTuning>>(client, all()).await?;
     let pools = snapshot::all::<Guarded<MachineConfigPool>>(client, all()).await?;
     let configs = snapshot::all::<Guarded<NodeConfig>>(client, all()).await?;
@@ -95,8 +104,30 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
             (_, false) => Rollout::Applier,
             _ => Rollout::Off,
         };
-    Ok(Overview {
-        leader: leases.into_iter().flatten().find_map(|lease| leader(lease, Timestamp::now())),
+    let nodes = unless_forbidden(snapshot::all::<NodeView>(client, all()).await)?;
+    let states = unless_forbidden(snapshot::all(client, all()).await)?;
+    let features = unless_forbidden(
+        snapshot::list(Api::<PartialObjectMeta<NodeFeature>>::all(client.clone()), all()).await,
+    )?;
+    let with_features = features.as_ref().map(|all| {
+        all.iter()
+            .filter_map(|one| {
+                Some(&**one.metadata.labels.as_ref()?.get(crate::nfd::NODE_NAME_LABEL)?)
+            })
+            .collect()
+    });
+    let leases = leases.unwrap_or_default();
+    // An operator without leader election has no Lease, but leaves traces of its work.
+    let has_worked = nodes.iter().any(|node| node.label_lists().next().is_some())
+        || pools.iter().any(|pool| pool.0.as_ref().is_ok_and(|pool| pool.status.is_some()))
+        || rules.iter().any(|rule| rule.0.as_ref().is_ok_and(|rule| rule.status.is_some()));
+    let needs_no_leader = leases.is_empty() && has_worked;
+    let mut overview = Overview {
+        leader: leases.into_iter().find_map(|lease| leader(lease, Timestamp::now())),
+        other_objects_in_error: other_objects_in_error(client).await?,
+        node_problems: node_problems::group(&nodes, &states, with_features.as_ref()),
+        needs_person: pools.iter().any(|one| trouble(one, pool_error).is_some())
+            || configs.iter().any(|one| trouble(one, config_error).is_some()),
         rollout,
         rule_count: rules.len(),
         rules_in_error: rules.iter().filter_map(|object| trouble(object, rule_error)).collect(),
@@ -106,7 +137,55 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
             .collect(),
         pools: pools.iter().filter_map(|object| object.0.as_ref().ok()).map(pool).collect(),
         node_config: configs.first().and_then(|object| object.0.as_ref().ok()).map(config),
+    };
+    let in_error =
+        [&overview.rules_in_error, &overview.degraded_tunings, &overview.other_objects_in_error];
+    overview.needs_person |= overview.leader.is_none() && !needs_no_leader
+        || in_error.iter().any(|all| !all.is_empty())
+        || overview.node_problems.iter().any(|one| one.needs_person);
+    Ok(overview)
+}
+
+async fn other_objects_in_error(client: &Client) -> Result<Vec<Trouble>> {
+    async fn of_kind<K>(client: &Client, find: fn(&K) -> Option<String>) -> Result<Vec<Trouble>>
+    where
+        K: kube::Resource<DynamicType = ()>,
+        Guarded<K>: crate::model::views::View,
+    {
+        let all =
+            unless_forbidden(snapshot::all::<Guarded<K>>(client, ListParams::default()).await)?;
+        let named =
+            |one: Trouble| Trouble { name: format!("{} {}", K::kind(&()), one.name), ..one };
+        Ok(all.iter().filter_map(|one| trouble(one, find)).map(named).collect())
+    }
+    let policies = of_kind(client, |one: &RolloutPolicy| {
+        message(&one.status.as_ref()?.conditions, "Valid", "False")
     })
+    .await?;
+    let profiles = of_kind(client, |one: &PerformanceProfile| {
+        message(&one.status.as_ref()?.conditions, "Degraded", "True")
+    })
+    .await?;
+    let kubelets = of_kind(client, |one: &KubeletConfig| {
+        // The Machine Config Operator keeps earlier conditions too, and the last one holds.
+        let conditions = &one.status.as_ref()?.conditions;
+        let last = conditions
+            .iter()
+            .rfind(|one| one.status == "True" && ["Success", "Failure"].contains(&&*one.type_))?;
+        (last.type_ == "Failure").then(|| last.message.clone())
+    });
+    Ok([policies, profiles, kubelets.await?].into_iter().flatten().collect())
+}
+
+fn pool_error(pool: &MachineConfigPool) -> Option<String> {
+    let mut conditions = pool.status.as_ref()?.conditions.iter();
+    conditions
+        .find(|one| one.type_ == "Degraded" && one.status == "True" || one.reason == DRAIN_BLOCKED)
+        .map(|one| one.message.clone())
+}
+
+fn config_error(config: &NodeConfig) -> Option<String> {
+    message(&config.status.as_ref()?.conditions, "Degraded", "True")
 }
 
 fn leader(lease: Lease, now: Timestamp) -> Option<String> {
@@ -149,7 +228,7 @@ fn tuning_error(tuning: &NodeTuning) -> Option<String> {
     message(conditions, "Degraded", "True").or_else(|| message(conditions, "Valid", "False"))
 }
 
-fn pool(object: &MachineConfigPool) -> Pool {
+pub(super) fn pool(object: &MachineConfigPool) -> Pool {
     let status = object.status.clone().unwrap_or_default();
     let find = |type_: &str| status.conditions.iter().find(|one| one.type_ == type_);
     let holds = |type_: &str| find(type_).is_some_and(|one| one.status == "True");

@@ -1,5 +1,6 @@
 //! Users' files to the objects that nodesmith reads, each checked as the API server would check it.
 
+pub mod chart;
 mod files;
 mod place;
 mod schema;
@@ -34,7 +35,7 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 12]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 13]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
@@ -44,6 +45,7 @@ static CRDS: LazyLock<[Value; 12]> = LazyLock::new(|| {
         api::RolloutPolicy::crd(),
         api::KubeletConfig::crd(),
         api::PerformanceProfile::crd(),
+        api::SharedFeature::crd(),
         api::NodeState::crd(),
         api::HostReport::crd(),
         api::MachineConfig::crd(),
@@ -71,6 +73,7 @@ pub struct Manifests {
     pub empty_files: Vec<String>,
     /// What nodesmith has nothing to do with.
     pub skipped: BTreeSet<String>,
+    pub releases: Vec<chart::Release>,
 }
 
 impl Manifest {
@@ -81,9 +84,11 @@ impl Manifest {
 
     /// `None` for a kind that has none.
     pub fn namespace<'a>(&'a self, default: &'a str) -> Option<&'a str> {
-        let kinds = ["NodeFeature", "NodeFeatureGroup", "Pod", "PodDisruptionBudget"];
+        let kinds =
+            ["NodeFeature", "SharedFeature", "NodeFeatureGroup", "Pod", "PodDisruptionBudget"];
         let written = self.object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
-        kinds.contains(&&*self.kind).then_some(written.unwrap_or(default))
+        (kinds.contains(&&*self.kind) || self.object["apiVersion"] == crate::nfd::OPENSHIFT_API)
+            .then_some(written.unwrap_or(default))
     }
 
     /// Whether it was dumped from a cluster rather than written by someone.
@@ -158,11 +163,15 @@ impl Manifests {
             ("performance.openshift.io/v2", "PerformanceProfile") => {
                 (OUR_VERSION, "PerformanceProfile")
             }
+            (crate::nfd::OPENSHIFT_API, "NodeFeatureRule") => {
+                ("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule")
+            }
             ("config.openshift.io/v1", "Node") => (OUR_VERSION, "NodeConfig"),
             as_written => as_written,
         };
         let manifest = Manifest { kind: kind.into(), name, object, place };
         match problems(&manifest, version) {
+            None if chart::take(&mut self.releases, &manifest.object) => {}
             None => _ = self.skipped.insert(manifest.kind),
             Some(problems) if problems.is_empty() => self.objects.push(manifest),
             Some(problems) => {

@@ -42,6 +42,8 @@ pub struct Outcome {
     pub kubelet_changes: HashMap<[String; 2], Timestamp>,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
+    /// Whether a node is having its turn, so that the next pass should follow a change quickly.
+    pub is_under_way: bool,
     /// When to plan again although nothing has changed.
     pub wake_at: Option<Timestamp>,
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tracing::warn;
 
+use super::labels::LossLimit;
 use crate::config::{self, Klog};
 use crate::rules::{OutputKind, Policy};
 use crate::syntax::selector::{self, Selector};
@@ -52,6 +53,7 @@ pub struct Restrictions {
     disable_extended_resources: bool,
     pub deny_node_feature_labels: bool,
     allow_overwrite: Option<bool>,
+    pub max_label_loss: Option<LossLimit>,
     pub node_feature_namespace_selector: Option<NamespaceSelector>,
 }
 

@@ -15,6 +15,8 @@ use crate::cluster::request::Result;
 use crate::telemetry::Cause;
 
 const QUIET: Duration = Duration::from_millis(400);
+/// A node's turn in a rollout takes four passes, each of which waits to see the writes of the last.
+const QUIET_WHILE_UNDER_WAY: Duration = Duration::from_millis(60);
 
 /// What is kept between one reconciler's passes.
 pub struct Repeater<'a> {
@@ -41,9 +43,15 @@ impl<'a> Repeater<'a> {
         result.inspect(|_| self.backoff.reset()).unwrap_or_else(|_| Some(self.backoff.delay()))
     }
 
-    pub async fn wait(&mut self, changes: &mut Changes, at_most: Option<Duration>) {
+    pub async fn wait(
+        &mut self,
+        changes: &mut Changes,
+        at_most: Option<Duration>,
+        is_under_way: bool,
+    ) {
+        let quiet = if is_under_way { QUIET_WHILE_UNDER_WAY } else { QUIET };
         let nodes = self.context.caches.nodes.store();
-        let burst = next_burst(changes, &mut self.causes, || nodes.len());
+        let burst = next_burst(changes, &mut self.causes, quiet, || nodes.len());
         _ = timeout(at_most.unwrap_or(Duration::MAX), burst).await;
     }
 }
@@ -59,7 +67,7 @@ pub async fn on_changes<F: Future<Output = Result<Option<Duration>>>>(
     let mut changes = stream::select_all(changes).boxed();
     loop {
         let next = repeater.pass(reconcile()).await;
-        repeater.wait(&mut changes, next).await;
+        repeater.wait(&mut changes, next, false).await;
     }
 }
 
@@ -68,6 +76,7 @@ pub async fn on_changes<F: Future<Output = Result<Option<Duration>>>>(
 async fn next_burst(
     changes: &mut (impl Stream<Item = Tick> + Unpin),
     causes: &mut Vec<Cause>,
+    quiet: Duration,
     count_nodes: impl Fn() -> usize,
 ) {
     while let Some(first) = changes.next().await {
@@ -76,7 +85,7 @@ async fn next_burst(
         let latest = Instant::now() + longest_wait_for_quiet(count_nodes());
         while Instant::now() < latest
             && let Ok(Some(tick)) =
-                timeout_at(latest.min(Instant::now() + QUIET), changes.next()).await
+                timeout_at(latest.min(Instant::now() + quiet), changes.next()).await
         {
             add_causes(causes, tick.cause);
             is_due |= !tick.is_trace_only;
@@ -103,7 +112,7 @@ mod tests {
     async fn bursts(changes: impl Stream<Item = Tick>, nodes: usize) -> Vec<Vec<Cause>> {
         let (mut changes, mut all, mut causes) = (Box::pin(changes.fuse()), Vec::new(), Vec::new());
         let hour = Duration::from_secs(3600);
-        while timeout(hour, next_burst(&mut changes, &mut causes, || nodes)).await.is_ok() {
+        while timeout(hour, next_burst(&mut changes, &mut causes, QUIET, || nodes)).await.is_ok() {
             all.push(causes.clone());
         }
         all

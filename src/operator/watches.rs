@@ -28,6 +28,12 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     tasks
         .spawn("NodeFeatures", always(context, |all| &all.features, pages(MAX_FEATURES_IN_A_PAGE)));
     tasks.spawn("NodeFeatureRules", always(context, |all| &all.rules, pages(500)));
+    tasks
+        .spawn("SharedFeatures", always(context, |all| &all.shared, pages(MAX_FEATURES_IN_A_PAGE)));
+    tasks.spawn(
+        "OpenShift's NodeFeatureRules",
+        always(context, |all| &all.openshift_rules, pages(500)),
+    );
     tasks.spawn("NodeTunings", always(context, |all| &all.tunings, pages(500)));
     tasks.spawn("MachineConfigPools", always(context, |all| &all.pools, pages(500)));
     tasks.spawn(

@@ -21,14 +21,14 @@ pub struct Facts(Arc<List>);
 #[derive(Debug, Default, PartialEq)]
 struct List {
     features: Box<[Arc<Feature>]>,
-    /// True for a NodeFeature's own list, and false for a merged one.
-    is_published: bool,
+    /// How many publishers it counts as. A merged list is none.
+    weight: usize,
 }
 
 impl Drop for List {
     fn drop(&mut self) {
-        for feature in self.features.iter().filter(|_| self.is_published) {
-            feature.publishers.0.fetch_sub(1, Relaxed);
+        for feature in &self.features {
+            feature.publishers.0.fetch_sub(self.weight, Relaxed);
         }
     }
 }
@@ -77,6 +77,12 @@ impl Facts {
         self.0.features.iter().map(|feature| &**feature)
     }
 
+    /// The same features, known to be those of several nodes.
+    pub fn of_many(&self) -> Self {
+        self.iter().for_each(|feature| _ = feature.publishers.0.fetch_add(2, Relaxed));
+        Self(Arc::new(List { features: self.0.features.clone(), weight: 2 }))
+    }
+
     /// Flags and instances add up. Of two values for one attribute, the later wins.
     pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Facts>) -> Self {
         let mut merged = BTreeMap::<&str, Arc<Feature>>::new();
@@ -86,7 +92,7 @@ impl Facts {
                 .and_modify(|earlier| *earlier = Arc::new(earlier.overlaid_with(feature)))
                 .or_insert_with(|| feature.clone());
         }
-        Self(Arc::new(List { features: merged.into_values().collect(), is_published: false }))
+        Self(Arc::new(List { features: merged.into_values().collect(), weight: 0 }))
     }
 }
 
@@ -154,10 +160,7 @@ impl From<Published> for Facts {
             shared.publishers.0.fetch_add(1, Relaxed);
             shared
         };
-        Self(Arc::new(List {
-            features: features.into_iter().map(share).collect(),
-            is_published: true,
-        }))
+        Self(Arc::new(List { features: features.into_iter().map(share).collect(), weight: 1 }))
     }
 }
 

@@ -30,6 +30,14 @@ pub struct ListenError {
 }
 
 impl Listeners {
+    pub async fn bind(&self, flag: &'static str, port: u16) -> Result<TcpListener, ListenError> {
+        // The IPv6 wildcard takes IPv4 too. The second is for hosts without IPv6.
+        let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+        let addresses = self.address.map_or(everywhere, |address| vec![address]);
+        let addresses = Vec::from_iter(addresses.into_iter().map(|ip| SocketAddr::new(ip, port)));
+        TcpListener::bind(&addresses[..]).await.map_err(|source| ListenError { flag, port, source })
+    }
+
     pub async fn serve(
         &self,
         health: &Health,
@@ -45,13 +53,7 @@ impl Listeners {
             if port == 0 {
                 continue;
             }
-            // The IPv6 wildcard takes IPv4 too. The second is for hosts without IPv6.
-            let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-            let addresses = self.address.map_or(everywhere, |address| vec![address]);
-            let addresses: Vec<_> =
-                addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
-            let listener = TcpListener::bind(&addresses[..]).await;
-            let listener = listener.map_err(|source| ListenError { flag, port, source })?;
+            let listener = self.bind(flag, port).await?;
             tasks.spawn(flag, async { _ = axum::serve(listener, routes).await });
         }
         Ok(())

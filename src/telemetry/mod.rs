@@ -1,6 +1,7 @@
 //! Health, metrics, logs and traces.
 
 mod cause;
+mod exporter;
 mod health;
 mod listeners;
 pub mod logs;

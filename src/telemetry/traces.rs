@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithTonicConfig};
+use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{self, SdkTracerProvider, SpanData};
-use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 use tracing::{Level, Subscriber, warn};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::registry::LookupSpan;
 
+use super::exporter::{self, variable};
 use crate::message::describe;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -42,44 +42,17 @@ impl trace::SpanExporter for Logged {
 impl Traces {
     /// Off unless an endpoint is set.
     pub fn from_environment(service: &'static str) -> Result<Self, String> {
-        let variable = |name: &str| {
-            std::env::var(format!("OTEL_{name}")).ok().filter(|value| !value.is_empty())
-        };
-        let otlp = |name: &str| {
-            variable(&format!("EXPORTER_OTLP_TRACES_{name}"))
-                .or_else(|| variable(&format!("EXPORTER_OTLP_{name}")))
-        };
         let is_off = variable("SDK_DISABLED")
             .is_some_and(|value| value.eq_ignore_ascii_case("true"))
             || variable("TRACES_EXPORTER").is_some_and(|value| value == "none");
-        let Some(endpoint) = otlp("ENDPOINT").filter(|_| !is_off) else { return Ok(Self(None)) };
-        if let Some(other) = otlp("PROTOCOL").filter(|protocol| protocol != "grpc") {
-            return Err(format!("the OTLP protocol {other:?} is not supported; use grpc"));
-        }
-        let is_insecure = otlp("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        let endpoint = match endpoint.contains("://") {
-            true => endpoint,
-            false => format!("{}://{endpoint}", if is_insecure { "http" } else { "https" }),
+        let exporter = if is_off {
+            None
+        } else {
+            exporter::from_environment().map_err(|error| describe(&*error))?
         };
-        let mut exporter = SpanExporter::builder().with_tonic().with_endpoint(&endpoint);
-        if endpoint.starts_with("https:") {
-            let file = |name: &str| {
-                let read = |path| std::fs::read(&path).map_err(|error| format!("{path}: {error}"));
-                otlp(name).map(read).transpose()
-            };
-            let mut tls = match file("CERTIFICATE")? {
-                Some(authority) => {
-                    ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority))
-                }
-                None => ClientTlsConfig::new().with_enabled_roots(),
-            };
-            if let Some((certificate, key)) = file("CLIENT_CERTIFICATE")?.zip(file("CLIENT_KEY")?) {
-                tls = tls.identity(Identity::from_pem(certificate, key));
-            }
-            exporter = exporter.with_tls_config(tls);
-        }
-        let exporter =
-            Logged(exporter.build().map_err(|error| describe(&error))?, AtomicBool::new(false));
+        let Some(exporter) = exporter.map(|one| Logged(one, AtomicBool::new(false))) else {
+            return Ok(Self(None));
+        };
         let is_named = variable("SERVICE_NAME").is_some()
             || variable("RESOURCE_ATTRIBUTES")
                 .is_some_and(|attributes| attributes.contains("service.name="));

@@ -10,6 +10,7 @@ use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, OUR_HEADER, Values};
 use crate::applier::host::{Endpoint, Host};
 use crate::applier::journal::ComponentRecord;
+use crate::applier::loaders::system_is;
 use crate::syntax::cpu_list::CpuList;
 use crate::syntax::kubelet;
 
@@ -23,6 +24,18 @@ const DEFAULT_REPORT_FREQUENCY: &str = "5m0s";
 const CRIO_SOCKET: &str = "/run/crio/crio.sock";
 const CRIO_DROP_IN: &str = "/etc/crio/crio.conf.d/99-nodesmith.conf";
 const CRIO_POD_EVENTS: &str = "[crio.runtime]\nenable_pod_events = true\n";
+
+/// Systems that write the kubelet's file themselves.
+const GENERATED: [(&str, &str); 2] = [
+    (
+        "talos",
+        "Talos writes the kubelet's file itself; set machine.kubelet.extraConfig in its machine config",
+    ),
+    (
+        "bottlerocket",
+        "Bottlerocket writes the kubelet's file itself; use settings.kubernetes in its user data",
+    ),
+];
 
 const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
 
@@ -125,6 +138,9 @@ impl Component for Kubelet {
     }
 
     fn why_unsupported(&self, host: &dyn Host) -> Option<String> {
+        if let Some((_, advice)) = GENERATED.iter().find(|(system, _)| system_is(host, system)) {
+            return Some(advice.to_string());
+        }
         let needed = self.layout.folder.as_ref().unwrap_or(&self.file);
         (!host.has(needed) || !host.runs_systemd()).then(|| format!("the kubelet is changed only where systemd runs it from {needed}, and this host does not"))
     }

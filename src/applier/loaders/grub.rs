@@ -24,6 +24,10 @@ impl BootLoader for Grub {
         host.has_program("update-grub") && host.has(MENU)
     }
 
+    fn check_host(&self, host: &dyn Host) -> Result {
+        super::booted::check_unmeasured(host)
+    }
+
     fn check(&self, arguments: &[String]) -> Result {
         drop_in(arguments).map(drop)
     }

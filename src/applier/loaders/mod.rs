@@ -16,6 +16,8 @@ mod systemd_boot;
 mod u_boot;
 mod words;
 
+pub use booted::system_is;
+
 use super::error::{Error, Result};
 use super::host::Host;
 

@@ -32,9 +32,12 @@ fn default_options(host: &dyn Host) -> Result<String> {
         .ok_or_else(|| Error::Missing(format!("an entry in {ENTRIES}")))
 }
 
-/// Each deployment gets its own `ostree=`.
+/// Each deployment gets its own `ostree=`, and one without an initramfs its own `init=`.
 fn arguments_of(line: &str) -> Vec<String> {
-    cmdline::split(line).into_iter().filter(|one| !one.starts_with("ostree=")).collect()
+    cmdline::split(line)
+        .into_iter()
+        .filter(|one| !one.starts_with("ostree=") && !one.starts_with("init=/ostree/"))
+        .collect()
 }
 
 impl BootLoader for Tool {

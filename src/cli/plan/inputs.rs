@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::report::Report;
 use crate::cli::Result;
 use crate::inspect::{Snapshot, Written};
+use crate::manifests::chart::Release;
 use crate::manifests::{self, FileError, Manifest, Manifests};
 use crate::message::some_of;
 
@@ -23,6 +24,9 @@ pub struct Inputs {
     deleted: Vec<Manifest>,
     /// Those of `base` and `deleted` that a cluster could have had.
     valid: HashSet<(String, String)>,
+    /// The rendered charts in `-f`, and in `--base`.
+    pub releases: Vec<Release>,
+    pub base_releases: Vec<Release>,
 }
 
 /// Kind, namespace and name.
@@ -44,7 +48,8 @@ impl Inputs {
         report.errors.extend(read.unread.iter().map(ToString::to_string).chain(read.errors));
         report.errors.extend(repeats(&read.objects));
         // As after an export or a `kustomize build` that has failed.
-        let has_nothing = read.objects.is_empty() && read.skipped.is_empty();
+        let has_nothing =
+            read.objects.is_empty() && read.skipped.is_empty() && read.releases.is_empty();
         let empty = read.empty_files.iter().map(|name| format!("{name}: it has no objects"));
         if has_nothing { &mut report.errors } else { &mut report.warnings }.extend(empty);
 
@@ -74,10 +79,12 @@ impl Inputs {
                 .map(|name| format!("--delete: {name}: it has no objects"));
             report.errors.extend(empty.chain(delete.errors.iter().cloned()));
         }
+        read.skipped.retain(|kind| !base.skipped.contains(kind));
         read.skipped.extend(delete.skipped.iter().cloned());
         if !read.skipped.is_empty() {
             report.warnings.push(format!("skipped: {}", some_of(&read.skipped)));
         }
+        let base_releases = base.releases.clone();
         let (base, deleted) = (named(base), named(delete));
 
         let of_nodes = |all: &[Manifest], is_stored: Option<bool>| -> HashSet<String> {
@@ -91,7 +98,13 @@ impl Inputs {
             let is_only_node = one.kind == "Node" && !known.contains(&one.name);
             STATE_KINDS.contains(&&*one.kind) || is_offline && (one.is_stored() || is_only_node)
         });
-        Self { dump, applied, base, deleted, valid }
+        Self { dump, applied, base, deleted, valid, releases: read.releases, base_releases }
+    }
+
+    /// Whether the files add or edit this object. Without `--base`, all of them count as edited.
+    pub fn touches(&self, kind: &str, name: &str) -> bool {
+        let mut own = self.applied.iter().filter(|one| one.kind == kind && one.name == name);
+        own.any(|one| self.base.iter().all(|before| before.object != one.object))
     }
 
     /// Gives an offline cluster what `--base` and `--delete` say that it has, and says whether that was

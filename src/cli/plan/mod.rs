@@ -1,28 +1,29 @@
 //! `nodesmith plan`.
 
 mod inputs;
+mod markdown;
 mod report;
 mod text;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 use k8s_openapi::jiff::Timestamp;
 
 use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
-use super::output::{complain, print};
-use crate::inspect::plan::{assume_rolled_out, plan, settle};
-use crate::inspect::{Snapshot, Written};
-use crate::manifests::Manifest;
+use super::output::{Format, complain, print};
+use crate::inspect::plan::{Problem, assume_rolled_out, plan, settle};
+use crate::inspect::{Setup, Snapshot, Written};
+use crate::manifests::{Manifest, chart};
 use crate::message::describe;
 use inputs::Inputs;
 use report::Report;
 
 #[derive(Args)]
 #[command(
-    after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on errors."
+    after_help = "Exits with 0 if nothing would change, 1 if something would, 2 on errors, and 3 if something that --fail-on names would happen."
 )]
 pub struct Flags {
     /// Files, folders, or - for standard input
@@ -37,10 +38,34 @@ pub struct Flags {
     /// Use no cluster: take Nodes, NodeFeatures and pools from the files too
     #[arg(long)]
     offline: bool,
+    /// Exit with 3 if the plan has one of these
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    fail_on: Vec<Risk>,
     #[command(flatten)]
     client: ClientFlags,
     #[command(flatten)]
     setup: SetupFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Risk {
+    /// A node would reboot
+    Reboots,
+    /// There is a warning
+    Warnings,
+    /// A node would lose a label
+    LabelLoss,
+}
+
+impl Risk {
+    fn found_in(self, Report { plan, warnings, .. }: &Report) -> Option<&'static str> {
+        match self {
+            Self::Reboots => (!plan.reboots.is_empty()).then_some("reboots: a node would reboot"),
+            Self::Warnings => (!warnings.is_empty()).then_some("warnings: the plan has a warning"),
+            Self::LabelLoss => (plan.nodes_that_lose_labels() > 0)
+                .then_some("label-loss: a node would lose a label"),
+        }
+    }
 }
 
 pub fn run(flags: Flags) -> ExitCode {
@@ -61,6 +86,7 @@ pub fn run(flags: Flags) -> ExitCode {
         report.add(problem, &inputs);
     }
     let shown = match flags.client.output {
+        Some(Format::Markdown) => Ok(markdown::render(&report, is_planned)),
         Some(format) => format.render(&report),
         None if is_planned => Ok(text::render(&report.plan, report.errors.len())),
         None => Ok(String::new()),
@@ -68,16 +94,62 @@ pub fn run(flags: Flags) -> ExitCode {
     report.errors.extend(shown.and_then(|text| print(&text)).err().map(|error| describe(&*error)));
     report.warnings.iter().for_each(|warning| complain("warning", warning));
     report.errors.iter().for_each(|error| complain("error", error));
-    ExitCode::from(if report.errors.is_empty() { report.plan.has_changes().into() } else { 2 })
+    if !report.errors.is_empty() {
+        return ExitCode::from(2);
+    }
+    let risks = Vec::from_iter(flags.fail_on.iter().filter_map(|risk| risk.found_in(&report)));
+    risks.iter().for_each(|risk| complain("failed", &format!("--fail-on {risk}")));
+    ExitCode::from(if risks.is_empty() { report.plan.has_changes().into() } else { 3 })
+}
+
+/// Plans the change, and leaves out the warnings that were there before it about objects that it does not touch.
+fn plan_change(
+    current: &Snapshot,
+    inputs: &Inputs,
+    default_namespace: &str,
+    setup: &Setup,
+    now: Timestamp,
+    report: &mut Report,
+) -> Result {
+    let mut changed = inputs.change(current, default_namespace, report)?;
+    match (chart::of(&inputs.releases, &setup.namespace), inputs.releases.first()) {
+        (Some(release), _) if release.arguments.is_some() => {
+            changed.set_applier(release.has_applier)
+        }
+        (None, Some(other)) => report.warnings.push(format!(
+            "the rendered chart is not read, since it is for the namespace {0}; give -n {0}",
+            other.namespace
+        )),
+        _ => {}
+    }
+    report.plan = plan(current, &changed, setup, now);
+    let is_untouched = |problem: &Problem| {
+        problem.object.as_ref().is_some_and(|(kind, name)| {
+            let is_error = problem.is_error
+                && inputs.applied.iter().any(|one| one.kind == *kind && one.name == *name);
+            !is_error && !inputs.touches(kind, name)
+        })
+    };
+    if report.plan.problems.iter().any(is_untouched) {
+        let before = plan(current, current, setup, now).problems;
+        let is_old = |problem: &Problem| {
+            before
+                .iter()
+                .any(|old| (&old.object, &old.message) == (&problem.object, &problem.message))
+        };
+        report.plan.problems.retain(|problem| !(is_untouched(problem) && is_old(problem)));
+    }
+    Ok(())
 }
 
 impl Flags {
     async fn plan_live(&self, inputs: &Inputs, report: &mut Report) -> Result {
         let connection = self.client.connect().await?;
-        let (mut current, setup) = self.client.read(&connection, &self.setup, None).await?;
+        let (mut current, setup, warnings) =
+            self.client.read(&connection, &self.setup, None, &inputs.releases).await?;
+        report.warnings.extend(warnings);
         current.read_for_plan(&connection.client, &setup).await?;
-        let changed = inputs.change(&current, &connection.namespace, report)?;
-        report.plan = plan(&current, &changed, &setup, Timestamp::now());
+        plan_change(&current, inputs, &connection.namespace, &setup, Timestamp::now(), report)?;
         if report.plan.concerns_pods() {
             let mut read =
                 current.read_pods(&connection.client).await.map_err(|error| ("pods", error));
@@ -101,7 +173,25 @@ impl Flags {
             one.kind == "NodeFeature" && one.object["metadata"]["namespace"].is_string()
         });
         store(&mut agents, features, "")?;
-        let setup = self.setup.setup(self.client.assume(&agents))?;
+        let installation = || {
+            let mut assumed = self.client.assume(&agents);
+            if let ([only], None, None) =
+                (&inputs.releases[..], &self.client.namespace, agents.likely_namespace())
+            {
+                assumed.namespace.clone_from(&only.namespace);
+            }
+            assumed
+        };
+        let (setup, mut warnings) = self.setup.setup(installation(), &inputs.releases)?;
+        // The change may be the very one that mends the config.
+        let earlier = self
+            .setup
+            .setup(installation(), &inputs.base_releases)
+            .ok()
+            .filter(|_| !inputs.base_releases.is_empty());
+        warnings
+            .retain(|warning| earlier.as_ref().is_none_or(|(_, known)| !known.contains(warning)));
+        report.warnings.extend(warnings);
         if !inputs.dump.iter().any(|one| one.kind == "MachineConfigPool") {
             current.add_default_pools();
         }
@@ -109,10 +199,9 @@ impl Flags {
         store(&mut current, inputs.dump.iter(), &setup.namespace)?;
         assume_rolled_out(&mut current);
         if inputs.add_missing(&mut current, &setup.namespace)? {
-            settle(&mut current, &setup, now);
+            settle(&mut current, earlier.as_ref().map_or(&setup, |(earlier, _)| earlier), now);
         }
-        let changed = inputs.change(&current, &setup.namespace, report)?;
-        report.plan = plan(&current, &changed, &setup, now);
+        plan_change(&current, inputs, &setup.namespace, &setup, now, report)?;
         report.plan.find_pods(&current, &setup);
         if current.nodes().is_empty() {
             report.warnings.push("the files have no Nodes, so they are only checked".into());

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Taint;
 use super::{Change, Plan, Problem, differences, group};
 use crate::api;
 use crate::inspect::{Setup, Snapshot, features_by_node};
+use crate::message::some_of;
 use crate::model::object::name_of;
 use crate::model::views::NodeView;
 use crate::nfd::NFD_PREFIX;
@@ -18,6 +19,7 @@ use crate::syntax::names;
 
 /// Leaves the nodes of `snapshot` with their new labels, which may move them to other pools.
 pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
+    snapshot.make_features_whole();
     let (rules, mut features) = (setup.rule_set(snapshot), features_by_node(snapshot));
     let plan_of = |node: &Arc<NodeView>| {
         labels::plan(node, features.remove(node.name()).unwrap_or_default(), &rules, |_| ())
@@ -30,6 +32,13 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
         .zip(&plans)
         .map(|(node, plan)| (node.name(), &plan.verdict))
         .collect();
+    let unknown =
+        some_of(verdicts.iter().filter(|(_, verdict)| verdict.is_unknown).map(|(node, _)| node));
+    plan.problems.extend((!unknown.is_empty()).then(|| {
+        Problem::note(&format!(
+            "a SharedFeature of {unknown} is missing, so their labels stay as they are"
+        ))
+    }));
     let specs = snapshot.features.iter().filter_map(|feature| feature.spec.as_ref().ok());
     let published =
         specs.flat_map(|spec| spec.features.iter()).map(|feature| &*feature.name).collect();

@@ -40,8 +40,19 @@ impl Plan {
         !self.drains.is_empty() || self.label_losses().next().is_some()
     }
 
+    /// A new value counts too, where a pod selects on the old one.
+    pub fn nodes_that_lose_labels(&self) -> usize {
+        let removed = self
+            .label_losses()
+            .filter(|(_, change, _)| change.after.is_none())
+            .flat_map(|(group, ..)| &group.nodes);
+        std::collections::BTreeSet::from_iter(removed.chain(self.pods.iter().map(|pod| &pod.node)))
+            .len()
+    }
+
     pub fn find_pods(&mut self, snapshot: &Snapshot, setup: &Setup) {
         self.pods = self.pods_at_risk(snapshot);
+        self.note_held_losses(snapshot, setup);
         let mut leaving = Vec::from_iter(snapshot.pods.iter().filter(|pod| {
             self.drains.binary_search(&pod.node).is_ok()
                 && is_evictable(pod, &setup.namespace)
@@ -68,6 +79,29 @@ impl Plan {
             }));
             let (namespace, name, node) = (namespace.into(), name.into(), pod.node.clone());
             self.evictions.push(Eviction { namespace, name, node });
+        }
+    }
+
+    /// A warning for each label that `restrictions.maxLabelLoss` would keep in place.
+    fn note_held_losses(&mut self, snapshot: &Snapshot, setup: &Setup) {
+        let Some(limit) = setup.config.restrictions.max_label_loss else { return };
+        let mut counts = std::collections::BTreeMap::<String, usize>::new();
+        for (group, change, before) in self.label_losses() {
+            if snapshot
+                .pods
+                .iter()
+                .any(|pod| pod.loses(&change.key, before, change.after.as_deref()))
+            {
+                *counts.entry(change.key.clone()).or_default() += group.nodes.len();
+            }
+        }
+        for (label, count) in
+            counts.into_iter().filter(|(_, count)| *count > limit.of(snapshot.nodes().len()))
+        {
+            let message = format!(
+                "{count} nodes would lose {label}, which is over restrictions.maxLabelLoss, so they keep it until someone lets that through"
+            );
+            self.problems.push(super::Problem::note(&message));
         }
     }
 

@@ -24,7 +24,7 @@ use crate::compact::Pairs;
 use crate::digest::{digest, is_digest};
 use crate::model::object::{name_of, namespace_of};
 use crate::model::sections::revision_of;
-use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, WORKER_VERSION_ANNOTATION};
+use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, SHARED_ANNOTATION, WORKER_VERSION_ANNOTATION};
 use crate::profiles::{CpuFacts, Platform};
 use crate::rules::Facts;
 use crate::telemetry::TRACE_ANNOTATION;
@@ -38,6 +38,8 @@ pub struct FeatureView {
     /// Whether an agent or an nfd-worker wrote it, rather than an add-on.
     pub is_from_worker: bool,
     pub spec: Result<FeatureSpec, MalformedSpec>,
+    /// The names of the SharedFeatures that `spec` still lacks.
+    pub shared: Pairs,
 }
 
 /// Why the spec of a NodeFeature cannot be decoded.
@@ -70,6 +72,13 @@ impl From<FeatureWire> for FeatureView {
                 .filter(|node| !node.is_empty())
                 .map(String::from),
             is_from_worker: metadata.annotations.get(WORKER_VERSION_ANNOTATION).is_some(),
+            shared: metadata
+                .annotations
+                .get(SHARED_ANNOTATION)
+                .into_iter()
+                .flat_map(|list| list.split(','))
+                .map(|name| (name, ""))
+                .collect(),
             spec: spec.map_err(|error| MalformedSpec(error.to_string())),
             metadata: ObjectMeta { annotations, ..metadata.identity() },
         }

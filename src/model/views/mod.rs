@@ -6,8 +6,10 @@ mod guarded;
 mod kinds;
 mod metadata;
 mod node;
+mod openshift_rule;
 mod pod;
 mod resource;
+mod shared;
 mod workload;
 
 pub use binding::Binding;
@@ -16,5 +18,7 @@ pub use guarded::Guarded;
 pub use kinds::{ClusterOperator, FeatureView, cpu_facts_by_node};
 pub use metadata::View;
 pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned, WrittenNode};
+pub use openshift_rule::OpenShiftRule;
 pub use pod::PodView;
+pub use shared::{SharedView, make_whole};
 pub use workload::Workload;

@@ -14,7 +14,8 @@ use crate::api::{
 };
 use crate::compact::Interner;
 use crate::model::views::{
-    Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView, View,
+    Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
+    View,
 };
 
 impl Cached for NodeView {
@@ -34,6 +35,7 @@ impl Cached for FeatureView {
     fn differs_from(&self, before: &Self) -> bool {
         self.node != before.node
             || self.spec != before.spec
+            || self.shared != before.shared
             || self.is_from_worker != before.is_from_worker
             || self.metadata.uid != before.metadata.uid
     }
@@ -120,4 +122,13 @@ impl Cached for ConfigMap {
     fn api(client: Client, _: &str) -> Api<Self> {
         Api::namespaced(client, crate::model::kubeadm::NAMESPACE)
     }
+}
+
+impl Cached for OpenShiftRule {
+    const IS_OPTIONAL: bool = true;
+}
+
+impl Cached for SharedView {
+    const IS_TRACED: bool = false;
+    const IS_OPTIONAL: bool = true;
 }

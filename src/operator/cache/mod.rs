@@ -4,6 +4,8 @@ mod changes;
 mod kinds;
 mod store;
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
@@ -15,12 +17,17 @@ use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule,
     NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
 };
-use crate::model::views::{Binding, ClusterOperator, FeatureView, Guarded, NodeView, PodView};
+use crate::model::views::{
+    Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
+    make_whole,
+};
 
 #[derive(Default)]
 pub struct Caches {
     pub nodes: Cache<NodeView>,
     pub features: Cache<FeatureView>,
+    pub shared: Cache<SharedView>,
+    pub openshift_rules: Cache<OpenShiftRule>,
     pub rules: Cache<Guarded<NodeFeatureRule>>,
     pub groups: Cache<Guarded<NodeFeatureGroup>>,
     pub namespaces: Cache<PartialObjectMeta<Namespace>>,
@@ -40,11 +47,23 @@ pub struct Caches {
 }
 
 impl Caches {
+    /// A SharedFeature never changes, so even a cache that is behind gives the right one or none.
+    pub fn whole(&self, feature: Arc<FeatureView>) -> Arc<FeatureView> {
+        make_whole(feature, |namespace, name| self.shared.get_in(namespace, name))
+    }
+
+    /// The node's NodeFeatures, each as whole as it can be made.
+    pub fn features_of(&self, node: &str) -> Vec<Arc<FeatureView>> {
+        self.features.on_node(node).into_iter().map(|feature| self.whole(feature)).collect()
+    }
+
     /// Waits until each cache has synced, or its kind is known to be absent or not needed.
     pub async fn all_known(&self) {
         tokio::join!(
             self.nodes.known(),
             self.features.known(),
+            self.shared.known(),
+            self.openshift_rules.known(),
             self.rules.known(),
             self.groups.known(),
             self.namespaces.known(),
@@ -68,6 +87,7 @@ impl Caches {
     /// leader's work. These kinds are small, so a new leader lists them again.
     pub fn refresh_instructions(&self) {
         self.rules.refresh();
+        self.openshift_rules.refresh();
         self.tunings.refresh();
         self.pools.refresh();
         self.configs.refresh();

@@ -22,7 +22,7 @@ use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 /// Nodes change by the thousand. With no cause to pass on, one tick can stand for many of them.
-const UNTRACED_TICK: Duration = Duration::from_millis(100);
+const UNTRACED_TICK: Duration = Duration::from_millis(40);
 
 /// A kind that the operator watches.
 pub trait Cached: View {
@@ -112,6 +112,15 @@ impl<K: Cached> Cache<K> {
     /// A cluster-scoped object.
     pub fn get(&self, name: &str) -> Option<Arc<K>> {
         self.store.get(&ObjectRef::new(name))
+    }
+
+    pub fn get_in(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.store.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    /// Whether it is synced, or its kind is known to be absent.
+    pub fn is_known(&self) -> bool {
+        self.state.borrow().phase != Phase::Unknown
     }
 
     /// Sorted by name, then namespace.

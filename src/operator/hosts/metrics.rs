@@ -6,11 +6,12 @@ use prometheus_client::registry::Registry;
 
 use crate::api::MachineConfigPoolStatus;
 use crate::model::outcome::{DRAIN_BLOCKED, Health};
+use crate::model::problem::Reason;
 use crate::telemetry::{ByLabel, register};
 
 type Reading = fn(&MachineConfigPoolStatus) -> i32;
 
-const GAUGES: [(&str, &str, Reading); 5] = [
+const GAUGES: [(&str, &str, Reading); 9] = [
     ("nodes", "Nodes in a pool", |status| status.machine_count.unwrap_or(0)),
     ("updated_nodes", "Nodes that run their pool's arguments", |status| {
         status.updated_machine_count.unwrap_or(0)
@@ -22,9 +23,27 @@ const GAUGES: [(&str, &str, Reading); 5] = [
         status.conditions.iter().any(|one| one.type_ == "Degraded" && one.status == "True").into()
     }),
     ("drain_blocked", "Whether a pod may not be evicted from a pool's node", |status| {
-        status.conditions.iter().any(|one| one.reason == DRAIN_BLOCKED).into()
+        has_reason(status, DRAIN_BLOCKED)
+    }),
+    ("updating", "Whether a pool is rolling a change out", |status| {
+        status.conditions.iter().any(|one| one.type_ == "Updating" && one.status == "True").into()
+    }),
+    ("waiting_for_window", "Whether a pool waits for a window of its RolloutPolicy", |status| {
+        has_reason(status, "WaitingForWindow")
+    }),
+    (
+        "rollout_failed",
+        "Whether a pool's RolloutPolicy has stopped or reverted a change",
+        |status| has_reason(status, Reason::RolloutFailed.name()),
+    ),
+    ("policy_invalid", "Whether a pool is held by a RolloutPolicy that cannot be read", |status| {
+        has_reason(status, Reason::InvalidPolicy.name())
     }),
 ];
+
+fn has_reason(status: &MachineConfigPoolStatus, reason: &str) -> i32 {
+    status.conditions.iter().any(|one| one.reason == reason).into()
+}
 
 pub struct HostMetrics {
     pub pools: PoolMetrics,
@@ -38,7 +57,7 @@ impl HostMetrics {
 }
 
 /// They are read from each pool's status.
-pub struct PoolMetrics([(ByLabel<Gauge>, Reading); 5]);
+pub struct PoolMetrics([(ByLabel<Gauge>, Reading); 9]);
 
 impl PoolMetrics {
     pub fn new(registry: &mut Registry) -> Self {

@@ -29,18 +29,28 @@ struct Reconciler<'a> {
     events: Deduplicator,
     /// What the metrics show.
     health: Vec<Health>,
+    is_under_way: bool,
 }
 
 pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<HostMetrics>) {
     let (memory, events, health) = Default::default();
-    let mut reconciler =
-        Reconciler { planner, context: &context, metrics: &metrics, memory, events, health };
+    let mut reconciler = Reconciler {
+        planner,
+        context: &context,
+        metrics: &metrics,
+        memory,
+        events,
+        health,
+        is_under_way: false,
+    };
     let mut repeater = Repeater::new(planner.name, &context);
     loop {
         let mut snapshot = Snapshot::take(&context);
         let next = repeater.pass(reconciler.pass(&mut snapshot)).await;
         let next = next.into_iter().chain(snapshot.poll_interval()).min();
-        repeater.wait(&mut snapshot.changes_to_what_was_read(), next).await;
+        repeater
+            .wait(&mut snapshot.changes_to_what_was_read(), next, reconciler.is_under_way)
+            .await;
     }
 }
 
@@ -57,6 +67,7 @@ impl Reconciler<'_> {
         };
         let result = error.map_or(Ok(()), Err);
         let Some(outcome) = outcome else { return result.map(|()| None) };
+        self.is_under_way = outcome.is_under_way;
         if let Some(pools) = &outcome.pools {
             self.metrics.pools.show(pools);
         }

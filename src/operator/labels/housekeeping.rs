@@ -55,7 +55,9 @@ async fn reconcile(labeller: &Labeller, memory: &Memory) -> Result<Option<Durati
     let mut events: Vec<_> = features.iter().filter_map(|feature| unusable(feature)).collect();
     let others = features.iter().filter(|feature| namespace_of(&***feature) != rules.own_namespace);
     let overriding = others.filter_map(|feature| {
-        overriding(feature, context.caches.features.on_node(feature.node.as_ref()?), &rules)
+        let all = context.caches.features_of(feature.node.as_ref()?);
+        let own = all.iter().find(|one| one.metadata.uid == feature.metadata.uid)?.clone();
+        overriding(&own, all, &rules)
     });
     let before = events.len();
     events.extend(overriding);

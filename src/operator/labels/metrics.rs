@@ -17,6 +17,7 @@ pub struct Metrics {
     pub failures: Counter,
     pub objects_in_error: Gauge,
     pub overriding_features: Gauge,
+    pub held_losses: Gauge,
     evaluations: Counter,
     updates: Counter,
     rule_errors: Counter,
@@ -69,6 +70,12 @@ impl Metrics {
             ("nfd_crd_processing_time", "Nanoseconds taken by the last evaluation of a node"),
         ]
         .map(|(name, help)| register(registry, name, help, Gauge::default()));
+        let held_losses = register(
+            registry,
+            "nodesmith_label_losses_held",
+            "Labels, summed over nodes, that stay only because of restrictions.maxLabelLoss",
+            Gauge::default(),
+        );
         let mut counter = |name: &str, help| {
             register(registry, &format!("nfd_master_{name}"), help, Counter::default())
         };
@@ -93,6 +100,7 @@ impl Metrics {
             ],
             objects_in_error,
             overriding_features,
+            held_losses,
             object_seconds,
             collected,
             collection_failures,

@@ -1,13 +1,16 @@
 //! NodeFeatures and NodeFeatureRules become labels, annotations, taints and extended resources.
 
+mod brake;
 pub mod edits;
 mod housekeeping;
+mod losses;
 mod metrics;
 pub mod plan;
 mod prune;
 mod record;
 pub mod report;
 pub mod ruleset;
+mod sharing;
 #[cfg(test)]
 mod shortcut_tests;
 mod status;
@@ -20,6 +23,7 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::channel::mpsc;
 use futures::{Stream, StreamExt, stream};
 use kube_runtime::controller::Action;
 use kube_runtime::reflector::ObjectRef;
@@ -29,15 +33,18 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::{Instrument, debug, debug_span};
 
+pub use losses::{ALLOW_ANNOTATION, HELD_ANNOTATION, LossLimit};
 pub use prune::prune;
 
 use super::cache::changes_of;
 use super::context::Context;
-use super::controller;
+use super::controller::{self, Trigger};
 use crate::cluster::request::Result;
+use crate::model::object::{self, name_of};
 use crate::model::views::NodeView;
-use crate::telemetry::{Cause, Tasks};
+use crate::telemetry::Tasks;
 use edits::Edits;
+use losses::Losses;
 use metrics::Metrics;
 use plan::Verdict;
 use record::{CACHE_LAG, Record, hash_inputs};
@@ -47,9 +54,13 @@ pub struct Labeller {
     context: Arc<Context>,
     metrics: Metrics,
     /// With the versions of the caches that it was built from.
-    rules: Mutex<Option<([u64; 3], Arc<RuleSet>)>>,
+    rules: Mutex<Option<([u64; 4], Arc<RuleSet>)>>,
     records: Mutex<HashMap<String, Record>>,
     verdicts_changed: watch::Sender<()>,
+    losses: Mutex<Losses>,
+    losses_changed: watch::Sender<()>,
+    /// Nodes on which the brake has decided.
+    decided: Mutex<Option<mpsc::UnboundedSender<String>>>,
 }
 
 impl Labeller {
@@ -61,6 +72,9 @@ impl Labeller {
             rules: Mutex::default(),
             records: Mutex::default(),
             verdicts_changed: watch::Sender::new(()),
+            losses: Mutex::default(),
+            losses_changed: watch::Sender::new(()),
+            decided: Mutex::default(),
         }
     }
 
@@ -69,6 +83,8 @@ impl Labeller {
 
         tasks.spawn("rule-status", status::run(self.clone()));
         tasks.spawn("housekeeping", housekeeping::run(self.clone()));
+        tasks.spawn("sharing", sharing::run(self.context.clone()));
+        tasks.spawn("brake", brake::run(self.clone()));
     }
 
     async fn run(self: Arc<Self>) {
@@ -81,13 +97,14 @@ impl Labeller {
             context,
             self.context.caches.nodes.store(),
             triggers,
+            self.sweeps(),
             reconcile,
         )
         .await;
     }
 
-    /// A node when it or one of its NodeFeatures changes, and every node when the rules do.
-    fn triggers(self: &Arc<Self>) -> impl Stream<Item = (ObjectRef<NodeView>, Vec<Cause>)> + use<> {
+    /// A node when it or one of its NodeFeatures changes.
+    fn triggers(self: &Arc<Self>) -> impl Stream<Item = Trigger<NodeView>> + use<> {
         let caches = &self.context.caches;
         let labeller = self.clone();
         let nodes = caches.nodes.changed_objects().filter_map(move |(node, _)| {
@@ -103,8 +120,25 @@ impl Labeller {
         let features = features.filter_map(async |(feature, cause)| {
             Some((ObjectRef::new(feature.node.as_deref()?), Vec::from_iter(cause)))
         });
+        let context = self.context.clone();
+        let made_whole = caches.shared.changed_objects().flat_map(move |(shared, _)| {
+            let all = context.caches.features.store().state();
+            let referring = all.iter().filter(|one| one.shared.get(name_of(&*shared)).is_some());
+            stream::iter(Vec::from_iter(referring.filter_map(|one| one.node.clone())))
+        });
+        let (sender, decided) = mpsc::unbounded();
+        *self.decided.lock() = Some(sender);
+        let others =
+            stream::select(made_whole, decided).map(|node| (ObjectRef::new(&node), Vec::new()));
+        stream::select(stream::select(nodes, features), others)
+    }
+
+    /// Every node at the start, when the rules change, and after each resync period.
+    fn sweeps(self: &Arc<Self>) -> impl Stream<Item = Trigger<NodeView>> + use<> {
+        let caches = &self.context.caches;
         let inputs = stream::select_all([
             caches.rules.changes(),
+            caches.openshift_rules.changes(),
             caches.groups.changes(),
             caches.namespaces.changes(),
             changes_of(self.context.config.clone()),
@@ -129,7 +163,7 @@ impl Labeller {
                     });
                 Some((stream::iter(nodes), (labeller, inputs, Some(epoch))))
             });
-        stream::select(stream::select(nodes, features), everyone.flatten())
+        everyone.flatten()
     }
 
     /// Waits until every input can be trusted, since an unknown rule would read as a withdrawn one.
@@ -144,6 +178,8 @@ impl Labeller {
                 caches.features.current().await;
             } else if !caches.rules.is_current() {
                 caches.rules.current().await;
+            } else if !caches.openshift_rules.is_known() {
+                caches.openshift_rules.known().await;
             } else if selects_namespaces && !caches.namespaces.is_current() {
                 // Not for ever: a reload may drop the selector, and the cache with it.
                 _ = tokio::time::timeout(CACHE_LAG, caches.namespaces.current()).await;
@@ -152,8 +188,12 @@ impl Labeller {
             }
         };
         let mut built = self.rules.lock();
-        let versions =
-            [caches.rules.version(), caches.groups.version(), caches.namespaces.version()];
+        let versions = [
+            caches.rules.version(),
+            caches.openshift_rules.version(),
+            caches.groups.version(),
+            caches.namespaces.version(),
+        ];
         let previous = built.as_ref().map(|(_, rules)| rules);
         if let Some((seen, rules)) = &*built
             && *seen == versions
@@ -161,11 +201,16 @@ impl Labeller {
         {
             return rules.clone();
         }
-        let inputs = ruleset::Inputs {
+        let mut inputs = ruleset::Inputs {
             rules: caches.rules.all(),
             groups: caches.groups.all(),
             namespaces: caches.namespaces.all(),
         };
+        caches
+            .openshift_rules
+            .all()
+            .iter()
+            .for_each(|rule| object::put(&mut inputs.rules, rule.0.clone()));
         let rules = RuleSet::build(
             &inputs,
             config,
@@ -176,7 +221,7 @@ impl Labeller {
         let gone = previous
             .iter()
             .flat_map(|old| &old.objects)
-            .filter(|old| caches.rules.get(&old.id.name).is_none());
+            .filter(|old| rules.objects.iter().all(|one| one.id.name != old.id.name));
         gone.for_each(|old| self.metrics.forget(&old.id.name));
         built.insert((versions, rules)).1.clone()
     }
@@ -186,15 +231,20 @@ impl Labeller {
         let Some(node) = self.context.caches.nodes.get(&name) else {
             return Ok(Action::await_change());
         };
-        let features = self.context.caches.features.on_node(&name);
+        let features = self.context.caches.features_of(&name);
         let inputs = hash_inputs(&rules, &features);
         if self.records.lock().get(&name).is_some_and(|record| record.is_settled(&node, inputs)) {
             return Ok(Action::await_change());
         }
         let started = Instant::now();
         let evaluate = || plan::plan(&node, features, &rules, |object| self.metrics.time(object));
-        let plan = debug_span!("evaluate", node = name).in_scope(evaluate);
+        let mut plan = debug_span!("evaluate", node = name).in_scope(evaluate);
         self.metrics.count(&plan.verdict, started.elapsed());
+        if !plan.verdict.is_unknown
+            && self.losses.lock().restrain(&node, &mut plan, &rules, Instant::now())
+        {
+            self.losses_changed.send_replace(());
+        }
         self.record(&node, inputs, plan.verdict.share());
         if plan.edits.is_empty() || rules.config.no_publish {
             return Ok(Action::await_change());
@@ -206,7 +256,7 @@ impl Labeller {
     fn is_an_echo(&self, name: &str) -> bool {
         let caches = &self.context.caches;
         let rules = self.rules.lock().as_ref().map(|(_, rules)| rules.clone());
-        let inputs = rules.map(|rules| hash_inputs(&rules, &caches.features.on_node(name)));
+        let inputs = rules.map(|rules| hash_inputs(&rules, &caches.features_of(name)));
         // The Node is read under the lock, so that it is no older than the record's write.
         let mut records = self.records.lock();
         let (Some(record), Some(node)) = (records.get_mut(name), caches.nodes.get(name)) else {

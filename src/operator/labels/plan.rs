@@ -53,6 +53,8 @@ impl NodeInputs {
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Verdict {
     pub epoch: u64,
+    /// Set if a shared part of its features is missing. Nothing is then known of the node.
+    pub is_unknown: bool,
     /// Rules are counted through all objects, in order.
     pub matched_rules: Vec<usize>,
     pub problems: Vec<Problem>,
@@ -98,6 +100,10 @@ pub fn plan<T>(
 ) -> Plan {
     let inputs = NodeInputs::new(node, features, rules);
     let features = &inputs.features;
+    if features.iter().any(|one| !one.shared.is_empty()) {
+        let verdict = Verdict { epoch: rules.epoch, is_unknown: true, ..Verdict::default() };
+        return Plan { edits: Edits::default(), outputs: Arc::default(), verdict };
+    }
     let specs = features.iter().filter_map(|one| Some((one, one.spec.as_ref().ok()?)));
     let published = specs.map(|(one, spec)| {
         let is_the_agents =

@@ -44,7 +44,12 @@ fn hash(value: impl Hash) -> u64 {
 
 /// Stands for all that a plan reads besides the Node.
 pub fn hash_inputs(rules: &RuleSet, features: &[Arc<FeatureView>]) -> u64 {
-    hash((rules.epoch, Vec::from_iter(features.iter().map(|one| &one.metadata.resource_version))))
+    hash((
+        rules.epoch,
+        Vec::from_iter(
+            features.iter().map(|one| (&one.metadata.resource_version, one.shared.is_empty())),
+        ),
+    ))
 }
 
 fn fingerprint(edits: &Edits) -> u64 {
@@ -58,6 +63,11 @@ impl Record {
         let made_it =
             |write: &Write| write.made == node.metadata.resource_version && write.inputs == inputs;
         self.inputs == inputs && self.last_write.as_ref().is_some_and(made_it)
+    }
+
+    /// Has the next reconcile evaluate the node, whatever has been written.
+    pub fn unsettle(&mut self) {
+        self.last_write.iter_mut().for_each(|write| write.inputs = 0);
     }
 
     /// Notes an evaluation, and says whether the verdict has changed.

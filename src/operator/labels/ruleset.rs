@@ -113,7 +113,10 @@ fn compile<K: Resource<DynamicType = ()>>(
     rules: impl Fn(&K) -> Vec<Rule>,
 ) -> Vec<Arc<Compiled>> {
     let one = |object: &Arc<Guarded<K>>| {
-        let (id, generation) = (ObjectId::of(&**object), object.meta().generation);
+        let (mut id, generation) = (ObjectId::of(&**object), object.meta().generation);
+        if id.kind == "NodeFeatureRule" && id.namespace.is_some() {
+            id.api_version = crate::nfd::OPENSHIFT_API.into();
+        }
         let malformed = object.0.as_ref().err().map(|invalid| invalid.error.clone());
         // A status can make an object malformed, or sound again, within one generation.
         let same = known.get(&(&id, generation)).filter(|old| old.malformed == malformed);

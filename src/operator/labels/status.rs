@@ -38,6 +38,8 @@ pub async fn run(labeller: Arc<Labeller>) {
         caches.nodes.changes(),
         caches.features.changes_where(|_, before, after| names_in(before).ne(names_in(after))),
         caches.rules.changes(),
+        caches.openshift_rules.changes(),
+        caches.shared.changes(),
         caches.groups.changes(),
     ];
     let memory = Memory::default();
@@ -70,16 +72,24 @@ async fn reconcile(labeller: &Labeller, memory: &Memory) -> Result<Option<Durati
         .zip(verdicts.iter().map(|verdict| &**verdict))
         .collect();
     let features = context.caches.features.store().state();
-    let published = features.iter().flat_map(|feature| names_in(feature)).collect();
+    let shared = context.caches.shared.all();
+    let parts = shared.iter().flat_map(|one| &one.part).flat_map(|part| part.features.iter());
+    let published = features
+        .iter()
+        .flat_map(|feature| names_in(feature))
+        .chain(parts.map(|one| &*one.name))
+        .collect();
     let Report { objects, members, mut events } = report::report(&rules, &verdicts, &published);
 
-    let mut result = write_members(context, &rules, members).await;
+    let unknown =
+        verdicts.iter().filter(|(_, verdict)| verdict.is_unknown).map(|(node, _)| *node).collect();
+    let mut result = write_members(context, &rules, members, unknown).await;
     let mut in_error = 0;
     for (object, status) in rules.objects.iter().zip(objects) {
         let problems = report::problems(object, &status);
         in_error += i64::from(problems.iter().any(|(reason, _)| reason.is_error()));
         result = result.and(write_rule_status(context, object, status, memory).await);
-        if memory.unwritable.lock().contains_key(&object.id) {
+        if object.id.namespace.is_some() || memory.unwritable.lock().contains_key(&object.id) {
             events.splice(
                 0..0,
                 problems
@@ -104,7 +114,12 @@ async fn write_rule_status(
     counts: NodeFeatureRuleStatus,
     memory: &Memory,
 ) -> Result {
-    let Some(stored) = context.caches.rules.get(&object.id.name) else { return Ok(()) };
+    // A rule of OpenShift's group has a namespace, and no status.
+    let Some(stored) =
+        context.caches.rules.get(&object.id.name).filter(|_| object.id.namespace.is_none())
+    else {
+        return Ok(());
+    };
     let previous = stored.0.as_ref().ok().and_then(|stored| stored.status.as_ref());
     let conditions = Conditions {
         previous: previous.map_or(&[], |status| &status.conditions),
@@ -143,14 +158,22 @@ async fn write_rule_status(
     }
 }
 
-async fn write_members(context: &Context, rules: &RuleSet, members: Vec<Vec<&str>>) -> Result {
+/// The `unknown` nodes stay in the groups that they are in.
+async fn write_members(
+    context: &Context,
+    rules: &RuleSet,
+    members: Vec<Vec<&str>>,
+    unknown: HashSet<&str>,
+) -> Result {
     let stored = Some(context.caches.groups.all()).filter(|_| context.caches.groups.is_current());
     let stored: HashMap<_, _> =
         stored.iter().flatten().map(|group| (ObjectId::of(&**group), group)).collect();
     let mut result = Ok(());
-    for (group, members) in rules.groups.iter().zip(members) {
+    for (group, mut members) in rules.groups.iter().zip(members) {
         let Some(Ok(stored)) = stored.get(&group.id).map(|stored| &stored.0) else { continue };
         let listed = stored.status.iter().flat_map(|status| &status.nodes);
+        members.extend(listed.clone().filter_map(|member| unknown.get(&*member.name)));
+        members.sort_unstable();
         if !listed.map(|member| member.name.as_str()).eq(members.iter().copied()) {
             let nodes = members.into_iter().map(|name| GroupMember { name: name.into() }).collect();
             let namespace = group.id.namespace.as_deref().unwrap_or_default();

@@ -125,6 +125,8 @@ pub fn plan<'a>(
         }
     }
     lock.into_iter().for_each(|lock| kured::keep(lock, needs_lock, now, outcome));
+    outcome.is_under_way =
+        !admitted.is_empty() || steps.iter().any(|(_, claim, _)| claim.phase != Phase::Failed);
     let ends = outcome.waiting.iter().filter_map(|waiting| waiting.wait.until);
     if let Some(end) = ends.filter(|end| *end > now).min() {
         outcome.wake_by(end);

@@ -113,10 +113,13 @@ pub fn rule(number: usize) -> Value {
 }
 
 /// Ten objects of five rules.
-fn rule_objects() -> impl Iterator<Item = Value> {
-    (0..10).map(|object| {
-        objects::rules(&format!("fleet-{object}"), (5 * object..5 * object + 5).map(rule).collect())
-    })
+pub fn add_rules(cluster: &Cluster) {
+    for object in 0..10 {
+        cluster.apply(&objects::rules(
+            &format!("fleet-{object}"),
+            (5 * object..5 * object + 5).map(rule).collect(),
+        ));
+    }
 }
 
 pub fn add_nodes(cluster: &Cluster, indexes: std::ops::Range<usize>) {
@@ -128,19 +131,23 @@ pub fn add_nodes(cluster: &Cluster, indexes: std::ops::Range<usize>) {
 
 pub fn create(cluster: &Cluster, size: usize) {
     add_nodes(cluster, 0..size);
-    rule_objects().for_each(|object| drop(cluster.apply(&object)));
-    for index in (0..size).rev().step_by(100).rev() {
-        wait_until_cached(cluster, index);
-    }
+    add_rules(cluster);
+    wait_until_cached(cluster, size);
 }
 
 /// The API server's cache falls behind while a large fleet is stored. Whichever program started
 /// first would pay for that.
-fn wait_until_cached(cluster: &Cluster, index: usize) {
-    let (all, name) = (path_of("NodeFeature", "default/"), name(index));
-    let path = format!("{all}?resourceVersion=0&fieldSelector=metadata.name%3D{name}");
-    let is_cached = || {
-        cluster.request("GET", &path, &Value::Null).is_ok_and(|list| list["items"][0].is_object())
-    };
-    wait_for(is_cached, true);
+pub fn wait_until_cached(cluster: &Cluster, size: usize) {
+    for index in (0..size).rev().step_by(100).rev() {
+        let (all, name) = (path_of("NodeFeature", "default/"), name(index));
+        let path = format!("{all}?resourceVersion=0&fieldSelector=metadata.name%3D{name}");
+        wait_for(
+            || {
+                cluster
+                    .request("GET", &path, &Value::Null)
+                    .is_ok_and(|list| list["items"][0].is_object())
+            },
+            true,
+        );
+    }
 }

@@ -1,12 +1,15 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
-//! Takes the number of nodes, then optionally some parts, with commas: `compare`, `scenarios`, `failover` or `agent`.
+//! Takes the number of nodes, then optionally some parts, with commas: `cost`, `unshared` (a column of `cost`),
+//! `rollout`, `agent`, `compare`, `failover` or `scenarios`.
 
 mod compare;
+mod cost;
 mod failover;
 mod fleet;
 mod measure;
 mod pool;
+mod rollout;
 mod scenarios;
 
 use std::path::{Path, PathBuf};
@@ -23,34 +26,17 @@ fn main() -> ExitCode {
     };
     let runs =
         |part: &str| arguments.get(1).is_none_or(|only| only.split(',').any(|one| one == part));
-    let variable =
-        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let (binary, peer) =
-        (std::env::current_exe().unwrap().with_file_name("nodesmith"), variable("PEER"));
-
-    let cluster = &Cluster::start(Settings::default());
-    let nfd_crds =
-        variable("PEER_FILES").map(|folder| objects::read(folder.join("crds/nfd-api-crds.yaml")));
-    nfd_crds.iter().flatten().for_each(|crd| drop(cluster.apply(crd)));
-    cluster.install("machineConfigAPI.install=true");
-    cluster.run("kubectl", &["create", "serviceaccount", "nodesmith-peer"]).unwrap();
-    cluster
-        .run(
-            "kubectl",
-            &[
-                "create",
-                "clusterrolebinding",
-                "peer",
-                "--clusterrole=cluster-admin",
-                "--serviceaccount=default:nodesmith-peer",
-            ],
-        )
-        .unwrap();
-    println!(
-        "{size} nodes on {} CRDs, {} streaming lists",
-        if nfd_crds.is_some() { "NFD's" } else { "nodesmith's (set PEER_FILES for NFD's)" },
-        if cluster.serves_streaming_lists { "with" } else { "without" },
-    );
+    let (binary, peer) = (e2e::binary(), variable("PEER"));
+    if runs("cost") {
+        cost::run(size, &binary, peer.as_deref(), runs("unshared"));
+    }
+    if runs("rollout") {
+        rollout::run(&start_cluster(false), size, &binary);
+    }
+    if !["agent", "compare", "scenarios", "failover"].into_iter().any(runs) {
+        return ExitCode::SUCCESS;
+    }
+    let cluster = &start_cluster(true);
     if runs("agent") {
         agent_memory(cluster, &binary, peer.as_deref());
     }
@@ -70,6 +56,31 @@ fn main() -> ExitCode {
         scenarios::run(cluster, size, &binary);
     }
     ExitCode::SUCCESS
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn start_cluster(wants_nfds_crds: bool) -> Cluster {
+    let cluster = Cluster::start(Settings::default());
+    let nfd_crds = variable("PEER_FILES")
+        .filter(|_| wants_nfds_crds)
+        .map(|folder| objects::read(folder.join("crds/nfd-api-crds.yaml")));
+    nfd_crds.iter().flatten().for_each(|crd| drop(cluster.apply(crd)));
+    cluster.install("machineConfigAPI.install=true");
+    for command in [
+        "create serviceaccount nodesmith-peer",
+        "create clusterrolebinding peer --clusterrole=cluster-admin --serviceaccount=default:nodesmith-peer",
+    ] {
+        cluster.run("kubectl", &Vec::from_iter(command.split(' '))).unwrap();
+    }
+    println!(
+        "A fresh server with {} CRDs, {} streaming lists",
+        if nfd_crds.is_some() { "NFD's" } else { "nodesmith's" },
+        if cluster.serves_streaming_lists { "with" } else { "without" },
+    );
+    cluster
 }
 
 fn start_peer(cluster: &Cluster, program: &Path, flags: &[&str]) -> Process {
@@ -113,7 +124,7 @@ fn comparison(cluster: &Cluster, size: usize, binary: &Path, peer: Option<&Path>
             )
         })
     };
-    println!("\n| {size} nodes | nodesmith | peer | ratio |\n|---|--:|--:|--:|");
+    println!("\n| {size} nodes | nodesmith | nfd-master | ratio |\n|---|--:|--:|--:|");
     for (row, title) in compare::ROWS.into_iter().enumerate() {
         let theirs = theirs.map(|figures| figures[row]);
         let ratio = theirs

@@ -96,7 +96,7 @@ pub fn next_feature_change(cluster: &Cluster, name: &str) -> JoinHandle<Instant>
 }
 
 /// The names of the objects that change from now on.
-fn coming_changes<K>(api: Api<K>, config: watcher::Config) -> BoxStream<'static, String>
+pub fn coming_changes<K>(api: Api<K>, config: watcher::Config) -> BoxStream<'static, String>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -129,10 +129,19 @@ pub fn forget_peak(process: &Process) {
 
 /// Waits until the process has all but stopped working.
 pub fn wait_until_idle(process: &Process) {
+    wait_until_below(process, 0.045);
+}
+
+/// The same for an API server, which always has some work of its own.
+pub fn wait_until_quiet(process: &Process) {
+    wait_until_below(process, 0.3);
+}
+
+fn wait_until_below(process: &Process, seconds_in_three: f64) {
     loop {
         let before = processor_seconds(process);
         std::thread::sleep(Duration::from_secs(3));
-        if processor_seconds(process) - before < 0.045 {
+        if processor_seconds(process) - before < seconds_in_three {
             return;
         }
     }

@@ -18,7 +18,7 @@ pub fn check_beside(
     situation: &Situation,
     admitted: &[(&Machine, Section)],
 ) -> Result<(), Wait> {
-    let Some((count, _)) = situation.fleet.rules(machine).and_then(|rules| rules.canary) else {
+    let Some((count, soak)) = situation.fleet.rules(machine).and_then(|rules| rules.canary) else {
         return Ok(());
     };
     let change = |one: &Machine, section| Some(change_name(section, one.revision(section)?));
@@ -37,7 +37,11 @@ pub fn check_beside(
         true => Ok(()),
         false => Err(Wait::in_progress(
             "WaitingForCanaries",
-            format!("{} must stay healthy first", some_of(first)),
+            format!(
+                "{} must stay healthy for {} first",
+                some_of(first),
+                crate::syntax::duration::describe(soak)
+            ),
         )),
     }
 }

@@ -9,10 +9,13 @@ pub fn check(machine: &Machine, _: Section, situation: &Situation) -> Result<(),
     let opening =
         machine.pool.and_then(|pool| situation.progress.records.get(pool)?.next_window.as_ref());
     match opening.filter(|_| !machine.is_idle()) {
-        Some(opening) => Err(Wait::in_progress(
-            "WaitingForWindow",
-            format!("the next window opens at {}", opening.0),
-        )),
+        Some(opening) => Err(Wait {
+            until: Some(opening.0),
+            ..Wait::in_progress(
+                "WaitingForWindow",
+                format!("the next window opens at {}", opening.0),
+            )
+        }),
         None => Ok(()),
     }
 }

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::support::*;
+use serde_json::{Value, json};
+
+use crate::objects::ready_node;
+use crate::{Cluster, Program, wait_for, wait_until, write_file};
 
 /// `boot/line` is what the next boot gets. It follows the menu, unless the file `other-entry` exists.
 pub const UPDATE_GRUB: &str = r#"
@@ -38,7 +41,7 @@ pub struct FixtureHost<'a> {
     applier: Option<Program>,
     collector: String,
     binary: PathBuf,
-    release: e2e::Release,
+    release: crate::Release,
     flags: &'static [&'static str],
 }
 
@@ -48,10 +51,10 @@ impl<'a> FixtureHost<'a> {
         let host = Self {
             cluster,
             name,
-            root: TempDir::new().unwrap(),
+            root: TempDir::new_in(&cluster.settings.parent_folder).unwrap(),
             applier: None,
             collector: String::new(),
-            binary: BINARY.into(),
+            binary: crate::binary(),
             release: cluster.release(),
             flags: &[],
         };
@@ -114,7 +117,7 @@ impl<'a> FixtureHost<'a> {
         Self { collector: endpoint.into(), ..self }
     }
 
-    pub fn of(self, release: e2e::Release) -> Self {
+    pub fn of(self, release: crate::Release) -> Self {
         Self { release, ..self }
     }
 
@@ -132,7 +135,7 @@ impl<'a> FixtureHost<'a> {
         self
     }
 
-    fn launch(&self) -> e2e::Launch<'a> {
+    fn launch(&self) -> crate::Launch<'a> {
         let launch = self.cluster.applier(&self.binary, self.name, self.root.path());
         launch.of(self.release).args(self.flags).traced(&self.collector)
     }
@@ -155,7 +158,7 @@ impl<'a> FixtureHost<'a> {
         self.applier = Some(
             self.launch()
                 .args([flag])
-                .through(&format!("http://127.0.0.1:{}", e2e::free_port()))
+                .through(&format!("http://127.0.0.1:{}", crate::free_port()))
                 .spawn(),
         );
     }

@@ -1,8 +1,7 @@
 //! Fixture hosts with kubeadm's files. The test's API server answers for their components' health.
 
+use crate::Cluster;
 use crate::fixture_host::FixtureHost;
-use crate::hosts::LINUX;
-use crate::support::*;
 
 pub const KUBELET: &str = "var/lib/kubelet/config.yaml";
 const STATIC_PODS: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -27,14 +26,14 @@ pub fn control_plane<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHos
 }
 
 pub fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
-    let host = FixtureHost::new(cluster, name, LINUX);
+    let host = FixtureHost::new(cluster, name, "kubernetes.io/os=linux");
     host.write(KUBELET, &format!("healthzPort: 0\nport: {}\n", port(cluster)));
     host
 }
 
 /// Gives the host a kubelet that takes up `file` when its unit starts, and notes its checkpoints then.
-pub fn with_kubelet(cluster: &Cluster, host: &FixtureHost, file: &str) -> e2e::Kubelet {
-    let kubelet = e2e::Kubelet::start(cluster, host.name, host.root.path().join("running.yaml"));
+pub fn with_kubelet(cluster: &Cluster, host: &FixtureHost, file: &str) -> crate::Kubelet {
+    let kubelet = crate::Kubelet::start(cluster, host.name, host.root.path().join("running.yaml"));
     let text = format!(
         "# The host's own.\nkind: KubeletConfiguration\nhealthzPort: 0\nport: {}\nmaxPods: 100\n",
         kubelet.port

@@ -1,0 +1,116 @@
+//! What the demo does, and what it shows of that.
+
+use std::process::Command;
+
+use e2e::objects::{self, condition};
+use e2e::{Cluster, wait_for, wait_until};
+use serde_json::{Value, json};
+
+use crate::machines::{BAD_ARGUMENT, WORKERS};
+
+const GOOD: &str = "intel_iommu=on iommu=pt";
+
+pub fn tell(cluster: &Cluster) {
+    println!(
+        "\n1. The agents discover the hardware, and examples/gpu-labels.yaml turns it into labels."
+    );
+    cluster.run("kubectl", &["apply", "--filename", "examples/gpu-labels.yaml"]).unwrap();
+    let labels = WORKERS.map(|node| {
+        let gpus = wait_until(
+            "a label",
+            || cluster.get("Node", node)["metadata"]["labels"]["example.com/gpus"].take(),
+            Value::is_string,
+        );
+        format!("{node}: example.com/gpus={}", gpus.as_str().unwrap())
+    });
+    println!("  {}", labels.join(", "));
+
+    let spec = json!({"canary": {"soak": "3s"}, "health": {"nodeConditions": [{"type": "GPUHealthy"}], "timeout": "3s"}, "onFailure": "Revert"});
+    cluster.apply(&objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", "worker", spec));
+    wait_for(
+        || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["name"].take(),
+        "worker",
+    );
+    wait_for(|| cluster.names("HostReport").len(), WORKERS.len() + 1);
+    println!(
+        "\n2. `nodesmith plan` shows what new kernel arguments would do, before they are applied."
+    );
+    let file = cluster.path("iommu.json");
+    std::fs::write(&file, tuning(GOOD).to_string()).unwrap();
+    show(cluster, &["plan", "-f", file.to_str().unwrap()], "What these hosts run");
+
+    println!(
+        "\n3. They are applied. Under the pool's RolloutPolicy, one canary goes first and must stay healthy."
+    );
+    cluster.apply(&tuning(GOOD));
+    pool_says(cluster, "Updating", "True", "WaitingForCanaries");
+    pool_says(cluster, "Updated", "True", "AsExpected");
+    wait_for(
+        || {
+            cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["goodKernelArguments"]
+                .is_array()
+        },
+        true,
+    );
+
+    println!(
+        "\n4. An edit adds {BAD_ARGUMENT}, which breaks these GPUs. It is stopped at the canary, and reverted."
+    );
+    cluster.apply(&tuning(&format!("{GOOD} {BAD_ARGUMENT}")));
+    pool_says(cluster, "Degraded", "True", "RolloutFailed");
+    let is_back = |node| {
+        let (state, node) = (cluster.get("NodeState", node), cluster.get("Node", node));
+        let boot = [&state["spec"]["boot"], &state["status"]["boot"]];
+        !boot[0].to_string().contains(BAD_ARGUMENT)
+            && boot[0]["revision"] == boot[1]["revision"]
+            && boot[1]["state"] == "Applied"
+            && node["spec"]["unschedulable"] != true
+    };
+    wait_for(|| WORKERS.map(is_back), [true; 3]);
+
+    println!(
+        "\n5. The edit is undone, and a latency profile makes the cluster more patient with slow links."
+    );
+    cluster.apply(&tuning(GOOD));
+    cluster.apply(&objects::node_config(
+        json!({"workerLatencyProfile": "MediumUpdateAverageReaction"}),
+    ));
+    wait_for(
+        || condition(&cluster.get("NodeConfig", "cluster"), "Applied")["status"].take(),
+        "True",
+    );
+    wait_for(
+        || condition(&cluster.get("MachineConfigPool", "worker"), "Updated")["status"].take(),
+        "True",
+    );
+    println!("  The NodeConfig is Applied, and `nodesmith status` says:");
+    show(cluster, &["status"], "Rules");
+}
+
+fn tuning(arguments: &str) -> Value {
+    objects::tuning("iommu", "worker", &format!("[bootloader]\ncmdline={arguments}"))
+}
+
+fn pool_says(cluster: &Cluster, type_: &str, status: &str, reason: &str) {
+    let found = wait_until(
+        reason,
+        || condition(&cluster.get("MachineConfigPool", "worker"), type_),
+        |found| found["status"] == status && found["reason"] == reason,
+    );
+    println!("  the pool is {type_}: {}", found["message"].as_str().unwrap());
+}
+
+/// Prints a command's output, but for the paragraph that starts with `without`.
+fn show(cluster: &Cluster, arguments: &[&str], without: &str) {
+    let output = Command::new(e2e::binary())
+        .env("KUBECONFIG", cluster.path("kubeconfig"))
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(matches!(output.status.code(), Some(0 | 1)) && !output.stdout.is_empty(), "{output:?}");
+    let text = String::from_utf8(output.stdout).unwrap();
+    text.split("\n\n")
+        .filter(|paragraph| !paragraph.starts_with(without))
+        .flat_map(str::lines)
+        .for_each(|line| println!("  | {line}"));
+}

@@ -1,0 +1,93 @@
+//! What `explain` and `status` say when something is stuck.
+
+use crate::fixture_host::FixtureHost;
+use crate::hosts::*;
+use crate::shell::Shell;
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier: explain_follows_a_node_through_its_turn, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough]
+}
+
+fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
+    let mut hosts = ["w1", "w2"].map(|name| grub_host(cluster, name));
+    let _operator = operator(cluster, "--settle-time=0s");
+    let says = |node, parts: &[&str]| {
+        wait_until(
+            &parts.join(" and "),
+            || Shell::on(cluster).run(&["explain", node]).out,
+            |text| parts.iter().all(|part| text.contains(part)),
+        );
+    };
+    says("w1", &["no agent has reported", "Host: nothing is wanted", "boots by"]);
+    let (closed, opening) = window_in(3);
+    set_policy(cluster, json!({"windows": closed}));
+    cluster.apply(&boot_tuning("t", "a=1"));
+    hosts.iter().for_each(|host| _ = host.wait_for_answer("boot", "Pending"));
+    says(
+        "w2",
+        &[
+            &format!("waits until {opening}"),
+            "wanted     a=1\n    in effect  (nothing but the host's own)",
+        ],
+    );
+    set_policy(cluster, json!({"canary": {"soak": "1h"}}));
+    hosts[0].shut_down();
+    says("w1", &["Host: it is rebooting (since 2", "stuck from 2"]);
+    hosts[0].boot();
+    says("w1", &["all that is wanted of this host is in effect", "in effect  a=1"]);
+    says("w2", &["w1 must stay healthy for 1h"]);
+}
+
+fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {
+    let _hosts = ["w1", "w2"].map(|name| FixtureHost::new(cluster, name, "").running());
+    let mut operator = operator(cluster, "--enable-leader-election");
+    let check = |code, part: &str| {
+        wait_until(
+            part,
+            || Shell::on(cluster).run(&["status", "--check"]),
+            |output| output.code == code && output.out.contains(part),
+        );
+    };
+    check(
+        0,
+        "no agent has reported; check that the agent's pod runs on the node\n    2 nodes: w1, w2",
+    );
+    cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.misspelt=1"));
+    check(3, "runtime is Failed: vm.misspelt");
+    let status: Value =
+        serde_json::from_str(&Shell::on(cluster).run(&["status", "-ojson"]).out).unwrap();
+    assert_eq!(status["nodeProblems"][0]["nodes"], json!(["w1", "w2"]));
+    assert_eq!(Shell::on(cluster).run(&["status"]).code, 0);
+    cluster.delete("NodeTuning", "t");
+    check(0, "Leader: nodesmith");
+    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": "many"})));
+    check(3, "KubeletConfig k: ");
+    cluster.delete("KubeletConfig", "k");
+    operator.signal("TERM");
+    operator.wait_for_exit();
+    check(3, "Leader: none");
+}
+
+fn the_readers_role_is_enough(cluster: &Cluster) {
+    for command in [
+        "create serviceaccount nodesmith-ci",
+        "create clusterrolebinding ci --clusterrole=nodesmith-reader --serviceaccount=default:nodesmith-ci",
+    ] {
+        cluster.run("kubectl", &Vec::from_iter(command.split(' '))).unwrap();
+    }
+    cluster.write_kubeconfig(&cluster.path("ci"), "ci", None, &cluster.url);
+    let host = grub_host(cluster, "w1");
+    wait_for_reports(cluster, std::slice::from_ref(&host));
+    let (mark, change) = (cluster.audit_mark(), boot_tuning("t", "a").to_string());
+    for command in [&["plan", "-f", "-"][..], &["explain", "w1"], &["status"]] {
+        let run = |shell: Shell| shell.input(&change).run(command);
+        assert_eq!(
+            run(Shell::new().env("KUBECONFIG", cluster.path("ci"))),
+            run(Shell::on(cluster))
+        );
+    }
+    let refused = cluster.requests_since(mark).into_iter().filter(|request| request.code == 403);
+    assert_eq!(Vec::from_iter(refused.map(|request| request.uri)), [""; 0]);
+    assert!(cluster.client_of("ci").try_apply(&boot_tuning("t", "a")).is_err());
+}

@@ -1,0 +1,111 @@
+//! `nodesmith plan` as the gate of a pull request.
+
+use crate::hosts::boot_tuning;
+use crate::shell::{Output, Shell};
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![plain: it_fails_on_what_is_named, a_comment_is_short_and_keeps_text_as_text, only_warnings_of_the_change_are_shown, a_rendered_chart_gives_the_operators_settings]
+}
+
+fn text(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("---\n{object}\n")).collect()
+}
+
+fn plan(nodes: usize, base: &str, change: &str, flags: &str) -> Output {
+    let folder = tempfile::TempDir::new().unwrap();
+    let fleet = (0..nodes).flat_map(|index| {
+        let name = format!("w{index}");
+        [
+            ready_node(&name, ""),
+            node_feature(
+                &format!("default/{name}"),
+                &name,
+                attributes(&[("system.name", &format!("nodename={name}"))]),
+            ),
+        ]
+    });
+    let fleet = text(&Vec::from_iter(fleet));
+    write_file(folder.path(), "base.yaml", &format!("{base}{fleet}"));
+    write_file(folder.path(), "change.yaml", &format!("{change}{fleet}"));
+    Shell::new().run_in(
+        folder.path(),
+        &Vec::from_iter(
+            format!("plan --offline --base base.yaml -f change.yaml {flags}").split_whitespace(),
+        ),
+    )
+}
+
+fn label(value: &str) -> Value {
+    rules("r", json!([{"name": "r", "labels": {"a": value}}]))
+}
+
+fn it_fails_on_what_is_named() {
+    let base = text(&[label("1")]);
+    for (change, expected) in [
+        (vec![label("1")], [0, 0, 0]),
+        (vec![label("2")], [1, 1, 1]),
+        (vec![], [1, 1, 3]),
+        (vec![label("1"), boot_tuning("t", "a")], [3, 1, 1]),
+        (vec![label("1"), tuning("t", "nobody", "[bootloader]\ncmdline=a")], [0, 3, 0]),
+        (vec![boot_tuning("t", "a -- b")], [2, 2, 2]),
+    ] {
+        let codes = ["reboots", "warnings", "label-loss"]
+            .map(|risk| plan(1, &base, &text(&change), &format!("--fail-on {risk}")).code);
+        assert_eq!(codes, expected, "{change:?}");
+    }
+}
+
+fn a_comment_is_short_and_keeps_text_as_text() {
+    let mut config = machine_config("m", "worker", &["a"]);
+    config["spec"]["config"] = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "data:,%60%60%60%0A"}}]}});
+    let output = plan(300, "", &text(&[label("@system.name.nodename"), config]), "-o markdown");
+    assert_contains(
+        &output.out,
+        &[
+            "### nodesmith plan: 300 nodes will reboot",
+            "| Nodes that reboot | 300 |",
+            "````diff\n",
+            "\n+ a\n",
+            "and 297 more like these",
+        ],
+    );
+    assert!(output.out.lines().count() < 70, "{}", output.out);
+    assert_contains(&plan(1, "", "kind: [", "-o markdown").out, &["1 error", "change.yaml"]);
+}
+
+fn only_warnings_of_the_change_are_shown() {
+    let idle = tuning("idle", "nobody", "[bootloader]\ncmdline=a");
+    let (base, fast) =
+        ([idle.clone(), tuning("t", "fast", "[bootloader]\ncmdline=a")], pool("fast", &["fast"]));
+    let with_pool = text(&base) + &text(&[fast]);
+    assert_eq!(plan(1, &with_pool, &(with_pool.clone() + &text(&[label("1")])), "").err, "");
+    // The change does not touch this NodeTuning, but takes its pool away.
+    let warnings = plan(1, &with_pool, &text(&base), "").err;
+    assert_eq!(
+        [warnings.contains("NodeTuning t:"), warnings.contains("NodeTuning idle")],
+        [true, false],
+        "{warnings}"
+    );
+}
+
+fn a_rendered_chart_gives_the_operators_settings() {
+    let files = |values: &str| {
+        let mut helm = e2e::tool("helm");
+        helm.args(["template", "nodesmith", "--kube-version=1.31.0", "--set", values])
+            .arg(e2e::repository("charts/nodesmith"));
+        e2e::run(&mut helm).unwrap()
+            + &text(&[rules("r", json!([{"name": "r", "labels": {"example.com/a": "1"}}]))])
+    };
+    let base = files("applier.enabled=true");
+    assert_eq!(
+        plan(1, &base, &base, ""),
+        Output { code: 0, out: "No changes.\n".into(), err: String::new() }
+    );
+    for values in [
+        "operator.config.denyLabelNs={example.com}",
+        "operator.extraArgs={-deny-label-ns=example.com}",
+    ] {
+        assert_contains(&plan(1, &base, &files(values), "").out, &["- label example.com/a=1"]);
+    }
+}

@@ -1,0 +1,66 @@
+//! The topology updater beside a stand-in for the kubelet's socket. `make e2e-reboot` has the real one.
+
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    vec![crate::from_pool(
+        "machineConfigAPI.install=true,topologyUpdater.enable=true,topologyUpdater.createCRDs=true",
+        "topology::it_follows_pods_and_writes_only_its_own_changes",
+        it_follows_pods_and_writes_only_its_own_changes,
+    )]
+}
+
+fn it_follows_pods_and_writes_only_its_own_changes(cluster: &Cluster) {
+    let root = tempfile::TempDir::new().unwrap();
+    let write = |path: &str, text: &str| write_file(root.path(), path, text);
+    // NUMA nodes need not be numbered without gaps.
+    for (zone, cpus, distances) in [(0, "0-1", "10 21"), (2, "2-3", "21 10")] {
+        write(&format!("sys/bus/node/devices/node{zone}/cpulist"), cpus);
+        write(&format!("sys/bus/node/devices/node{zone}/distance"), distances);
+    }
+    write("var/lib/kubelet/pod-resources/other", "");
+    write("kubelet.yaml", "topologyManagerPolicy: single-numa-node\n");
+    let owner = cluster.apply(&node("n1", ""))["metadata"]["uid"].take();
+    let at = root.path().display();
+    let flags = [
+        format!("--host-root={at}"),
+        format!("-kubelet-config-uri=file://{at}/kubelet.yaml"),
+        "-sleep-interval=200ms".into(),
+    ];
+    let updater = cluster.topology_updater(BINARY, "n1").args(&flags).spawn();
+    updater.wait_for_log("the kubelet's socket");
+    let kubelet =
+        e2e::PodResources::start(&root.path().join("var/lib/kubelet/pod-resources/kubelet.sock"));
+    let zones = || cluster.get("NodeResourceTopology", "n1")["zones"].take();
+    let amounts = |name, [capacity, allocatable, available]: [&str; 3]| json!({"name": name, "capacity": capacity, "allocatable": allocatable, "available": available});
+    wait_for(|| zones()[0]["resources"].take(), json!([amounts("cpu", ["2", "1", "1"])]));
+    let stored = cluster.get("NodeResourceTopology", "n1");
+    assert_eq!(
+        stored["zones"][1]["costs"],
+        json!([{"name": "node-0", "value": 21}, {"name": "node-2", "value": 10}])
+    );
+    assert_contains(
+        &stored["attributes"].to_string(),
+        &["single-numa-node", "pfp0v001e2494ad8715b4de9"],
+    );
+    assert_eq!(stored["metadata"]["ownerReferences"][0]["uid"], owner);
+
+    let mark = cluster.audit_mark();
+    wait_until("more scans", || cluster.requests_since(mark).len(), |scans| *scans > 3);
+    assert_eq!(cluster.writes_since(mark, "noderesourcetopologies").len(), 0);
+    kubelet.taken.lock().push(3);
+    wait_for(
+        || zones()[1]["resources"].take(),
+        json!([amounts("cpu", ["2", "2", "1"]), amounts("example.com/card", ["1"; 3])]),
+    );
+    std::fs::write(&updater.config_file, "excludeList: {'*': [cpu]}").unwrap();
+    wait_for(|| zones()[0]["resources"].take(), json!([]));
+
+    cluster.apply(&node("n2", ""));
+    cluster
+        .topology_updater(BINARY, "n1")
+        .env("NODE_NAME", "n2")
+        .args(&flags)
+        .spawn()
+        .wait_for_log("may write only");
+}

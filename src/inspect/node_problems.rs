@@ -1,0 +1,72 @@
+//! The nodes that have a problem, grouped by that problem.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::api::{NodeState, Section, SectionState};
+use crate::model::fleet::Machine;
+use crate::model::views::{Guarded, NodeView};
+use crate::operator::labels::{ALLOW_ANNOTATION, HELD_ANNOTATION};
+
+pub const NO_AGENT: &str = "no agent has reported; check that the agent's pod runs on the node";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeProblem {
+    pub message: String,
+    pub needs_person: bool,
+    pub nodes: Vec<String>,
+}
+
+pub fn held_labels(node: &NodeView) -> Option<String> {
+    let (_, labels) =
+        node.content.annotations.iter().find(|(key, _)| {
+            key.ends_with(&format!("{}{HELD_ANNOTATION}", crate::nfd::NFD_PREFIX))
+        })?;
+    Some(format!(
+        "restrictions.maxLabelLoss keeps a label in place; undo the change, or annotate the Node with {ALLOW_ANNOTATION}={labels}"
+    ))
+}
+
+/// Those that need a person come first. `with_features` is `None` if NodeFeatures cannot be read.
+pub fn group(
+    nodes: &[Arc<NodeView>],
+    states: &[Arc<Guarded<NodeState>>],
+    with_features: Option<&HashSet<&str>>,
+) -> Vec<NodeProblem> {
+    let mut alike = BTreeMap::<_, Vec<String>>::new();
+    for node in nodes.iter().filter(|node| node.is_linux()) {
+        let machine = Machine::without_pool(node, states);
+        let failures = Section::ALL.into_iter().filter_map(|section| {
+            let status = machine.status(section).filter(|status| {
+                matches!(status.state, SectionState::Failed | SectionState::Unsupported)
+            })?;
+            Some(format!("{} is {:?}: {}", section.field(), status.state, status.message))
+        });
+        let urgent = failures
+            .chain(machine.unreadable.as_ref().map(ToString::to_string))
+            .chain(held_labels(node));
+        // A new node lacks its reports for a moment, and a hold is someone's wish.
+        let is_silent = machine.state.is_some_and(|state| state.status.is_none());
+        let others = [
+            with_features.filter(|all| !all.contains(node.name())).map(|_| NO_AGENT.to_owned()),
+            is_silent.then(|| {
+                "no applier has answered; check that the applier's pod runs on the node".into()
+            }),
+            node.annotation("nodesmith.io/hold")
+                .map(|why| format!("on hold by the annotation nodesmith.io/hold: {why}")),
+        ];
+        for key in urgent
+            .map(|message| (false, message))
+            .chain(others.into_iter().flatten().map(|message| (true, message)))
+        {
+            alike.entry(key).or_default().push(node.name().into());
+        }
+    }
+    alike
+        .into_iter()
+        .map(|((can_wait, message), nodes)| NodeProblem { message, needs_person: !can_wait, nodes })
+        .collect()
+}
