@@ -175,6 +175,7 @@ pub fn share(feature: &mut Value) -> Vec<Value> {
             .unwrap()
             .retain(|name, set| stays(name) || !take(json!({"features": {kind: {name: set}}})));
     }
+    spec["features"].as_object_mut().unwrap().retain(|_, all| *all != json!({}));
     spec.retain(|field, labels| field != "labels" || !take(json!({"labels": labels})));
     let names = Vec::from_iter(shared.iter().filter_map(|one| one["metadata"]["name"].as_str()));
     feature["metadata"]["annotations"]["nodesmith.io/shared-features"] = names.join(",").into();

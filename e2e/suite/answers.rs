@@ -89,5 +89,10 @@ fn the_readers_role_is_enough(cluster: &Cluster) {
     }
     let refused = cluster.requests_since(mark).into_iter().filter(|request| request.code == 403);
     assert_eq!(Vec::from_iter(refused.map(|request| request.uri)), [""; 0]);
-    assert!(cluster.client_of("ci").try_apply(&boot_tuning("t", "a")).is_err());
+    let written = cluster.client_of("ci").request(
+        "POST",
+        &e2e::path_of("NodeTuning", ""),
+        &boot_tuning("t", "a"),
+    );
+    assert_contains(&written.unwrap_err().to_string(), &["forbidden"]);
 }

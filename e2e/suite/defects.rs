@@ -1,4 +1,4 @@
-//! Inputs that nfd-master v0.19.0 gets wrong. `docs/labels.md` lists them by number.
+//! Inputs that nfd-master v0.19.0 gets wrong. `docs/labels.md` lists them.
 
 use crate::support::*;
 

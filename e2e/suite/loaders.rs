@@ -223,6 +223,13 @@ fn a_line_that_cannot_be_changed_is_refused_before_the_drain(cluster: &Cluster) 
             "root /dev/a - tpm2-pcrs=7+12",
             "would no longer unlock",
         ),
+        (
+            "measured-grub",
+            "grub",
+            "etc/crypttab",
+            "root /dev/a - tpm2-pcrs=8",
+            "would no longer unlock",
+        ),
         ("signed", "raspberry-pi", "boot/firmware/boot.sig", "", "signed boot.img"),
     ];
     let hosts = cases.map(|(name, loader, path, text, _)| {

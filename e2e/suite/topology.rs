@@ -33,7 +33,7 @@ fn it_follows_pods_and_writes_only_its_own_changes(cluster: &Cluster) {
         e2e::PodResources::start(&root.path().join("var/lib/kubelet/pod-resources/kubelet.sock"));
     let zones = || cluster.get("NodeResourceTopology", "n1")["zones"].take();
     let amounts = |name, [capacity, allocatable, available]: [&str; 3]| json!({"name": name, "capacity": capacity, "allocatable": allocatable, "available": available});
-    wait_for(|| zones()[0]["resources"].take(), json!([amounts("cpu", ["2", "1", "1"])]));
+    wait_for(|| zones()[0]["resources"].clone(), json!([amounts("cpu", ["2", "1", "1"])]));
     let stored = cluster.get("NodeResourceTopology", "n1");
     assert_eq!(
         stored["zones"][1]["costs"],
@@ -44,17 +44,25 @@ fn it_follows_pods_and_writes_only_its_own_changes(cluster: &Cluster) {
         &["single-numa-node", "pfp0v001e2494ad8715b4de9"],
     );
     assert_eq!(stored["metadata"]["ownerReferences"][0]["uid"], owner);
+    cluster.patch("NodeResourceTopology", "n1", json!({"metadata": {"ownerReferences": null}}));
+    wait_for(
+        || {
+            cluster.get("NodeResourceTopology", "n1")["metadata"]["ownerReferences"][0]["uid"]
+                .clone()
+        },
+        owner,
+    );
 
     let mark = cluster.audit_mark();
     wait_until("more scans", || cluster.requests_since(mark).len(), |scans| *scans > 3);
     assert_eq!(cluster.writes_since(mark, "noderesourcetopologies").len(), 0);
     kubelet.taken.lock().push(3);
     wait_for(
-        || zones()[1]["resources"].take(),
+        || zones()[1]["resources"].clone(),
         json!([amounts("cpu", ["2", "2", "1"]), amounts("example.com/card", ["1"; 3])]),
     );
     std::fs::write(&updater.config_file, "excludeList: {'*': [cpu]}").unwrap();
-    wait_for(|| zones()[0]["resources"].take(), json!([]));
+    wait_for(|| zones()[0]["resources"].clone(), json!([]));
 
     cluster.apply(&node("n2", ""));
     cluster

@@ -78,7 +78,7 @@ pub async fn follow<K>(
         let is_news = std::mem::replace(&mut last_logged, problem.clone()) != problem;
         if code == Some(404) {
             if is_news {
-                info!(%kind, "the cluster does not have this kind; it is taken up when it appears");
+                info!(%kind, group = %K::group(&()), "the cluster does not have this kind; it is taken up when it appears");
             }
             handle(Update::ApiMissing);
             until_defined(connection, &format!("{}.{}", K::plural(&()), K::group(&()))).await;

@@ -15,7 +15,7 @@ struct Written {
 #[derive(Deserialize)]
 struct WrittenSet {
     rules: Vec<GroupRule>,
-    weight: Option<i64>,
+    weight: Option<u32>,
     #[serde(default)]
     tag: String,
 }
@@ -29,7 +29,7 @@ pub enum Error {
 }
 
 /// Sets of rules. A node must match all that have no weight, and one of those that have.
-pub struct Requirements(Vec<(Option<i64>, Vec<Rule>)>);
+pub struct Requirements(Vec<(Option<u32>, Vec<Rule>)>);
 
 /// The fields are those of `compat -o json`.
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub struct Verdict {
     pub fits: bool,
     /// The highest of the sets that it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub weight: Option<i64>,
+    pub weight: Option<u32>,
     /// Why it does not fit.
     pub reasons: Vec<String>,
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PostParams};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Resource, ResourceExt};
 use prometheus_client::metrics::counter::Counter;
 use serde::Deserialize;
 use serde_json::Value;
@@ -137,21 +137,25 @@ impl Updater {
         let resource = ApiResource::from_gvk_with_plural(&kind, "noderesourcetopologies");
         let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
         let stored = api.get_opt(&self.node).await?;
-        if stored.as_ref().is_some_and(|stored| stored.data == *fields) {
+        // nfd-topology-updater makes its namespace the owner.
+        let is_owned = |stored: &DynamicObject| {
+            stored.owner_references().iter().any(|owner| owner.kind == "Node")
+        };
+        if stored.as_ref().is_some_and(|stored| stored.data == *fields && is_owned(stored)) {
             return Ok(());
         }
-        match stored {
-            Some(stored) => {
-                api.replace(&self.node, &PostParams::default(), &stored.data(fields.clone()))
-                    .await?
-            }
-            None => {
-                let mut object = DynamicObject::new(&self.node, &resource).data(fields.clone());
-                let owner =
-                    Api::<Node>::all(client.clone()).get_metadata(&self.node).await?.owner_ref(&());
-                object.metadata.owner_references = Some(Vec::from_iter(owner));
-                api.create(&PostParams::default(), &object).await?
-            }
+        let is_new = stored.is_none();
+        let mut object = stored
+            .unwrap_or_else(|| DynamicObject::new(&self.node, &resource))
+            .data(fields.clone());
+        if !is_owned(&object) {
+            let owner =
+                Api::<Node>::all(client.clone()).get_metadata(&self.node).await?.owner_ref(&());
+            object.metadata.owner_references = Some(Vec::from_iter(owner));
+        }
+        match is_new {
+            true => api.create(&PostParams::default(), &object).await?,
+            false => api.replace(&self.node, &PostParams::default(), &object).await?,
         };
         info!("NodeResourceTopology written");
         Ok(())

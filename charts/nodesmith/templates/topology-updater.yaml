@@ -10,7 +10,8 @@ metadata:
   {{- include "nodesmith.clusterMetadata" $this | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [nodes, nodes/configz], verbs: [get]}
-  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [get, create, update]}
+  # OpenShift asks for delete from whoever changes an object's owner.
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [get, create, update, delete]}
   {{- if $.Capabilities.APIVersions.Has "security.openshift.io/v1" }}
   - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
   {{- end }}
@@ -18,12 +19,12 @@ rules:
 {{ include "nodesmith.policy" $this }}
   matchConstraints:
     resourceRules:
-      - {apiGroups: [topology.node.k8s.io], apiVersions: ["*"], resources: [noderesourcetopologies], operations: [CREATE, UPDATE]}
+      - {apiGroups: [topology.node.k8s.io], apiVersions: ["*"], resources: [noderesourcetopologies], operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
     - {name: updater, expression: "request.userInfo.username == '{{ include "nodesmith.user" $this }}'"}
   {{- include "nodesmith.tokenNode" $ | nindent 2 }}
   validations:
-    - expression: "object.metadata.name == variables.node"
+    - expression: "request.name == variables.node"
       message: the topology updater may write only the NodeResourceTopology of the node that its token names
       reason: Forbidden
 ---

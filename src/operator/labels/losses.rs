@@ -115,7 +115,7 @@ impl Losses {
             .filter(|_| is_on)
             .filter_map(|(key, after)| Some((key.clone(), (node.label(key)?, after.clone()))));
         let (mut lost, mut has_news) = (BTreeMap::from_iter(lost), false);
-        let uses_permission = lost.extract_if(.., |key, _| is_allowed(key)).count() > 0;
+        lost.retain(|key, _| !is_allowed(key));
         for (key, nodes) in &mut self.all {
             let is_over = nodes.get(name).is_some_and(|loss| match (lost.get(key), loss.state) {
                 (Some((before, after)), _) => (*before, after) != (&loss.before, &loss.after),
@@ -145,7 +145,10 @@ impl Losses {
         if node.annotation(&mark) != held.as_deref() {
             plan.edits.annotations.insert(mark, held);
         }
-        plan.edits.annotations.extend(uses_permission.then(|| (ALLOW_ANNOTATION.into(), None)));
+        // It is good for the present loss alone, or it would let the next mistake through.
+        plan.edits
+            .annotations
+            .extend(node.annotation(ALLOW_ANNOTATION).map(|_| (ALLOW_ANNOTATION.into(), None)));
         has_news
     }
 

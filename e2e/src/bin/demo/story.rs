@@ -28,7 +28,7 @@ pub fn tell(cluster: &Cluster) {
     let spec = json!({"canary": {"soak": "3s"}, "health": {"nodeConditions": [{"type": "GPUHealthy"}], "timeout": "3s"}, "onFailure": "Revert"});
     cluster.apply(&objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", "worker", spec));
     wait_for(
-        || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["name"].take(),
+        || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["name"].clone(),
         "worker",
     );
     wait_for(|| cluster.names("HostReport").len(), WORKERS.len() + 1);
