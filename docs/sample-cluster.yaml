@@ -28,4 +28,6 @@ items:
         attributes:
           kernel.version: {elements: {full: 6.12.0}}
           system.osrelease: {elements: {ID: debian}}
-          nodesmith.cpu: {elements: {online: 0-15, present: 0-15, package.0: 0-7, package.1: 8-15}}
+          nodesmith.cpu:
+            elements: {online: 0-15, present: 0-15, package.0: 0-7, package.1: 8-15,
+              architecture: x86_64, vendor: GenuineIntel, model_name: Xeon, pmu_name: icelake}
