@@ -6,7 +6,7 @@ use crate::shell::Shell;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: explain_follows_a_node_through_its_turn, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough]
+    trials![with_applier: explain_follows_a_node_through_its_turn, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough, a_live_plan_of_a_latency_profile_has_no_error]
 }
 
 fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
@@ -28,14 +28,14 @@ fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
         "w2",
         &[
             &format!("waits until {opening}"),
-            "wanted     a=1\n    in effect  (nothing but the host's own)",
+            "wanted     a=1\n    in effect  (none from nodesmith)",
         ],
     );
     set_policy(cluster, json!({"canary": {"soak": "1h"}}));
     hosts[0].shut_down();
-    says("w1", &["Host: it is rebooting (since 2", "stuck from 2"]);
+    says("w1", &["Host: it is rebooting (since 2", "times out at 2"]);
     hosts[0].boot();
-    says("w1", &["all that is wanted of this host is in effect", "in effect  a=1"]);
+    says("w1", &["up to date", "in effect  a=1"]);
     says("w2", &["w1 must stay healthy for 1h"]);
 }
 
@@ -54,7 +54,7 @@ fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {
         "no agent has reported; check that the agent's pod runs on the node\n    2 nodes: w1, w2",
     );
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.misspelt=1"));
-    check(3, "runtime is Failed: vm.misspelt");
+    check(3, "sysctls and other settings have failed: vm.misspelt");
     let status: Value =
         serde_json::from_str(&Shell::on(cluster).run(&["status", "-ojson"]).out).unwrap();
     assert_eq!(status["nodeProblems"][0]["nodes"], json!(["w1", "w2"]));
@@ -95,4 +95,14 @@ fn the_readers_role_is_enough(cluster: &Cluster) {
         &boot_tuning("t", "a"),
     );
     assert_contains(&written.unwrap_err().to_string(), &["forbidden"]);
+}
+
+fn a_live_plan_of_a_latency_profile_has_no_error(cluster: &Cluster) {
+    let hosts = [
+        crate::kubeadm::control_plane(cluster, "cp").running(),
+        crate::kubeadm::worker(cluster, "w1").running(),
+    ];
+    wait_for_reports(cluster, &hosts);
+    let output = Shell::on(cluster).run(&["plan", "-f", "examples/edge-latency.yaml"]);
+    assert_eq!((output.code, &*output.err), (1, ""));
 }

@@ -72,7 +72,7 @@ fn it_names_the_nodes_that_fit_and_why_the_others_do_not(cluster: &Cluster) {
     attach(
         2022,
         &format!(
-            "[{{tag: usual, {}}}, {{tag: future, weight: 1, {}}}, {{weight: 2, {}}}]",
+            "[{{tag: usual, description: d, weight: 0, {}}}, {{tag: future, weight: 1, {}}}, {{weight: 2, {}}}]",
             needs(5),
             needs(99),
             needs(1)

@@ -6,7 +6,7 @@ use crate::kubeadm;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: a_kubelet_config_reaches_the_file_that_each_kubelet_reads, k3s_keeps_the_administrators_flags_and_has_no_probes]
+    trials![with_applier: a_kubelet_config_reaches_the_file_that_each_kubelet_reads, k3s_keeps_the_administrators_flags_and_has_no_probes, k3s_is_refused_where_our_flags_would_not_count]
 }
 
 fn a_kubelet_config_reaches_the_file_that_each_kubelet_reads(cluster: &Cluster) {
@@ -105,4 +105,46 @@ fn k3s_keeps_the_administrators_flags_and_has_no_probes(cluster: &Cluster) {
         [OURS, "etc/rancher/k3s/config.yaml"].map(|path| host.read(path)),
         ["(absent)", &own]
     );
+}
+
+fn k3s_is_refused_where_our_flags_would_not_count(cluster: &Cluster) {
+    const UNIT: &str = "etc/systemd/system/k3s.service";
+    let later = "kube-controller-manager-arg+: [node-monitor-grace-period=20s]";
+    let cases = [
+        ("later", "etc/rancher/k3s/config.yaml.d/zzz.yaml", later, "would win"),
+        (
+            "alias",
+            UNIT,
+            "ExecStart=k3s \\\n server \\\n '--kube-controller-arg=v=2'\n",
+            "command line wins",
+        ),
+        (
+            "drop-in",
+            "etc/systemd/system/k3s.service.d/a.conf",
+            "ExecStart=\nExecStart=k3s server --kube-apiserver-arg v=2\n",
+            "command line wins",
+        ),
+        (
+            "variable",
+            "etc/systemd/system/k3s.service.env",
+            "K3S_CONFIG_FILE='/opt/k3s.yaml'\n",
+            "/opt/k3s.yaml.d/zzz.yaml",
+        ),
+        ("short", UNIT, "ExecStart=k3s server -c /opt/k3s.yaml\n", "/opt/k3s.yaml.d/zzz.yaml"),
+        ("comment", UNIT, "ExecStart=k3s server\n# was: --kube-apiserver-arg=v=2\n", "null"),
+    ];
+    for (name, path, text, expected) in cases {
+        let host = FixtureHost::new(cluster, name, "node-role.kubernetes.io/control-plane");
+        [
+            ("var/lib/rancher/k3s/agent/a", ""),
+            (UNIT, ""),
+            ("opt/k3s.yaml.d/zzz.yaml", later),
+            (path, text),
+        ]
+        .iter()
+        .for_each(|(path, text)| host.write(path, text));
+        let _host = host.running();
+        let report = wait_until("its report", || cluster.get("HostReport", name), Value::is_object);
+        assert_contains(&report["spec"]["unsupported"]["controlPlane"].to_string(), &[expected]);
+    }
 }

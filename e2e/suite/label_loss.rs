@@ -6,7 +6,24 @@ use crate::support::*;
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 
 pub fn trials() -> Vec<Trial> {
-    trials![pooled: a_wide_loss_is_held_until_it_is_undone_or_let_through, few_nodes_may_lose_a_label]
+    let braked = |name, test: fn(&Cluster)| {
+        crate::from_pool(
+            "machineConfigAPI.install=true,operator.config.restrictions.maxLabelLoss=1",
+            &format!("label_loss::{name}"),
+            test,
+        )
+    };
+    vec![
+        braked(
+            "a_wide_loss_is_held_until_it_is_undone_or_let_through",
+            a_wide_loss_is_held_until_it_is_undone_or_let_through,
+        ),
+        braked("few_nodes_may_lose_a_label", few_nodes_may_lose_a_label),
+        braked(
+            "a_daemon_sets_affinity_counts_and_a_hold_lasts",
+            a_daemon_sets_affinity_counts_and_a_hold_lasts,
+        ),
+    ]
 }
 
 fn gpu_rule(feature: &str) -> Value {
@@ -82,4 +99,43 @@ fn few_nodes_may_lose_a_label(cluster: &Cluster) {
         || (operator.metric("nodesmith_label_losses_held"), labels(cluster, "n2")),
         (Some(1.0), "F/gpu=1".to_owned()),
     );
+}
+
+fn a_daemon_sets_affinity_counts_and_a_hold_lasts(cluster: &Cluster) {
+    let set = |name: &str, value: &str| {
+        drop(cluster.apply(&node_feature(
+            &format!("default/{name}"),
+            name,
+            json!({"labels": {"card": value}}),
+        )))
+    };
+    NODES.iter().for_each(|name| add_node(cluster, name, "", json!({"labels": {"card": "good"}})));
+    let term = json!({"matchExpressions": [{"key": format!("{FEATURE}card"), "operator": "NotIn", "values": ["bad", "worse"]}]});
+    let mut template = json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "main", "image": "none"}]}});
+    template["spec"]["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    cluster.apply(&object(
+        "apps/v1",
+        "DaemonSet",
+        "vendor/driver",
+        json!({"selector": {"matchLabels": {"app": "a"}}, "template": template}),
+    ));
+    let first = start(cluster);
+    let all = || NODES.map(|name| labels(cluster, name));
+    wait_for(all, ["F/card=good"; 3]);
+    NODES.iter().for_each(|name| set(name, "bad"));
+    wait_for(
+        || NODES.map(|name| cluster.get("Node", name).to_string().contains("held-labels")),
+        [true; 3],
+    );
+
+    // Neither a partial fix, another mistake, a missing DaemonSet nor a new leader lets the last node through.
+    cluster.delete("DaemonSet", "vendor/driver");
+    NODES.into_iter().zip(["good", "good", "worse"]).for_each(|(name, value)| set(name, value));
+    wait_for(|| first.metric("nodesmith_label_losses_held"), Some(1.0));
+    drop(first);
+    let successor = start(cluster);
+    wait_for(|| successor.metric("nodesmith_label_losses_held"), Some(1.0));
+    assert_eq!(all(), ["F/card=good"; 3]);
+    std::fs::write(&successor.config_file, "restrictions: {maxLabelLoss: 2}").unwrap();
+    wait_for(|| labels(cluster, "n3"), "F/card=worse");
 }

@@ -173,7 +173,7 @@ fn a_failed_change_is_reverted_until_it_is_edited(cluster: &Cluster) {
     hosts.iter().for_each(|host| assert_left_alone(cluster, host));
     assert_contains(
         &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
-        &["reverted until it is edited"],
+        &["until you edit the change"],
     );
     assert_eq!(hosts.each_ref().map(|host| host.read("proc/cmdline")), ["quiet good"; 3]);
     assert_eq!(hosts.each_ref().map(FixtureHost::boot_id), [4, 2, 2]);

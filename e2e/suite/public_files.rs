@@ -69,6 +69,14 @@ fn each_tuned_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
     }
     host.write("sys/devices/system/cpu/online", "0-3");
     host.write("dev/cpu_dma_latency", "");
+    for (path, text) in [
+        ("sys/fs/selinux/avc/cache_threshold", "512"),
+        ("sys/devices/system/cpu/cpu0/cpuidle/state1/latency", "2"),
+        ("proc/irq/default_smp_affinity", "f"),
+        ("etc/default/irqbalance", ""),
+    ] {
+        host.write(path, text);
+    }
     host.write("sys/module/nf_conntrack/parameters/hashsize", "1");
     cluster.apply(&node_feature("default/w1", "w1", intel("0-3")));
     let _operator = operator(cluster, "");

@@ -20,7 +20,7 @@ const FILES: [(&str, &str, &str); 16] = [
     ("proc/irq/7/smp_affinity", "0000000f", "00000003"),
     ("proc/irq/9/smp_affinity", "0000000f", "00000002"),
     ("etc/default/irqbalance", "A=1", "A=1\n# Added by nodesmith.\nIRQBALANCE_BANNED_CPULIST=2-3"),
-    ("etc/modprobe.d/nodesmith-sctp.conf", NO_FILE, "options sctp a=1"),
+    ("etc/modprobe.d/zz-nodesmith-sctp.conf", NO_FILE, "options sctp a=1"),
     ("proc/sys/net/sctp/rto_min", NO_FILE, "500"),
     (
         "etc/systemd/system.conf.d/50-nodesmith.conf",

@@ -103,14 +103,30 @@ fn a_missing_or_forged_part_is_unknown(cluster: &Cluster) {
         assert_contains(&refusal.to_string(), &["forbidden"]);
     }
 
+    cluster.write_kubeconfig(&cluster.path("of-n1"), "agent", Some("n1"), &cluster.url);
+    let mut squatter =
+        object("nodesmith.io/v1alpha1", "SharedFeature", "default/a", json!({"content": ""}));
+    squatter["metadata"]["finalizers"] = json!(["example.com/keep"]);
+    let create = || {
+        e2e::Api::new(&cluster.path("of-n1")).request(
+            "POST",
+            &(e2e::path_of("SharedFeature", "default/") + "?dryRun=All"),
+            &squatter,
+        )
+    };
+    wait_until("a refusal", create, |answer| {
+        answer
+            .as_ref()
+            .is_err_and(|error| error.to_string().contains("neither owners nor finalizers"))
+    });
+
     drop(first);
     cluster.patch("SharedFeature", &name, json!({"spec": {"content": "{}"}}));
     let _successor = operator(cluster, "");
     wait_for_event(cluster, "n1", "a SharedFeature is missing");
-    assert_contains(
-        &Shell::on(cluster).run(&["explain", "n1"]).out,
-        &["a SharedFeature is missing"],
-    );
+    for command in [&["explain", "n1"][..], &["status"]] {
+        assert_contains(&Shell::on(cluster).run(command).out, &["a SharedFeature is missing"]);
+    }
     assert_eq!(
         (cluster.get("SharedFeature", &name), version(cluster, "Node", "n1")),
         (Value::Null, before)

@@ -21,6 +21,16 @@ impl Section {
         }
     }
 
+    /// What it holds, for people.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Boot => "kernel arguments and files",
+            Self::Runtime => "sysctls and other settings",
+            Self::Kubelet => "kubelet settings",
+            Self::ControlPlane => "control-plane settings",
+        }
+    }
+
     pub(crate) fn revision(self, NodeState { spec, .. }: &NodeState) -> Option<&str> {
         Some(match self {
             Self::Boot => &spec.boot.as_ref()?.revision,

@@ -90,6 +90,10 @@ impl Applier {
         };
         // Sysctls first: they are quick, and after a boot the node waits for `boot` to be uncordoned.
         pass.section(Section::Runtime, &mut Runtime);
+        // A drain for the reboot can serve the kubelet too, if the operator has heard of that by then.
+        if pass.is_new(Section::Kubelet) {
+            pass.section(Section::Kubelet, &mut self.kubelet);
+        }
         pass.section(Section::Boot, &mut Boot);
         pass.section(Section::ControlPlane, &mut self.control_plane);
         pass.section(Section::Kubelet, &mut self.kubelet);
@@ -120,10 +124,15 @@ impl Pass<'_> {
         self.orders.as_ref().map(|orders| &orders.state)
     }
 
-    fn section(&mut self, section: Section, driver: &mut impl Driver) {
-        let is_new = self.state().is_some_and(|state| {
+    /// Whether the host has yet to answer the section as it stands.
+    fn is_new(&self, section: Section) -> bool {
+        self.state().is_some_and(|state| {
             section.revision(state).is_some() && section.status(state).is_none()
-        });
+        })
+    }
+
+    fn section(&mut self, section: Section, driver: &mut impl Driver) {
+        let is_new = self.is_new(section);
         let is_due = |state: &&NodeState| is_new || section.is_permitted(state);
         let _span = self.state().filter(is_due).map(|state| span(section, state).entered());
         // A section that takes no permit is still announced, so that a withdrawn one is not applied.
@@ -177,6 +186,9 @@ impl Pass<'_> {
                 message: "changing now".into(),
                 ..status.clone()
             };
+            if is_repeat && action.is_upkeep() {
+                return status;
+            }
             if is_repeat {
                 self.is_busy = true;
                 // What is still to do is not applied.

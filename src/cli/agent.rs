@@ -29,7 +29,7 @@ pub struct Flags {
     /// Store large features once for all nodes that have them alike
     #[arg(long)]
     share_features: Option<bool>,
-    /// Who owns the NodeFeature, of node, pod and ds [default: node]
+    /// Owners of the NodeFeature: any of node, pod and ds [default: node]
     #[arg(long, value_name = "LIST")]
     owner_refs: Option<String>,
     /// Deprecated; use --owner-refs=

@@ -23,7 +23,7 @@ pub struct ConfigFlags {
     /// The config file, YAML or JSON; it may be missing [default: NFD's file in /etc/kubernetes/node-feature-discovery]
     #[arg(long, value_name = "FILE")]
     config: Option<String>,
-    /// Config as YAML or JSON text, which beats the file; flags beat both
+    /// Config as YAML or JSON text, which overrides the file; flags override both
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     options: String,
 }
@@ -47,7 +47,7 @@ pub struct Flags {
     /// The port of /metrics, /healthz and /readyz; 0 turns it off [default: 8081]
     #[arg(long, value_name = "PORT")]
     metrics: Option<u16>,
-    /// Stands in for --metrics when that is not given
+    /// Another name for --metrics
     #[arg(long)]
     port: Option<u16>,
     /// The port of grpc.health.v1; 0 turns it off

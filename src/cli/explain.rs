@@ -13,7 +13,7 @@ use crate::syntax::names;
 pub struct Flags {
     /// The Node's name
     node: String,
-    /// Tell only of this label; its default namespace may be left out
+    /// Show only this label; its default namespace may be left out
     label: Option<String>,
     #[command(flatten)]
     client: ClientFlags,
@@ -65,7 +65,7 @@ fn render(Explanation { node, labels, misses, tuning, problems, host }: &Explana
         }
     }
     if !misses.is_empty() {
-        page.heading("Not matched, or refused");
+        page.heading("Rules that gave no label");
         for miss in misses {
             page.line(format!("  {}", miss.source));
             page.styled(YELLOW, format!("    {}", miss.reason));
@@ -116,15 +116,6 @@ fn render_tuning(
     }
 }
 
-fn title(section: Section) -> &'static str {
-    match section {
-        Section::Boot => "kernel arguments and files",
-        Section::Runtime => "sysctls and other settings",
-        Section::Kubelet => "kubelet settings",
-        Section::ControlPlane => "control-plane settings",
-    }
-}
-
 fn render_host(
     page: &mut Page,
     Standing { summary, waits, pool_messages, sections, machine }: &Standing,
@@ -139,7 +130,7 @@ fn render_host(
         };
         page.styled(
             YELLOW,
-            format!("  its change of {} waits {end}: {}", title(wait.section), wait.message),
+            format!("  its change of {} waits {end}: {}", wait.section.title(), wait.message),
         );
     }
     pool_messages
@@ -159,12 +150,12 @@ fn render_host(
             style,
             format!(
                 "  {}: {word}{}{message}",
-                title(*section),
+                section.title(),
                 if message.is_empty() { "" } else { "; " }
             ),
         );
         let list = |all: &[String]| match section {
-            _ if all.is_empty() => "(nothing but the host's own)".into(),
+            _ if all.is_empty() => "(none from nodesmith)".into(),
             Section::Boot => all.join(" "),
             _ => some_of(all),
         };

@@ -25,7 +25,7 @@ use crate::message::describe;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Node labels, kernel arguments and worker latency profiles for Kubernetes.
+/// Label and tune Kubernetes nodes.
 ///
 /// Flags take one dash or two. A switch takes a value only after `=`, as in -enable-taints=false.
 #[derive(Parser)]
@@ -43,11 +43,11 @@ enum Command {
     Agent(Box<agent::Flags>),
     /// Make the changes that the operator asks of this node's host, such as new kernel arguments
     Applier(Box<applier::Flags>),
-    /// Publish what each NUMA node has left, in place of nfd-topology-updater
+    /// Publish each NUMA node's free CPUs, memory and devices, in place of nfd-topology-updater
     TopologyUpdater(Box<topology_updater::Flags>),
     /// Print this machine's features and labels; needs no cluster
     Features(features::Flags),
-    /// Show what files would change, before they are applied
+    /// Show what applying these manifests would do
     Plan(plan::Flags),
     /// Say where a node stands, what it waits for, and where its labels and kernel arguments come from
     Explain(explain::Flags),

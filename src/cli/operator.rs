@@ -22,7 +22,7 @@ use crate::telemetry::Health;
 pub struct Flags {
     #[command(flatten)]
     config: ConfigFlags,
-    /// Take turns with other replicas, on NFD's Lease
+    /// Elect a leader among the replicas, on the same Lease as NFD
     #[arg(long)]
     enable_leader_election: Option<bool>,
     /// A name that keeps this operator's bookkeeping on Nodes apart from another's
@@ -70,7 +70,7 @@ pub struct Flags {
     /// Let NodeTunings match on pod labels; needs the right to watch pods
     #[arg(long)]
     match_pod_labels: Option<bool>,
-    /// Take over 50-nto-<pool> where its arguments equal ours; turn NTO off first
+    /// Take over 50-nto-<pool> if the NodeTuning gives the same arguments; turn NTO off first
     #[arg(long)]
     adopt_nto_machine_configs: Option<bool>,
     /// On OpenShift, hand the NodeConfig to nodes.config.openshift.io/cluster

@@ -163,7 +163,9 @@ fn render_config(page: &mut Page, config: &Config) {
     );
     config.blocked_by.iter().for_each(|text| page.line(format!("    {text}")));
     config.silent_node_keeps_pods_for.iter().for_each(|time| {
-        page.line(format!("  Under it, a silent node keeps its pods for {time}."))
+        page.line(format!(
+            "  With this profile, a node that stops reporting keeps its pods for {time}."
+        ))
     });
 }
 

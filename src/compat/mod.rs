@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::api::GroupRule;
 use crate::rules::{Facts, Rule, Scope};
 
+/// They have no bearing on whether a node matches.
+const HARMLESS_KEYS: [&str; 5] =
+    ["description", "labels", "annotations", "taints", "extendedResources"];
+
 #[derive(Deserialize)]
 struct Written {
     compatibilities: Vec<WrittenSet>,
@@ -50,17 +54,26 @@ impl Requirements {
         let (Written { compatibilities }, unknown) =
             crate::config::parse(&text).map_err(Error::Malformed)?;
         // A misspelt matcher would leave a rule that every node matches.
-        if let Some(key) = unknown.into_iter().find(|warning| warning.contains("rules")) {
-            return Err(Error::Malformed(key));
+        if let Some(key) = unknown.into_iter().find(|warning| {
+            warning.contains("compatibilities")
+                && !HARMLESS_KEYS.iter().any(|key| warning.contains(&format!(".{key}")))
+        }) {
+            return Err(Error::Malformed(key.replace(" and has no effect", "")));
         }
         let chosen =
             compatibilities.into_iter().filter(|set| tags.is_empty() || tags.contains(&set.tag));
-        let sets = Vec::from_iter(chosen.map(|set| (set.weight, Rule::all_of_group(&set.rules))));
+        let sets =
+            Vec::from_iter(chosen.map(|set| {
+                (set.weight.filter(|weight| *weight > 0), Rule::all_of_group(&set.rules))
+            }));
         let mut rules = sets.iter().flat_map(|(_, rules)| rules);
         match rules
             .find_map(|rule| Some(format!("rule {:?}: {}", rule.name, rule.mistakes().next()?)))
         {
             Some(mistake) => Err(Error::Malformed(mistake)),
+            None if sets.iter().any(|(_, rules)| rules.is_empty()) => {
+                Err(Error::Malformed("a set has no rules".into()))
+            }
             None if sets.is_empty() => {
                 Err(Error::NoRules(if tags.is_empty() { "" } else { " with one of these tags" }))
             }

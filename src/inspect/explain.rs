@@ -83,7 +83,7 @@ pub fn explain(
     let has_agent = snapshot.features.iter().any(|one| namespace_of(&**one) == setup.namespace);
     let is_unknown = snapshot.features.iter().any(|one| !one.shared.is_empty());
     explanation.problems.extend((!has_agent).then(|| node_problems::NO_AGENT.into()));
-    explanation.problems.extend(is_unknown.then(|| "a SharedFeature is missing, so its labels stay as they are until its agent stores that again".into()));
+    explanation.problems.extend(is_unknown.then(|| node_problems::NO_SHARED_FEATURE.into()));
     explanation.problems.extend(node_problems::held_labels(node));
     if label.is_none() {
         explanation.tuning = explain_tuning(node, snapshot, setup);

@@ -1,6 +1,6 @@
 //! The nodes that have a problem, grouped by that problem.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -11,6 +11,8 @@ use crate::model::views::{Guarded, NodeView};
 use crate::operator::labels::{ALLOW_ANNOTATION, HELD_ANNOTATION};
 
 pub const NO_AGENT: &str = "no agent has reported; check that the agent's pod runs on the node";
+
+pub const NO_SHARED_FEATURE: &str = "a SharedFeature is missing, so the labels stay as they are until the node's agent stores it again";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,11 +32,12 @@ pub fn held_labels(node: &NodeView) -> Option<String> {
     ))
 }
 
-/// Those that need a person come first. `with_features` is `None` if NodeFeatures cannot be read.
+/// Those that need a person come first. `with_features` has the nodes with a NodeFeature, and whether that
+/// lacks a shared part. It is `None` if NodeFeatures cannot be read.
 pub fn group(
     nodes: &[Arc<NodeView>],
     states: &[Arc<Guarded<NodeState>>],
-    with_features: Option<&HashSet<&str>>,
+    with_features: Option<&HashMap<&str, bool>>,
 ) -> Vec<NodeProblem> {
     let mut alike = BTreeMap::<_, Vec<String>>::new();
     for node in nodes.iter().filter(|node| node.is_linux()) {
@@ -43,15 +46,25 @@ pub fn group(
             let status = machine.status(section).filter(|status| {
                 matches!(status.state, SectionState::Failed | SectionState::Unsupported)
             })?;
-            Some(format!("{} is {:?}: {}", section.field(), status.state, status.message))
+            let verb = if status.state == SectionState::Failed {
+                "have failed"
+            } else {
+                "cannot be changed"
+            };
+            Some(format!("{} {verb}: {}", section.title(), status.message))
         });
         let urgent = failures
             .chain(machine.unreadable.as_ref().map(ToString::to_string))
-            .chain(held_labels(node));
+            .chain(held_labels(node))
+            .chain(
+                with_features
+                    .filter(|all| all.get(node.name()) == Some(&true))
+                    .map(|_| NO_SHARED_FEATURE.into()),
+            );
         // A new node lacks its reports for a moment, and a hold is someone's wish.
         let is_silent = machine.state.is_some_and(|state| state.status.is_none());
         let others = [
-            with_features.filter(|all| !all.contains(node.name())).map(|_| NO_AGENT.to_owned()),
+            with_features.filter(|all| !all.contains_key(node.name())).map(|_| NO_AGENT.to_owned()),
             is_silent.then(|| {
                 "no applier has answered; check that the applier's pod runs on the node".into()
             }),

@@ -19,8 +19,8 @@ use crate::model::known::{Input, Known};
 use crate::model::object::{self, Objects, component, name_of, namespace_of};
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::views::{
-    Binding, ClusterOperator, DisruptionBudget, FeatureView, Guarded, NodeView, OpenShiftRule,
-    PodView, SharedView, View, Workload, cpu_facts_by_node, make_whole,
+    Binding, ClusterOperator, Daemons, DisruptionBudget, FeatureView, Guarded, NodeView,
+    OpenShiftRule, PodView, SharedView, View, Workload, cpu_facts_by_node, make_whole,
 };
 use crate::model::world::World;
 use crate::plan::default_pool;
@@ -190,6 +190,12 @@ impl Snapshot {
 
     pub async fn read_pods(&mut self, client: &Client) -> Result {
         self.pods = all(client, ListParams::default().fields("spec.nodeName!=")).await?;
+        let sets: Objects<Daemons> = unless_forbidden(all(client, ListParams::default()).await)?;
+        for pod in self.pods.iter_mut().filter(|pod| pod.belongs_to_node) {
+            if let Some(set) = sets.iter().find(|set| set.metadata.uid == pod.controller) {
+                Arc::make_mut(pod).requirements.clone_from(&set.requirements);
+            }
+        }
         Ok(())
     }
 

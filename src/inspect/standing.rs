@@ -86,7 +86,7 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
             "nothing changes this host until the Helm value applier.enabled is true".into()
         }
         _ if sections.is_empty() && is_done => "nothing is wanted of this host".into(),
-        _ if is_done => "all that is wanted of this host is in effect".into(),
+        _ if is_done => "up to date".into(),
         _ if sections.iter().any(|one| {
             matches!(one.state, Some(SectionState::Failed | SectionState::Unsupported))
         }) =>
@@ -122,7 +122,7 @@ fn describe(claim: &Claim, machine: &Machine, fleet: &Fleet, world: &World) -> S
     let limit = claim.deadline(&world.settings).filter(|_| claim.phase != Phase::Failed);
     format!(
         "{what}{since}{}",
-        limit.map(|time| format!("; it counts as stuck from {time:.0}")).unwrap_or_default()
+        limit.map(|time| format!("; it times out at {time:.0}")).unwrap_or_default()
     )
 }
 

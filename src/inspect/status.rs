@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
 use kube::core::PartialObjectMeta;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use super::node_problems;
@@ -19,6 +19,7 @@ use crate::cluster::request::Result;
 use crate::model::object::name_of;
 use crate::model::outcome::DRAIN_BLOCKED;
 use crate::model::views::{Guarded, NodeView};
+use crate::nfd::{MISSING_ANNOTATION, NODE_NAME_LABEL};
 use crate::operator::election::LEASE_NAME;
 use crate::rules::Rule;
 
@@ -110,11 +111,14 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
         snapshot::list(Api::<PartialObjectMeta<NodeFeature>>::all(client.clone()), all()).await,
     )?;
     let with_features = features.as_ref().map(|all| {
-        all.iter()
-            .filter_map(|one| {
-                Some(&**one.metadata.labels.as_ref()?.get(crate::nfd::NODE_NAME_LABEL)?)
-            })
-            .collect()
+        let mut by_node = std::collections::HashMap::new();
+        for (node, one) in
+            all.iter().filter_map(|one| Some((one.labels().get(NODE_NAME_LABEL)?, one)))
+        {
+            *by_node.entry(node.as_str()).or_default() |=
+                one.annotations().contains_key(MISSING_ANNOTATION);
+        }
+        by_node
     });
     let leases = leases.unwrap_or_default();
     // An operator without leader election has no Lease, but leaves traces of its work.

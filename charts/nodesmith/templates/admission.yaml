@@ -15,15 +15,21 @@
   matchConstraints:
     resourceRules:
       - {apiGroups: [nfd.k8s-sigs.io], apiVersions: ["*"], resources: [nodefeatures], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [sharedfeatures], operations: [CREATE]}
   matchConditions:
     - {name: agent, expression: "request.userInfo.username == '{{ include "nodesmith.user" $this }}'"}
   {{- include "nodesmith.tokenNode" . | nindent 2 }}
   validations:
     - {expression: "variables.node != ''", message: {{ $unbound | quote }}, reason: Forbidden}
+    # An owner would take it away from other nodes, and a finalizer would keep a wrong one.
+    - expression: "request.kind.kind != 'SharedFeature' || !has(object.metadata.ownerReferences) && !has(object.metadata.finalizers)"
+      message: a SharedFeature may have neither owners nor finalizers
+      reason: Forbidden
     - expression: >-
+        request.kind.kind == 'SharedFeature' || (
         request.operation == 'DELETE' ? oldObject.metadata.name == variables.node :
         object.metadata.name == variables.node &&
-        object.metadata.?labels[?'nfd.node.kubernetes.io/node-name'].orValue('') == variables.node
+        object.metadata.?labels[?'nfd.node.kubernetes.io/node-name'].orValue('') == variables.node)
       messageExpression: "'the agent on ' + variables.node + ' may write only the NodeFeature of that node'"
       reason: Forbidden
 {{- end }}

@@ -15,6 +15,7 @@ rules:
   {{- if regexMatch `(?i)"maxLabelLoss":[^n]` (toJson .Values.operator.config) }}
   # To see which labels pods select on.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
   {{- end }}
   {{- if .Values.operator.matchPodLabels }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

@@ -18,6 +18,15 @@ const KEYS: [(Role, &str); 2] = [
     (Role::ControllerManager, "kube-controller-manager-arg"),
     (Role::ApiServer, "kube-apiserver-arg"),
 ];
+const UNIT_FOLDERS: [&str; 3] =
+    ["/etc/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"];
+/// Another name for the first of the keys.
+const ALIAS: &str = "kube-controller-arg";
+const OUR_FLAGS: [&str; 3] = [
+    "node-monitor-grace-period",
+    "default-not-ready-toleration-seconds",
+    "default-unreachable-toleration-seconds",
+];
 const PROBES: &str = "control-plane-probe-configuration";
 
 pub struct Server {
@@ -41,20 +50,58 @@ fn items(value: &Value) -> Vec<&str> {
         .collect()
 }
 
+/// What a server's unit, with its drop-ins and environment files, starts it with.
+struct Started {
+    /// Its words, with a space between each flag and its value.
+    command: String,
+    config_file: Option<String>,
+}
+
+impl Started {
+    fn read(host: &dyn Host, name: &str, unit: &str) -> Self {
+        let own = UNIT_FOLDERS
+            .iter()
+            .find_map(|folder| host.read(&format!("{folder}/{unit}.service")).ok());
+        let folder = format!("{}/{unit}.service.d", UNIT_FOLDERS[0]);
+        let drop_ins = host
+            .list(&folder)
+            .into_iter()
+            .filter(|file| file.ends_with(".conf"))
+            .map(|file| format!("{folder}/{file}"));
+        let environment = [
+            format!("/etc/default/{unit}"),
+            format!("/etc/sysconfig/{unit}"),
+            format!("{}/{unit}.service.env", UNIT_FOLDERS[0]),
+        ];
+        let texts = Vec::from_iter(
+            own.into_iter()
+                .chain(drop_ins.chain(environment).filter_map(|path| host.read(&path).ok())),
+        );
+        let lines = texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(str::trim)
+            .filter(|line| !line.starts_with(['#', ';']));
+        let text =
+            Vec::from_iter(lines).join("\n").replace("\\\n", " ").replace(['\'', '"', '='], " ");
+        let command =
+            text.lines().rev().find_map(|line| line.strip_prefix("ExecStart ")).unwrap_or_default();
+        let after = |text: &str, names: &[&str]| {
+            let words = Vec::from_iter(text.split_whitespace());
+            words.windows(2).rfind(|pair| names.contains(&pair[0])).map(|pair| pair[1].to_owned())
+        };
+        let variable = format!("{}_CONFIG_FILE", name.to_uppercase());
+        Self {
+            config_file: after(&text, &[&variable]).or(after(command, &["--config", "-c"])),
+            command: command.into(),
+        }
+    }
+}
+
 impl Server {
     pub fn read(host: &dyn Host, name: &'static str, unit: &str, has_pods: bool) -> Self {
-        let units =
-            ["/etc/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"];
-        let text = units
-            .iter()
-            .find_map(|folder| host.read(&format!("{folder}/{unit}.service")).ok())
-            .unwrap_or_default();
-        let command = text
-            .split_once("\nExecStart=")
-            .map_or("", |(_, rest)| rest)
-            .replace(['\'', '"', '\\', '='], " ");
-        let mut words = command.split_whitespace().skip_while(|word| *word != "--config");
-        let main = words.nth(1).map_or(format!("/etc/rancher/{name}/config.yaml"), String::from);
+        let Started { command, config_file } = Started::read(host, name, unit);
+        let main = config_file.unwrap_or(format!("/etc/rancher/{name}/config.yaml"));
         let folder = format!("{main}.d");
         let drop_ins = host
             .list(&folder)
@@ -111,20 +158,33 @@ impl Component for Server {
     }
 
     fn why_unsupported(&self, host: &dyn Host) -> Option<String> {
-        let later = |key: &str| {
-            self.files.iter().find(|(path, file)| *path > self.file() && !file[key].is_null())
-        };
-        let overridden = KEYS.iter().find_map(|(_, key)| match later(key) {
-            Some((path, _)) => {
-                Some(format!("{key} in {path} would erase nodesmith's flags; write {key}+ there"))
-            }
-            None => self.command.contains(&format!("--{key}")).then(|| {
-                format!(
-                    "--{key} on {}'s command line wins over its config files; move it there",
-                    self.unit
-                )
-            }),
-        });
+        let keys = || KEYS.into_iter().map(|(_, key)| key).chain([ALIAS]);
+        let later = self
+            .files
+            .iter()
+            .filter(|(path, _)| path.starts_with(&self.folder) && *path > self.file());
+        let in_a_file = later.flat_map(|file| keys().map(move |key| (file, key))).find_map(
+            |((path, file), key)| {
+                let ours = items(&file[format!("{key}+")])
+                    .into_iter()
+                    .find(|item| OUR_FLAGS.iter().any(|flag| item.contains(flag)));
+                match file[key].is_null() {
+                    true => ours.map(|item| {
+                        format!("{item} in {path} would win over nodesmith's value; take it out")
+                    }),
+                    false => Some(format!(
+                        "{key} in {path} would erase nodesmith's flags; write {key}+ there"
+                    )),
+                }
+            },
+        );
+        let flag = keys().find(|key| self.command.contains(&format!("--{key}")));
+        let overridden = in_a_file.or(flag.map(|key| {
+            format!(
+                "--{key} on {}'s command line wins over its config files; move it there",
+                self.unit
+            )
+        }));
         overridden.or((!host.runs_systemd())
             .then(|| format!("{} is changed only where systemd runs it", self.name)))
     }

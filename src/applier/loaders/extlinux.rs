@@ -34,7 +34,13 @@ fn check_host(host: &dyn Host) -> Result {
 pub fn of_default_label(text: &str) -> Vec<Range<usize>> {
     let labels = lines::after_keyword(text, "label");
     let default = lines::after_keyword(text, "default").pop().map(|name| &text[name]);
-    let at = labels.iter().position(|label| Some(&text[label.clone()]) == default).unwrap_or(0);
+    let marked = lines::after_keyword(text, "menu")
+        .into_iter()
+        .rfind(|place| text[place.clone()].eq_ignore_ascii_case("default"));
+    let marked = marked.and_then(|mark| labels.iter().rposition(|label| label.start < mark.start));
+    let at = marked
+        .or(labels.iter().position(|label| Some(&text[label.clone()]) == default))
+        .unwrap_or(0);
     let Some(own) = labels
         .get(at)
         .map(|label| label.end..labels.get(at + 1).map_or(text.len(), |next| next.start))
@@ -44,4 +50,17 @@ pub fn of_default_label(text: &str) -> Vec<Range<usize>> {
     Vec::from_iter(
         lines::after_keyword(text, "append").into_iter().rfind(|place| own.contains(&place.start)),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_default_label_is_found_by_name_or_by_its_mark() {
+        for (top, mark, expected) in
+            [("", "", "a"), ("DEFAULT new", "", "b"), ("", "MENU DEFAULT", "b")]
+        {
+            let text = format!("{top}\nLABEL old\n APPEND a\nLABEL new\n {mark}\n APPEND b\n");
+            assert_eq!(&text[super::of_default_label(&text).remove(0)], expected);
+        }
+    }
 }

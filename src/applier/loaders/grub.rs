@@ -58,9 +58,17 @@ impl BootLoader for Grub {
         host.read(MENU)
     }
 
-    fn stage(&self, host: &dyn Host, _: &[String], _: &[String], arguments: &[String]) -> Result {
+    fn stage(
+        &self,
+        host: &dyn Host,
+        _: &[String],
+        earlier: &[String],
+        arguments: &[String],
+    ) -> Result {
         host.write(DROP_IN, drop_in(arguments)?.as_deref())?;
-        host.run("update-grub", &[]).map(drop)
+        let before = host.read(MENU)?;
+        host.run("update-grub", &[])?;
+        words::check_removed("update-grub", [&before, &host.read(MENU)?], earlier, arguments)
     }
 }
 

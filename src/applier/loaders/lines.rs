@@ -151,14 +151,33 @@ impl BootLoader for Lines {
         earlier: &[String],
         arguments: &[String],
     ) -> Result {
+        let ours = words::joined(&[earlier, arguments].concat());
+        // The administrator may have edited a line since it was saved.
+        let is_only_with_ours = |line: &str, own: &str| {
+            line.strip_prefix(own).is_some_and(|rest| {
+                rest.split_whitespace().all(|word| ours.split(' ').any(|one| one == word))
+            })
+        };
         for (path, find) in (self.sources)(host) {
             let before = host.read(&path)?;
             let mut text = before.clone();
             for (number, place) in find(&before).into_iter().enumerate().rev() {
                 let line = match saved.chunks(2).find(|pair| pair[0] == format!("{path}#{number}"))
                 {
-                    Some([_, own]) => words::replaced(own, &[], arguments),
-                    _ => words::replaced(&before[place.clone()], earlier, arguments),
+                    Some([_, own]) if is_only_with_ours(&before[place.clone()], own) => {
+                        words::replaced(own, &[], arguments)
+                    }
+                    _ => {
+                        let line = &before[place.clone()];
+                        let has_new = earlier.is_empty()
+                            || words::find_last(line, &words::joined(earlier)).is_none()
+                                && words::holds(line, arguments);
+                        words::replaced(
+                            line,
+                            if has_new && !saved.is_empty() { arguments } else { earlier },
+                            arguments,
+                        )
+                    }
                 };
                 text.replace_range(place, &line);
             }
@@ -166,8 +185,14 @@ impl BootLoader for Lines {
                 host.write(&path, Some(&text))?;
             }
         }
-        self.command
-            .split_first()
-            .map_or(Ok(()), |(program, flags)| host.run(program, flags).map(drop))
+        let Some((program, flags)) = self.command.split_first() else { return Ok(()) };
+        let made = || {
+            String::from_iter(
+                read(host, (self.results)(host)).into_iter().flatten().map(|(_, line)| line + "\n"),
+            )
+        };
+        let before = made();
+        host.run(program, flags)?;
+        words::check_removed(program, [&before, &made()], earlier, arguments)
     }
 }

@@ -17,6 +17,7 @@ mod u_boot;
 mod words;
 
 pub use booted::system_is;
+pub use words::TRIAL_ARGUMENTS;
 
 use super::error::{Error, Result};
 use super::host::Host;

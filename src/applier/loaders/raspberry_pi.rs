@@ -49,10 +49,27 @@ fn sources(host: &dyn Host) -> Files {
     })]
 }
 
+fn has_several_lines(host: &dyn Host) -> bool {
+    let (config, mut is_filtered) = (config(host), false);
+    config.lines().any(|line| {
+        if line.starts_with('[') {
+            is_filtered = line != "[all]";
+        }
+        let included = line
+            .strip_prefix("include ")
+            .and_then(|file| host.read(&format!("{}/{}", folder(host)?, file.trim())).ok());
+        is_filtered && line.starts_with("cmdline=")
+            || included.is_some_and(|text| text.lines().any(|line| line.starts_with("cmdline=")))
+    })
+}
+
 fn check_host(host: &dyn Host) -> Result {
     let problem = match folder(host) {
         Some(folder) if host.has(&format!("{folder}/boot.sig")) => {
             "its command line is inside the signed boot.img; build the arguments into that"
+        }
+        _ if has_several_lines(host) => {
+            "its config.txt chooses cmdline= by a filter or in an included file, so the line that boots is not known"
         }
         _ if config(host).contains("os_prefix=") => {
             "its config.txt has an os_prefix, whose folders the distribution swaps itself"
@@ -81,11 +98,10 @@ fn once(host: &dyn Host) -> Result<&'static dyn BootOnce> {
 impl BootOnce for TryBoot {
     fn arrange(&self, host: &dyn Host, staged: &[String], arguments: &[String]) -> Result {
         let folder = folder(host).unwrap_or_default();
-        let line = words::replaced(
-            host.read(&sources(host)[0].0)?.lines().next().unwrap_or_default().trim_end(),
-            staged,
-            arguments,
-        );
+        let (path, find) = sources(host).remove(0);
+        let text = host.read(&path)?;
+        let place = find(&text).pop().ok_or_else(|| Error::Missing(format!("a line in {path}")))?;
+        let line = words::replaced(&text[place], staged, arguments);
         let config = host.read_optional(&format!("{folder}/config.txt"))?.unwrap_or_default();
         host.write(&format!("{folder}/{TRIAL_LINE}"), Some(&format!("{line}\n")))?;
         host.write(

@@ -28,7 +28,11 @@ pub const GRUB: Lines = Lines {
 /// `sdbootutil` also renews what the TPM expects, so the entries are left to it.
 pub const ENTRIES: Lines = Lines {
     name: "sdbootutil",
-    is_present: |host| host.has_program("sdbootutil") && !systemd_boot::entries(host).is_empty(),
+    is_present: |host| {
+        host.has_program("sdbootutil")
+            && !booted::by_grub(host)
+            && !systemd_boot::entries(host).is_empty()
+    },
     sources: |_| vec![(systemd_boot::KERNEL_LINE.into(), lines::last_line)],
     command: &["sdbootutil", "update-all-entries"],
     results: systemd_boot::entries,

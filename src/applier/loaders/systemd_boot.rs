@@ -43,10 +43,22 @@ fn all_entries(host: &dyn Host) -> impl Iterator<Item = String> {
     })
 }
 
+/// Whether the entry starts a program such as memtest, or a system on another root.
+fn is_foreign(host: &dyn Host, path: &str) -> bool {
+    let [text, running] = [path, "/proc/cmdline"].map(|path| host.read(path).unwrap_or_default());
+    let root = |text: &str| {
+        text.split_whitespace().rfind(|word| word.starts_with("root=")).map(String::from)
+    };
+    !lines::after_keyword(&text, "efi").is_empty()
+        || root(&text).zip(root(&running)).is_some_and(|(its, own)| its != own)
+}
+
 /// A rescue entry stays clean, which leaves a way in.
 pub fn entries(host: &dyn Host) -> Files {
     all_entries(host)
-        .filter(|path| !path.ends_with(TRIAL) && !path.contains("rescue"))
+        .filter(|path| {
+            !path.ends_with(TRIAL) && !path.contains("rescue") && !is_foreign(host, path)
+        })
         .map(|path| (path, OPTIONS))
         .collect()
 }

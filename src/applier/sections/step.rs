@@ -54,6 +54,11 @@ pub trait Action {
     fn disrupts(&self) -> bool;
 
     fn retry(&self) -> Retry;
+
+    /// Whether a running host always has more of this to do, so that it does not keep a section from `Applied`.
+    fn is_upkeep(&self) -> bool {
+        false
+    }
 }
 
 /// When an action that has failed is tried again.

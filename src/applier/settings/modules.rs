@@ -32,8 +32,9 @@ pub fn targets(look: &Look) -> Result<Targets> {
     }
     let mut targets = Targets::new();
     if !options.is_empty() {
+        // It is read last, so its options win over those of the distribution.
         targets.push(own_file::KNOB.target(
-            &format!("/etc/modprobe.d/nodesmith-{name}.conf"),
+            &format!("/etc/modprobe.d/zz-nodesmith-{name}.conf"),
             format!("options {name} {options}\n"),
         ));
     }

@@ -35,7 +35,7 @@ pub struct Flags {
     /// Delete the objects in these files
     #[arg(long, value_name = "PATH", num_args = 1.., value_hint = ValueHint::AnyPath)]
     delete: Vec<PathBuf>,
-    /// Use no cluster: take Nodes, NodeFeatures and pools from the files too
+    /// Do not contact a cluster; read its Nodes, NodeFeatures and pools from the files
     #[arg(long)]
     offline: bool,
     /// Exit with 3 if the plan has one of these

@@ -199,7 +199,7 @@ impl Host {
             }
         };
         if found.state == SectionState::Pending && !Impact::of(content.section()).reboots() {
-            found.state = SectionState::Applied;
+            (found.state, found.message) = (SectionState::Applied, String::new());
         }
         Some(found)
     }

@@ -21,4 +21,4 @@ pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned, WrittenNod
 pub use openshift_rule::OpenShiftRule;
 pub use pod::PodView;
 pub use shared::{SharedView, make_whole};
-pub use workload::Workload;
+pub use workload::{Daemons, Workload};

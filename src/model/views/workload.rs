@@ -1,6 +1,7 @@
 //! A pod, as a drain and `nodesmith plan` see it.
 
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, Pod, Toleration};
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, Pod, PodSpec, Toleration};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
@@ -46,15 +47,7 @@ impl From<Pod> for Workload {
             || owners.iter().any(|owner| owner.kind == "DaemonSet");
         let keep = pod.annotations().get(KEEP_ANNOTATION).cloned();
         let (spec, status) = (pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
-        let selected = spec.node_selector.into_iter().flatten().map(|(key, value)| {
-            NodeSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) }
-        });
-        let affinity = spec
-            .affinity
-            .and_then(|all| all.node_affinity?.required_during_scheduling_ignored_during_execution);
-        let terms = affinity.into_iter().flat_map(|selector| selector.node_selector_terms);
-        let requirements =
-            selected.chain(terms.flat_map(|term| term.match_expressions.unwrap_or_default()));
+        let requirements = requirements_of(&spec);
         let is_finished = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
         let mut conditions = status.conditions.iter().flatten();
         let ObjectMeta {
@@ -71,7 +64,7 @@ impl From<Pod> for Workload {
             is_finished,
             kept_until: keep
                 .and_then(|text| kept_until(&text, status.start_time.map(|time| time.0))),
-            requirements: requirements.filter(|_| !is_finished).collect(),
+            requirements: if is_finished { Vec::new() } else { requirements },
             metadata: ObjectMeta {
                 name,
                 namespace,
@@ -82,6 +75,45 @@ impl From<Pod> for Workload {
             },
         }
     }
+}
+
+/// What a DaemonSet selects nodes by. Its pods do not show that: their affinity names their node instead.
+#[derive(Clone, Debug, kube::Resource, Deserialize)]
+#[resource(inherit = "DaemonSet")]
+#[serde(from = "DaemonSet")]
+pub struct Daemons {
+    pub metadata: ObjectMeta,
+    pub requirements: Vec<NodeSelectorRequirement>,
+}
+
+impl View for Daemons {}
+
+impl From<DaemonSet> for Daemons {
+    fn from(set: DaemonSet) -> Self {
+        let ObjectMeta { name, namespace, uid, .. } = set.metadata;
+        let requirements =
+            requirements_of(&set.spec.and_then(|spec| spec.template.spec).unwrap_or_default());
+        Self {
+            metadata: ObjectMeta { name, namespace, uid, ..ObjectMeta::default() },
+            requirements,
+        }
+    }
+}
+
+fn requirements_of(spec: &PodSpec) -> Vec<NodeSelectorRequirement> {
+    let selected =
+        spec.node_selector.iter().flatten().map(|(key, value)| NodeSelectorRequirement {
+            key: key.clone(),
+            operator: "In".into(),
+            values: Some(vec![value.clone()]),
+        });
+    let affinity = spec.affinity.as_ref().and_then(|all| {
+        all.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
+    });
+    let terms = affinity.into_iter().flat_map(|selector| &selector.node_selector_terms);
+    selected
+        .chain(terms.flat_map(|term| term.match_expressions.iter().flatten().cloned()))
+        .collect()
 }
 
 /// The annotation is `true`, or a duration from the pod's start.
@@ -108,11 +140,12 @@ impl Workload {
                 };
                 let fits = |value: &str| match &**operator {
                     "In" => values.iter().any(|known| known == value),
+                    "NotIn" => values.iter().all(|known| known != value),
                     "Gt" => order(value).is_some_and(|order| order.is_gt()),
                     "Lt" => order(value).is_some_and(|order| order.is_lt()),
                     other => other == "Exists",
                 };
-                fits(before) && !after.is_some_and(fits)
+                fits(before) && !after.map_or(operator == "NotIn", fits)
             },
         )
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, NodeSelectorRequirement};
 use kube::api::ListParams;
 use tokio::time::Instant;
 
@@ -13,13 +13,13 @@ use super::losses::{ALLOW_ANNOTATION, Decision};
 use crate::cluster::request::{Result, send};
 use crate::message::some_of;
 use crate::model::object::ObjectId;
-use crate::model::views::Workload;
+use crate::model::views::{Daemons, View, Workload};
 use crate::operator::cache::changes_of;
 use crate::operator::context::Context;
 use crate::operator::events::Deduplicator;
 use crate::operator::repeat;
 
-/// Pods are not watched, so they are listed again this often while something is held.
+/// While something is held, deleted Nodes are forgotten this often.
 const RECHECK: Duration = Duration::from_secs(60);
 
 pub async fn run(labeller: Arc<Labeller>) {
@@ -34,8 +34,8 @@ async fn reconcile(labeller: &Labeller, events: &Deduplicator) -> Result<Option<
     let (context, nodes) = (&*labeller.context, &labeller.context.caches.nodes);
     let epoch = labeller.rule_set().await.epoch;
     labeller.losses.lock().tidy(|node| nodes.get(node).is_some(), Instant::now());
-    let open = labeller.losses.lock().open_labels();
-    let decision = match context.config().restrictions.max_label_loss.filter(|_| !open.is_empty()) {
+    let (is_open, waiting) = labeller.losses.lock().open_labels();
+    let decision = match context.config().restrictions.max_label_loss.filter(|_| is_open) {
         None => Decision::default(),
         Some(limit) => {
             // Until a new rule has reached every node, its losses cannot be counted.
@@ -49,9 +49,9 @@ async fn reconcile(labeller: &Labeller, events: &Deduplicator) -> Result<Option<
             if !nodes.store().state().iter().all(|node| is_evaluated(node.name())) {
                 return Ok(Some(Duration::from_millis(500)));
             }
-            let pods = pods_selecting_on(context, &open).await?;
+            let pods = pods_selecting_on(context, &waiting).await?;
             let is_felt = |key: &str, before: &str, after: Option<&str>| {
-                open.contains(key).then(|| {
+                waiting.contains(key).then(|| {
                     pods.as_ref()
                         .is_none_or(|pods| pods.iter().any(|pod| pod.loses(key, before, after)))
                 })
@@ -82,22 +82,31 @@ async fn pods_selecting_on(
     context: &Context,
     labels: &BTreeSet<String>,
 ) -> Result<Option<Vec<Workload>>> {
-    let (api, mut page, mut found) =
-        (context.api::<Workload>(), ListParams::default().limit(200), Vec::<Workload>::new());
+    let mut found = Vec::<Workload>::new();
+    let mut note = |mut requirements: Vec<NodeSelectorRequirement>| {
+        requirements.retain(|one| labels.contains(&one.key));
+        if found.iter().all(|known| known.requirements != requirements) {
+            found.push(Workload { requirements, ..Workload::default() });
+        }
+    };
+    let is_known = labels.is_empty()
+        || for_each(context, |pod: Workload| note(pod.requirements)).await?
+            && for_each(context, |set: Daemons| note(set.requirements)).await?;
+    Ok(is_known.then_some(found))
+}
+
+/// Says whether the operator may list this kind.
+async fn for_each<K: View>(context: &Context, mut take: impl FnMut(K)) -> Result<bool> {
+    let (api, mut params) = (context.api::<K>(), ListParams::default().limit(200));
     loop {
-        let pods = match send(|| "listing pods".into(), api.list(&page)).await {
-            Err(error) if error.code() == Some(403) => return Ok(None),
+        let page = match send(|| format!("listing {}", K::plural(&())), api.list(&params)).await {
+            Err(error) if error.code() == Some(403) => return Ok(false),
             listed => listed?,
         };
-        for mut pod in pods.items {
-            pod.requirements.retain(|one| labels.contains(&one.key));
-            if found.iter().all(|known| known.requirements != pod.requirements) {
-                found.push(pod);
-            }
-        }
-        page.continue_token = pods.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            return Ok(Some(found));
+        page.items.into_iter().for_each(&mut take);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(true);
         }
     }
 }

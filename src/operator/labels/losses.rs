@@ -104,8 +104,8 @@ impl Losses {
     ) -> bool {
         let (name, mark) = (node.name(), [&rules.tracking.prefix, HELD_ANNOTATION].concat());
         let is_on = rules.config.restrictions.max_label_loss.is_some();
-        let is_allowed = |key: &str| {
-            node.annotation(ALLOW_ANNOTATION)
+        let lists = |annotation: &str, key: &str| {
+            node.annotation(annotation)
                 .is_some_and(|list| list.split(',').any(|one| one.trim() == key))
         };
         let lost = plan
@@ -115,9 +115,16 @@ impl Losses {
             .filter(|_| is_on)
             .filter_map(|(key, after)| Some((key.clone(), (node.label(key)?, after.clone()))));
         let (mut lost, mut has_news) = (BTreeMap::from_iter(lost), false);
-        lost.retain(|key, _| !is_allowed(key));
+        // Another instance's labels are none of our business.
+        let is_addressed = is_on
+            && lost
+                .keys()
+                .chain(plan.outputs.labels.keys())
+                .any(|key| lists(ALLOW_ANNOTATION, key));
+        lost.retain(|key, _| !lists(ALLOW_ANNOTATION, key));
         for (key, nodes) in &mut self.all {
             let is_over = nodes.get(name).is_some_and(|loss| match (lost.get(key), loss.state) {
+                (Some(_), State::Held) => false,
                 (Some((before, after)), _) => (*before, after) != (&loss.before, &loss.after),
                 (None, State::Allowed { .. }) => node.label(key) == Some(&loss.before),
                 (None, _) => true,
@@ -129,7 +136,9 @@ impl Losses {
             let loss =
                 self.all.entry(key.clone()).or_default().entry(name.into()).or_insert_with(|| {
                     has_news = true;
-                    Loss { before: before.into(), after, state: State::Waiting, since: now }
+                    // An earlier leader may have held it.
+                    let state = if lists(&mark, &key) { State::Held } else { State::Waiting };
+                    Loss { before: before.into(), after, state, since: now }
                 });
             held.extend((loss.state == State::Held).then(|| key.clone()));
             kept.extend(
@@ -146,20 +155,19 @@ impl Losses {
             plan.edits.annotations.insert(mark, held);
         }
         // It is good for the present loss alone, or it would let the next mistake through.
-        plan.edits
-            .annotations
-            .extend(node.annotation(ALLOW_ANNOTATION).map(|_| (ALLOW_ANNOTATION.into(), None)));
+        plan.edits.annotations.extend(is_addressed.then(|| (ALLOW_ANNOTATION.into(), None)));
         has_news
     }
 
-    /// The labels on which a decision is open.
-    pub fn open_labels(&self) -> BTreeSet<String> {
-        let is_open = |loss: &Loss| !matches!(loss.state, State::Allowed { .. });
-        self.all
-            .iter()
-            .filter(|(_, nodes)| nodes.values().any(is_open))
-            .map(|(key, _)| key.clone())
-            .collect()
+    /// Whether any loss is held or waits, and the labels of those that wait.
+    pub fn open_labels(&self) -> (bool, BTreeSet<String>) {
+        let with = |state| {
+            self.all.iter().filter(move |(_, nodes)| nodes.values().any(|loss| loss.state == state))
+        };
+        (
+            with(State::Held).chain(with(State::Waiting)).next().is_some(),
+            with(State::Waiting).map(|(key, _)| key.clone()).collect(),
+        )
     }
 
     /// Forgets the nodes that are gone, and the losses that are long past.
@@ -181,15 +189,18 @@ impl Losses {
         is_felt: impl Fn(&str, &str, Option<&str>) -> Option<bool>,
         now: Instant,
     ) -> Decision {
-        let (mut decision, is_same_limit) =
-            (Decision::default(), self.limit.replace(limit) == Some(limit));
+        let mut decision = Decision::default();
+        let is_raised =
+            self.limit.replace(limit).is_some_and(|before| before.of(fleet) < limit.of(fleet));
         for (key, nodes) in &mut self.all {
             let counts = |loss: &Loss| match loss.state {
                 State::Allowed { counts } => Some(counts),
-                _ => is_felt(key, &loss.before, loss.after.as_deref()),
+                // The pod that selects on it may be gone only for a moment.
+                State::Held => Some(true),
+                State::Waiting => is_felt(key, &loss.before, loss.after.as_deref()),
             };
             // While a mistake is being put right node by node, the last few must not slip through.
-            let stays_held = is_same_limit && nodes.values().any(|loss| loss.state == State::Held);
+            let stays_held = !is_raised && nodes.values().any(|loss| loss.state == State::Held);
             let is_over_limit = stays_held
                 || nodes.values().filter(|loss| counts(loss) == Some(true)).count()
                     > limit.of(fleet);

@@ -115,6 +115,34 @@ impl<'a> Order<'a> {
         order
     }
 
+    /// Whether the change repairs a heartbeat that is too slow for a grace period in force, as after
+    /// `kubeadm upgrade`. Until it is made, healthy nodes may lose their pods.
+    pub fn is_urgent(&self, section: Section, state: &NodeState) -> bool {
+        let Some(Timing { current_seconds: own, wanted_seconds: wanted }) =
+            Part::new("", section, Some(state)).timing
+        else {
+            return false;
+        };
+        let ours = |all: &[Part]| {
+            Vec::from_iter(
+                all.iter()
+                    .filter(|one| !one.keeps_original)
+                    .filter_map(|one| one.timing)
+                    .filter(|one| one.current_seconds == one.wanted_seconds),
+            )
+        };
+        match section {
+            Section::Kubelet => {
+                wanted < own
+                    && ours(&self.control_plane).iter().any(|grace| grace.current_seconds < own)
+            }
+            Section::ControlPlane => {
+                wanted > own && ours(&self.workers).iter().any(|lease| lease.current_seconds > own)
+            }
+            Section::Boot | Section::Runtime => false,
+        }
+    }
+
     /// The nodes that must change, or be fixed, before this section may be applied.
     pub fn waits_for(&self, section: Section, state: &NodeState) -> Vec<&'a str> {
         let host = Part::new("", section, Some(state));
@@ -184,6 +212,22 @@ mod tests {
             let states = [Arc::new(Guarded(Ok(state(Section::Kubelet, kubelet, [40, 40]))))];
             let order = Order::new(&Fleet::new(&nodes, &states, None));
             assert_eq!(order.waits_for(Section::ControlPlane, &shorten), expected);
+        }
+    }
+
+    #[test]
+    fn a_lease_is_urgent_only_while_it_is_too_long_for_our_grace_period() {
+        let nodes = [Arc::new(decode(node("any", "node-role.kubernetes.io/control-plane")))];
+        for (grace, expected) in [([8, 8], true), ([50, 8], false)] {
+            let mut control_plane = state(Section::ControlPlane, "Applied", grace);
+            control_plane.spec.control_plane.as_mut().unwrap().node_monitor_grace_period =
+                Some("8s".into());
+            let states = [Arc::new(Guarded(Ok(control_plane)))];
+            let order = Order::new(&Fleet::new(&nodes, &states, None));
+            assert_eq!(
+                order.is_urgent(Section::Kubelet, &state(Section::Kubelet, "Pending", [40, 8])),
+                expected
+            );
         }
     }
 

@@ -120,7 +120,7 @@ pub fn take(
             annotated.extend(lacking.map(String::from));
             let next = Claim { annotated: annotated.into_iter().collect(), ..next };
             effects.push(set_claim(machine, Some(next), cordoned.then_some(true)));
-            let message = format!("draining the node for a change of {}", section.field());
+            let message = format!("draining the node to change its {}", section.title());
             effects.extend(drains.then(|| tell("Draining", &message)));
         }
         Step::Drain => {

@@ -149,10 +149,10 @@ impl Report<'_> {
         let failures = &self.situation.progress.records.get(name)?.failures;
         let describe = |RolloutFailure { section, node, message, .. }: &RolloutFailure| {
             let end = match pool.is_reverted && *section == Section::Boot {
-                true => "it is reverted until it is edited",
+                true => "nodes go back to their earlier arguments until you edit the change",
                 false => "no other node gets it until it is edited or that node recovers",
             };
-            format!("the change of {} has failed on node {node}: {message}; {end}", section.field())
+            format!("the new {} have failed on node {node}: {message}; {end}", section.title())
         };
         (!failures.is_empty())
             .then(|| (Reason::RolloutFailed, some_sentences(failures.iter().map(describe))))

@@ -26,8 +26,9 @@ pub fn report(
     for machine in &fleet.machines {
         let runtime = machine.state.and_then(|state| state.spec.runtime.as_ref());
         if let Some(owner) = runtime.and_then(|runtime| runtime.node_tuning.clone())
-            && let Some(status) =
-                machine.status(Section::Runtime).filter(|one| !one.message.is_empty())
+            && let Some(status) = machine
+                .status(Section::Runtime)
+                .filter(|one| !one.message.is_empty() && one.state != SectionState::Applying)
         {
             let has_failed = !matches!(status.state, SectionState::Applied | SectionState::Pending);
             let start = if has_failed { "not set on" } else { "on" };

@@ -8,8 +8,7 @@ use crate::applier::journal::{BootRecord, Journal, TrialRecord};
 use crate::applier::loaders;
 use crate::syntax::cmdline;
 
-/// The end of a trial's command line. The kubelet sets the same `panic`, so it can stay.
-pub const ARGUMENTS: &str = " panic=10 systemd.wants=nodesmith-trial.timer";
+pub const ARGUMENTS: &str = loaders::TRIAL_ARGUMENTS;
 const TIMER: &str = "/etc/systemd/system/nodesmith-trial.timer";
 const SERVICE: &str = "/etc/systemd/system/nodesmith-trial.service";
 /// They must run in an emergency shell too.

@@ -42,6 +42,13 @@ impl step::Action for Writes {
     fn retry(&self) -> Retry {
         Retry::NextPass
     }
+
+    /// Threads come and go all the time.
+    fn is_upkeep(&self) -> bool {
+        let mut targets =
+            self.set.iter().map(|(path, _)| path).chain(self.undo.iter().map(|one| &one.path));
+        targets.all(|path| path.starts_with("thread:"))
+    }
 }
 
 pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {

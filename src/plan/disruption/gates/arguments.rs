@@ -18,7 +18,10 @@ pub fn check(machine: &Machine, section: Section, situation: &Situation) -> Resu
                 .settling
                 .get(machine.name())
                 .and_then(|one| one.end(situation.settings)),
-            ..Wait::in_progress("Settling", "the arguments have yet to stay the same")
+            ..Wait::in_progress(
+                "Settling",
+                "its arguments must first stay unchanged for the settle time",
+            )
         }),
         Target::Held => Err(Wait::held(
             "Stalled",
