@@ -10,7 +10,7 @@ use crate::support::*;
 pub const SYSTEMCTL: &str = r#"
 mkdir -p units
 case $1 in
-  enable) touch "units/$2.enabled" ;;
+  enable) [ ! -L "etc/systemd/system/$2" ] && touch "units/$2.enabled" ;;
   disable) rm -f "units/$2.enabled" ;;
   start | restart) touch "units/$2.active" ;;
   stop) rm -f "units/$2.active" ;;
@@ -18,7 +18,7 @@ case $1 in
 esac"#;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: files_and_units_come_with_one_reboot_and_what_they_replace_comes_back, what_cannot_be_carried_out_is_named]
+    trials![with_applier: files_and_units_come_with_one_reboot_and_what_they_replace_comes_back, what_cannot_be_carried_out_is_named, a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept]
 }
 
 fn config(name: &str, mut ignition: Value) -> Value {
@@ -132,4 +132,25 @@ fn what_cannot_be_carried_out_is_named(cluster: &Cluster) {
         );
     }
     assert_left_alone(cluster, &host);
+}
+
+fn a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    host.install("systemctl", SYSTEMCTL);
+    host.write("units/a.service.enabled", "");
+    let _operator = operator(cluster, "--settle-time=0s");
+    for mask in [false, true] {
+        let files = json!([{"path": "/etc/a", "contents": {"source": "data:,ours"}}]);
+        cluster.apply(&config("m", json!({"storage": {"files": files}, "systemd": {"units": [{"name": "a.service", "enabled": false, "mask": mask}]}})));
+        host.reboot();
+        wait_for_pool(cluster, "Updated=True/AsExpected");
+    }
+    host.write("etc/a", "by hand");
+    cluster.delete("MachineConfig", "m");
+    host.reboot();
+    assert_eq!(
+        ["etc/a", "var/lib/nodesmith/edited/etc_a", "units/a.service.enabled"]
+            .map(|path| host.read(path)),
+        ["(absent)", "by hand", ""]
+    );
 }

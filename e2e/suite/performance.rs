@@ -12,8 +12,8 @@ use crate::support::*;
 const ROLE: &str = "node-role.kubernetes.io/fast";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text];
-    all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone]);
+    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, what_would_not_take_effect_is_refused];
+    all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone, a_reserved_cpu_does_not_go_offline]);
     all
 }
 
@@ -235,4 +235,46 @@ fn a_pool_that_nto_tunes_is_left_alone(cluster: &Cluster) {
         wait_for_condition(cluster, "PerformanceProfile", "p", "Degraded=True/ManagedByNTO");
     assert_contains(&message, &["50-performance-old"]);
     assert_eq!(["NodeTuning", "KubeletConfig"].map(|kind| cluster.names(kind).len()), [0; 2]);
+}
+
+fn what_would_not_take_effect_is_refused() {
+    let mut patch = tuning("patch", "fast", "[sysctl]\nvm.swappiness=1");
+    patch["spec"]["recommend"][0]["priority"] = 19.into();
+    let sound = profile("p", "fast", json!({}));
+    let kubelet = |fields| vec![kubelet_config("k", "fast", fields)];
+    for (files, words) in [
+        (vec![sound, patch], "add include=openshift-node-performance-p"),
+        (
+            vec![profile("p", "fast", json!({"cpu": {"reserved": "0,32", "isolated": "1"}}))],
+            "node w1 has no CPU 32",
+        ),
+        (kubelet(json!({"imageMaximumGCAge": "1m"})), "above imageMinimumGCAge"),
+        (kubelet(json!({"enforceNodeAllocatable": ["none", "pods"]})), "none must stand alone"),
+        (
+            kubelet(
+                json!({"memoryManagerPolicy": "Static", "evictionHard": {"memory.available": "5%"}}),
+            ),
+            "the policy Static needs it",
+        ),
+    ] {
+        let planned = plan(intel("0-3"), &files);
+        assert_contains(&planned["errors"].to_string(), &[words]);
+        assert_eq!(planned["drains"], json!([]));
+    }
+}
+
+fn a_reserved_cpu_does_not_go_offline(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    host.write(KUBELET, "reservedSystemCPUs: 0,8\n");
+    host.write("sys/devices/system/cpu/cpu8/topology/thread_siblings_list", "0,8\n");
+    let _operator = operator(cluster, "--settle-time=0s");
+    for argument in ["nosmt", "maxcpus=8"] {
+        cluster.apply(&machine_config("m", "worker", &[argument]));
+        wait_for(
+            || cluster.get("NodeState", "w1")["spec"]["boot"]["kernelArguments"].take(),
+            json!([argument]),
+        );
+        assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["CPU 8 cannot go offline"]);
+    }
+    assert_left_alone(cluster, &host);
 }

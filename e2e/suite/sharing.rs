@@ -114,7 +114,7 @@ fn a_missing_or_forged_part_is_unknown(cluster: &Cluster) {
             &squatter,
         )
     };
-    wait_until("a refusal", create, |answer| {
+    _ = wait_until("a refusal", create, |answer| {
         answer
             .as_ref()
             .is_err_and(|error| error.to_string().contains("neither owners nor finalizers"))

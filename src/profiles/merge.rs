@@ -25,6 +25,8 @@ pub struct Merged<'a> {
     /// Where each of the `sections` is, by name.
     positions: HashMap<&'a str, usize>,
     pub user_digests: Vec<&'a str>,
+    /// Of every profile that has gone into it.
+    pub names: Vec<String>,
     loaded: HashSet<*const Profile>,
 }
 
@@ -149,6 +151,7 @@ impl<'a> Merged<'a> {
             ));
         }
         self.loaded.insert(profile);
+        self.names.push(name.into());
         expander.is_later_language |= written.starts_with("-provider-")
             || profile.digest.is_none() && catalog::LATER_NAMES.contains(&name);
         self.user_digests.extend(profile.digest.as_deref());

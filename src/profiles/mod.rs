@@ -47,6 +47,8 @@ pub struct Resolved {
     pub cautions: Vec<Mistake>,
     /// Changes with the text of the users' profiles that went into it.
     pub text_digest: String,
+    /// The profile itself, and all that it includes.
+    pub profiles: Vec<String>,
 }
 
 #[cfg(test)]
@@ -84,6 +86,7 @@ fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Resul
         not_carried_out: merged.not_carried_out(sections::is_carried_out),
         cautions: merged.misspelt_sections(),
         text_digest: crate::digest::digest(merged.user_digests.concat().as_bytes()),
+        profiles: merged.names,
     })
 }
 

@@ -40,11 +40,14 @@ fn read(host: &dyn Host, file: &str) -> Option<String> {
     })
 }
 
-fn write(host: &dyn Host, file: &str, cpus: &str) -> Result {
-    let text = host.read(file)?;
-    let own = split(&text).map_or(text.clone(), |(before, _, after)| {
+pub fn without_ours(text: &str) -> String {
+    split(text).map_or(text.into(), |(before, _, after)| {
         [before, if after.is_empty() || before.ends_with('\n') { "" } else { "\n" }, after].concat()
-    });
+    })
+}
+
+fn write(host: &dyn Host, file: &str, cpus: &str) -> Result {
+    let own = without_ours(&host.read(file)?);
     host.write(file, Some(&if cpus == NONE { own } else { format!("{own}{MARK}{cpus}\n") }))?;
     // Its file outlives an uninstalled package.
     if !crate::applier::units::is_missing(host, "irqbalance") {

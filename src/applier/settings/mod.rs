@@ -9,7 +9,7 @@ mod disk;
 mod ethtool;
 mod held;
 mod irq;
-mod irqbalance;
+pub mod irqbalance;
 pub mod knob;
 mod look;
 mod modules;

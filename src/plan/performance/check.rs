@@ -42,6 +42,7 @@ pub struct Checked<'a> {
 /// What one node of the pool is known to be.
 pub struct Hardware<'a> {
     pub node: &'a str,
+    pub present: Option<CpuList>,
     pub is_arm: Option<bool>,
     pub memory: Option<Quantity>,
 }
@@ -292,10 +293,20 @@ fn check_argument(text: &str) -> Result<(), Refusal> {
 }
 
 impl Checked<'_> {
-    pub fn check_on(&self, Hardware { node, is_arm, memory }: &Hardware) -> Result<(), Refusal> {
+    pub fn check_on(
+        &self,
+        Hardware { node, present, is_arm, memory }: &Hardware,
+    ) -> Result<(), Refusal> {
         check_pages(self.spec, *is_arm).map_err(|Refusal(field, problem)| {
             Refusal(field, format!("on node {node}, {problem}"))
         })?;
+        let missing =
+            present.as_ref().map(|present| self.reserved.without(present)).unwrap_or_default();
+        require(
+            missing.0.is_empty(),
+            "spec.cpu.reserved",
+            format!("node {node} has no CPU {}", missing.packed()),
+        )?;
         let pages = self.spec.hugepages.iter().flat_map(|all| &all.pages);
         let bytes = pages
             .map(|page| (size_in_kib(&page.size) << 10).saturating_mul(page.count as u64))

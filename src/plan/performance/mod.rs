@@ -2,6 +2,7 @@
 //! Whatever is wrong with a profile leaves those two as they are.
 
 mod check;
+mod chosen;
 mod kubelet;
 mod profile;
 mod status;
@@ -17,6 +18,7 @@ use crate::api::{
     KubeletConfig, KubeletConfigSpec, NodeTuning, NodeTuningSpec, PerformanceProfile,
     Recommendation,
 };
+use crate::message::some_of;
 use crate::model::effect::Effect;
 use crate::model::fleet::Fleet;
 use crate::model::known::Unknown;
@@ -106,7 +108,13 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
             is_degraded: !problems.is_empty(),
             failed_nodes: 0,
         });
-        let warnings = checked.as_ref().map(status::warnings).unwrap_or_default();
+        let warnings = checked
+            .as_ref()
+            .map(|checked| {
+                [status::warnings(checked), Vec::from_iter(planner.note_unselected(checked))]
+                    .concat()
+            })
+            .unwrap_or_default();
         outcome.problems.extend(
             warnings.iter().map(|text| Problem::new(id.clone(), Reason::NotCarriedOut, text)),
         );
@@ -185,6 +193,7 @@ impl Planner<'_> {
                 node.content.capacity.get("memory").and_then(|text| Quantity::parse(text).ok());
             checked.check_on(&Hardware {
                 node: node.name(),
+                present: facts.and_then(|all| all.get(node.name())?.list("present").ok()),
                 is_arm: architecture.map(|name| ["aarch64", "arm64"].contains(&name)),
                 memory,
             })?;
@@ -203,6 +212,20 @@ impl Planner<'_> {
                 })?;
         }
         Ok(checked)
+    }
+
+    /// A pool gets the profile as a whole, whatever the profile's `nodeSelector` says.
+    fn note_unselected(&self, checked: &Checked) -> Option<String> {
+        let (pools, (key, value)) =
+            (self.pools(checked), checked.spec.node_selector.first_key_value()?);
+        let members = self
+            .fleet
+            .machines
+            .iter()
+            .filter(|one| one.pool.is_some_and(|pool| pools.contains(&pool)));
+        let others =
+            some_of(members.filter(|one| one.node.label(key) != Some(value)).map(|one| one.name()));
+        (!others.is_empty()).then(|| format!("its pool also has nodes that nodeSelector does not select, and they get it too: {others}"))
     }
 
     /// Takes the next step for a profile that has passed its checks.
@@ -267,6 +290,15 @@ impl Planner<'_> {
         else {
             return Ok(Standing::Degraded(problems));
         };
+        if let Some(other) = chosen::find_other(
+            self.world,
+            api,
+            &self.fleet,
+            pool,
+            &[profile::PREFIX, name_of(profile)].concat(),
+        )? {
+            return degraded(Reason::ProfileConflict, &other);
+        }
         // The kubelet's settings follow the MachineConfig, so that they can share its drain.
         let is_unwritten =
             |scope: &Scope| matches!(scope, Scope::Pool { name, .. } if name == pool);

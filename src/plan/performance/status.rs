@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::check::{Checked, has_real_time_kernel};
+use super::check::{Checked, has_real_time_kernel, is_on};
 use crate::api::{
     KubeletConfig, PerformanceProfile, PerformanceProfileStatus, Section, SectionState,
 };
@@ -59,7 +59,7 @@ pub fn on_nodes(
 }
 
 /// What takes another container runtime or another kernel.
-pub fn warnings(Checked { spec, is_per_pod_power, shared, .. }: &Checked) -> Vec<String> {
+pub fn warnings(Checked { object, spec, is_per_pod_power, shared, .. }: &Checked) -> Vec<String> {
     let all = [
         (
             true,
@@ -72,6 +72,14 @@ pub fn warnings(Checked { spec, is_per_pod_power, shared, .. }: &Checked) -> Vec
         (
             !shared.0.is_empty(),
             "mixedCpus: the shared CPUs are reserved, but only CRI-O can give them to pods",
+        ),
+        (
+            is_on(object, "exec-cpu-affinity"),
+            "the annotation exec-cpu-affinity takes effect only through CRI-O",
+        ),
+        (
+            is_on(object, "enable-physical-dev-rps"),
+            "the annotation enable-physical-dev-rps has no effect, since nodesmith leaves the queues of physical devices as they are",
         ),
         (
             has_real_time_kernel(spec),

@@ -158,6 +158,35 @@ fn check_value(field: &str, value: &Value, words: &[&str]) -> Checked {
             reserved_memory(value).is_some(),
             "each item needs its own numaNode, and limits with quantities above 0",
         ),
+        "cpuCFSQuotaPeriod" => (
+            length(value) == Some(Duration::from_millis(100)),
+            "any but 100ms needs a feature gate; set both where the kubelet is installed",
+        ),
+        "containerLogMonitorInterval" => {
+            (length(value) >= Some(Duration::from_secs(3)), "it must be at least 3s")
+        }
+        "shutdownGracePeriod" | "shutdownGracePeriodCriticalPods" => (
+            length(value).is_some_and(|time| time.is_zero() || time.as_secs() > 0),
+            "it must be 0s, or at least 1s",
+        ),
+        "enforceNodeAllocatable" => {
+            (words.len() < 2 || !words.contains(&"none"), "none must stand alone")
+        }
+        "podLogsDir" => {
+            (words.iter().all(|path| path.starts_with('/')), "it must be an absolute path")
+        }
+        "qosReserved" => (
+            all_values(|text| {
+                text.strip_suffix('%')
+                    .and_then(|number| number.parse::<u8>().ok())
+                    .is_some_and(|number| number <= 100)
+            }),
+            "each value must be a percentage",
+        ),
+        "registerWithTaints" | "shutdownGracePeriodByPodPriority" => (
+            value.as_array().into_iter().flatten().all(Value::is_object),
+            "each item must be a map",
+        ),
         "allowedUnsafeSysctls" => (
             words.iter().all(|name| {
                 ["net.", "net/", "kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue."]
@@ -240,6 +269,21 @@ pub fn check_whole(config: &Value) -> Checked {
     {
         return refuse("shutdownGracePeriodCriticalPods", "it must be at most shutdownGracePeriod");
     }
+    if is_set("imageMaximumGCAge")
+        && length(&config["imageMaximumGCAge"])
+            <= length(&config["imageMinimumGCAge"]).or(Some(Duration::from_secs(120)))
+    {
+        return refuse(
+            "imageMaximumGCAge",
+            "it must be above imageMinimumGCAge, which is 2m by default",
+        );
+    }
+    if is_set("shutdownGracePeriod") && is_set("shutdownGracePeriodByPodPriority") {
+        return refuse(
+            "shutdownGracePeriodByPodPriority",
+            "it cannot stand beside shutdownGracePeriod",
+        );
+    }
     if config["serializeImagePulls"] == true && config["maxParallelImagePulls"].as_i64() > Some(1) {
         return refuse("maxParallelImagePulls", "it needs serializeImagePulls: false");
     }
@@ -257,6 +301,10 @@ pub fn check_whole(config: &Value) -> Checked {
                 amount(needed),
                 amount(reserved)
             ),
+        ),
+        None if reserved == 0 && config["memoryManagerPolicy"] == "Static" => refuse(
+            "reservedMemory",
+            "the policy Static needs it; give evictionHard's memory.available as a quantity, or set it yourself",
         ),
         _ => Ok(()),
     }
@@ -290,6 +338,12 @@ fn is_default(value: &Value) -> bool {
         Value::Object(map) => map.is_empty(),
         other => other.is_null() || *other == 0 || *other == false,
     }
+}
+
+/// Whether a field, or a path below it, bears on where pods' CPUs and memory are.
+pub fn is_placement(path: &str) -> bool {
+    let field = path.split('/').next().unwrap_or_default();
+    PLACEMENT.contains(&field) || ["kubeReserved/cpu", "systemReserved/cpu"].contains(&path)
 }
 
 /// Whether the kubelet places CPUs or memory otherwise after this change.

@@ -7,7 +7,7 @@ use crate::api::{HostFile, HostFiles};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::{Entry, Host};
 use crate::applier::journal::{FilesRecord, Journal};
-use crate::applier::settings::value;
+use crate::applier::settings::{irqbalance, value};
 use crate::applier::units;
 use crate::digest::digest;
 use crate::model::sections::revision_of;
@@ -16,6 +16,10 @@ use crate::syntax::cpu_list::CpuList;
 
 const SETS: &str = "/var/lib/nodesmith/files";
 const COPIES: &str = "/var/lib/nodesmith/replaced";
+
+/// Files of ours that someone had edited when they were replaced or taken back.
+const EDITED: &str = "/var/lib/nodesmith/edited";
+const UNITS: &str = "/etc/systemd/system";
 
 /// How the host differs from the files that it has booted with.
 pub enum Drift {
@@ -74,6 +78,11 @@ pub fn check(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result {
     for (path, file) in &set.files {
         host.read_entry(path).and_then(|_| wanted(host, record, path, file))?;
     }
+    if let Some((path, _)) = unmet_values(host, set).find(|(path, _)| !host.has(path)) {
+        return Err(Error::Unsupported(format!(
+            "the host has no {path}; check the PerformanceProfile's CPUs, NUMA nodes and page sizes"
+        )));
+    }
     let is_given = |unit: &str| {
         let template = unit
             .split_once('@')
@@ -113,6 +122,7 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
     if set.is_none() && journal.boot.files.is_empty() {
         return Ok(());
     }
+    keep_edits(host, &journal.boot.files)?;
     let (name, none) = (set.map(revision_of).unwrap_or_default(), HostFiles::default());
     if set.is_some() {
         host.write(&format!("{SETS}/{name}.json"), Some(&serde_json::json!(set).to_string()))?;
@@ -126,7 +136,10 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
     journal.record(host, |journal| journal.boot.files = record.clone())?;
 
     // A unit can be disabled only while it has its file, and enabled only once it has.
-    let states: BTreeMap<_, _> = record.units.iter().chain(&set.units).collect();
+    let is_masked =
+        |unit: &String| set.files.get(&format!("{UNITS}/{unit}")).is_some_and(|file| file.mask);
+    let states: BTreeMap<_, _> =
+        record.units.iter().chain(&set.units).filter(|(unit, _)| !is_masked(unit)).collect();
     let set_units = |state: bool| {
         states
             .iter()
@@ -148,10 +161,30 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
         .folders
         .retain(|folder| set.files.keys().any(|path| path.starts_with(&format!("{folder}/"))));
     record.replaced.retain(|path, _| set.files.contains_key(path));
-    record.units.retain(|unit, _| set.units.contains_key(unit));
+    record.units.retain(|unit, _| set.units.contains_key(unit) || is_masked(unit));
     record.is_unfinished = false;
     journal.record(host, |journal| journal.boot.files = record)?;
     forget_the_rest(host, &journal.boot.files)
+}
+
+fn keep_edits(host: &dyn Host, record: &FilesRecord) -> Result {
+    let stored =
+        host.read(&format!("{SETS}/{}.json", record.staged)).ok().filter(|_| !record.is_unfinished);
+    for (path, file) in stored
+        .and_then(|text| serde_json::from_str::<HostFiles>(&text).ok())
+        .unwrap_or_default()
+        .files
+    {
+        if let (Ok(Some(found @ Entry::File { .. })), Ok(wanted)) =
+            (host.read_entry(&path), wanted(host, record, &path, &file))
+            && !is_as(&found, &wanted)
+        {
+            let copy = format!("{EDITED}/{}", path.trim_start_matches('/').replace('/', "_"));
+            host.write_entry(&copy, Some(&found))?;
+            tracing::warn!(file = path, copy, "it has been edited by hand, so a copy is kept");
+        }
+    }
+    Ok(())
 }
 
 fn keep_originals(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result<FilesRecord> {
@@ -213,8 +246,10 @@ fn is_as(found: &Entry, wanted: &Entry) -> bool {
             Entry::File { bytes, mode, user, group },
             Entry::File { bytes: own, mode: own_mode, user: own_user, group: own_group },
         ) => {
-            (bytes, mode, *user, *group)
-                == (own, own_mode, own_user.or(*user), own_group.or(*group))
+            // A profile's `[irqbalance]` may have added its line.
+            let is_same = bytes == own
+                || irqbalance::without_ours(&String::from_utf8_lossy(bytes)).as_bytes() == own;
+            is_same && (mode, *user, *group) == (own_mode, own_user.or(*user), own_group.or(*group))
         }
         _ => found == wanted,
     }
@@ -233,13 +268,34 @@ pub fn repair(host: &dyn Host, journal: &mut Journal, set: &HostFiles) -> Result
 }
 
 /// The kubelet does not start while a CPU that it reserves is offline, so its settings must change first.
-pub fn check_offline_cpus(set: &HostFiles, reserved: Option<CpuList>) -> Result {
-    let values = boot_values(set);
-    match reserved
+pub fn check_offline_cpus(
+    host: &dyn Host,
+    set: Option<&HostFiles>,
+    arguments: &[String],
+    reserved: Option<CpuList>,
+) -> Result {
+    let values = set.map(boot_values).unwrap_or_default();
+    let limits = arguments.iter().filter_map(|one| {
+        one.strip_prefix("maxcpus=").or(one.strip_prefix("nr_cpus="))?.parse::<u32>().ok()
+    });
+    let limit = limits.min().map(|count| count.max(1));
+    let has_no_siblings = arguments
         .iter()
-        .flat_map(|cpus| &cpus.0)
-        .find(|cpu| values.iter().any(|(path, _)| path.ends_with(&format!("/cpu{cpu}/online"))))
-    {
+        .any(|one| one == "nosmt" || one == "nosmt=force" || one.ends_with(",nosmt"));
+    let is_second_thread = |cpu: u32| {
+        let siblings = host
+            .read(&format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"))
+            .ok();
+        siblings
+            .and_then(|list| CpuList::parse(list.trim()).ok())
+            .is_some_and(|all| all.0.iter().any(|other| *other < cpu))
+    };
+    let goes_offline = |cpu: &&u32| {
+        values.iter().any(|(path, _)| path.ends_with(&format!("/cpu{cpu}/online")))
+            || limit.is_some_and(|count| **cpu >= count)
+            || has_no_siblings && is_second_thread(**cpu)
+    };
+    match reserved.iter().flat_map(|cpus| &cpus.0).find(goes_offline) {
         Some(cpu) => Err(Error::Unsupported(format!(
             "CPU {cpu} cannot go offline until the kubelet no longer reserves it"
         ))),

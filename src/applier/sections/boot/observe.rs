@@ -62,11 +62,11 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     let refusal = loader.filter(|_| state == SectionState::Pending).and_then(|loader| {
         let of_loader = loader.check_host(host).err().map(|error| error.to_string());
         let of_files = || {
-            let reserved =
-                || distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
+            let reserved = distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
+            let checked = set.map_or(Ok(()), |set| files::check(host, &record.files, set));
             Some(
-                files::check(host, &record.files, set?)
-                    .and(files::check_offline_cpus(set?, reserved()))
+                checked
+                    .and(files::check_offline_cpus(host, set, wanted, reserved))
                     .err()?
                     .to_string(),
             )

@@ -10,6 +10,7 @@ use crate::applier::host::Host;
 use crate::applier::journal::{ComponentRecord, Journal, Unconfirmed};
 use crate::applier::sections::boot::checkpoints;
 use crate::digest::digest;
+use crate::syntax::kubelet;
 
 pub fn act(host: &dyn Host, journal: &mut Journal, Action { component, change }: Action) -> Result {
     let (name, path) = (component.name(), component.file());
@@ -77,7 +78,10 @@ fn restart(
     let file = Document::parse(component.read(host)?).map_err(Error::in_file(&path))?;
     // A reboot may change the totals that the new checkpoints hold, or have a tool write the file anew.
     if is_drained {
-        checkpoints::follow_policies(host, !changes.is_empty())?;
+        checkpoints::follow_policies(
+            host,
+            changes.keys().any(|path| kubelet::is_placement(&path[1..])),
+        )?;
     }
     component.restart(host, &file, changes, is_drained)
 }

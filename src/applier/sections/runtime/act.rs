@@ -42,8 +42,8 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
         let bounded = value::bound(&setting.value, original.map(|(_, value)| &**value));
         match bounded.and_then(|bounded| value::write(host, path, &bounded)) {
             Ok(()) => change.applied = Some(setting.value.clone()),
-            // A kernel that has the file may still lack what is behind it.
-            Err(error) if setting.stock => {
+            // A kernel that has the file may still lack what is behind it. A unit of ours has no such excuse.
+            Err(error) if setting.stock && !path.starts_with("held:") => {
                 debug!(path, %error, "a stock value is passed over");
                 change.applied = Some(setting.value.clone());
             }

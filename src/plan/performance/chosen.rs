@@ -1,0 +1,38 @@
+//! Whether a pool's nodes really get the profile that is made of a PerformanceProfile.
+
+use crate::model::fleet::Fleet;
+use crate::model::known::Unknown;
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::world::World;
+use crate::plan::tuning::{self, pins::Resolver, select};
+use crate::profiles::Error;
+
+/// Says which rule gives a node of `pool` a profile that is broken, or does not include `profile`.
+pub fn find_other(
+    world: &World,
+    api: &MachineConfigApi,
+    fleet: &Fleet,
+    pool: &str,
+    profile: &str,
+) -> Result<Option<String>, Unknown> {
+    let tunings = select::in_force(world.tunings.required()?);
+    let (catalog, rules) = (tuning::catalog(&tunings), select::rules(&tunings, &api.pools));
+    let resolver = Resolver::new(&catalog, Some(api));
+    let members = fleet.machines.iter().filter(|one| one.pool == Some(pool));
+    Ok(tuning::node_facts(world, members.map(|one| one.node))?.iter().find_map(|host| {
+        let rule =
+            select::choose(&rules, host, &api.pools.of_node(|key| host.node.label(key)))?.rule;
+        let problem = match &*resolver.on_node(rule, host).resolution {
+            Ok(resolved) if resolved.profiles.iter().any(|name| name == profile) => return None,
+            Err(Error::NeedsCpuFacts) => return None,
+            Ok(_) => format!("add include={profile} to its [main]"),
+            Err(error) => error.to_string(),
+        };
+        Some(format!(
+            "node {} gets the profile {:?} of NodeTuning {} instead: {problem}",
+            host.node.name(),
+            rule.written.profile,
+            rule.owner()
+        ))
+    }))
+}
