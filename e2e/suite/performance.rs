@@ -241,6 +241,10 @@ fn what_would_not_take_effect_is_refused() {
     let mut patch = tuning("patch", "fast", "[sysctl]\nvm.swappiness=1");
     patch["spec"]["recommend"][0]["priority"] = 19.into();
     let sound = profile("p", "fast", json!({}));
+    let mut with_percentage =
+        profile("p", "fast", json!({"numa": {"topologyPolicy": "restricted"}}));
+    with_percentage["metadata"]["annotations"] =
+        json!({"kubeletconfig.experimental": r#"{"evictionHard": {"memory.available": "5%"}}"#});
     let kubelet = |fields| vec![kubelet_config("k", "fast", fields)];
     for (files, words) in [
         (vec![sound, patch], "add include=openshift-node-performance-p"),
@@ -248,14 +252,9 @@ fn what_would_not_take_effect_is_refused() {
             vec![profile("p", "fast", json!({"cpu": {"reserved": "0,32", "isolated": "1"}}))],
             "node w1 has no CPU 32",
         ),
-        (kubelet(json!({"imageMaximumGCAge": "1m"})), "above imageMinimumGCAge"),
+        (kubelet(json!({"cpuCFSQuotaPeriod": "10s"})), "needs a feature gate"),
         (kubelet(json!({"enforceNodeAllocatable": ["none", "pods"]})), "none must stand alone"),
-        (
-            kubelet(
-                json!({"memoryManagerPolicy": "Static", "evictionHard": {"memory.available": "5%"}}),
-            ),
-            "the policy Static needs it",
-        ),
+        (vec![with_percentage], "the policy Static needs it"),
     ] {
         let planned = plan(intel("0-3"), &files);
         assert_contains(&planned["errors"].to_string(), &[words]);

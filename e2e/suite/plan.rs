@@ -135,7 +135,7 @@ fn each_error_has_its_file_and_line() {
         ),
         (
             example("edge-latency").replace("cluster", "edge"),
-            ":5: NodeConfig edge: metadata.name: it must be cluster",
+            ":6: NodeConfig edge: metadata.name: it must be cluster",
         ),
         (
             example("cpu-isolation").replace("rcu_nocbs=${isolated}", "${isolatd}"),

@@ -87,20 +87,15 @@ fn each_tuned_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
         host.stop();
         let name = &tuned["spec"]["recommend"][0]["profile"];
         let name = if name.is_null() { &tuned["spec"]["profile"][0]["name"] } else { name };
-        let is_own = |one: &&Value| {
-            tuned["spec"]["profile"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|own| own["name"] == one["name"])
+        let mut profiles = tuned["spec"]["profile"].as_array().unwrap().clone();
+        let is_lacking = |profiles: &[Value], one: &Value| {
+            profiles.iter().all(|own| own["name"] != one["name"])
+                && json!(profiles).to_string().contains(one["name"].as_str().unwrap())
         };
-        let others =
-            all.iter().flat_map(|(_, one)| one["spec"]["profile"].as_array().unwrap()).filter(
-                |one| !is_own(one) && tuned.to_string().contains(one["name"].as_str().unwrap()),
-            );
-        let profiles = Value::from_iter(
-            tuned["spec"]["profile"].as_array().unwrap().iter().chain(others).cloned(),
-        );
+        let others = || all.iter().flat_map(|(_, one)| one["spec"]["profile"].as_array().unwrap());
+        while let Some(other) = others().find(|one| is_lacking(&profiles, one)) {
+            profiles.push(other.clone());
+        }
         let spec = json!({"profile": profiles, "recommend": [{"profile": name, "priority": 1, "match": [{"label": "chosen"}]}]});
         cluster.apply(&object("nodesmith.io/v1alpha1", "NodeTuning", "t", spec));
         let status = wait_until(

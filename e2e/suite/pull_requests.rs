@@ -42,12 +42,16 @@ fn label(value: &str) -> Value {
 
 fn it_fails_on_what_is_named() {
     let base = text(&[label("1")]);
+    let mut paused = pool("worker", &["worker"]);
+    (paused["spec"]["paused"], paused["spec"]["nodeSelector"]) =
+        (true.into(), json!({"matchExpressions": [{"key": "other", "operator": "DoesNotExist"}]}));
     for (change, expected) in [
         (vec![label("1")], [0, 0, 0]),
         (vec![label("2")], [1, 1, 1]),
         (vec![], [1, 1, 3]),
         (vec![label("1"), boot_tuning("t", "a")], [3, 1, 1]),
         (vec![label("1"), tuning("t", "nobody", "[bootloader]\ncmdline=a")], [0, 3, 0]),
+        (vec![label("1"), boot_tuning("t", "a"), paused.clone()], [3, 1, 1]),
         (vec![boot_tuning("t", "a -- b")], [2, 2, 2]),
     ] {
         let codes = ["reboots", "warnings", "label-loss"]
@@ -101,6 +105,10 @@ fn a_rendered_chart_gives_the_operators_settings() {
     assert_eq!(
         plan(1, &base, &base, ""),
         Output { code: 0, out: "No changes.\n".into(), err: String::new() }
+    );
+    assert_contains(
+        &plan(1, &base, &files("agent.config.core.labelSources={pci}"), "").err,
+        &["agent.config changes"],
     );
     for values in [
         "operator.config.denyLabelNs={example.com}",

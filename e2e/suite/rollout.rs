@@ -184,7 +184,7 @@ fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
     wait_for(|| counts(cluster), [2, 0, 0, 0, 2].map(Value::from));
     assert_contains(
         &wait(cluster, "Degraded=True/NodeFailed"),
-        &["node bare: the host has neither", "node grub: GRUB cannot pass"],
+        &["node bare: the host has no boot loader", "node grub: GRUB cannot pass"],
     );
     assert!(cluster.list("Event").iter().all(|event| event["reason"] != "Draining"));
 

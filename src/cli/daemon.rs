@@ -15,7 +15,7 @@ use crate::config::Sources;
 use crate::discovery::CONFIG_FOLDER;
 use crate::telemetry::{Listeners, Traces, logs};
 
-pub const GRPC_API_IS_GONE: &str = "NodeFeature objects have replaced the gRPC labelling API; leave this setting out. \
+pub const GRPC_API_IS_GONE: &str = "NodeFeature objects have replaced the gRPC labelling API; leave this setting out, and run `nodesmith agent`. \
     For a worker older than nfd-worker v0.14, give the operator --labeler-port";
 
 #[derive(Args)]

@@ -109,7 +109,7 @@ fn render(overview: &Overview) -> String {
         Rollout::Applier => "Pools",
     });
     let width = overview.pools.iter().map(|pool| pool.name.len()).max().unwrap_or(0);
-    for Pool { name, nodes, updated, state, blocked_by } in &overview.pools {
+    for Pool { name, nodes, updated, state, paused, blocked_by } in &overview.pools {
         let style = match *state {
             PoolState::Updated => GREEN,
             PoolState::Degraded => RED,
@@ -117,7 +117,13 @@ fn render(overview: &Overview) -> String {
         };
         let progress =
             if *state == PoolState::Unknown { String::new() } else { bar(*updated, *nodes) + "  " };
-        page.styled(style, format!("  {name:width$}  {progress}{state:?}"));
+        page.styled(
+            style,
+            format!(
+                "  {name:width$}  {progress}{state:?}{}",
+                if *paused { " (paused)" } else { "" }
+            ),
+        );
         blocked_by
             .iter()
             .filter(|text| !text.is_empty())

@@ -73,6 +73,7 @@ pub struct Pool {
     pub nodes: i32,
     pub updated: i32,
     pub state: PoolState,
+    pub paused: bool,
     pub blocked_by: Vec<String>,
 }
 
@@ -259,6 +260,7 @@ pub(super) fn pool(object: &MachineConfigPool) -> Pool {
         nodes: status.machine_count.unwrap_or(0),
         updated: status.updated_machine_count.unwrap_or(0),
         state,
+        paused: object.spec.paused == Some(true),
         blocked_by,
     }
 }

@@ -8,6 +8,7 @@ pub struct Release {
     pub namespace: String,
     pub arguments: Option<Vec<String>>,
     pub config_text: Option<String>,
+    pub agent_config: Value,
     pub has_applier: bool,
 }
 
@@ -22,8 +23,11 @@ pub fn take(releases: &mut Vec<Release>, object: &Value) -> bool {
     if label("name") != Some("nodesmith") {
         return kind == "CustomResourceDefinition" && label("part-of") == Some("nodesmith");
     }
-    let Some(part @ (("Deployment" | "ConfigMap", "operator") | ("DaemonSet", "applier"))) =
-        label("component").map(|program| (kind, program))
+    let Some(
+        part @ (("Deployment" | "ConfigMap", "operator")
+        | ("ConfigMap", "agent")
+        | ("DaemonSet", "applier")),
+    ) = label("component").map(|program| (kind, program))
     else {
         return true;
     };
@@ -38,6 +42,7 @@ pub fn take(releases: &mut Vec<Release>, object: &Value) -> bool {
             )
             .ok()
         }
+        "ConfigMap" if part.1 == "agent" => releases[at].agent_config = object["data"].clone(),
         "ConfigMap" => {
             releases[at].config_text = object["data"]["nfd-master.conf"].as_str().map(String::from)
         }

@@ -105,13 +105,17 @@ impl Term {
                 .chain(feature.attributes.and_then(|attributes| attributes.get(element)))
                 .chain(as_flag);
             let values: BTreeSet<_> = values.collect();
-            let found = if values.is_empty() { "nothing".into() } else { some_of(values) };
+            let found = if values.is_empty() {
+                format!(", since there is no {element}")
+            } else {
+                format!(" on {}", some_of(values))
+            };
             let among = if at > 0 && !left.is_empty() {
                 " among the instances that pass the tests before it"
             } else {
                 ""
             };
-            return Some(format!("{name}: {element} {test} fails on {found}{among}"));
+            return Some(format!("{name}: {element} {test} fails{found}{among}"));
         }
         Some(match &self.name_test {
             Some(test) => format!("{name}: matchName {test} fails on every name"),

@@ -19,6 +19,12 @@ pub fn render(report: &Report, is_planned: bool) -> String {
     let verdict = match () {
         () if !errors.is_empty() => count(errors.len(), "error"),
         () if !plan.has_changes() => "no changes".into(),
+        () if plan.reboots.is_empty() && plan.later_reboots() > 0 => {
+            format!("{} will reboot once they no longer wait", count(plan.later_reboots(), "node"))
+        }
+        () if plan.reboots.is_empty() && plan.nodes_that_lose_labels() > 0 => {
+            format!("{} will lose a label", count(plan.nodes_that_lose_labels(), "node"))
+        }
         () if plan.reboots.is_empty() => "changes, and no reboot".into(),
         () => format!("{} will reboot", count(plan.reboots.len(), "node")),
     };

@@ -60,7 +60,8 @@ enum Risk {
 impl Risk {
     fn found_in(self, Report { plan, warnings, .. }: &Report) -> Option<&'static str> {
         match self {
-            Self::Reboots => (!plan.reboots.is_empty()).then_some("reboots: a node would reboot"),
+            Self::Reboots => (plan.reboots.len() + plan.later_reboots() > 0)
+                .then_some("reboots: a node would reboot"),
             Self::Warnings => (!warnings.is_empty()).then_some("warnings: the plan has a warning"),
             Self::LabelLoss => (plan.nodes_that_lose_labels() > 0)
                 .then_some("label-loss: a node would lose a label"),
@@ -121,6 +122,15 @@ fn plan_change(
             other.namespace
         )),
         _ => {}
+    }
+    if let [Some(before), Some(after)] =
+        [&inputs.base_releases, &inputs.releases].map(|all| chart::of(all, &setup.namespace))
+        && before.agent_config != after.agent_config
+    {
+        report.warnings.push(
+            "agent.config changes; this plan does not show the labels that this adds or removes"
+                .into(),
+        );
     }
     report.plan = plan(current, &changed, setup, now);
     let is_untouched = |problem: &Problem| {

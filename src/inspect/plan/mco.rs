@@ -123,7 +123,12 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
             continue;
         };
         if pool.is_paused {
-            held.push(Held { node, reason: "Paused", message: "the pool is paused".into() });
+            held.push(Held {
+                node,
+                reason: "Paused",
+                message: "the pool is paused".into(),
+                needs_reboot: true,
+            });
             continue;
         }
         let count: &mut usize = counts.entry(machine.pool).or_default();

@@ -131,6 +131,8 @@ pub struct Held {
     pub node: String,
     pub reason: &'static str,
     pub message: String,
+    #[serde(skip)]
+    pub needs_reboot: bool,
 }
 
 /// A host that cannot make a change, or has failed to.
@@ -263,6 +265,11 @@ fn holds(input: &Input<bool>) -> bool {
 }
 
 impl Plan {
+    /// The nodes that will reboot for new arguments or files once someone lets them, as by ending a pause.
+    pub fn later_reboots(&self) -> usize {
+        self.held.iter().filter(|one| one.needs_reboot && !self.pools.is_empty()).count()
+    }
+
     pub fn has_changes(&self) -> bool {
         !(self.nodes.is_empty()
             && self.moves.is_empty()

@@ -38,9 +38,9 @@ pub fn closed_windows(world: &World, reboots: &[String], now: Timestamp) -> Vec<
                 let Policy { object, rules, .. } = pool.policy.as_ref()?;
                 let opening = rules.as_ref().ok()?.schedule.next_opening(now)?;
                 let message = format!(
-                    "the reboots of pool {name} wait for a window; the next opens at {opening}"
+                    "RolloutPolicy {}: the reboots of pool {name} wait for a window; the next opens at {opening}", name_of(*object)
                 );
-                Some(Problem::new("RolloutPolicy", name_of(*object), message, false))
+                Some(Problem::note(&message))
             },
         );
         notes.collect()

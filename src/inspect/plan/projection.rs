@@ -151,6 +151,7 @@ pub fn held(outcomes: &[Outcome]) -> Vec<Held> {
                 node: one.node.clone(),
                 reason: one.wait.reason,
                 message: one.wait.message.clone(),
+                needs_reboot: one.section == Section::Boot,
             }
         }),
     );
