@@ -92,7 +92,10 @@ fn a_write_that_gets_500_is_sent_again(cluster: &Cluster) {
 }
 
 fn the_api_server_hangs(cluster: &Cluster) {
-    outage(cluster, Fault::Hang, |proxy| proxy.wait_for_hit("GET"));
+    // An idle operator sends nothing, so only its silent watches meet this fault.
+    outage(cluster, Fault::Hang, |_| {
+        crate::hosts::wait_for_clock(k8s_openapi::jiff::Timestamp::now(), 3)
+    });
 }
 
 fn a_hung_list_and_a_hung_write_are_given_up_and_tried_again(cluster: &Cluster) {

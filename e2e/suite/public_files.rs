@@ -92,9 +92,16 @@ fn each_tuned_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
             profiles.iter().all(|own| own["name"] != one["name"])
                 && json!(profiles).to_string().contains(one["name"].as_str().unwrap())
         };
-        let others = || all.iter().flat_map(|(_, one)| one["spec"]["profile"].as_array().unwrap());
-        while let Some(other) = others().find(|one| is_lacking(&profiles, one)) {
-            profiles.push(other.clone());
+        let files = || all.iter().map(|(_, one)| one["spec"]["profile"].as_array().unwrap());
+        while let Some(file) =
+            files().find(|file| file.iter().any(|one| is_lacking(&profiles, one)))
+        {
+            let new = Vec::from_iter(
+                file.iter()
+                    .filter(|one| profiles.iter().all(|own| own["name"] != one["name"]))
+                    .cloned(),
+            );
+            profiles.extend(new);
         }
         let spec = json!({"profile": profiles, "recommend": [{"profile": name, "priority": 1, "match": [{"label": "chosen"}]}]});
         cluster.apply(&object("nodesmith.io/v1alpha1", "NodeTuning", "t", spec));

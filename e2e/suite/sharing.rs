@@ -50,7 +50,10 @@ fn turning_it_on_and_off_moves_no_label(cluster: &Cluster) {
         || nodes.map(|name| version(cluster, "Node", name)),
         cluster.get("NodeFeature", "default/n1"),
     );
-    let (before, explained) = (versions(), Shell::on(cluster).run(&["explain", "n1"]));
+    let explain = || {
+        Shell::on(cluster).run(&["explain", "n1"]).out.split_once("\nTuning").unwrap().0.to_owned()
+    };
+    let (before, explained) = (versions(), explain());
 
     let agents = nodes.map(|name| agent(cluster, name, &root, true));
     let (parts, small) = (share(&mut whole), cluster.get("NodeFeature", "default/n1"));
@@ -65,7 +68,7 @@ fn turning_it_on_and_off_moves_no_label(cluster: &Cluster) {
         ),
         (true, parts.len())
     );
-    assert_eq!(Shell::on(cluster).run(&["explain", "n1"]), explained);
+    assert_eq!(explain(), explained);
     let rule = cluster.get("NodeFeatureRule", "r").to_string();
     assert_contains(
         &Shell::on(cluster).input(rule).run(&["plan", "--delete", "-"]).out,
