@@ -147,6 +147,8 @@ fn built_in_profiles_give_openshifts_arguments() {
                 );
                 continue;
             }
+            // It is only a part of others, and uses variables that they define.
+            "nodesmith-isolation" => continue,
             _ => String::new(),
         };
         let text = format!("[main]\ninclude={name}");
