@@ -19,8 +19,8 @@ use crate::model::known::{Input, Known};
 use crate::model::object::{self, Objects, component, name_of, namespace_of};
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::views::{
-    Binding, ClusterOperator, Daemons, DisruptionBudget, FeatureView, Guarded, NodeView,
-    OpenShiftRule, PodView, SharedView, View, Workload, cpu_facts_by_node, make_whole,
+    Binding, ClusterOperator, CpusByNode, Daemons, DisruptionBudget, FeatureView, Guarded,
+    NodeView, OpenShiftRule, PodView, SharedView, View, Workload, make_whole,
 };
 use crate::model::world::World;
 use crate::plan::default_pool;
@@ -253,7 +253,7 @@ impl Snapshot {
         let is_assumed = self.objects.has_applier.required() == Ok(&true);
         World {
             settings: Arc::new(setup.options.settings(&setup.namespace)),
-            cpu_facts: Input::present(cpu_facts_by_node(&self.features, &setup.namespace)),
+            cpu_facts: Input::present(CpusByNode::new(self.features.clone(), &setup.namespace)),
             rules: Input::present(self.rules.clone()),
             pods: Input::present(
                 self.pods.iter().map(|pod| Arc::new(PodView::from(&**pod))).collect(),

@@ -1,6 +1,5 @@
 //! The one snapshot that every host planner reads.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +10,11 @@ use super::kured;
 use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
-use super::views::{Binding, Guarded, NodeView, PodView};
+use super::views::{Binding, CpusByNode, Guarded, NodeView, PodView};
 use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
     NodeTuning, PerformanceProfile, RolloutPolicy,
 };
-use crate::profiles::CpuFacts;
 
 /// The cluster at one moment. The operator fills it from its caches, `nodesmith plan` from lists
 /// and files, and the simulation from memory. Copies are cheap.
@@ -36,8 +34,7 @@ pub struct World {
     pub performance_profiles: Input<Objects<Guarded<PerformanceProfile>>>,
     /// Only `kube-system/kubeadm-config`. It is watched only while there is an applier.
     pub kubeadm: Input<Objects<ConfigMap>>,
-    /// By node.
-    pub cpu_facts: Input<HashMap<String, CpuFacts>>,
+    pub cpu_facts: Input<CpusByNode>,
     /// In any order. They are watched only while a NodeTuning or a RolloutPolicy asks about them.
     pub pods: Input<Vec<Arc<PodView>>>,
     /// Whether OpenShift's Machine Config Operator runs. Its CRDs prove nothing.

@@ -1,8 +1,5 @@
 //! What is kept of NodeFeatures, MachineConfigs and the smaller kinds.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::ObjectMeta;
@@ -22,7 +19,7 @@ use crate::api::{
 };
 use crate::compact::Pairs;
 use crate::digest::{digest, is_digest};
-use crate::model::object::{name_of, namespace_of};
+use crate::model::object::name_of;
 use crate::model::sections::revision_of;
 use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, SHARED_ANNOTATION, WORKER_VERSION_ANNOTATION};
 use crate::profiles::{CpuFacts, Platform};
@@ -103,16 +100,6 @@ impl FeatureView {
             ),
         ))
     }
-}
-
-/// `namespace` is the one that the agents publish in.
-pub fn cpu_facts_by_node(
-    features: &[Arc<FeatureView>],
-    namespace: &str,
-) -> HashMap<String, CpuFacts> {
-    let own = features.iter().filter(|feature| namespace_of(&***feature) == namespace);
-    let facts = own.filter_map(|feature| feature.cpu_facts());
-    facts.map(|(node, facts)| (node.to_owned(), facts)).collect()
 }
 
 /// One of OpenShift's cluster operators, of which only the existence matters.

@@ -2,6 +2,7 @@
 
 mod binding;
 mod budget;
+mod cpus;
 mod guarded;
 mod kinds;
 mod metadata;
@@ -14,8 +15,9 @@ mod workload;
 
 pub use binding::Binding;
 pub use budget::DisruptionBudget;
+pub use cpus::CpusByNode;
 pub use guarded::Guarded;
-pub use kinds::{ClusterOperator, FeatureView, cpu_facts_by_node};
+pub use kinds::{ClusterOperator, FeatureView};
 pub use metadata::View;
 pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned, WrittenNode};
 pub use openshift_rule::OpenShiftRule;

@@ -8,7 +8,7 @@ use crate::cluster::request::Result;
 use crate::cluster::unwatched;
 use crate::model::known::{Input, Known, ReadMark};
 use crate::model::object::Objects;
-use crate::model::views::cpu_facts_by_node;
+use crate::model::views::CpusByNode;
 use crate::model::world::World;
 use crate::operator::cache::{Cache, Cached, Changes};
 use crate::operator::context::Context;
@@ -67,7 +67,7 @@ impl Snapshot {
                     .changes_where(|_, before, after| before.cpu_facts() != after.cpu_facts()),
                 caches
                     .features
-                    .read(|all| cpu_facts_by_node(&all.store().state(), &settings.namespace)),
+                    .read(|all| CpusByNode::new(all.store().state(), &settings.namespace)),
             ),
             pods: sources.add(caches.pods.changes(), caches.pods.read(|all| all.store().state())),
             mco_runs: sources.has_any(&caches.cluster_operators),
