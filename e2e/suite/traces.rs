@@ -155,7 +155,8 @@ fn the_same_holds_over_http(cluster: &Cluster) {
     );
     let (endpoint, log) = (format!("https://{}", listener.local_addr().unwrap()), received.clone());
     let take = move |body: axum::body::Bytes| {
-        std::future::ready(log.lock().push_str(&String::from_utf8_lossy(&body)))
+        log.lock().push_str(&String::from_utf8_lossy(&body));
+        std::future::ready(())
     };
     let routes = axum::Router::new().route("/v1/traces", axum::routing::post(take));
     let server = e2e::RUNTIME

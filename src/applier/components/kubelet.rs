@@ -48,7 +48,7 @@ pub struct Kubelet {
 
 impl Kubelet {
     pub fn find(host: &dyn Host, usual: Layout, record: Option<&ComponentRecord>) -> Self {
-        let layout = usual.as_running(host);
+        let layout = usual.of_running_kubelet(host);
         let file = layout.file_to_change(record);
         Self {
             others: if is_drop_in(&file) {

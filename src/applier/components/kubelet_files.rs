@@ -25,7 +25,7 @@ pub struct Layout {
 
 impl Layout {
     /// A pod may run a kubelet too, so one that reads the usual files is preferred.
-    pub fn as_running(self, host: &dyn Host) -> Self {
+    pub fn of_running_kubelet(self, host: &dyn Host) -> Self {
         let of = |process: &Process| Self {
             file: process.flag("--config"),
             folder: process.flag("--config-dir"),

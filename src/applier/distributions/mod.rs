@@ -46,7 +46,7 @@ pub fn find(host: &dyn Host) -> &'static dyn Distribution {
     let present = Vec::from_iter(DISTRIBUTIONS.into_iter().filter(|one| one.is_present(host)));
     let runs = |one: &&&dyn Distribution| {
         let usual = one.kubelet(host);
-        let running = usual.clone().as_running(host);
+        let running = usual.clone().of_running_kubelet(host);
         running.file.is_some() && running.file == usual.file
             || running.folder.is_some() && running.folder == usual.folder
     };

@@ -10,6 +10,8 @@ use crate::applier::host::Host;
 /// Where a file's text has lists of arguments.
 pub type Finder = fn(&str) -> Vec<Range<usize>>;
 pub type Files = Vec<(String, Finder)>;
+/// Gives the host's way to boot once, or the reason why it has none.
+type FindBootOnce = fn(&dyn Host) -> Result<&'static dyn BootOnce>;
 
 pub struct Lines {
     pub name: &'static str,
@@ -21,7 +23,7 @@ pub struct Lines {
     /// What that command makes. One line there must show the arguments.
     pub results: fn(&dyn Host) -> Files,
     pub check_host: fn(&dyn Host) -> Result,
-    pub once: Option<fn(&dyn Host) -> Result<&'static dyn BootOnce>>,
+    pub once: Option<FindBootOnce>,
 }
 
 pub const PLAIN: Lines = Lines {

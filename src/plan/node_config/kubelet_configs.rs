@@ -142,10 +142,11 @@ impl<'a> Request<'a> {
                 )
             }),
         };
-        Self {
-            object,
-            settings: settings.and_then(|settings| pools.clone().map(|_| settings)),
-            pools: pools.unwrap_or_default(),
+        match pools {
+            Ok(pools) => Self { object, settings, pools },
+            Err(problem) => {
+                Self { object, settings: settings.and(Err(problem)), pools: Default::default() }
+            }
         }
     }
 
