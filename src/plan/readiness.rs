@@ -30,7 +30,7 @@ pub fn plan(world: &World, _: &Memory, now: Timestamp) -> Result<Outcome, Unknow
         .governed(world.policies()?, taint);
     let is_held_back = |pool: &Pool| pool.is_paused || pool.policy.is_some();
     let may_lack =
-        fleet.machines.iter().any(|one| one.is_starting) || fleet.pools.values().any(is_held_back);
+        nodes.iter().any(|node| node.has_taint(taint)) || fleet.pools.values().any(is_held_back);
     let unwritten =
         if has_applier && may_lack { Unwritten::find(world, now)? } else { Unwritten::default() };
     for machine in fleet.machines.iter().filter(|one| one.unreadable.is_none()) {
@@ -39,8 +39,7 @@ pub fn plan(world: &World, _: &Memory, now: Timestamp) -> Result<Outcome, Unknow
             continue;
         }
         let is_incomplete = unwritten.waiting.contains(machine.name())
-            || machine.is_starting
-                && (node.label_lists().next().is_none() || unwritten.bears_on(machine));
+            || is_tainted && (node.label_lists().next().is_none() || unwritten.bears_on(machine));
         let found = match if has_applier || !is_tainted {
             assess(machine, &fleet)
         } else {
