@@ -205,6 +205,9 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         _ => Gates::Closed,
     };
     let stored = situation.fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()?.record);
+    let may_fall_back = machine.is_on_trial()
+        || section == Section::Boot
+            && situation.fleet.rules(machine).is_some_and(|rules| rules.trial.is_some());
     Facts {
         status: status.map(|status| status.state),
         is_permitted: machine.is_permitted(section),
@@ -214,7 +217,8 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
         is_ready: health.is_ready,
         is_in_reported_boot: machine.is_in_reported_boot(section),
         has_rebooted: !health.boot_id.is_empty()
-            && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id),
+            && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id)
+            && !may_fall_back,
         is_on_trial: machine.is_on_trial(),
         has_fallen_back: machine.trial() == Some(TrialState::FellBack)
             && stored

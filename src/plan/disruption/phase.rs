@@ -18,7 +18,7 @@ pub struct Facts {
     pub is_ready: bool,
     /// Whether the Node's status is from the boot that the host reports.
     pub is_in_reported_boot: bool,
-    /// Whether the Node's status is from a later boot than the permit.
+    /// Whether the Node's status is from a later boot than the permit, which cannot be a trial.
     pub has_rebooted: bool,
     pub is_overdue: bool,
     /// Whether the host may yet reboot by itself, into its earlier arguments.
