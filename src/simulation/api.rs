@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::kured::Kured;
 use crate::api::{Acknowledgement, NodeState, Section};
 use crate::applier::engine::Environment;
 use crate::execute::replica::{Replica, Stale, stored};
@@ -24,6 +25,7 @@ pub struct Store {
     /// The nodes whose pod has ended, and has left its volume attached.
     pub volumes: BTreeSet<String>,
     pub blocks_evictions: bool,
+    pub kured: Kured,
     pub now: Timestamp,
     /// While it is set, one of the operator's requests may go.
     pub has_turn: bool,
@@ -50,6 +52,7 @@ impl Api {
             pods: Vec::new(),
             volumes: BTreeSet::new(),
             blocks_evictions: false,
+            kured: Kured::default(),
             now: Timestamp::UNIX_EPOCH,
             has_turn: false,
             next_failure: None,
@@ -119,7 +122,11 @@ impl Cluster for Api {
         if matches!(effect, Effect::Tell(_)) {
             return Ok(());
         }
-        self.request(|| describe(&effect), |store| store.replica.apply(effect.clone())).await
+        let serve = |store: &mut Store| match effect.clone() {
+            Effect::SetKuredLock { daemon_set, lock } => store.kured.set_lock(&daemon_set, lock),
+            effect => store.replica.apply(effect),
+        };
+        self.request(|| describe(&effect), serve).await
     }
 
     async fn pods_on(&self, node: &str) -> Result<Vec<Workload>, Error> {

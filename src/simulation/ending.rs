@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::events::PROFILES;
+use super::events::{MENDED, PROFILES};
 use super::fleet::Fleet;
 use super::host::SWAPPINESS;
 use super::invariants::{Violation, require};
-use super::node::Node;
+use super::node::{Node, STARTUP_TAINT};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::HostReport;
 use crate::execute::replica::stored;
@@ -55,6 +55,7 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         Event::CrashOperator,
         Event::InstallApplier(true),
         Event::BlockEvictions(false),
+        Event::Kured(false),
     ];
     // After a day, a host no longer holds its moves between pools against them.
     let repairs = repairs
@@ -76,6 +77,10 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         if node.health.is_cordoned && !is_ours {
             fleet.happen(Event::Cordon(Target::Node(at), false))?;
         }
+    }
+    // Arguments that have failed their trial are not tried again.
+    if fleet.nodes.iter().any(|node| node.has_had_a_trial) {
+        fleet.happen(Event::Tune(Pool::Worker, MENDED))?;
     }
     // A component's change that was taken back is tried again only for another NodeConfig.
     if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
@@ -133,6 +138,8 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
         };
         holds(stored.annotation(claim::ANNOTATION).is_none(), "the claim")?;
         holds(!stored.health.is_cordoned, "the cordon")?;
+        holds(!stored.has_taint(STARTUP_TAINT), "the start-up taint")?;
+        holds(node.end_of_trial().is_none(), "the trial")?;
         holds(state.is_none_or(|state| state.spec.permit.is_none()), "the permit")?;
         holds(
             host.arguments() == host.next_arguments() || history.has_lost_state,
@@ -160,6 +167,7 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
             "the timing",
         )?;
     }
+    require(store.kured.text().is_none(), "the fleet converges", || "kured's lock".into())?;
     stored(&store.replica.world.pools).iter().try_for_each(|pool| {
         let updated = &pool.0.as_ref().unwrap().status.as_ref().unwrap().conditions[0];
         require(updated.status == "True", "the fleet converges", || updated.message.clone())

@@ -22,14 +22,17 @@ use crate::model::views::Guarded;
 use crate::testing::decode;
 
 /// Kernel arguments, and `vm.swappiness`. Another order is another reboot.
-pub const TUNINGS: [(&str, Option<&str>); 6] = [
+pub const TUNINGS: [(&str, Option<&str>); 7] = [
     ("", None),
     ("a=1", None),
     ("a=2", Some("1")),
     ("a=1 b", Some("2")),
     ("b a=1", None),
     ("a=1", Some("1")),
+    ("mended", None),
 ];
+/// The place in [`TUNINGS`] of arguments that are not tried until the faults have stopped.
+pub const MENDED: usize = 6;
 /// With the Lease's duration and the grace period that each comes to.
 pub const PROFILES: [Option<(&str, i64, i64)>; 5] = [
     None,
@@ -220,10 +223,10 @@ impl Fleet {
             }
             BlockEvictions(blocks) => api.store().blocks_evictions = blocks,
             Join { .. } if self.nodes.len() == MAX_NODES => {}
-            Join { is_control_plane } => {
+            Join { is_control_plane, is_tainted } => {
                 let ((lease, grace), number) = (self.wishes.original_timing, self.nodes.len());
                 let is_first_worker = self.nodes.iter().all(|node| node.pool == Pool::Master);
-                let node = match is_control_plane {
+                let mut node = match is_control_plane {
                     true => Node::new(format!("c{number}"), Pool::Master, grace),
                     false => Node::new(
                         format!("w{number}"),
@@ -231,9 +234,14 @@ impl Fleet {
                         if is_first_worker { lease } else { 40 },
                     ),
                 };
+                node.registers_tainted = is_tainted;
+                if self.wishes.policy.is_some_and(|policy| policy.has_trials) {
+                    node.host.touch().allow_trials();
+                }
                 node.report(&mut api.store());
                 self.nodes.push(node);
             }
+            Kured(is_wanted) => api.store().kured.want_lock(is_wanted),
 
             Lag(watch, lags) => self.operator.watches[watch].lags = lags,
             LagApplier(_, lags) => self.nodes[at].watch_lags = lags,

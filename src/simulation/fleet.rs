@@ -12,7 +12,7 @@ use kube::api::ObjectMeta;
 use super::api::Api;
 use super::events::Wishes;
 use super::invariants::{Invariants, Violation};
-use super::node::{Activity, Node};
+use super::node::{Activity, Node, STARTUP_TAINT};
 use super::operator::Operator;
 use super::scenario::{Event, Pool, Scenario};
 use crate::inspect::Snapshot;
@@ -49,6 +49,7 @@ impl Fleet {
     pub fn new(scenario: &Scenario, is_logged: bool) -> Self {
         let limit = Duration::from_secs(1200);
         let settle_time = Duration::from_secs(10);
+        let has_kured = scenario.events.iter().any(|event| matches!(event, Event::Kured(_)));
         let world = World {
             settings: Arc::new(Settings {
                 settle_time,
@@ -57,11 +58,15 @@ impl Fleet {
                 volume_timeout: Duration::MAX,
                 drain_timeout: limit,
                 reboot_timeout: limit,
+                startup_taint: STARTUP_TAINT.into(),
+                kured: has_kured.then(Default::default),
                 ..Settings::default()
             }),
             rules: Input::new(Known::Absent),
             cpu_facts: Input::new(Known::Absent),
             openshift: Input::new(Known::Absent),
+            // No simulated pod asks to be kept, or counts towards a node's health.
+            pods: Input::present(Vec::new()),
             ..Snapshot::blank().objects
         };
         let api = Rc::new(Api::new(world.clone(), is_logged));
@@ -86,7 +91,9 @@ impl Fleet {
                 .put(|world| &mut world.policies, crate::testing::decode(policy.object()));
         }
         let roles = [vec![true; scenario.control_planes], vec![false; scenario.workers]].concat();
-        roles.into_iter().for_each(|is_control_plane| fleet.make(Event::Join { is_control_plane }));
+        roles.into_iter().for_each(|is_control_plane| {
+            fleet.make(Event::Join { is_control_plane, is_tainted: false })
+        });
         fleet.tell_watches();
         fleet.operator = Operator::new(fleet.api.clone());
         fleet
@@ -186,9 +193,9 @@ impl Fleet {
     fn schedule_pods(&self) {
         let store = &mut *self.api.store();
         for Node { name, .. } in &self.nodes {
-            let is_open = store
-                .node(name)
-                .is_some_and(|node| node.health.is_ready && !node.health.is_cordoned);
+            let is_open = store.node(name).is_some_and(|node| {
+                node.health.is_ready && !node.health.is_cordoned && !node.has_taint(STARTUP_TAINT)
+            });
             if is_open && store.pods.iter().all(|pod| pod.node != *name) {
                 let metadata = ObjectMeta {
                     name: Some("pod".into()),

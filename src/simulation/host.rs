@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::grub::{self, DROP_IN, ENVIRONMENT};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::{Endpoint, Entry, Host, Process};
+use crate::applier::loaders::TRIAL_ARGUMENTS;
 use crate::syntax::duration;
 
 pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
 pub const KUBELET: &str = "/var/lib/kubelet/config.yaml";
 pub const JOURNAL: &str = "/var/lib/nodesmith/journal.json";
-const MENU: &str = "/boot/grub/grub.cfg";
-const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
+const CMDLINE: &str = "/proc/cmdline";
+const TIMER: &str = "/etc/systemd/system/nodesmith-trial.timer";
 const STATIC_PODS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +27,8 @@ pub enum Fault {
     LoaderHangs,
     /// The host boots as it last did, whatever its menu says.
     LoaderIgnored,
+    /// The kernel of a trial boot panics, and so the host boots again.
+    TrialPanics,
     RebootRefused,
     StaysDown,
     /// No component starts with a file that it has not run before.
@@ -41,6 +45,8 @@ pub struct Contents {
     pub changes_left: Option<u32>,
     pub boots: u32,
     pub is_stopping: bool,
+    /// While the timer of a trial boot runs: so many seconds after the boot, it reboots the host.
+    pub trial_seconds: Option<i64>,
     components: Vec<Component>,
     last_process: u32,
 }
@@ -56,10 +62,11 @@ struct Component {
 }
 
 impl Fault {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::LoaderFails,
         Self::LoaderHangs,
         Self::LoaderIgnored,
+        Self::TrialPanics,
         Self::RebootRefused,
         Self::StaysDown,
         Self::ComponentsFail,
@@ -86,7 +93,7 @@ impl MemoryHost {
         for path in ["/run/systemd/system", "/sys/fs/cgroup/cgroup.controllers"] {
             host.files.insert(path.into(), String::new());
         }
-        host.files.insert(MENU.into(), "ro".into());
+        grub::update(&mut host.files);
         host.boot();
         Self(RefCell::new(host))
     }
@@ -115,9 +122,19 @@ impl Contents {
     pub fn boot(&mut self) {
         self.boots += 1;
         self.is_stopping = false;
-        if self.fault != Some(Fault::LoaderIgnored) {
-            self.files.insert("/proc/cmdline".into(), self.files[MENU].clone());
+        let mut line = grub::take_next_line(&mut self.files);
+        match self.fault {
+            Some(Fault::TrialPanics) => line = grub::take_next_line(&mut self.files),
+            Some(Fault::LoaderIgnored) if self.trial_seconds.is_none() => {
+                line = format!("ro {}", self.arguments())
+            }
+            _ => {}
         }
+        let timer = self.files.get(TIMER).filter(|_| line.contains(TRIAL_ARGUMENTS));
+        self.trial_seconds = timer
+            .and_then(|unit| unit.lines().find_map(|one| one.strip_prefix("OnBootSec=")))
+            .map(|seconds| seconds.parse().unwrap());
+        self.files.insert(CMDLINE.into(), line);
         self.files.insert("/proc/sys/kernel/random/boot_id".into(), self.boots.to_string());
         self.files.insert(SWAPPINESS.into(), "60".into());
         self.components.iter_mut().for_each(|component| component.process = None);
@@ -131,13 +148,13 @@ impl Contents {
         }
         if !self.is_stopping && self.arguments() == self.next_arguments() {
             self.files.remove(DROP_IN);
-            self.files.insert(MENU.into(), "ro".into());
+            grub::update(&mut self.files);
         }
     }
 
     /// Those beyond the host's own, in the running kernel.
     pub fn arguments(&self) -> &str {
-        self.files["/proc/cmdline"][2..].trim()
+        ours_in(&self.files[CMDLINE])
     }
 
     pub fn pins_cpus(&self) -> bool {
@@ -145,7 +162,17 @@ impl Contents {
     }
 
     pub fn next_arguments(&self) -> &str {
-        self.files[MENU][2..].trim()
+        ours_in(grub::next_line(&self.files))
+    }
+
+    pub fn default_arguments(&self) -> &str {
+        ours_in(grub::default_line(&self.files))
+    }
+
+    /// Puts `/boot` on a disk that GRUB can write to.
+    pub fn allow_trials(&mut self) {
+        self.files.insert("/proc/1/mounts".into(), "/dev/sda1 / ext4".into());
+        self.files.insert(ENVIRONMENT.into(), String::new());
     }
 
     /// Whether a component is down, or has yet to take up its file.
@@ -197,8 +224,7 @@ impl Contents {
         if self.fault == Some(Fault::LoaderFails) {
             return Err(failed("update-grub"));
         }
-        let added = self.files.get(DROP_IN).and_then(|text| text.split('\'').nth(1));
-        self.files.insert(MENU.into(), format!("ro {}", added.unwrap_or_default()).trim().into());
+        grub::update(&mut self.files);
         match self.fault {
             Some(Fault::LoaderHangs) => {
                 Err(Error::Deadline { program: "update-grub".into(), limit: Duration::ZERO })
@@ -206,6 +232,10 @@ impl Contents {
             _ => Ok(()),
         }
     }
+}
+
+fn ours_in(line: &str) -> &str {
+    line[2..].trim_end_matches(TRIAL_ARGUMENTS).trim()
 }
 
 fn failed(program: &str) -> Error {
@@ -266,7 +296,7 @@ impl Host for MemoryHost {
     }
 
     fn has_program(&self, name: &str) -> bool {
-        ["update-grub", "systemctl"].contains(&name)
+        ["update-grub", "grub-editenv", "systemctl"].contains(&name)
     }
 
     fn run(&self, name: &str, arguments: &[&str]) -> Result<String> {
@@ -276,6 +306,11 @@ impl Host for MemoryHost {
         let mut host = self.change()?;
         match (name, arguments) {
             ("update-grub", []) => host.update_grub()?,
+            ("grub-editenv", [path, verb, variable]) => {
+                let text = if *verb == "set" { *variable } else { "" };
+                host.files.insert((*path).into(), text.into());
+            }
+            ("systemctl", ["stop", "nodesmith-trial.timer"]) => host.trial_seconds = None,
             ("systemctl", ["reboot"]) if host.fault != Some(Fault::RebootRefused) => {
                 host.is_stopping = true
             }

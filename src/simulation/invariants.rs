@@ -4,7 +4,8 @@ use super::api::Store;
 use super::events::Wishes;
 use super::fleet::{Fleet, Step};
 use super::host::SWAPPINESS;
-use super::node::{Activity, Node};
+use super::node::{Activity, Node, STARTUP_TAINT};
+use super::policy::Policy;
 use super::scenario::{Event, Pool};
 use crate::api::{NodeState, Section, SectionState};
 use crate::execute::replica::stored;
@@ -38,6 +39,8 @@ pub struct Invariants {
     budgets: [usize; 3],
     /// By pool, the step since which it is paused.
     paused_since: [Option<usize>; 3],
+    /// The step of the last event.
+    last_event: usize,
 }
 
 #[derive(Clone, Default)]
@@ -83,6 +86,7 @@ impl Invariants {
         store: &Store,
         step: usize,
     ) {
+        self.last_event = step;
         match event {
             Event::Join { .. } => {
                 self.nodes.push(History { is_new: step > 0, ..History::default() })
@@ -182,13 +186,26 @@ impl Invariants {
                         old.zip(new).filter(|(old, new)| !std::ptr::eq(*old, *new))
                     {
                         self.check_node_write(at, node, [old, new], began)?;
+                        let pass = &fleet.operator.reconcilers[reconciler];
+                        if old.has_taint(STARTUP_TAINT)
+                            && !new.has_taint(STARTUP_TAINT)
+                            && pass.began_up_to_date
+                            && self.last_event < began
+                        {
+                            self.check_tuned(node, &fleet.wishes, store)?;
+                        }
+                        // A node that joins with too slow a heartbeat is repaired at once.
+                        let is_repair = |claim: Claim| {
+                            self.nodes[at].is_new
+                                && claim.section == Section::Kubelet
+                                && !claim.needs_drain
+                        };
+                        let needs_no_window = old.has_taint(STARTUP_TAINT)
+                            || claim_of(Some(new)).is_some_and(is_repair);
                         let [old, new] =
                             [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
-                        let is_governed = node.pool == Pool::Worker
-                            && !self.nodes[at].has_moved
-                            && self.budgets[Pool::Worker as usize] != usize::MAX;
-                        if let Some(policy) = fleet.wishes.policy.filter(|_| {
-                            is_governed
+                        if let Some(policy) = self.policy_of(at, fleet).filter(|_| {
+                            !needs_no_window
                                 && old != new
                                 && matches!(new, Some(Phase::Draining | Phase::Permitted))
                         }) {
@@ -207,6 +224,9 @@ impl Invariants {
             Some(Step::OnNode(at, Activity::Applier)) => {
                 self.check_reboot(at, &fleet.nodes[at], store)?;
                 check_statuses(&fleet.nodes[at], store, before)?;
+                if let Some(policy) = self.policy_of(at, fleet) {
+                    policy.check_default(&fleet.nodes[at])?;
+                }
             }
             _ => {}
         }
@@ -222,6 +242,15 @@ impl Invariants {
         self.check_heartbeats(fleet, store)
     }
 
+    /// The policy that has governed the node all along.
+    fn policy_of(&self, at: usize, fleet: &Fleet) -> Option<Policy> {
+        fleet.wishes.policy.filter(|_| {
+            fleet.nodes[at].pool == Pool::Worker
+                && !self.nodes[at].has_moved
+                && self.budgets[Pool::Worker as usize] != usize::MAX
+        })
+    }
+
     fn check_node_write(
         &mut self,
         at: usize,
@@ -235,6 +264,8 @@ impl Invariants {
             require(!history.has_cordon_by_hand, "an administrator's cordon stays", name)?;
             let is_down = node.is_rebooting_for_us && !history.was_deleted;
             require(!is_down, "a node that is down for us keeps its cordon", name)?;
+            let may_fall_back = node.end_of_trial().is_some() && !history.was_deleted;
+            require(!may_fall_back, "a node on trial keeps its cordon", name)?;
         }
         let [old, new] = [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
         let starts = (old, new) == (Some(Phase::Reserved), Some(Phase::Draining));
@@ -245,6 +276,22 @@ impl Invariants {
             "no node of a paused pool starts",
             name,
         )
+    }
+
+    /// For a node whose start-up taint is lifted by a pass that knew of every wish.
+    fn check_tuned(&self, node: &Node, wishes: &Wishes, store: &Store) -> Result<(), Violation> {
+        let (host, (arguments, swappiness)) =
+            (node.host.look(), wishes.tunings[node.pool as usize]);
+        // A pool may keep arguments that are no longer wished for, and a policy may revert to them.
+        let is_excused = store.replica.world.has_applier.required() != Ok(&true)
+            || self.budgets[node.pool as usize] == usize::MAX
+            || arguments.is_empty()
+            || wishes.policy.is_some();
+        let is_tuned = host.arguments() == arguments
+            && (swappiness.is_none() || host.files[SWAPPINESS] != "60");
+        require(is_excused || is_tuned, "a new node is tainted until it is tuned", || {
+            node.name.clone()
+        })
     }
 
     fn check_reboot(&mut self, at: usize, node: &Node, store: &Store) -> Result<(), Violation> {
@@ -280,11 +327,17 @@ impl Invariants {
                     .is_some_and(|claim| claim.phase != Phase::Reserved)
         };
         let counted = nodes.iter().zip(&self.nodes).filter(|(node, history)| {
+            let is_idle = store.node(&node.name).is_some_and(|one| one.has_taint(STARTUP_TAINT));
             !history.was_deleted
-                && (!history.has_moved || node.pool == Pool::Master)
+                && (!history.has_moved && !is_idle || node.pool == Pool::Master)
                 && is_out(node)
         });
         let out = Vec::from_iter(counted.map(|(node, _)| node));
+        require(
+            out.is_empty() || !store.kured.is_rebooting_a_node(),
+            "kured and nodesmith never take a node each",
+            || out[0].name.clone(),
+        )?;
         Pool::ALL.into_iter().try_for_each(|pool| {
             let limit = if pool == Pool::Master { 1 } else { self.budgets[pool as usize] };
             let names = || out.iter().filter(|node| node.pool == pool).map(|node| &node.name);

@@ -8,8 +8,10 @@ mod api;
 mod ending;
 mod events;
 mod fleet;
+mod grub;
 pub mod host;
 mod invariants;
+mod kured;
 mod node;
 mod operator;
 mod policy;
@@ -95,6 +97,12 @@ fn a_seed_always_plays_the_same_and_seeds_reach_every_phase() {
         "Unconfirmed",
         "stale",
         "restarts",
+        "on trial",
+        "passed its trial",
+        "gone back to its earlier arguments",
+        "going back to the last good arguments",
+        "SetTaints",
+        "SetKuredLock",
     ] {
         assert!(all.contains(word), "no run has come to {word}");
     }

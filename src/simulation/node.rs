@@ -9,7 +9,7 @@ use serde_json::json;
 use super::api::{Api, Store};
 use super::host::{Fault, JOURNAL, MemoryHost};
 use super::scenario::Pool;
-use crate::api::{Acknowledgement, NodeState, Section, SectionState};
+use crate::api::{Acknowledgement, NodeState, Section, SectionState, TrialState};
 use crate::applier::engine::{Applier, Environment};
 use crate::applier::error::{Error, Result};
 use crate::model::views::CONTROL_PLANE_LABEL;
@@ -17,6 +17,7 @@ use crate::testing::decode;
 
 /// The label of the pool `rt` counts as one of ours.
 const TRACKING: &str = "nfd.node.kubernetes.io/feature-labels";
+pub const STARTUP_TAINT: &str = "nodesmith.io/untuned";
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(120);
 /// A Node stays Ready this long after its kubelet has gone.
 const GRACE: SignedDuration = SignedDuration::from_secs(50);
@@ -32,6 +33,10 @@ pub struct Node {
     pub is_rebooting_for_us: bool,
     pub reboots_for_us: usize,
     pub has_ignored_loader: bool,
+    pub registers_tainted: bool,
+    /// Whether it has ever been told to boot arguments on trial.
+    pub has_had_a_trial: bool,
+    booted_at: Timestamp,
     pub applier: Option<Applier>,
     /// The NodeState as the applier's watch has last shown it.
     orders: Option<NodeState>,
@@ -51,6 +56,8 @@ pub enum Power {
 pub enum Activity {
     Applier,
     Power,
+    /// The timer of a trial boot runs out.
+    FallBack,
     Component,
     /// The kubelet registers or reports, or the node controller notices its silence.
     NodeStatus,
@@ -95,6 +102,9 @@ impl Node {
             is_rebooting_for_us: false,
             reboots_for_us: 0,
             has_ignored_loader: false,
+            registers_tainted: false,
+            has_had_a_trial: false,
+            booted_at: Timestamp::UNIX_EPOCH,
             applier: None,
             orders: None,
             watch_lags: false,
@@ -111,10 +121,15 @@ impl Node {
         host.files.get(JOURNAL).is_some_and(|text| text.contains("did not come back"))
     }
 
+    pub fn end_of_trial(&self) -> Option<Timestamp> {
+        let seconds = self.host.look().trial_seconds.filter(|_| self.power == Power::On)?;
+        Some(self.booted_at + SignedDuration::from_secs(seconds))
+    }
+
     pub fn timers(&self) -> impl Iterator<Item = Timestamp> {
         let stays_down = self.host.look().fault == Some(Fault::StaysDown);
         let timers = match self.power {
-            Power::On => [self.applier_wakes_at, None],
+            Power::On => [self.applier_wakes_at, self.end_of_trial()],
             Power::ShuttingDown { until } => [self.applier_wakes_at, Some(until)],
             Power::Off { since, until } => [Some(since + GRACE), (!stays_down).then_some(until)],
         };
@@ -151,6 +166,9 @@ impl Node {
         }) {
             add(Activity::NodeStatus);
         }
+        if self.end_of_trial().is_some_and(|end| end <= now) {
+            add(Activity::FallBack);
+        }
         if host.can_start_a_component() {
             add(Activity::Component);
         }
@@ -183,10 +201,18 @@ impl Node {
             Activity::Power if self.is_up() => self.switch_off(store, rng),
             Activity::Power => {
                 let mut host = self.host.touch();
+                let intended = host.next_arguments().to_owned();
+                self.has_had_a_trial |= intended != host.default_arguments();
                 host.boot();
-                self.has_ignored_loader = host.arguments() != host.next_arguments();
+                self.has_ignored_loader = host.arguments() != intended;
+                self.booted_at = store.now;
                 (self.power, self.is_rebooting_for_us) = (Power::On, false);
-                store.note(|| format!("{name} boots with [{}]", host.arguments()));
+                let manner = if host.trial_seconds.is_some() { " on trial" } else { "" };
+                store.note(|| format!("{name} boots with [{}]{manner}", host.arguments()));
+            }
+            Activity::FallBack => {
+                self.is_rebooting_for_us = true;
+                self.switch_off(store, rng);
             }
             Activity::Component => {
                 let component = self.host.touch().start_a_component();
@@ -211,7 +237,11 @@ impl Node {
                 Pool::Worker => "role/worker".into(),
                 Pool::Realtime => "role/worker role/rt".into(),
             };
-            let node = json!({"metadata": {"name": name, "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}}});
+            let taint = json!({"key": STARTUP_TAINT, "effect": "NoSchedule"});
+            let node = json!({
+                "metadata": {"name": name, "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}},
+                "spec": {"taints": Vec::from_iter(self.registers_tainted.then_some(taint))},
+            });
             store.replica.put(|world| &mut world.nodes, decode(node));
         }
         store.replica.edit_node(name, |node| {
@@ -239,6 +269,7 @@ impl Node {
         if self.applier.is_none() || !self.watch_lags {
             self.orders = api.store().state(&self.name).cloned();
         }
+        let was_on_trial = self.end_of_trial().is_some();
         let applier = self.applier.get_or_insert_with(|| Applier::new(RECOVERY_TIMEOUT));
         let is_busy = applier.pass(
             &self.host,
@@ -247,8 +278,14 @@ impl Node {
         );
 
         let store = &mut *api.store();
-        let has_failed =
-            |state: &NodeState| Section::Boot.state(state) == Some(SectionState::Failed);
+        if was_on_trial && self.end_of_trial().is_none() {
+            store.note(|| format!("{} has passed its trial", self.name));
+        }
+        let has_failed = |state: &NodeState| {
+            Section::Boot.status(state).is_some_and(|status| {
+                status.state == SectionState::Failed && status.trial != Some(TrialState::FellBack)
+            })
+        };
         let pause = match () {
             () if is_busy => Some(SignedDuration::from_secs(30)),
             () if self.orders.as_ref().is_some_and(has_failed) && !self.has_ignored_loader => {

@@ -43,6 +43,8 @@ pub struct Reconciler {
     /// Counts the steps of the whole run.
     pub began_at_step: usize,
     pub began_at: Timestamp,
+    /// Whether the caches had heard of everything then.
+    pub began_up_to_date: bool,
 }
 
 fn differs<T>(old: &Input<T>, new: &Input<T>) -> bool {
@@ -95,6 +97,7 @@ impl Operator {
         let mut running = reconciler.running.take().unwrap_or_else(|| {
             (reconciler.is_due, reconciler.wake_at, reconciler.read) = (false, None, None);
             (reconciler.began_at_step, reconciler.began_at) = (step, self.api.store().now);
+            reconciler.began_up_to_date = !self.watches.iter().any(Watch::is_behind);
             let memory = std::mem::take(&mut reconciler.memory);
             pass(self.api.clone(), reconciler.planner, self.caches.clone(), memory).boxed_local()
         });
@@ -115,15 +118,19 @@ impl Operator {
 async fn pass(
     api: Rc<Api>,
     planner: Planner,
-    world: World,
+    mut world: World,
     mut memory: Memory,
 ) -> (World, Memory, Option<Timestamp>) {
     let now = api.store().now;
+    // The lock is read for each pass and not watched, so a change of it wakes nothing.
+    world.kured = Input::present(api.store().kured.lock());
     let wake_at = match execute::pass(&*api, planner, &world, &mut memory, now).await {
         Ok(Pass { error: Some(_), .. }) => Some(api.store().now + RETRY),
         Ok(Pass { outcome, .. }) => outcome.and_then(|outcome| outcome.wake_at),
-        Err(_) => None,
+        // A planner that never ran would keep every invariant.
+        Err(_) => panic!("the simulation lacks something that the planner {} reads", planner.name),
     };
+    world.kured = Input::default();
     (world, memory, wake_at)
 }
 
@@ -145,6 +152,7 @@ impl Reconciler {
             running,
             began_at_step: 0,
             began_at: Timestamp::UNIX_EPOCH,
+            began_up_to_date: false,
         }
     }
 

@@ -14,11 +14,13 @@ pub const HARMFUL: usize = 4;
 pub struct Policy {
     has_windows: bool,
     reverts: bool,
+    /// Whether the hosts can make trial boots.
+    pub has_trials: bool,
 }
 
 impl Policy {
     pub fn new(number: usize) -> Self {
-        Self { has_windows: number & 1 == 1, reverts: number & 2 == 2 }
+        Self { has_windows: number & 1 == 1, reverts: number & 2 == 2, has_trials: number & 4 == 4 }
     }
 
     pub fn object(self) -> Value {
@@ -33,6 +35,15 @@ impl Policy {
             "onFailure": if self.reverts { "Revert" } else { "Stop" },
         });
         e2e::objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", "worker", spec)
+    }
+
+    pub fn check_default(self, node: &Node) -> Result<(), Violation> {
+        let is_harmful = node.host.look().default_arguments() == TUNINGS[HARMFUL].0;
+        require(
+            !(self.has_trials && is_harmful),
+            "only a healthy trial becomes the default",
+            || node.name.clone(),
+        )
     }
 
     /// For a drain or a permit that a pass has decided at this time.

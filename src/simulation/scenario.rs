@@ -71,7 +71,11 @@ pub enum Event {
     BlockEvictions(bool),
     Join {
         is_control_plane: bool,
+        /// Whether it registers with the start-up taint.
+        is_tainted: bool,
     },
+    /// kured asks for its lock, or has finished with it.
+    Kured(bool),
 
     /// The number picks one of the operator's watches.
     Lag(usize, bool),
@@ -114,7 +118,9 @@ const THEMES: &[&[Maker]] = &[
     &[|rng| Event::Cordon(target(rng), true), |rng| Event::Cordon(target(rng), false)],
     &[|_| Event::InstallApplier(false), |_| Event::InstallApplier(true)],
     &[|rng| Event::BlockEvictions(rng.bool())],
-    &[|rng| Event::Join { is_control_plane: rng.bool() }],
+    &[|rng| Event::Join { is_control_plane: rng.bool(), is_tainted: false }],
+    &[|rng| Event::Join { is_control_plane: rng.u8(..6) == 0, is_tainted: true }],
+    &[|rng| Event::Kured(rng.bool())],
     &[|rng| Event::Lag(rng.usize(..8), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
     &[|rng| Event::LagApplier(target(rng), rng.bool())],
     &[|_| Event::CrashOperator, |rng| Event::FailRequest { takes_effect: rng.bool() }],
@@ -167,7 +173,7 @@ impl Scenario {
             ] as [Maker; 2]);
         }
         edits.push(tune);
-        let policy = (rng.u8(..3) == 0).then(|| rng.usize(..4));
+        let policy = (rng.u8(..3) == 0).then(|| rng.usize(..8));
         if policy.is_some() {
             edits.push(|_| Event::Tune(Pool::Worker, HARMFUL));
             events[0] = edits
@@ -176,9 +182,12 @@ impl Scenario {
                 .map_or(events[0], |make| make(rng));
         }
         let themes = Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
-        for _ in 0..rng.usize(8..24) {
+        // A node's turn under a policy takes hundreds of steps, so those runs have fewer, longer stretches.
+        let (count, stretches) =
+            if policy.is_some() { (3..10, [15, 150, 600]) } else { (8..24, [3, 15, 50]) };
+        for _ in 0..rng.usize(count) {
             let makers = if rng.u8(..5) == 0 { &edits[..] } else { rng.choice(&themes).unwrap() };
-            let most = rng.choice([3, 15, if policy.is_some() { 150 } else { 50 }]).unwrap();
+            let most = rng.choice(stretches).unwrap();
             events.extend([
                 Event::Work { steps: rng.usize(..most), seed: rng.u16(..) },
                 rng.choice(makers).unwrap()(rng),
