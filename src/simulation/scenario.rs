@@ -173,7 +173,8 @@ impl Scenario {
             ] as [Maker; 2]);
         }
         edits.push(tune);
-        let policy = (rng.u8(..3) == 0).then(|| rng.usize(..8));
+        // Soaks and trial boots make runs under a policy slow too, so few seeds have one.
+        let policy = (rng.u8(..8) == 0).then(|| rng.usize(..8));
         if policy.is_some() {
             edits.push(|_| Event::Tune(Pool::Worker, HARMFUL));
             events[0] = edits
