@@ -20,9 +20,10 @@ demo:
 demo-stop:
 	@cargo run --locked --quiet --bin demo -- --stop
 
+# Each test starts an API server, which does so sooner if it collects less garbage.
 test:
 	@e2e/tool etcd kube-apiserver kube-controller-manager kubectl helm >/dev/null
-	cargo test --locked -- $(ONLY)
+	GOGC=400 cargo test --locked -- $(ONLY)
 
 # Random seeds for ten minutes. SEED=N starts from that seed instead.
 simulate:
