@@ -67,6 +67,7 @@ mod topology;
 mod traces;
 mod trial_boot;
 mod tuning;
+mod units;
 
 use std::process::ExitCode;
 
@@ -102,6 +103,7 @@ fn main() -> ExitCode {
         new_nodes::trials,
         neighbours::trials,
         trial_boot::trials,
+        units::trials,
         performance::trials,
         kubelet_configs::trials,
         host_files::trials,

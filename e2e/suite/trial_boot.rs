@@ -20,7 +20,7 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn host<'a>(cluster: &'a Cluster, name: &'static str, boot_device: &str) -> FixtureHost<'a> {
+pub fn host<'a>(cluster: &'a Cluster, name: &'static str, boot_device: &str) -> FixtureHost<'a> {
     let host = FixtureHost::new(cluster, name, "role/worker").with_grub();
     host.install("update-grub", &[UPDATE_GRUB, MENU].concat());
     e2e::run(
