@@ -1,6 +1,6 @@
 NODES ?= 1000
 PROFILE ?= release
-export KUBERNETES_VERSION PEER PEER_FILES MONITORING_TOOLS CLIENT_TOOLS PROFILE KEEP ONLY
+export KUBERNETES_VERSION BASELINE PEER PEER_FILES MONITORING_TOOLS CLIENT_TOOLS SYSTEMD_ANALYZE PROFILE KEEP ONLY
 
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')

@@ -1,5 +1,6 @@
 //! The same steps for nodesmith and for the peer, on the same fleet.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use e2e::objects::{map, rules};
@@ -8,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::fleet;
 use crate::measure::{
-    mebibytes, next_feature_change, processor_seconds, send_all, until_labelled, wait_until_idle,
+    mebibytes, next_feature_change, peak_without_code, processor_seconds, send_all, until_labelled,
+    wait_until_idle,
 };
 
 pub const NO_LIMIT: Duration = Duration::from_secs(3600);
@@ -17,7 +19,7 @@ const SINGLE_CHANGES: usize = 21;
 /// One round's time varies by half, so the median of several is taken.
 const NEW_RULES: [&str; 3] = ["first", "second", "third"];
 
-pub const ROWS: [&str; 10] = [
+pub const ROWS: [&str; 11] = [
     "peak resident memory, MiB",
     "start until every node is labelled, s",
     "processor time for that, s",
@@ -28,6 +30,7 @@ pub const ROWS: [&str; 10] = [
     "one NodeFeature change until its label, median, s",
     "the same, with the time that the API server takes to store it, s",
     "a hand-edited label until it is repaired, s",
+    "peak resident memory without mapped code, MiB",
 ];
 
 /// A figure for each of [`ROWS`]. A repair that does not come has none.
@@ -36,7 +39,7 @@ pub fn run(
     size: usize,
     contender: &str,
     start: impl FnOnce() -> Process,
-) -> [Option<f64>; 10] {
+) -> [Option<f64>; 11] {
     let mut process = None;
     let start_time =
         until_labelled(cluster, fleet::RULED_LABEL, size, NO_LIMIT, || process = Some(start()));
@@ -100,7 +103,7 @@ pub fn run(
     };
     let repair_time = until_labelled(cluster, &selector, 1, REPAIR_LIMIT, edit);
 
-    let memory = mebibytes(&process, "VmHWM");
+    let (memory, data) = (mebibytes(&process, "VmHWM"), peak_without_code(&process));
     drop(process);
     for name in NEW_RULES.into_iter().chain(["idle"]) {
         cluster.delete("NodeFeatureRule", name);
@@ -116,7 +119,15 @@ pub fn run(
         Some(since_stored),
         Some(since_sent),
         repair_time,
+        Some(data),
     ]
+}
+
+/// Takes the labels off, so that the next contender starts from the same fleet.
+pub fn prune(cluster: &Cluster, binary: &Path) {
+    let mut prune = cluster.operator(binary).args(["-prune"]).spawn();
+    wait_until_idle(&prune);
+    assert!(prune.wait_for_exit().success());
 }
 
 /// The time that a bare client takes to patch one label on every labelled node.

@@ -1,8 +1,9 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
 //! Takes the number of nodes, then optionally some parts, with commas: `cost`, `unshared` (a column of `cost`),
-//! `rollout`, `agent`, `compare`, `failover` or `scenarios`.
+//! `rollout`, `baseline`, `agent`, `compare`, `failover` or `scenarios`.
 
+mod baseline;
 mod compare;
 mod cost;
 mod failover;
@@ -32,6 +33,9 @@ fn main() -> ExitCode {
     }
     if runs("rollout") {
         rollout::run(&start_cluster(false), size, &binary);
+    }
+    if let Some(earlier) = variable("BASELINE").filter(|_| runs("baseline")) {
+        baseline::run(&start_cluster(true), size, &earlier, &binary);
     }
     if !["agent", "compare", "scenarios", "failover"].into_iter().any(runs) {
         return ExitCode::SUCCESS;
@@ -102,9 +106,7 @@ fn comparison(cluster: &Cluster, size: usize, binary: &Path, peer: Option<&Path>
         let figures = compare::run(cluster, size, "peer", || {
             start_peer(cluster, peer, &["-nfd-api-parallelism=100"])
         });
-        let mut prune = cluster.operator(binary).args(["-prune"]).spawn();
-        measure::wait_until_idle(&prune);
-        assert!(prune.wait_for_exit().success());
+        compare::prune(cluster, binary);
         figures
     });
     let ours =

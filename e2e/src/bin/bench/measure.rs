@@ -122,6 +122,12 @@ pub fn mebibytes(process: &Process, field: &str) -> f64 {
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
+/// The peak without mapped files, which are the program's code. The kernel keeps no peak for those,
+/// but they only grow while memory is plentiful.
+pub fn peak_without_code(process: &Process) -> f64 {
+    mebibytes(process, "VmHWM") - mebibytes(process, "RssFile")
+}
+
 /// Makes `VmHWM` count from now.
 pub fn forget_peak(process: &Process) {
     std::fs::write(format!("/proc/{}/clear_refs", process.id()), "5").unwrap();

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
 use crate::measure::{
-    forget_peak, mebibytes, processor_seconds, send_all, until_labelled, until_reaches,
-    wait_until_idle,
+    forget_peak, mebibytes, peak_without_code, processor_seconds, send_all, until_labelled,
+    until_reaches, wait_until_idle,
 };
 use crate::{fleet, pool};
 
@@ -29,7 +29,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     };
     evaluated(size as f64);
     println!(
-        "\n| nodesmith, {size} nodes | processor seconds | evaluations | writes | peak MiB | resident MiB after |\n|---|--:|--:|--:|--:|--:|"
+        "\n| nodesmith, {size} nodes | processor seconds | evaluations | writes | peak MiB | peak without code |\n|---|--:|--:|--:|--:|--:|"
     );
     let step = |title: &str, action: &dyn Fn()| {
         wait_until_idle(&operator);
@@ -40,8 +40,8 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         wait_until_idle(&operator);
         let (work, evaluated) = (processor_seconds(&operator) - work, evaluations() - evaluated);
         let writes = cluster.writes_since(mark, "nodes nodestates").len();
-        let [peak, after] = ["VmHWM", "VmRSS"].map(|field| mebibytes(&operator, field));
-        println!("| {title} | {work:.2} | {evaluated} | {writes} | {peak:.1} | {after:.1} |");
+        let (peak, data) = (mebibytes(&operator, "VmHWM"), peak_without_code(&operator));
+        println!("| {title} | {work:.2} | {evaluated} | {writes} | {peak:.1} | {data:.1} |");
     };
 
     step("a status update from every kubelet", &|| {
