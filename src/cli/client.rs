@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{Format, complain};
+use super::output::complain;
 use super::{Result, operator};
 use crate::cluster::{self, Connection};
 use crate::inspect::{self, Installation, Setup, Snapshot};
@@ -15,9 +15,6 @@ const USUAL_NAMESPACE: &str = "nodesmith";
 
 #[derive(Args)]
 pub struct ClientFlags {
-    /// Print this format instead of text
-    #[arg(short, long, value_name = "FORMAT")]
-    pub output: Option<Format>,
     /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,

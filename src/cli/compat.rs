@@ -8,7 +8,7 @@ use super::Result;
 use super::agent::DiscoveryFlags;
 use super::client::{ClientFlags, block_on};
 use super::features::discover;
-use super::output::{GREEN, Page, RED, complain, count, print};
+use super::output::{GREEN, OutputFlag, Page, RED, complain, count, print};
 use crate::compat::{Requirements, Verdict, registry};
 use crate::inspect::{Snapshot, features_by_node};
 use crate::message::{describe, some_of};
@@ -35,6 +35,8 @@ pub struct Flags {
     /// Reach the registry without TLS
     #[arg(long)]
     plain_http: bool,
+    #[command(flatten)]
+    output: OutputFlag,
     #[command(flatten)]
     client: ClientFlags,
     #[command(flatten, next_help_heading = "With --local")]
@@ -81,7 +83,7 @@ async fn check(flags: &Flags) -> Result<bool> {
         });
         verdicts.collect()
     };
-    print(&flags.client.output.map_or_else(
+    print(&flags.output.format.map_or_else(
         || Ok(render(&verdicts)),
         |format| format.render(&json!({"image": flags.image, "nodes": verdicts})),
     )?)?;

@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::Result;
 use super::client::{ClientFlags, SetupFlags, block_on};
-use super::output::{GREEN, Page, RED, YELLOW, complain, print};
+use super::output::{GREEN, OutputFlag, Page, RED, YELLOW, complain, print};
 use crate::api::{Section, SectionState};
 use crate::inspect::explain::{Explanation, Label, Tuning, explain};
 use crate::inspect::standing::{Comparison, Standing};
@@ -15,6 +15,8 @@ pub struct Flags {
     node: String,
     /// Show only this label; its default namespace may be left out
     label: Option<String>,
+    #[command(flatten)]
+    output: OutputFlag,
     #[command(flatten)]
     client: ClientFlags,
     #[command(flatten)]
@@ -35,8 +37,8 @@ pub fn run(flags: Flags) -> Result {
     let label = flags.label.as_deref().and_then(|label| label.split('=').next());
     let explanation = explain(node, &snapshot, &setup, label).ok_or_else(missing)?;
     let text = flags
-        .client
         .output
+        .format
         .map_or_else(|| Ok(render(&explanation)), |format| format.render(&explanation))?;
     print(&text).map(drop)
 }

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
+use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use super::Result;
@@ -14,12 +14,17 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
+#[derive(Args)]
+pub struct OutputFlag {
+    /// Print this format instead of text
+    #[arg(short = 'o', long = "output", value_name = "FORMAT")]
+    pub format: Option<Format>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     Json,
     Yaml,
-    /// A comment for a pull request; only `plan` has it
-    Markdown,
 }
 
 impl Format {
@@ -27,7 +32,6 @@ impl Format {
         Ok(match self {
             Self::Json => serde_json::to_string_pretty(value)? + "\n",
             Self::Yaml => serde_saphyr::to_string(value)?,
-            Self::Markdown => return Err("only plan has -o markdown; use json or yaml".into()),
         })
     }
 }

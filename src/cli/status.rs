@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Result;
 use super::client::{ClientFlags, block_on};
-use super::output::{Format, GREEN, Page, RED, YELLOW, complain, count, print};
+use super::output::{Format, GREEN, OutputFlag, Page, RED, YELLOW, complain, count, print};
 use crate::inspect::status::{self, Config, Overview, Pool, PoolState, Rollout};
 use crate::message::{describe, some_of};
 
@@ -24,10 +24,12 @@ pub struct Flags {
     #[arg(long, conflicts_with = "watch")]
     check: bool,
     #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
     client: ClientFlags,
 }
 
-pub fn run(Flags { watch, check, client }: Flags) -> Result<ExitCode> {
+pub fn run(Flags { watch, check, output, client }: Flags) -> Result<ExitCode> {
     block_on(async {
         let connection = client.connect().await?;
         let mut shown = None;
@@ -35,7 +37,7 @@ pub fn run(Flags { watch, check, client }: Flags) -> Result<ExitCode> {
             let started = Instant::now();
             let overview = status::read(&connection.client, client.namespace.as_deref()).await;
             let fails = check && overview.as_ref().is_ok_and(|overview| overview.needs_person);
-            let text = match (overview, client.output) {
+            let text = match (overview, output.format) {
                 (Ok(overview), Some(format)) => Ok(format.render(&overview)?),
                 (Ok(overview), None) => Ok(render(&overview)),
                 // A rollout restarts the API server.
@@ -45,7 +47,7 @@ pub fn run(Flags { watch, check, client }: Flags) -> Result<ExitCode> {
             let is_first = shown.is_none();
             let is_read = match &text {
                 _ if shown.as_ref() == Some(&text) => true,
-                Ok(text) => print(&(separator(client.output, watch, is_first) + text))?,
+                Ok(text) => print(&(separator(output.format, watch, is_first) + text))?,
                 Err(problem) => {
                     complain("warning", problem);
                     true

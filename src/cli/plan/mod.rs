@@ -41,10 +41,20 @@ pub struct Flags {
     /// Exit with 3 if the plan has one of these
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fail_on: Vec<Risk>,
+    /// Print this format instead of text; markdown is a comment for a pull request
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Output>,
     #[command(flatten)]
     client: ClientFlags,
     #[command(flatten)]
     setup: SetupFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Output {
+    Json,
+    Yaml,
+    Markdown,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,9 +96,10 @@ pub fn run(flags: Flags) -> ExitCode {
     for problem in std::mem::take(&mut report.plan.problems) {
         report.add(problem, &inputs);
     }
-    let shown = match flags.client.output {
-        Some(Format::Markdown) => Ok(markdown::render(&report, is_planned)),
-        Some(format) => format.render(&report),
+    let shown = match flags.output {
+        Some(Output::Markdown) => Ok(markdown::render(&report, is_planned)),
+        Some(Output::Json) => Format::Json.render(&report),
+        Some(Output::Yaml) => Format::Yaml.render(&report),
         None if is_planned => Ok(text::render(&report.plan, report.errors.len())),
         None => Ok(String::new()),
     };
