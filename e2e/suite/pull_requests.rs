@@ -5,7 +5,7 @@ use crate::shell::{Output, Shell};
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![plain: it_fails_on_what_is_named, a_comment_is_short_and_keeps_text_as_text, only_warnings_of_the_change_are_shown, a_rendered_chart_gives_the_operators_settings]
+    trials![plain: it_fails_on_what_is_named, a_comment_is_short_and_keeps_text_as_text, only_warnings_of_the_change_are_shown, rules_that_match_no_node_get_a_warning, a_policys_mistake_is_shown_at_its_line, a_rendered_chart_gives_the_operators_settings]
 }
 
 fn text(objects: &[Value]) -> String {
@@ -91,6 +91,32 @@ fn only_warnings_of_the_change_are_shown() {
         [true, false],
         "{warnings}"
     );
+}
+
+fn rules_that_match_no_node_get_a_warning() {
+    let on = |node: &str| json!({"name": node, "labels": {node: "1"}, "matchFeatures": [{"feature": "system.name", "matchExpressions": {"nodename": {"op": "In", "value": [node]}}}]});
+    let (idle, partly) =
+        (text(&[rules("r", json!([on("w7")]))]), text(&[rules("r", json!([on("w7"), on("w0")]))]));
+    assert_contains(
+        &plan(1, "", &idle, "").err,
+        &["NodeFeatureRule r: none of its rules matches a node"],
+    );
+    assert_eq!(plan(1, &idle, &idle, "").err, "");
+    assert_eq!(plan(1, "", &partly, "").err, "");
+}
+
+fn a_policys_mistake_is_shown_at_its_line() {
+    for (spec, line) in [
+        ("  soak: 1m\n  windows:\n    - {}\n    - {timeZone: Berlin}\n", 8),
+        ("  soak: 1m\n  health:\n    timeout: 0s\n", 7),
+        ("  onFailure: Stop\n  soak: soon\n", 6),
+    ] {
+        let head = "apiVersion: nodesmith.io/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: worker}\nspec:\n";
+        assert_contains(
+            &plan(1, "", &format!("{head}{spec}"), "").err,
+            &[&format!("error: change.yaml:{line}: ")],
+        );
+    }
 }
 
 fn a_rendered_chart_gives_the_operators_settings() {

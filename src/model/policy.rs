@@ -1,5 +1,6 @@
 //! A pool's RolloutPolicy, checked, and what its status remembers of the pool.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::Timestamp;
 
 use super::object::find;
+use super::problem::Location;
 use super::views::Guarded;
 use crate::api::{
     OnFailure, PoolRollout, RolloutFailure, RolloutPolicy, RolloutPolicySpec, Section, Trial,
@@ -50,10 +52,29 @@ pub struct Rules {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patience(Option<Selector>);
 
-/// It starts with the field.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(String);
+#[error("{message}")]
+pub struct Invalid {
+    /// It starts with the field.
+    message: String,
+    pub at: Option<Location>,
+}
+
+impl Invalid {
+    fn field(field: &str, problem: impl Display) -> Self {
+        Self {
+            message: format!("{field}: {problem}"),
+            at: Some(Location::field(&format!("spec.{field}"))),
+        }
+    }
+
+    fn item(list: &str, index: usize, problem: impl Display) -> Self {
+        Self {
+            message: format!("{list}[{index}]: {problem}"),
+            at: Some(Location::item(list, index)),
+        }
+    }
+}
 
 impl<'a> Policy<'a> {
     pub fn of(pool: &str, all: &'a Policies) -> Option<Self> {
@@ -90,7 +111,8 @@ pub fn needs_pods(all: &Policies) -> bool {
 
 impl Rules {
     pub fn of(policy: &Guarded<RolloutPolicy>) -> Result<Self, Invalid> {
-        let decoded = policy.0.as_ref().map_err(|one| Invalid(one.error.clone()))?;
+        let decoded =
+            policy.0.as_ref().map_err(|one| Invalid { message: one.error.clone(), at: None })?;
         let RolloutPolicySpec { windows, canary, soak, health, drain, on_failure, trial_boot } =
             decoded.spec.clone();
         let (health, drain) = (health.unwrap_or_default(), drain.unwrap_or_default());
@@ -101,14 +123,15 @@ impl Rules {
                 one.end.as_deref(),
                 one.time_zone.as_deref(),
             )
-            .map_err(|error| Invalid(format!("windows[{at}]: {error}")))
+            .map_err(|error| Invalid::item("windows", at, error))
         });
         let conditions = health.node_conditions.into_iter().map(|one| {
             match one.status.as_deref().unwrap_or("True") {
                 status @ ("True" | "False") => Ok((one.type_, status.to_owned())),
-                other => Err(Invalid(format!(
-                    "health.nodeConditions: the status {other:?} is neither \"True\" nor \"False\""
-                ))),
+                other => Err(Invalid::field(
+                    "health.nodeConditions",
+                    format!("the status {other:?} is neither \"True\" nor \"False\""),
+                )),
             }
         });
         let canary = canary.map(|one| {
@@ -149,22 +172,16 @@ impl Patience {
 fn time(field: &str, text: Option<String>) -> Result<Option<Duration>, Invalid> {
     text.map(|text| duration::parse(&text))
         .transpose()
-        .map_err(|error| Invalid(format!("{field}: {error}")))
+        .map_err(|error| Invalid::field(field, error))
 }
 
 fn limit(field: &str, text: Option<String>) -> Result<Option<Duration>, Invalid> {
     match time(field, text)? {
-        Some(limit) if limit.as_secs() == 0 => {
-            Err(Invalid(format!("{field}: it must be at least 1s")))
-        }
+        Some(limit) if limit.as_secs() == 0 => Err(Invalid::field(field, "it must be at least 1s")),
         limit => Ok(limit),
     }
 }
 
 fn selector(field: &str, written: Option<LabelSelector>) -> Result<Option<Selector>, Invalid> {
-    written
-        .as_ref()
-        .map(Selector::new)
-        .transpose()
-        .map_err(|error| Invalid(format!("{field}: {error}")))
+    written.as_ref().map(Selector::new).transpose().map_err(|error| Invalid::field(field, error))
 }

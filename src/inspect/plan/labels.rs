@@ -47,6 +47,7 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
         let problem = |message, is_error| {
             Problem::new("NodeFeatureRule", name_of(&**object), message, is_error)
         };
+        let known_problems = plan.problems.len();
         let written = object
             .0
             .as_ref()
@@ -77,6 +78,12 @@ pub fn plan(plan: &mut Plan, snapshot: &mut Snapshot, setup: &Setup) {
                         .in_item("rules", index),
                 );
             }
+        }
+        // Vendors' files have rules for hardware that few clusters have, so one idle rule is no news.
+        let is_idle =
+            status.matched_nodes == 0 && !snapshot.features.is_empty() && unknown.is_empty();
+        if is_idle && plan.problems.len() == known_problems {
+            plan.problems.push(problem("none of its rules matches a node".into(), false));
         }
     }
     for group in snapshot.groups.iter().filter_map(|group| group.0.as_ref().ok()) {

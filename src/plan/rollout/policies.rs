@@ -36,7 +36,7 @@ pub fn report(
             fleet.pools[pool].policy.as_ref().is_some_and(|one| name_of(one.object) == name)
         };
         let pools = Vec::from_iter(fleet.pools.keys().copied().filter(is_served));
-        let invalid = Rules::of(policy).err().map(|invalid| invalid.to_string());
+        let invalid = Rules::of(policy).err();
         let mut warnings = plain_boots(fleet, &pools);
         let reverts =
             by == RolledOutBy::Applier && Rules::of(policy).is_ok_and(|rules| rules.reverts);
@@ -65,12 +65,14 @@ pub fn report(
                 format!("{field} is unsupported where the Machine Config Operator runs")
             }),
         );
-        let errors = invalid.iter().map(|message| (Reason::InvalidPolicy, message));
-        for (reason, message) in
-            errors.chain(warnings.iter().map(|message| (Reason::Warning, message)))
-        {
-            outcome.events.push(object.clone().warning(reason.name(), message));
-            outcome.problems.push(Problem::new(object.clone(), reason, message));
+        let errors = invalid.iter().map(|one| Problem {
+            at: one.at.clone(),
+            ..Problem::new(object.clone(), Reason::InvalidPolicy, one.to_string())
+        });
+        let warning = |message| Problem::new(object.clone(), Reason::Warning, message);
+        for problem in errors.chain(warnings.iter().map(warning)) {
+            outcome.events.push(object.clone().warning(problem.reason.name(), &problem.message));
+            outcome.problems.push(problem);
         }
         let Ok(decoded) = &policy.0 else { continue };
         let before = decoded.status.clone().unwrap_or_default();
@@ -80,7 +82,9 @@ pub fn report(
             now,
         };
         let valid = match &invalid {
-            Some(message) => conditions.make("Valid", false, Reason::InvalidPolicy.name(), message),
+            Some(invalid) => {
+                conditions.make("Valid", false, Reason::InvalidPolicy.name(), &invalid.to_string())
+            }
             None if warnings.is_empty() => {
                 conditions.make("Valid", true, "AsExpected", "the policy is in force")
             }
