@@ -1,12 +1,14 @@
 //! What `explain` and `status` say when something is stuck.
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::shell::Shell;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: explain_follows_a_node_through_its_turn, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough, a_live_plan_of_a_latency_profile_has_no_error]
+    trials![with_applier: explain_follows_a_node_through_its_turn, explain_says_when_a_window_closes, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough, a_live_plan_of_a_latency_profile_has_no_error]
 }
 
 fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
@@ -31,12 +33,51 @@ fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
             "wanted     a=1\n    in effect  (none from nodesmith)",
         ],
     );
-    set_policy(cluster, json!({"canary": {"soak": "1h"}}));
+    set_policy(cluster, json!({"canary": {"soak": "2h"}, "soak": "1h"}));
     hosts[0].shut_down();
     says("w1", &["Host: it is rebooting (since 2", "times out at 2"]);
+    let booted = Timestamp::now().as_second();
     hosts[0].boot();
+    let record = || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0].take();
+    let end_of = |list: &str, hours: i64| {
+        let soak = wait_until(list, || record()[list][0].clone(), Value::is_object);
+        let end: Timestamp = soak["until"].as_str().unwrap().parse().unwrap();
+        let start = end.as_second() - hours * 3600;
+        assert!((booted..=Timestamp::now().as_second()).contains(&start), "{soak}");
+        end
+    };
+    says("w1", &["must stay healthy for 1h", &format!("that ends at {}", end_of("soaks", 1))]);
+    set_policy(cluster, json!({"canary": {"soak": "2h"}}));
     says("w1", &["up to date", "in effect  a=1"]);
-    says("w2", &["w1 must stay healthy for 1h"]);
+    says(
+        "w2",
+        &[&format!("waits until {}: w1 must stay healthy for 2h", end_of("canarySoaks", 2))],
+    );
+    assert_eq!(record()["soaks"], Value::Null);
+
+    // A canary that is not healthy has no end in sight.
+    cluster.patch_status(
+        "Node",
+        "w1",
+        json!({"conditions": [{"type": "Ready", "status": "False"}]}),
+    );
+    wait_for(|| record()["canarySoaks"].take(), Value::Null);
+    says("w2", &["waits and will go on by itself"]);
+}
+
+fn explain_says_when_a_window_closes(cluster: &Cluster) {
+    let _host = grub_host(cluster, "w1");
+    add_guarded_pod(cluster, "guarded", "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    let (open, start) = window_in(-1);
+    set_policy(cluster, json!({"windows": open}));
+    cluster.apply(&boot_tuning("t", "a=1"));
+    wait_for_pool(cluster, "Updating=True/DrainBlocked");
+    let end = start.parse::<Timestamp>().unwrap() + SignedDuration::from_hours(2);
+    assert_contains(
+        &Shell::on(cluster).run(&["explain", "w1"]).out,
+        &["it is being drained", &format!("its window closes at {end}")],
+    );
 }
 
 fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {

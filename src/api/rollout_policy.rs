@@ -171,9 +171,27 @@ pub struct PoolRollout {
     /// The changes that have passed their canaries, each as a NodeState's section and its revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,
+    /// The healthy nodes that are waiting out `soak`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub soaks: Vec<SoakEnd>,
+    /// The changes whose canaries are all healthy, and are waiting out `canary.soak`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub canary_soaks: Vec<SoakEnd>,
     /// The failures that have stopped a change, at most one for each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<RolloutFailure>,
+}
+
+/// When a soak ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SoakEnd {
+    /// The section of the NodeState that has changed.
+    pub section: Section,
+    /// The nodes that are being watched.
+    pub nodes: Vec<String>,
+    /// The end, provided that they stay healthy and the operator keeps running.
+    pub until: Time,
 }
 
 /// A change that has failed on a node.

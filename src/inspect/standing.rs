@@ -9,10 +9,12 @@ use serde_json::Value;
 
 use super::plan::Machine as Reported;
 use super::{Setup, Snapshot, status};
-use crate::api::{HostReport, NodeState, Section, SectionState};
+use crate::api::{HostReport, NodeState, Section, SectionState, SoakEnd};
 use crate::model::claim::{Claim, Phase};
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::find;
+use crate::model::outcome::WAITING_FOR_CANARIES;
+use crate::model::policy::Rules;
 use crate::model::world::World;
 use crate::syntax::duration;
 
@@ -61,12 +63,17 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
             .governed(world.policies().ok()?, &world.settings.startup_taint);
     let (machine, has_applier) = (fleet.machine(name)?, world.has_applier.required() == Ok(&true));
     let waiting = if has_applier { crate::plan::waiting(&world, now) } else { Vec::new() };
+    let record = fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()?.record);
     let waits =
         Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| Wait {
             section: one.section,
             reason: one.wait.reason,
             message: one.wait.message,
-            until: one.wait.until,
+            until: one.wait.until.or_else(|| {
+                let soaks = &record?.canary_soaks;
+                end_of(soaks.iter().filter(|soak| soak.section == one.section), now)
+                    .filter(|_| one.wait.reason == WAITING_FOR_CANARIES)
+            }),
             ends_by_itself: one.wait.is_progress,
         }));
     let report = find(&snapshot.reports, name).and_then(|report| report.0.as_ref().ok());
@@ -75,9 +82,12 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     );
     let is_done =
         waits.is_empty() && sections.iter().all(|one| one.state == Some(SectionState::Applied));
+    let own_end = record.and_then(|record| {
+        end_of(record.soaks.iter().filter(|soak| soak.nodes.iter().any(|node| node == name)), now)
+    });
     let summary = match (&machine.unreadable, &machine.claim, &machine.hold) {
         (Some(why), ..) => why.to_string(),
-        (_, Some(claim), _) => describe(claim, machine, &fleet, &world),
+        (_, Some(claim), _) => describe(claim, fleet.rules(machine), own_end, &world, now),
         (.., Some(hold)) => format!("it keeps the arguments that it runs: {}", hold.message),
         _ if world.mco_runs.required() == Ok(&true) => {
             "the Machine Config Operator reboots this node; see its MachineConfigPool".into()
@@ -103,8 +113,19 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     Some(Standing { summary, waits, pool_messages, sections, machine: report.map(Reported::of) })
 }
 
-fn describe(claim: &Claim, machine: &Machine, fleet: &Fleet, world: &World) -> String {
-    let soak = fleet.rules(machine).map(|rules| rules.soak).unwrap_or_default();
+/// An end that has passed is left from an operator that has stopped.
+fn end_of<'a>(soaks: impl Iterator<Item = &'a SoakEnd>, now: Timestamp) -> Option<Timestamp> {
+    soaks.map(|soak| soak.until.0).max().filter(|end| now <= *end)
+}
+
+fn describe(
+    claim: &Claim,
+    rules: Option<&Rules>,
+    soak_end: Option<Timestamp>,
+    world: &World,
+    now: Timestamp,
+) -> String {
+    let soak = rules.map(|rules| rules.soak).unwrap_or_default();
     let what = match claim.phase {
         Phase::Reserved => "its turn is about to start".into(),
         Phase::Draining if claim.impact().drains() => "it is being drained".into(),
@@ -120,10 +141,17 @@ fn describe(claim: &Claim, machine: &Machine, fleet: &Fleet, world: &World) -> S
     };
     let since = claim.since.map(|time| format!(" (since {time:.0})")).unwrap_or_default();
     let limit = claim.deadline(&world.settings).filter(|_| claim.phase != Phase::Failed);
-    format!(
-        "{what}{since}{}",
-        limit.map(|time| format!("; it times out at {time:.0}")).unwrap_or_default()
-    )
+    let closing = rules.and_then(|rules| rules.schedule.closing(now));
+    let ends = [
+        ("; that ends at", soak_end.filter(|_| claim.phase == Phase::Soaking)),
+        ("; it times out at", limit),
+        (
+            "; its window closes at",
+            closing.filter(|_| matches!(claim.phase, Phase::Reserved | Phase::Draining)),
+        ),
+    ];
+    let ends = ends.into_iter().filter_map(|(words, time)| Some(format!("{words} {:.0}", time?)));
+    format!("{what}{since}{}", String::from_iter(ends))
 }
 
 fn compare(

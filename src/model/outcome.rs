@@ -15,6 +15,8 @@ use crate::telemetry::Cause;
 
 /// The reason of a pool in which a pod may not be evicted.
 pub const DRAIN_BLOCKED: &str = "DrainBlocked";
+/// The reason of a node whose change goes to others first.
+pub const WAITING_FOR_CANARIES: &str = "WaitingForCanaries";
 
 /// All that one pass has decided.
 #[derive(Default)]

@@ -85,6 +85,18 @@ impl Schedule {
         self.coming(now).map(|(start, _)| start).min().filter(|start| now < *start)
     }
 
+    /// `None` while it is closed, and if windows that join or overlap keep it open for good.
+    pub fn closing(&self, now: Timestamp) -> Option<Timestamp> {
+        let mut times = Vec::from_iter(self.coming(now));
+        times.sort();
+        let join = |open_until: Timestamp, (start, end)| {
+            if start <= open_until { open_until.max(end) } else { open_until }
+        };
+        // Windows repeat every week, so one that lasts for more never ends.
+        Some(times.into_iter().fold(now, join))
+            .filter(|end| now < *end && end.duration_since(now).as_hours() < 8 * 24)
+    }
+
     /// When it may next open or close.
     pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
         self.coming(now).map(|(start, end)| if now < start { start } else { end }).min()
@@ -130,6 +142,26 @@ mod tests {
                 ((!is_open).then(|| time(change)), Some(time(change))),
                 "{text} at {now}"
             );
+        }
+    }
+
+    #[test]
+    fn windows_that_join_close_as_one() {
+        // 5 January 2030 is a Saturday.
+        let time = |text| format!("2030-01-{text}:00Z").parse::<Timestamp>().unwrap();
+        for (windows, closing) in [
+            (&["Sat 10:00 14:00 UTC"][..], Some("05T14:00")),
+            (
+                &["Sat 14:00 16:00 UTC", "Sat 10:00 14:00 UTC", "Sat 17:00 18:00 UTC"],
+                Some("05T16:00"),
+            ),
+            (&["Sat,Sun 00:00 24:00 UTC", "Sat 11:00 13:00 UTC"], Some("07T00:00")),
+            (&["Sat 13:00 14:00 UTC"], None),
+            (&["Mo,Tu,We,Th,Fr,Sa,Su 00:00 24:00 UTC"], None),
+            (&[], None),
+        ] {
+            let schedule = Schedule(windows.iter().map(|text| window(text).unwrap()).collect());
+            assert_eq!(schedule.closing(time("05T12:00")), closing.map(time), "{windows:?}");
         }
     }
 

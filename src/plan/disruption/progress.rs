@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::changes::{Change, changes, first_record};
 use super::health::Pods;
-use crate::api::{PoolRollout, RolloutFailure, Section, SectionState};
+use crate::api::{PoolRollout, RolloutFailure, Section, SectionState, SoakEnd};
 use crate::model::claim::Phase;
 use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
@@ -154,11 +154,12 @@ impl<'a> Judge<'a, '_> {
             };
             record.failures.extend((is_wanted && !has_recovered).then_some(failure));
         }
+        (record.soaks, record.canary_soaks) = Default::default();
         for (key, change) in &changes {
             // A NodeState may still hold arguments that have been edited since.
             let is_outdated = change.section == Section::Boot
                 && boot.is_some_and(|boot| boot.revision != change.revision);
-            let found = self.change(name, key, change, rules, &mut record.passed)?;
+            let found = self.change(name, key, change, rules, &mut record)?;
             let is_known = failure_of(&record, change.section, change.revision).is_some();
             // What a revert fails at is the node's own failure.
             let is_way_back = change.section == Section::Boot && pool.is_reverted;
@@ -199,11 +200,12 @@ impl<'a> Judge<'a, '_> {
         key: &String,
         change: &Change<'a>,
         rules: &Rules,
-        passed: &mut Vec<String>,
+        record: &mut PoolRollout,
     ) -> Result<Option<RolloutFailure>, Unknown> {
-        let (section, canary) = (change.section, rules.canary.filter(|_| !passed.contains(key)));
+        let section = change.section;
+        let canary = rules.canary.filter(|_| !record.passed.contains(key));
         let canaries = canary.map(|(count, _)| change.first(count)).unwrap_or_default();
-        let (mut failure, mut done) = (None, 0);
+        let (mut failure, mut done, mut canary_ends) = (None, 0, Vec::new());
         for machine in &change.nodes {
             let claim = machine.claim_for(section).filter(|claim| claim.phase.may_have_acted());
             let soak = canary
@@ -221,15 +223,17 @@ impl<'a> Judge<'a, '_> {
                     match self.watch(machine, section, key, rules)? {
                         Ok(Some(since)) => {
                             let soaking = claim.filter(|claim| claim.phase == Phase::Soaking);
-                            if soaking.is_some_and(|claim| {
-                                self.has_lasted(since.max(claim.since.unwrap_or(since)), rules.soak)
-                            }) {
+                            let own_end = soaking.and_then(|claim| {
+                                end_of(since.max(claim.since.unwrap_or(since)), rules.soak)
+                            });
+                            if self.has_come(own_end) {
                                 self.progress.soaked.insert(machine.name());
                             }
-                            done += usize::from(
-                                claim.is_none()
-                                    && soak.is_some_and(|soak| self.has_lasted(since, soak)),
-                            );
+                            record.soaks.extend(self.soak_end(section, &[machine], own_end));
+                            let canary_end = soak.and_then(|soak| end_of(since, soak));
+                            done += usize::from(claim.is_none() && self.has_come(canary_end));
+                            canary_ends
+                                .extend(canary_end.map(|end| end.max(own_end.unwrap_or(end))));
                             None
                         }
                         waiting => waiting.err(),
@@ -257,8 +261,12 @@ impl<'a> Judge<'a, '_> {
                 .iter()
                 .filter(|one| !one.is(section, SectionState::Unsupported))
                 .count();
-            match failure.is_none() && done >= count.min(able).max(1) {
-                true => passed.push(key.clone()),
+            let needed = count.min(able).max(1);
+            let are_healthy = failure.is_none() && canary_ends.len() >= needed;
+            let end = canary_ends.into_iter().max().filter(|_| are_healthy);
+            record.canary_soaks.extend(self.soak_end(section, &canaries, end));
+            match failure.is_none() && done >= needed {
+                true => record.passed.push(key.clone()),
                 false => {
                     _ = self.progress.canaries.insert(
                         (pool, key.clone()),
@@ -291,7 +299,7 @@ impl<'a> Judge<'a, '_> {
             .unwrap_or(Soak { since: self.now, healthy_since: None });
         let healthy_since = known.healthy_since.or(Some(self.now)).filter(|_| complaint.is_none());
         self.outcome.soaks.insert(key, Soak { healthy_since, ..known });
-        Ok(match complaint.filter(|_| self.has_lasted(known.since, rules.health_timeout)) {
+        Ok(match complaint.filter(|_| self.has_come(end_of(known.since, rules.health_timeout))) {
             Some(complaint) => Err(format!(
                 "{complaint}, {} after its change",
                 duration::describe(rules.health_timeout)
@@ -300,11 +308,31 @@ impl<'a> Judge<'a, '_> {
         })
     }
 
-    fn has_lasted(&mut self, since: Timestamp, time: Duration) -> bool {
-        let Ok(end) = since.checked_add(time) else { return false };
+    /// The clocks are in memory, so only the status can tell people when a soak ends.
+    fn soak_end(
+        &self,
+        section: Section,
+        nodes: &[&Machine],
+        end: Option<Timestamp>,
+    ) -> Option<SoakEnd> {
+        // A status holds whole seconds, and one that differs from what is stored is written again.
+        let until = Timestamp::from_second(end.filter(|end| self.now < *end)?.as_second()).ok()?;
+        Some(SoakEnd {
+            section,
+            nodes: nodes.iter().map(|one| one.name().into()).collect(),
+            until: Time(until),
+        })
+    }
+
+    fn has_come(&mut self, end: Option<Timestamp>) -> bool {
+        let Some(end) = end else { return false };
         if self.now < end {
             self.outcome.wake_by(end);
         }
         end <= self.now
     }
+}
+
+fn end_of(since: Timestamp, time: Duration) -> Option<Timestamp> {
+    since.checked_add(time).ok()
 }

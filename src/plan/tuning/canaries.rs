@@ -7,10 +7,9 @@ use crate::api::Section;
 use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::name_of;
+use crate::model::outcome::WAITING_FOR_CANARIES;
 use crate::model::policy::{change_name, failure_of};
 use crate::model::problem::Reason;
-
-const WAITING: &str = "WaitingForCanaries";
 
 pub struct Canaries<'a> {
     fleet: &'a Fleet<'a>,
@@ -57,10 +56,13 @@ impl<'a> Canaries<'a> {
         let Some((count, _)) = rules.canary.filter(|_| !has_passed) else { return Ok(()) };
         let given = self.given.entry((pool, revision.into())).or_default();
         if given.len() >= count {
-            return Err((WAITING, format!("until {} has stayed healthy", some_of(&*given))));
+            return Err((
+                WAITING_FOR_CANARIES,
+                format!("until {} has stayed healthy", some_of(&*given)),
+            ));
         }
         if !machine.node.health.is_ready {
-            return Err((WAITING, "until a canary has stayed healthy".into()));
+            return Err((WAITING_FOR_CANARIES, "until a canary has stayed healthy".into()));
         }
         given.push(machine.name());
         Ok(())

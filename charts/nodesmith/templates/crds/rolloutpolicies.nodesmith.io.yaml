@@ -271,6 +271,34 @@ spec:
                 items:
                   description: What is remembered of one pool's rollouts.
                   properties:
+                    canarySoaks:
+                      description: The changes whose canaries are all healthy, and are waiting out `canary.soak`.
+                      items:
+                        description: When a soak ends.
+                        properties:
+                          nodes:
+                            description: The nodes that are being watched.
+                            items:
+                              type: string
+                            type: array
+                          section:
+                            description: The section of the NodeState that has changed.
+                            enum:
+                            - boot
+                            - runtime
+                            - kubelet
+                            - controlPlane
+                            type: string
+                          until:
+                            description: The end, provided that they stay healthy and the operator keeps running.
+                            format: date-time
+                            type: string
+                        required:
+                        - nodes
+                        - section
+                        - until
+                        type: object
+                      type: array
                     failures:
                       description: The failures that have stopped a change, at most one for each.
                       items:
@@ -318,6 +346,34 @@ spec:
                         its revision.
                       items:
                         type: string
+                      type: array
+                    soaks:
+                      description: The healthy nodes that are waiting out `soak`.
+                      items:
+                        description: When a soak ends.
+                        properties:
+                          nodes:
+                            description: The nodes that are being watched.
+                            items:
+                              type: string
+                            type: array
+                          section:
+                            description: The section of the NodeState that has changed.
+                            enum:
+                            - boot
+                            - runtime
+                            - kubelet
+                            - controlPlane
+                            type: string
+                          until:
+                            description: The end, provided that they stay healthy and the operator keeps running.
+                            format: date-time
+                            type: string
+                        required:
+                        - nodes
+                        - section
+                        - until
+                        type: object
                       type: array
                   required:
                   - name

@@ -4,7 +4,7 @@ use super::Situation;
 use crate::api::Section;
 use crate::message::some_of;
 use crate::model::fleet::Machine;
-use crate::model::outcome::Wait;
+use crate::model::outcome::{WAITING_FOR_CANARIES, Wait};
 use crate::model::policy::change_name;
 
 pub fn check(machine: &Machine, section: Section, situation: &Situation) -> Result<(), Wait> {
@@ -36,7 +36,7 @@ pub fn check_beside(
     match first.len() < count || first.contains(&machine.name()) {
         true => Ok(()),
         false => Err(Wait::in_progress(
-            "WaitingForCanaries",
+            WAITING_FOR_CANARIES,
             format!(
                 "{} must stay healthy for {} first",
                 some_of(first),
