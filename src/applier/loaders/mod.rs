@@ -23,7 +23,7 @@ use super::error::{Error, Result};
 use super::host::Host;
 
 /// The first that is present is the host's. Those that can tell that they have booted it come first.
-const LOADERS: [&dyn BootLoader; 16] = [
+const LOADERS: &[&dyn BootLoader] = &[
     &sealed::TALOS,
     &sealed::BOTTLEROCKET,
     &sealed::UNIFIED_IMAGE,
@@ -109,7 +109,7 @@ pub fn cancel_once(host: &dyn Host) -> Result {
 }
 
 pub fn find(host: &dyn Host) -> Option<&'static dyn BootLoader> {
-    LOADERS.into_iter().find(|loader| loader.is_present(host))
+    LOADERS.iter().copied().find(|loader| loader.is_present(host))
 }
 
 /// Why no boot loader can pass this argument on. GRUB takes all that the others do.
@@ -118,5 +118,5 @@ pub fn refused_by_all(argument: &str) -> Option<Error> {
 }
 
 pub fn named(name: &str) -> Option<&'static dyn BootLoader> {
-    LOADERS.into_iter().find(|loader| loader.name() == name)
+    LOADERS.iter().copied().find(|loader| loader.name() == name)
 }

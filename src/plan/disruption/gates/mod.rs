@@ -28,7 +28,7 @@ use crate::model::outcome::{Settling, Wait};
 use crate::model::world::Settings;
 
 /// A node is told of the first that is closed. The budget comes after all of them.
-const GATES: [Gate; 15] = [
+const GATES: &[Gate] = &[
     Gate { check: applier::check, stops_a_drain: true },
     Gate { check: hold::check, stops_a_drain: true },
     Gate { check: kept::check, stops_a_drain: true },
