@@ -8,7 +8,7 @@ use crate::shell::Shell;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: explain_follows_a_node_through_its_turn, explain_says_when_a_window_closes, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough, a_live_plan_of_a_latency_profile_has_no_error]
+    trials![with_applier: explain_follows_a_node_through_its_turn, explain_gives_the_limits_of_a_drain, explain_promises_no_end_that_it_cannot_know, status_groups_nodes_and_asks_for_a_person, the_readers_role_is_enough, a_live_plan_of_a_latency_profile_has_no_error]
 }
 
 fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
@@ -39,45 +39,74 @@ fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
     let booted = Timestamp::now().as_second();
     hosts[0].boot();
     let record = || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0].take();
-    let end_of = |list: &str, hours: i64| {
+    let end_of = |list: &str, field: &str, hours: i64| {
         let soak = wait_until(list, || record()[list][0].clone(), Value::is_object);
-        let end: Timestamp = soak["until"].as_str().unwrap().parse().unwrap();
+        let end: Timestamp = soak[field].as_str().unwrap().parse().unwrap();
         let start = end.as_second() - hours * 3600;
         assert!((booted..=Timestamp::now().as_second()).contains(&start), "{soak}");
         end
     };
-    says("w1", &["must stay healthy for 1h", &format!("that ends at {}", end_of("soaks", 1))]);
+    let soak = format!("must stay healthy until {}", end_of("soaks", "until", 1));
+    says("w1", &[&format!("Host: it is back at work, and {soak}")]);
+    says("w2", &[&format!("w1 {soak}")]);
     set_policy(cluster, json!({"canary": {"soak": "2h"}}));
-    says("w1", &["up to date", "in effect  a=1"]);
+    let end = end_of("canarySoaks", "until", 2);
     says(
-        "w2",
-        &[&format!("waits until {}: w1 must stay healthy for 2h", end_of("canarySoaks", 2))],
-    );
-    assert_eq!(record()["soaks"], Value::Null);
-
-    // A canary that is not healthy has no end in sight.
-    cluster.patch_status(
-        "Node",
         "w1",
-        json!({"conditions": [{"type": "Ready", "status": "False"}]}),
+        &[&format!("Host: it is a canary, and must stay healthy until {end}"), "in effect  a=1"],
     );
-    wait_for(|| record()["canarySoaks"].take(), Value::Null);
+    says("w2", &[&format!("waits until {end}: w1 must stay healthy for 2h")]);
+
+    let demanding = |timeout| json!({"canary": {"soak": "2h"}, "health": {"nodeConditions": [{"type": "Fine"}], "timeout": timeout}});
+    set_policy(cluster, demanding("3h"));
+    let end = end_of("unhealthy", "failsAt", 3);
+    says(
+        "w1",
+        &[&format!(
+            "Host: it is not healthy: its condition Fine is not True; if that lasts until {end}"
+        )],
+    );
     says("w2", &["waits and will go on by itself"]);
+    set_policy(cluster, demanding("1s"));
+    says("w1", &["Host: the new kernel arguments and files have failed on it: its condition Fine"]);
 }
 
-fn explain_says_when_a_window_closes(cluster: &Cluster) {
+fn explain_gives_the_limits_of_a_drain(cluster: &Cluster) {
     let _host = grub_host(cluster, "w1");
     add_guarded_pod(cluster, "guarded", "w1");
     let _operator = operator(cluster, "--settle-time=0s");
     let (open, start) = window_in(-1);
-    set_policy(cluster, json!({"windows": open}));
+    set_policy(cluster, json!({"windows": open, "drain": {"timeout": "5h"}}));
+    let started = Timestamp::now().as_second();
     cluster.apply(&boot_tuning("t", "a=1"));
-    wait_for_pool(cluster, "Updating=True/DrainBlocked");
-    let end = start.parse::<Timestamp>().unwrap() + SignedDuration::from_hours(2);
-    assert_contains(
-        &Shell::on(cluster).run(&["explain", "w1"]).out,
-        &["it is being drained", &format!("its window closes at {end}")],
+    wait_until(
+        "w1's cordon",
+        || cluster.get("Node", "w1"),
+        |node| node["spec"]["unschedulable"] == true,
     );
+    let text = Shell::on(cluster).run(&["explain", "w1"]).out;
+    let end = start.parse::<Timestamp>().unwrap() + SignedDuration::from_hours(2);
+    assert_contains(&text, &["it is being drained", &format!("its window closes at {end}")]);
+    let limit = text.split("the drain is given up at ").nth(1).unwrap().split(';').next().unwrap();
+    let since = limit.parse::<Timestamp>().unwrap().as_second() - 5 * 3600;
+    assert!((started..=Timestamp::now().as_second()).contains(&since), "{text}");
+}
+
+fn explain_promises_no_end_that_it_cannot_know(cluster: &Cluster) {
+    let hosts = ["w1", "w2"].map(|name| grub_host(cluster, name));
+    let cordon = json!({"spec": {"unschedulable": true}, "metadata": {"annotations": {"nodesmith.io/hold": "repairs"}}});
+    cluster.patch("Node", "w1", cordon);
+    let waiting = operator(cluster, "--settle-time=1h");
+    let explain = || Shell::on(cluster).run(&["explain", "w2"]).out;
+    cluster.apply(&boot_tuning("t", "a=1"));
+    assert_contains(
+        &wait_until("the settle time", explain, |text| text.contains("settle time")),
+        &["waits and will go on by itself"],
+    );
+    drop(waiting);
+    let _operator = operator(cluster, "--settle-time=0s");
+    hosts[1].wait_for_answer("boot", "Pending");
+    assert_contains(&explain(), &["waits until someone acts", "someone else has cordoned w1"]);
 }
 
 fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {

@@ -107,7 +107,12 @@ fn rules_that_match_no_node_get_a_warning() {
 
 fn a_policys_mistake_is_shown_at_its_line() {
     for (spec, line) in [
-        ("  soak: 1m\n  windows:\n    - {}\n    - {timeZone: Berlin}\n", 8),
+        ("  soak: 1m\n  windows:\n    - {}\n    - days: [Mon]\n      timeZone: Berlin\n", 9),
+        ("  windows:\n    - start: '1:00'\n      end: '25:00'\n", 7),
+        (
+            "  health:\n    nodeConditions:\n      - type: A\n      - type: B\n        status: 'no'\n",
+            9,
+        ),
         ("  soak: 1m\n  health:\n    timeout: 0s\n", 7),
         ("  onFailure: Stop\n  soak: soon\n", 6),
     ] {

@@ -177,6 +177,9 @@ pub struct PoolRollout {
     /// The changes whose canaries are all healthy, and are waiting out `canary.soak`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub canary_soaks: Vec<SoakEnd>,
+    /// The nodes that are being watched after a change, and are not healthy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unhealthy: Vec<UnhealthyNode>,
     /// The failures that have stopped a change, at most one for each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<RolloutFailure>,
@@ -192,6 +195,19 @@ pub struct SoakEnd {
     pub nodes: Vec<String>,
     /// The end, provided that they stay healthy and the operator keeps running.
     pub until: Time,
+}
+
+/// A changed node that is not as healthy as the policy asks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UnhealthyNode {
+    /// The node.
+    pub node: String,
+    /// What is wrong with it.
+    pub message: String,
+    /// When the change fails, if the node is still not healthy.
+    pub fails_at: Time,
 }
 
 /// A change that has failed on a node.

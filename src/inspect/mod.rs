@@ -8,6 +8,7 @@ pub mod plan;
 mod snapshot;
 pub mod standing;
 pub mod status;
+mod turn;
 
 use std::collections::HashMap;
 use std::sync::Arc;

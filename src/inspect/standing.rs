@@ -8,15 +8,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::plan::Machine as Reported;
-use super::{Setup, Snapshot, status};
-use crate::api::{HostReport, NodeState, Section, SectionState, SoakEnd};
-use crate::model::claim::{Claim, Phase};
+use super::{Setup, Snapshot, status, turn};
+use crate::api::{HostReport, NodeState, Section, SectionState};
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::find;
 use crate::model::outcome::WAITING_FOR_CANARIES;
-use crate::model::policy::Rules;
-use crate::model::world::World;
-use crate::syntax::duration;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,30 +60,36 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     let (machine, has_applier) = (fleet.machine(name)?, world.has_applier.required() == Ok(&true));
     let waiting = if has_applier { crate::plan::waiting(&world, now) } else { Vec::new() };
     let record = fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()?.record);
-    let waits =
-        Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| Wait {
+    let waits = Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| {
+        Wait {
             section: one.section,
             reason: one.wait.reason,
             message: one.wait.message,
-            until: one.wait.until.or_else(|| {
-                let soaks = &record?.canary_soaks;
-                end_of(soaks.iter().filter(|soak| soak.section == one.section), now)
-                    .filter(|_| one.wait.reason == WAITING_FOR_CANARIES)
-            }),
-            ends_by_itself: one.wait.is_progress,
-        }));
+            // An end that has come is of a clock that only the operator has.
+            until: one
+                .wait
+                .until
+                .or_else(|| {
+                    let soaks = record
+                        .filter(|_| one.wait.reason == WAITING_FOR_CANARIES)?
+                        .canary_soaks
+                        .iter();
+                    soaks.filter(|soak| soak.section == one.section).map(|soak| soak.until.0).max()
+                })
+                .filter(|end| now < *end),
+            ends_by_itself: one.wait.is_progress && !one.wait.is_up_to_others,
+        }
+    }));
     let report = find(&snapshot.reports, name).and_then(|report| report.0.as_ref().ok());
     let sections = Vec::from_iter(
         Section::ALL.into_iter().filter_map(|section| compare(section, machine, &fleet, report)),
     );
     let is_done =
         waits.is_empty() && sections.iter().all(|one| one.state == Some(SectionState::Applied));
-    let own_end = record.and_then(|record| {
-        end_of(record.soaks.iter().filter(|soak| soak.nodes.iter().any(|node| node == name)), now)
-    });
-    let summary = match (&machine.unreadable, &machine.claim, &machine.hold) {
+    let turn = turn::describe(machine, fleet.rules(machine), record, &world.settings, now);
+    let summary = match (&machine.unreadable, turn, &machine.hold) {
         (Some(why), ..) => why.to_string(),
-        (_, Some(claim), _) => describe(claim, fleet.rules(machine), own_end, &world, now),
+        (_, Some(turn), _) => turn,
         (.., Some(hold)) => format!("it keeps the arguments that it runs: {}", hold.message),
         _ if world.mco_runs.required() == Ok(&true) => {
             "the Machine Config Operator reboots this node; see its MachineConfigPool".into()
@@ -111,47 +113,6 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     let pool_messages =
         fleet.pool_of(machine).map(|pool| status::pool(pool.object).blocked_by).unwrap_or_default();
     Some(Standing { summary, waits, pool_messages, sections, machine: report.map(Reported::of) })
-}
-
-/// An end that has passed is left from an operator that has stopped.
-fn end_of<'a>(soaks: impl Iterator<Item = &'a SoakEnd>, now: Timestamp) -> Option<Timestamp> {
-    soaks.map(|soak| soak.until.0).max().filter(|end| now <= *end)
-}
-
-fn describe(
-    claim: &Claim,
-    rules: Option<&Rules>,
-    soak_end: Option<Timestamp>,
-    world: &World,
-    now: Timestamp,
-) -> String {
-    let soak = rules.map(|rules| rules.soak).unwrap_or_default();
-    let what = match claim.phase {
-        Phase::Reserved => "its turn is about to start".into(),
-        Phase::Draining if claim.impact().drains() => "it is being drained".into(),
-        Phase::Draining => "it is about to restart a component".into(),
-        Phase::Permitted if claim.impact().reboots() => "it is rebooting".into(),
-        Phase::Permitted => "it is restarting a component".into(),
-        Phase::Verifying => "its host has finished, and its Node is not yet Ready".into(),
-        Phase::Soaking => {
-            format!("it is back at work, and must stay healthy for {}", duration::describe(soak))
-        }
-        Phase::Failed => "its change has failed, which stops the rollout".into(),
-        Phase::Unconfirmed => "its host has not said whether it had begun its change".to_owned(),
-    };
-    let since = claim.since.map(|time| format!(" (since {time:.0})")).unwrap_or_default();
-    let limit = claim.deadline(&world.settings).filter(|_| claim.phase != Phase::Failed);
-    let closing = rules.and_then(|rules| rules.schedule.closing(now));
-    let ends = [
-        ("; that ends at", soak_end.filter(|_| claim.phase == Phase::Soaking)),
-        ("; it times out at", limit),
-        (
-            "; its window closes at",
-            closing.filter(|_| matches!(claim.phase, Phase::Reserved | Phase::Draining)),
-        ),
-    ];
-    let ends = ends.into_iter().filter_map(|(words, time)| Some(format!("{words} {:.0}", time?)));
-    format!("{what}{since}{}", String::from_iter(ends))
 }
 
 fn compare(

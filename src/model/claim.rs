@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::policy::Rules;
 use super::sections::Impact;
 use super::world::Settings;
 use crate::api::{NodeState, Section, SectionState};
@@ -181,6 +182,12 @@ impl Claim {
 
     pub fn deadline(&self, settings: &Settings) -> Option<Timestamp> {
         self.since?.checked_add(self.phase.time_limit(settings)).ok()
+    }
+
+    /// When the node's policy gives its drain up.
+    pub fn end_of_drain(&self, rules: Option<&Rules>) -> Option<Timestamp> {
+        let limit = rules?.drain_timeout.filter(|_| self.phase == Phase::Draining)?;
+        self.started?.checked_add(limit).ok()
     }
 
     pub fn is_overdue(&self, settings: &Settings, now: Timestamp) -> bool {

@@ -103,6 +103,8 @@ pub struct Wait {
     pub message: String,
     /// Whether the rollout goes on by itself, rather than needing someone to act.
     pub is_progress: bool,
+    /// Whether it goes on only once someone else has finished with a node, which may be routine.
+    pub is_up_to_others: bool,
     /// Whether a node that was cordoned already stays so meanwhile.
     pub keeps_claim: bool,
     /// When the wait ends, if time alone ends it.
@@ -215,6 +217,7 @@ impl Wait {
             reason,
             message: message.into(),
             is_progress: false,
+            is_up_to_others: false,
             keeps_claim: false,
             until: None,
         }

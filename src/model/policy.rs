@@ -11,12 +11,12 @@ use super::object::find;
 use super::problem::Location;
 use super::views::Guarded;
 use crate::api::{
-    OnFailure, PoolRollout, RolloutFailure, RolloutPolicy, RolloutPolicySpec, Section, Trial,
-    TrialBoot,
+    OnFailure, PoolRollout, RolloutFailure, RolloutPolicy, RolloutPolicySpec, Section, SoakEnd,
+    Trial, TrialBoot, UnhealthyNode,
 };
 use crate::compact::Pairs;
 use crate::syntax::duration;
-use crate::syntax::schedule::{Schedule, Window};
+use crate::syntax::schedule::{Malformed, Schedule, Window};
 use crate::syntax::selector::Selector;
 
 /// The policy of pools without their own.
@@ -68,10 +68,10 @@ impl Invalid {
         }
     }
 
-    fn item(list: &str, index: usize, problem: impl Display) -> Self {
+    fn item(list: &str, index: usize, field: &str, problem: impl Display) -> Self {
         Self {
             message: format!("{list}[{index}]: {problem}"),
-            at: Some(Location::item(list, index)),
+            at: Some(Location::field(&format!("spec.{list}.{index}.{field}"))),
         }
     }
 }
@@ -85,6 +85,29 @@ impl<'a> Policy<'a> {
         // A pool that gets a policy of its own does not forget what has failed.
         let record = record_in(object).or_else(|| record_in(find(all, DEFAULT)?));
         Some(Self { object, rules: Rules::of(object), record })
+    }
+}
+
+/// What a pool's record says of one of its nodes.
+pub enum Watch<'a> {
+    Failed(&'a RolloutFailure),
+    Unhealthy(&'a UnhealthyNode),
+    /// Until then.
+    Soaking(Timestamp),
+    /// The canaries' soak ends then.
+    Canary(Timestamp),
+}
+
+impl<'a> Watch<'a> {
+    pub fn of(node: &str, record: &'a PoolRollout) -> Option<Self> {
+        let end_in = |soaks: &[SoakEnd]| {
+            let own = soaks.iter().filter(|soak| soak.nodes.iter().any(|one| one == node));
+            own.map(|soak| soak.until.0).max()
+        };
+        let failed = record.failures.iter().find(|one| one.node == node).map(Self::Failed);
+        let unhealthy = record.unhealthy.iter().find(|one| one.node == node).map(Self::Unhealthy);
+        let soaking = end_in(&record.soaks).map(Self::Soaking);
+        unhealthy.or(soaking).or(end_in(&record.canary_soaks).map(Self::Canary)).or(failed)
     }
 }
 
@@ -123,17 +146,30 @@ impl Rules {
                 one.end.as_deref(),
                 one.time_zone.as_deref(),
             )
-            .map_err(|error| Invalid::item("windows", at, error))
+            .map_err(|error| {
+                let field = match &error {
+                    Malformed::Day(_) => "days",
+                    Malformed::Time(text) if one.start.as_deref().map(str::trim) == Some(text) => {
+                        "start"
+                    }
+                    Malformed::Time(_) => "end",
+                    Malformed::Zone(_) => "timeZone",
+                };
+                Invalid::item("windows", at, field, error)
+            })
         });
-        let conditions = health.node_conditions.into_iter().map(|one| {
-            match one.status.as_deref().unwrap_or("True") {
-                status @ ("True" | "False") => Ok((one.type_, status.to_owned())),
-                other => Err(Invalid::field(
-                    "health.nodeConditions",
-                    format!("the status {other:?} is neither \"True\" nor \"False\""),
-                )),
-            }
-        });
+        let conditions =
+            health.node_conditions.into_iter().enumerate().map(|(at, one)| {
+                match one.status.as_deref().unwrap_or("True") {
+                    status @ ("True" | "False") => Ok((one.type_, status.to_owned())),
+                    other => Err(Invalid::item(
+                        "health.nodeConditions",
+                        at,
+                        "status",
+                        format!("the status {other:?} is neither \"True\" nor \"False\""),
+                    )),
+                }
+            });
         let canary = canary.map(|one| {
             let nodes = one.nodes.unwrap_or(1).max(1) as usize;
             Ok((nodes, time("canary.soak", one.soak)?.unwrap_or_default()))

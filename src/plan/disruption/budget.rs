@@ -1,6 +1,6 @@
 //! The one budget for reboots, kubelet restarts and static-pod restarts. It is the last gate.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -26,6 +26,8 @@ pub struct Budget<'a> {
     /// A group that is not here has a limit of one.
     limits: HashMap<Group<'a>, usize>,
     unavailable: HashMap<Group<'a>, Vec<&'a str>>,
+    /// The nodes that someone else has cordoned.
+    cordoned: HashSet<&'a str>,
     /// By pool, a new node that has not come back as it should.
     failed_starts: HashMap<Option<&'a str>, &'a str>,
 }
@@ -43,8 +45,10 @@ impl<'a> Budget<'a> {
         };
         let failed_starts =
             fleet.machines.iter().filter(has_failed).map(|one| (one.pool, one.name())).collect();
+        let is_cordoned = |one: &&Machine| one.node.health.is_cordoned && one.claim.is_none();
+        let cordoned = fleet.machines.iter().filter(is_cordoned).map(Machine::name).collect();
         let mut budget =
-            Self { limits: limits.collect(), unavailable: HashMap::new(), failed_starts };
+            Self { limits: limits.collect(), unavailable: HashMap::new(), cordoned, failed_starts };
         for machine in fleet.machines.iter().filter(|one| !one.is_idle()) {
             budget.count(machine, counted_in(machine));
         }
@@ -72,7 +76,8 @@ impl<'a> Budget<'a> {
         for group in &groups {
             let out = self.unavailable.get(group).map_or(&[][..], Vec::as_slice);
             let limit = *self.limits.get(group).unwrap_or(&1);
-            if out.len() + usize::from(!counted.contains(group)) > limit {
+            let own = usize::from(!counted.contains(group));
+            if out.len() + own > limit {
                 let rule = match group {
                     Group::Pool(pool) if machine.pool != Some(pool) => {
                         format!("maxUnavailable of the former pool {pool} is {limit}")
@@ -82,8 +87,16 @@ impl<'a> Budget<'a> {
                     Group::ControlPlane => "control-plane nodes go one at a time".into(),
                     Group::OneAtATime => "this change is made on one node at a time".into(),
                 };
-                let message = format!("{rule}, and unavailable now: [{}]", some_of(out));
-                return Err(Wait::in_progress("WaitingForBudget", message));
+                let mut message = format!("{rule}, and unavailable now: [{}]", some_of(out));
+                let cordoned =
+                    Vec::from_iter(out.iter().filter(|node| self.cordoned.contains(*node)));
+                if !cordoned.is_empty() {
+                    message += &format!("; someone else has cordoned {}", some_of(&cordoned));
+                }
+                return Err(Wait {
+                    is_up_to_others: cordoned.len() + own > limit,
+                    ..Wait::in_progress("WaitingForBudget", message)
+                });
             }
         }
         groups.retain(|group| !counted.contains(group));

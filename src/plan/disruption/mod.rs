@@ -6,6 +6,7 @@
 
 mod budget;
 mod changes;
+mod clocks;
 mod gates;
 mod health;
 mod kured;
@@ -93,8 +94,10 @@ pub fn plan<'a>(
             let is_overdue = claim.is_overdue(situation.settings, now);
             outcome.wake_by(now + if is_overdue { OVERDUE_DRAIN_POLL } else { DRAIN_POLL });
         }
-        let deadlines =
-            [claim.deadline(situation.settings), end_of_drain(machine, claim, situation)];
+        let deadlines = [
+            claim.deadline(situation.settings),
+            claim.end_of_drain(situation.fleet.rules(machine)),
+        ];
         deadlines
             .into_iter()
             .flatten()
@@ -182,13 +185,6 @@ fn has_work(machine: &Machine, section: Section, situation: &Situation) -> bool 
         && (is_open || section == Section::Boot && has_yet_to_get_arguments())
 }
 
-/// When the node's policy gives its drain up.
-fn end_of_drain(machine: &Machine, claim: &Claim, situation: &Situation) -> Option<Timestamp> {
-    let limit =
-        situation.fleet.rules(machine)?.drain_timeout.filter(|_| claim.phase == Phase::Draining)?;
-    claim.started?.checked_add(limit).ok()
-}
-
 fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp) -> Facts {
     let (section, health) = (claim.section, &machine.node.health);
     let status = machine.status(section);
@@ -226,7 +222,9 @@ fn facts(machine: &Machine, claim: &Claim, situation: &Situation, now: Timestamp
                 .is_some_and(|(record, revision)| failure_of(record, section, revision).is_some()),
         must_soak: situation.fleet.pool_of(machine).is_some_and(|pool| pool.policy.is_some())
             && !situation.progress.soaked.contains(machine.name()),
-        is_out_of_time: end_of_drain(machine, claim, situation).is_some_and(|end| end <= now),
+        is_out_of_time: claim
+            .end_of_drain(situation.fleet.rules(machine))
+            .is_some_and(|end| end <= now),
         has_kubelet_next: section == Section::Boot
             && machine.impact(Section::Kubelet).drains()
             && machine

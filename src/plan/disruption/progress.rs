@@ -2,18 +2,18 @@
 //! passed their canaries, and which have failed.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::changes::{Change, changes, first_record};
+use super::clocks::{Clocks, end_of};
 use super::health::Pods;
-use crate::api::{PoolRollout, RolloutFailure, Section, SectionState, SoakEnd};
+use crate::api::{PoolRollout, RolloutFailure, Section, SectionState, SoakEnd, UnhealthyNode};
 use crate::model::claim::Phase;
 use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
-use crate::model::outcome::{Memory, Outcome, Soak};
+use crate::model::outcome::{Memory, Outcome};
 use crate::model::policy::{Policy, Rules, change_name, failure_of};
 use crate::model::problem::Reason;
 use crate::model::sections::boot_revision;
@@ -40,10 +40,16 @@ pub struct Progress<'a> {
 struct Judge<'a, 'p> {
     world: &'a World,
     pods: Pods<'a>,
-    memory: &'p Memory,
+    clocks: Clocks<'p>,
     now: Timestamp,
-    outcome: &'p mut Outcome,
     progress: Progress<'a>,
+}
+
+/// How a node is after its change.
+enum Health {
+    Good { since: Timestamp },
+    NotYet { complaint: String, deadline: Option<Timestamp> },
+    Failed { complaint: String },
 }
 
 pub fn judge<'a>(
@@ -56,9 +62,8 @@ pub fn judge<'a>(
     let mut judge = Judge {
         world,
         pods: Pods::new(world),
-        memory,
+        clocks: Clocks { memory, now, outcome },
         now,
-        outcome,
         progress: Progress::default(),
     };
     for (name, pool) in &fleet.pools {
@@ -117,7 +122,7 @@ impl<'a> Judge<'a, '_> {
             .schedule
             .next_change(self.now)
             .into_iter()
-            .for_each(|time| self.outcome.wake_by(time));
+            .for_each(|time| self.clocks.outcome.wake_by(time));
         let (changes, boot) = (changes(members), pool.rendered.as_ref().ok().map(|one| &one.boot));
         // The way back needs no canaries.
         let good = record
@@ -154,7 +159,8 @@ impl<'a> Judge<'a, '_> {
             };
             record.failures.extend((is_wanted && !has_recovered).then_some(failure));
         }
-        (record.soaks, record.canary_soaks) = Default::default();
+        // The clocks are in memory, so only the status can tell people what they show.
+        (record.soaks, record.canary_soaks, record.unhealthy) = Default::default();
         for (key, change) in &changes {
             // A NodeState may still hold arguments that have been edited since.
             let is_outdated = change.section == Section::Boot
@@ -214,32 +220,42 @@ impl<'a> Judge<'a, '_> {
             if claim.is_none() && soak.is_none() {
                 continue;
             }
-            let message = match machine
-                .status(section)
-                .map(|status| (status.state, &status.message))
-            {
-                Some((SectionState::Failed, message)) => Some(message.clone()),
-                Some((SectionState::Applied, _)) => {
+            let status = machine.status(section);
+            let message = match status.map(|status| status.state) {
+                Some(SectionState::Failed) => status.map(|status| status.message.clone()),
+                state if state == Some(SectionState::Applied) || section == Section::Runtime => {
                     match self.watch(machine, section, key, rules)? {
-                        Ok(Some(since)) => {
+                        Health::Good { since } => {
                             let soaking = claim.filter(|claim| claim.phase == Phase::Soaking);
                             let own_end = soaking.and_then(|claim| {
                                 end_of(since.max(claim.since.unwrap_or(since)), rules.soak)
                             });
-                            if self.has_come(own_end) {
+                            if self.clocks.has_come(own_end) {
                                 self.progress.soaked.insert(machine.name());
                             }
                             record.soaks.extend(self.soak_end(section, &[machine], own_end));
                             let canary_end = soak.and_then(|soak| end_of(since, soak));
-                            done += usize::from(claim.is_none() && self.has_come(canary_end));
+                            done +=
+                                usize::from(claim.is_none() && self.clocks.has_come(canary_end));
                             canary_ends
                                 .extend(canary_end.map(|end| end.max(own_end.unwrap_or(end))));
                             None
                         }
-                        waiting => waiting.err(),
+                        Health::NotYet { complaint, deadline } => {
+                            let unhealthy = |fails_at| UnhealthyNode {
+                                node: machine.name().into(),
+                                message: complaint,
+                                fails_at,
+                            };
+                            record.unhealthy.extend(self.clocks.to_show(deadline).map(unhealthy));
+                            None
+                        }
+                        Health::Failed { complaint } => Some(format!(
+                            "{complaint}, {} after its change",
+                            duration::describe(rules.health_timeout)
+                        )),
                     }
                 }
-                _ if section == Section::Runtime => self.watch(machine, section, key, rules)?.err(),
                 _ => claim
                     .filter(|claim| {
                         machine.is_permitted(section)
@@ -278,61 +294,33 @@ impl<'a> Judge<'a, '_> {
         Ok(failure)
     }
 
-    /// Since when the node has been healthy, or why it has failed. A successor starts the clocks anew.
     fn watch(
         &mut self,
         machine: &Machine,
         section: Section,
         change: &str,
         rules: &Rules,
-    ) -> Result<Result<Option<Timestamp>, String>, Unknown> {
-        let key = (machine.name().to_owned(), change.to_owned());
+    ) -> Result<Health, Unknown> {
         let complaint = match machine.is(section, SectionState::Applied) {
             true => self.pods.complaint(machine, Some(rules))?,
             false => Some("its applier has not answered".into()),
         };
-        let known = self
-            .memory
-            .soaks
-            .get(&key)
-            .copied()
-            .unwrap_or(Soak { since: self.now, healthy_since: None });
-        let healthy_since = known.healthy_since.or(Some(self.now)).filter(|_| complaint.is_none());
-        self.outcome.soaks.insert(key, Soak { healthy_since, ..known });
-        Ok(match complaint.filter(|_| self.has_come(end_of(known.since, rules.health_timeout))) {
-            Some(complaint) => Err(format!(
-                "{complaint}, {} after its change",
-                duration::describe(rules.health_timeout)
-            )),
-            None => Ok(healthy_since),
+        let soak = self.clocks.note(machine.name(), change, complaint.is_none());
+        let deadline = end_of(soak.since, rules.health_timeout);
+        Ok(match complaint {
+            None => Health::Good { since: soak.healthy_since.unwrap_or(self.now) },
+            Some(complaint) if self.clocks.has_come(deadline) => Health::Failed { complaint },
+            Some(complaint) => Health::NotYet { complaint, deadline },
         })
     }
 
-    /// The clocks are in memory, so only the status can tell people when a soak ends.
     fn soak_end(
         &self,
         section: Section,
         nodes: &[&Machine],
         end: Option<Timestamp>,
     ) -> Option<SoakEnd> {
-        // A status holds whole seconds, and one that differs from what is stored is written again.
-        let until = Timestamp::from_second(end.filter(|end| self.now < *end)?.as_second()).ok()?;
-        Some(SoakEnd {
-            section,
-            nodes: nodes.iter().map(|one| one.name().into()).collect(),
-            until: Time(until),
-        })
+        let until = self.clocks.to_show(end)?;
+        Some(SoakEnd { section, nodes: nodes.iter().map(|one| one.name().into()).collect(), until })
     }
-
-    fn has_come(&mut self, end: Option<Timestamp>) -> bool {
-        let Some(end) = end else { return false };
-        if self.now < end {
-            self.outcome.wake_by(end);
-        }
-        end <= self.now
-    }
-}
-
-fn end_of(since: Timestamp, time: Duration) -> Option<Timestamp> {
-    since.checked_add(time).ok()
 }

@@ -13,6 +13,7 @@ use crate::model::effect::Effect;
 use crate::model::fleet::{Machine, Pool};
 use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::outcome::{DRAIN_BLOCKED, DrainProgress, Memory, Outcome, Scope, Wait, Waiting};
+use crate::model::policy::Watch;
 use crate::model::problem::Reason;
 use crate::plan::disruption::{Situation, Step, Steps};
 
@@ -188,6 +189,20 @@ impl Report<'_> {
         is_stuck.then(|| claim.describe_overdue(name, settings))
     }
 
+    fn soak(&self, machine: &Machine) -> Option<String> {
+        machine.claim.as_ref().filter(|claim| claim.phase == Phase::Soaking)?;
+        let (name, record) = (
+            machine.name(),
+            machine.pool.and_then(|pool| self.situation.progress.records.get(pool)),
+        );
+        Some(match record.and_then(|record| Watch::of(name, record)) {
+            Some(Watch::Soaking(until)) => format!("{name} must stay healthy until {until}"),
+            Some(Watch::Unhealthy(one)) => format!("{name} is not healthy: {}", one.message),
+            Some(Watch::Failed(_)) => format!("the change has failed on {name}"),
+            Some(Watch::Canary(_)) | None => format!("{name} must stay healthy"),
+        })
+    }
+
     /// What the pool is doing, or the gate that its nodes have come furthest to.
     fn progress(&self, members: &[&Machine], behind: &[&Machine], waits: &Waits) -> Wait {
         let drains = |pick: fn(&DrainProgress) -> &Vec<String>| {
@@ -207,8 +222,8 @@ impl Report<'_> {
             some_of(found.map(|one| one.name()))
         };
         let working = in_phase(|phase| !matches!(phase, Phase::Failed | Phase::Soaking));
-        let (soaking, failed) =
-            (in_phase(|phase| phase == Phase::Soaking), in_phase(|phase| phase == Phase::Failed));
+        let failed = in_phase(|phase| phase == Phase::Failed);
+        let soaking = some_sentences(members.iter().filter_map(|one| self.soak(one)));
         let waiting = || behind.iter().filter_map(|machine| waits.get(machine.name()));
         let furthest = waiting().max_by_key(|one| (one.wait.is_progress, one.gates_passed));
         if !self.situation.has_applier {
@@ -222,7 +237,7 @@ impl Report<'_> {
         } else if !working.is_empty() {
             Wait::in_progress("Applying", format!("working on {working}"))
         } else if !soaking.is_empty() {
-            Wait::in_progress("Soaking", format!("{soaking} must stay healthy"))
+            Wait::in_progress("Soaking", soaking)
         } else if !failed.is_empty() {
             Wait::in_progress("Applying", format!("the change has failed on {failed}"))
         } else if let Some(Waiting { wait, .. }) = furthest {

@@ -58,7 +58,7 @@ impl<'a> Canaries<'a> {
         if given.len() >= count {
             return Err((
                 WAITING_FOR_CANARIES,
-                format!("until {} has stayed healthy", some_of(&*given)),
+                format!("until the change has proved healthy on {}", some_of(&*given)),
             ));
         }
         if !machine.node.health.is_ready {

@@ -375,6 +375,27 @@ spec:
                         - until
                         type: object
                       type: array
+                    unhealthy:
+                      description: The nodes that are being watched after a change, and are not healthy.
+                      items:
+                        description: A changed node that is not as healthy as the policy asks.
+                        properties:
+                          failsAt:
+                            description: When the change fails, if the node is still not healthy.
+                            format: date-time
+                            type: string
+                          message:
+                            description: What is wrong with it.
+                            type: string
+                          node:
+                            description: The node.
+                            type: string
+                        required:
+                        - failsAt
+                        - message
+                        - node
+                        type: object
+                      type: array
                   required:
                   - name
                   type: object

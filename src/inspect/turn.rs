@@ -1,0 +1,64 @@
+//! A node's part in a rollout, in one sentence.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{PoolRollout, RolloutFailure, UnhealthyNode};
+use crate::model::claim::Phase;
+use crate::model::fleet::Machine;
+use crate::model::policy::{Rules, Watch};
+use crate::model::world::Settings;
+
+/// `None` if it is not the node's turn, and nobody is watching it.
+pub fn describe(
+    machine: &Machine,
+    rules: Option<&Rules>,
+    record: Option<&PoolRollout>,
+    settings: &Settings,
+    now: Timestamp,
+) -> Option<String> {
+    let watch = record.and_then(|record| Watch::of(machine.name(), record)).map(describe_watch);
+    let Some(claim) = &machine.claim else { return watch };
+    let what = match claim.phase {
+        Phase::Reserved => "its turn is about to start",
+        Phase::Draining if claim.impact().drains() => "it is being drained",
+        Phase::Draining => "it is about to restart a component",
+        Phase::Permitted if claim.impact().reboots() => "it is rebooting",
+        Phase::Permitted => "it is restarting a component",
+        Phase::Verifying => "its host has finished, and its Node is not yet Ready",
+        Phase::Soaking if watch.is_some() => return watch,
+        Phase::Soaking => "it is back at work, and its health is being checked",
+        Phase::Failed => "its change has failed, which stops the rollout",
+        Phase::Unconfirmed => "its host has not said whether it had begun its change",
+    };
+    let since = claim.since.map(|time| format!(" (since {time:.0})")).unwrap_or_default();
+    let limit = match (claim.end_of_drain(rules), claim.phase) {
+        (Some(end), _) => ("the drain is given up at", Some(end)),
+        (_, Phase::Draining) if rules.is_some() => {
+            ("unless a pod is being left to finish, it times out at", claim.deadline(settings))
+        }
+        (_, phase) => {
+            ("it times out at", claim.deadline(settings).filter(|_| phase != Phase::Failed))
+        }
+    };
+    let can_be_stopped = matches!(claim.phase, Phase::Reserved | Phase::Draining);
+    let closing = rules.filter(|_| can_be_stopped).and_then(|rules| rules.schedule.closing(now));
+    let ends = [limit, ("its window closes at", closing)].into_iter();
+    let ends = ends.filter_map(|(words, time)| Some(format!("; {words} {:.0}", time?)));
+    Some(format!("{what}{since}{}", String::from_iter(ends)))
+}
+
+fn describe_watch(watch: Watch) -> String {
+    match watch {
+        Watch::Failed(RolloutFailure { section, message, .. }) => {
+            format!("the new {} have failed on it: {message}", section.title())
+        }
+        Watch::Unhealthy(UnhealthyNode { message, fails_at, .. }) => {
+            format!(
+                "it is not healthy: {message}; if that lasts until {}, its change has failed",
+                fails_at.0
+            )
+        }
+        Watch::Soaking(until) => format!("it is back at work, and must stay healthy until {until}"),
+        Watch::Canary(until) => format!("it is a canary, and must stay healthy until {until}"),
+    }
+}
