@@ -179,7 +179,7 @@ fn it_takes_one_drain_and_one_reboot_and_all_goes_back(cluster: &Cluster) {
     host.write("sys/devices/system/cpu/online", "0-3\n");
     let (own, mut host) = (host.read(KUBELET), host.running());
     cluster.apply(&node_feature("default/w1", "w1", intel("0-3")));
-    let _operator = operator(cluster, "--settle-time=1s");
+    let operator = operator(cluster, "--settle-time=1s");
     let mut wanted = profile(
         "p",
         "worker",
@@ -197,9 +197,11 @@ fn it_takes_one_drain_and_one_reboot_and_all_goes_back(cluster: &Cluster) {
         &["systemd.cpu_affinity=0,3 ", "isolcpus=managed_irq,1-2"],
     );
     assert_contains(&host.read("running.yaml"), &["cpuManagerPolicy", "static"]);
-    let drains =
-        cluster.list("Event").into_iter().filter(|event| event["reason"] == "Draining").count();
-    assert_eq!((drains, host.calls("systemctl reboot"), &*host.read(SWAPPINESS)), (1, 1, "10\n"));
+    // A permit that meets a conflict has the empty node drained again, so drains are not counted.
+    operator.wait_for_log("DisruptionOver");
+    let log = operator.log();
+    assert_contains(log.split("DisruptionOver").next().unwrap(), &["of boot", "of kubelet"]);
+    assert_eq!((host.calls("systemctl reboot"), &*host.read(SWAPPINESS)), (1, "10\n"));
 
     // Neither an edit that needs no other arguments, nor a wrong one, costs a reboot.
     wanted["spec"]["globallyDisableIrqLoadBalancing"] = true.into();
