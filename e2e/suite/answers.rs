@@ -72,24 +72,25 @@ fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
 }
 
 fn explain_gives_the_limits_of_a_drain(cluster: &Cluster) {
-    let _host = grub_host(cluster, "w1");
+    let host = grub_host(cluster, "w1");
     add_guarded_pod(cluster, "guarded", "w1");
     let _operator = operator(cluster, "--settle-time=0s");
     let (open, start) = window_in(-1);
     set_policy(cluster, json!({"windows": open, "drain": {"timeout": "5h"}}));
     let started = Timestamp::now().as_second();
     cluster.apply(&boot_tuning("t", "a=1"));
-    wait_until(
-        "w1's cordon",
-        || cluster.get("Node", "w1"),
-        |node| node["spec"]["unschedulable"] == true,
-    );
+    wait_for(|| host.is_cordoned(), true);
     let text = Shell::on(cluster).run(&["explain", "w1"]).out;
     let end = start.parse::<Timestamp>().unwrap() + SignedDuration::from_hours(2);
     assert_contains(&text, &["it is being drained", &format!("its window closes at {end}")]);
     let limit = text.split("the drain is given up at ").nth(1).unwrap().split(';').next().unwrap();
     let since = limit.parse::<Timestamp>().unwrap().as_second() - 5 * 3600;
     assert!((started..=Timestamp::now().as_second()).contains(&since), "{text}");
+    set_policy(cluster, json!({}));
+    assert_contains(
+        &Shell::on(cluster).run(&["explain", "w1"]).out,
+        &["unless a pod is being left to finish, it times out at 2"],
+    );
 }
 
 fn explain_promises_no_end_that_it_cannot_know(cluster: &Cluster) {

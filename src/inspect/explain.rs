@@ -185,7 +185,7 @@ fn explain_tuning(node: &NodeView, snapshot: &Snapshot, setup: &Setup) -> Option
         found.profile = Some(choice.rule.written.profile.clone());
         found.chosen_by =
             Some(format!("recommend[{}] of NodeTuning {}", choice.rule.index, choice.rule.owner()));
-        Resolver::new(&catalog, api.as_ref()).on_node(choice.rule, host)
+        Resolver::new(catalog, &Default::default(), api.as_ref()).on_node(choice.rule, host)
     });
     let outcome = chosen.as_ref().map(|chosen| chosen.resolution.as_ref().as_ref());
     let resolved = outcome.and_then(|outcome| {

@@ -1,5 +1,6 @@
 //! A node's part in a rollout, in one sentence.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{PoolRollout, RolloutFailure, UnhealthyNode};
@@ -16,7 +17,9 @@ pub fn describe(
     settings: &Settings,
     now: Timestamp,
 ) -> Option<String> {
-    let watch = record.and_then(|record| Watch::of(machine.name(), record)).map(describe_watch);
+    let watch = record
+        .and_then(|record| Watch::of(machine.name(), record))
+        .map(|watch| describe_watch(watch, now));
     let Some(claim) = &machine.claim else { return watch };
     let what = match claim.phase {
         Phase::Reserved => "its turn is about to start",
@@ -47,8 +50,15 @@ pub fn describe(
     Some(format!("{what}{since}{}", String::from_iter(ends)))
 }
 
-fn describe_watch(watch: Watch) -> String {
+fn describe_watch(watch: Watch, now: Timestamp) -> String {
     match watch {
+        Watch::Soaking(end)
+        | Watch::Canary(end)
+        | Watch::Unhealthy(&UnhealthyNode { fails_at: Time(end), .. })
+            if end < now =>
+        {
+            format!("the operator was to judge its health at {end}, and has yet to do so")
+        }
         Watch::Failed(RolloutFailure { section, message, .. }) => {
             format!("the new {} have failed on it: {message}", section.title())
         }
@@ -60,5 +70,22 @@ fn describe_watch(watch: Watch) -> String {
         }
         Watch::Soaking(until) => format!("it is back at work, and must stay healthy until {until}"),
         Watch::Canary(until) => format!("it is a canary, and must stay healthy until {until}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_end_that_has_passed_is_not_given_as_one_to_come() {
+        let [before, end, after] = [1, 2, 3].map(|second| Timestamp::from_second(second).unwrap());
+        assert_eq!(
+            [before, after].map(|now| describe_watch(Watch::Canary(end), now)),
+            [
+                "it is a canary, and must stay healthy until 1970-01-01T00:00:02Z",
+                "the operator was to judge its health at 1970-01-01T00:00:02Z, and has yet to do so"
+            ]
+        );
     }
 }

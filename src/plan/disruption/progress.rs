@@ -2,6 +2,7 @@
 //! passed their canaries, and which have failed.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
@@ -41,7 +42,6 @@ struct Judge<'a, 'p> {
     world: &'a World,
     pods: Pods<'a>,
     clocks: Clocks<'p>,
-    now: Timestamp,
     progress: Progress<'a>,
 }
 
@@ -50,6 +50,20 @@ enum Health {
     Good { since: Timestamp },
     NotYet { complaint: String, deadline: Option<Timestamp> },
     Failed { complaint: String },
+}
+
+/// What one node says of its change.
+enum Verdict {
+    /// It is not being watched, or it is too early to say.
+    Open,
+    /// Both fields are about its time as a canary.
+    Healthy {
+        canary_end: Option<Timestamp>,
+        is_done: bool,
+    },
+    Failed {
+        message: String,
+    },
 }
 
 pub fn judge<'a>(
@@ -63,7 +77,6 @@ pub fn judge<'a>(
         world,
         pods: Pods::new(world),
         clocks: Clocks { memory, now, outcome },
-        now,
         progress: Progress::default(),
     };
     for (name, pool) in &fleet.pools {
@@ -117,10 +130,10 @@ impl<'a> Judge<'a, '_> {
         is_updated: bool,
         mut record: PoolRollout,
     ) -> Result<PoolRollout, Unknown> {
-        record.next_window = rules.schedule.next_opening(self.now).map(Time);
+        record.next_window = rules.schedule.next_opening(self.clocks.now).map(Time);
         rules
             .schedule
-            .next_change(self.now)
+            .next_change(self.clocks.now)
             .into_iter()
             .for_each(|time| self.clocks.outcome.wake_by(time));
         let (changes, boot) = (changes(members), pool.rendered.as_ref().ok().map(|one| &one.boot));
@@ -185,7 +198,9 @@ impl<'a> Judge<'a, '_> {
             record.next_window.is_none() && one.is(Section::Boot, SectionState::Pending)
         }) {
             let mut pods = self.pods.on(machine)?.iter();
-            if pods.any(|pod| rules.patience.waits_for(&pod.labels, pod.kept_until, self.now)) {
+            if pods
+                .any(|pod| rules.patience.waits_for(&pod.labels, pod.kept_until, self.clocks.now))
+            {
                 self.progress.busy.insert(machine.name());
             }
         }
@@ -193,7 +208,7 @@ impl<'a> Judge<'a, '_> {
     }
 
     fn is_any_held_back(&self, members: &[&Machine]) -> Result<bool, Unknown> {
-        let waiting = tuning::plan(self.world, &Memory::default(), self.now)?.waiting;
+        let waiting = tuning::plan(self.world, &Memory::default(), self.clocks.now)?.waiting;
         let mut stopped =
             waiting.iter().filter(|one| one.wait.reason == Reason::RolloutFailed.name());
         Ok(stopped.any(|one| members.iter().any(|member| member.name() == one.node)))
@@ -213,63 +228,20 @@ impl<'a> Judge<'a, '_> {
         let canaries = canary.map(|(count, _)| change.first(count)).unwrap_or_default();
         let (mut failure, mut done, mut canary_ends) = (None, 0, Vec::new());
         for machine in &change.nodes {
-            let claim = machine.claim_for(section).filter(|claim| claim.phase.may_have_acted());
             let soak = canary
                 .filter(|_| canaries.iter().any(|one| one.name() == machine.name()))
                 .map(|(_, soak)| soak);
-            if claim.is_none() && soak.is_none() {
-                continue;
-            }
-            let status = machine.status(section);
-            let message = match status.map(|status| status.state) {
-                Some(SectionState::Failed) => status.map(|status| status.message.clone()),
-                state if state == Some(SectionState::Applied) || section == Section::Runtime => {
-                    match self.watch(machine, section, key, rules)? {
-                        Health::Good { since } => {
-                            let soaking = claim.filter(|claim| claim.phase == Phase::Soaking);
-                            let own_end = soaking.and_then(|claim| {
-                                end_of(since.max(claim.since.unwrap_or(since)), rules.soak)
-                            });
-                            if self.clocks.has_come(own_end) {
-                                self.progress.soaked.insert(machine.name());
-                            }
-                            record.soaks.extend(self.soak_end(section, &[machine], own_end));
-                            let canary_end = soak.and_then(|soak| end_of(since, soak));
-                            done +=
-                                usize::from(claim.is_none() && self.clocks.has_come(canary_end));
-                            canary_ends
-                                .extend(canary_end.map(|end| end.max(own_end.unwrap_or(end))));
-                            None
-                        }
-                        Health::NotYet { complaint, deadline } => {
-                            let unhealthy = |fails_at| UnhealthyNode {
-                                node: machine.name().into(),
-                                message: complaint,
-                                fails_at,
-                            };
-                            record.unhealthy.extend(self.clocks.to_show(deadline).map(unhealthy));
-                            None
-                        }
-                        Health::Failed { complaint } => Some(format!(
-                            "{complaint}, {} after its change",
-                            duration::describe(rules.health_timeout)
-                        )),
-                    }
+            match self.node(machine, section, key, soak, rules, record)? {
+                Verdict::Open => {}
+                Verdict::Healthy { canary_end, is_done } => {
+                    done += usize::from(is_done);
+                    canary_ends.extend(canary_end);
                 }
-                _ => claim
-                    .filter(|claim| {
-                        machine.is_permitted(section)
-                            && claim.is_overdue(&self.world.settings, self.now)
-                    })
-                    .map(|_| "it has not come back in time".into()),
-            };
-            let (revision, node) = (change.revision.into(), machine.name().into());
-            failure = failure.or(message.map(|message| RolloutFailure {
-                section,
-                revision,
-                node,
-                message,
-            }));
+                Verdict::Failed { message } => {
+                    let (revision, node) = (change.revision.into(), machine.name().into());
+                    failure.get_or_insert(RolloutFailure { section, revision, node, message });
+                }
+            }
         }
         if let Some((count, _)) = canary {
             let able = change
@@ -294,6 +266,61 @@ impl<'a> Judge<'a, '_> {
         Ok(failure)
     }
 
+    /// `canary_soak` is set if the node is one of the change's canaries.
+    fn node(
+        &mut self,
+        machine: &'a Machine<'a>,
+        section: Section,
+        change: &str,
+        canary_soak: Option<Duration>,
+        rules: &Rules,
+        record: &mut PoolRollout,
+    ) -> Result<Verdict, Unknown> {
+        let claim = machine.claim_for(section).filter(|claim| claim.phase.may_have_acted());
+        if claim.is_none() && canary_soak.is_none() {
+            return Ok(Verdict::Open);
+        }
+        if let Some(status) =
+            machine.status(section).filter(|one| one.state == SectionState::Failed)
+        {
+            return Ok(Verdict::Failed { message: status.message.clone() });
+        }
+        if !machine.is(section, SectionState::Applied) && section != Section::Runtime {
+            let is_late = machine.is_permitted(section)
+                && claim
+                    .is_some_and(|claim| claim.is_overdue(&self.world.settings, self.clocks.now));
+            let message = "it has not come back in time".into();
+            return Ok(if is_late { Verdict::Failed { message } } else { Verdict::Open });
+        }
+        let since = match self.watch(machine, section, change, rules)? {
+            Health::Good { since } => since,
+            Health::NotYet { complaint: message, deadline } => {
+                let unhealthy =
+                    |fails_at| UnhealthyNode { node: machine.name().into(), message, fails_at };
+                record.unhealthy.extend(self.clocks.to_show(deadline).map(unhealthy));
+                return Ok(Verdict::Open);
+            }
+            Health::Failed { complaint } => {
+                let timeout = duration::describe(rules.health_timeout);
+                return Ok(Verdict::Failed {
+                    message: format!("{complaint}, {timeout} after its change"),
+                });
+            }
+        };
+        let soaking = claim.filter(|claim| claim.phase == Phase::Soaking);
+        let own_end =
+            soaking.and_then(|claim| end_of(since.max(claim.since.unwrap_or(since)), rules.soak));
+        if self.clocks.has_come(own_end) {
+            self.progress.soaked.insert(machine.name());
+        }
+        record.soaks.extend(self.soak_end(section, &[machine], own_end));
+        let canary_end = canary_soak.and_then(|soak| end_of(since, soak));
+        Ok(Verdict::Healthy {
+            canary_end: canary_end.map(|end| end.max(own_end.unwrap_or(end))),
+            is_done: claim.is_none() && self.clocks.has_come(canary_end),
+        })
+    }
+
     fn watch(
         &mut self,
         machine: &Machine,
@@ -308,7 +335,7 @@ impl<'a> Judge<'a, '_> {
         let soak = self.clocks.note(machine.name(), change, complaint.is_none());
         let deadline = end_of(soak.since, rules.health_timeout);
         Ok(match complaint {
-            None => Health::Good { since: soak.healthy_since.unwrap_or(self.now) },
+            None => Health::Good { since: soak.healthy_since.unwrap_or(self.clocks.now) },
             Some(complaint) if self.clocks.has_come(deadline) => Health::Failed { complaint },
             Some(complaint) => Health::NotYet { complaint, deadline },
         })
