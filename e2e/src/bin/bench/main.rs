@@ -1,7 +1,7 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
 //! Takes the number of nodes, then optionally some parts, with commas: `cost`, `unshared` (a column of `cost`),
-//! `rollout`, `baseline`, `agent`, `compare`, `failover` or `scenarios`.
+//! `rollout`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
 
 mod baseline;
 mod compare;
@@ -12,6 +12,7 @@ mod measure;
 mod pool;
 mod rollout;
 mod scenarios;
+mod steps;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -36,6 +37,14 @@ fn main() -> ExitCode {
     }
     if let Some(earlier) = variable("BASELINE").filter(|_| runs("baseline")) {
         baseline::run(&start_cluster(true), size, &earlier, &binary);
+    }
+    if runs("hosts") {
+        for program in variable("BASELINE").iter().chain([&binary]) {
+            let cluster = &start_cluster(false);
+            println!("The operator is {}.", program.display());
+            fleet::create(cluster, size);
+            scenarios::run_for_hosts(cluster, size, program);
+        }
     }
     if !["agent", "compare", "scenarios", "failover"].into_iter().any(runs) {
         return ExitCode::SUCCESS;

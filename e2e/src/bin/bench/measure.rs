@@ -152,3 +152,12 @@ fn wait_until_below(process: &Process, seconds_in_three: f64) {
         }
     }
 }
+
+/// Of all reconcilers, since the operator's start.
+pub fn passes(operator: &e2e::Program) -> f64 {
+    let metrics = operator.metrics();
+    let counts = metrics
+        .lines()
+        .filter(|line| line.starts_with("nodesmith_reconcile_duration_seconds_count"));
+    counts.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}

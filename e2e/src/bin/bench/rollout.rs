@@ -50,13 +50,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     );
     wait_until_idle(&operator);
 
-    let passes = || {
-        let metrics = operator.metrics();
-        let counts = metrics
-            .lines()
-            .filter(|line| line.starts_with("nodesmith_reconcile_duration_seconds_count"));
-        counts.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
-    };
+    let passes = || crate::measure::passes(&operator);
     let (mark, before) = (cluster.audit_mark(), passes());
     std::thread::sleep(WAIT);
     // The API server ends each watch after some minutes.

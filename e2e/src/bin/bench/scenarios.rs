@@ -1,49 +1,22 @@
 //! What nodesmith alone is put through, on a fleet that is already labelled.
 
 use std::path::Path;
-use std::time::Duration;
 
-use e2e::{Cluster, Fault, Proxy, objects, path_of, wait_for};
+use e2e::{Cluster, Fault, objects, path_of, wait_for};
 use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
-use crate::measure::{
-    forget_peak, mebibytes, peak_without_code, processor_seconds, send_all, until_labelled,
-    until_reaches, wait_until_idle,
-};
+use crate::measure::{send_all, until_labelled};
+use crate::steps::Steps;
 use crate::{fleet, pool};
 
 /// An hour in which a node is replaced every six seconds, in three parts.
 const REPLACED_IN_A_PART: usize = 200;
 
 pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
-    let proxy = Proxy::start(cluster, Fault::None);
-    let operator = cluster
-        .operator(binary)
-        .through(&proxy.url)
-        .args(["-feature-gates=NodeFeatureGroupAPI=true", "--settle-time=0s"])
-        .spawn();
-    let evaluations = || operator.metric("nfd_master_node_update_requests_total").unwrap_or(0.0);
-    let evaluated = |count: f64| {
-        until_reaches("more evaluations", count, Duration::from_millis(500), evaluations)
-    };
-    evaluated(size as f64);
-    println!(
-        "\n| nodesmith, {size} nodes | processor seconds | evaluations | writes | peak MiB | peak without code |\n|---|--:|--:|--:|--:|--:|"
-    );
-    let step = |title: &str, action: &dyn Fn()| {
-        wait_until_idle(&operator);
-        let (mark, work, evaluated) =
-            (cluster.audit_mark(), processor_seconds(&operator), evaluations());
-        forget_peak(&operator);
-        action();
-        wait_until_idle(&operator);
-        let (work, evaluated) = (processor_seconds(&operator) - work, evaluations() - evaluated);
-        let writes = cluster.writes_since(mark, "nodes nodestates").len();
-        let (peak, data) = (mebibytes(&operator, "VmHWM"), peak_without_code(&operator));
-        println!("| {title} | {work:.2} | {evaluated} | {writes} | {peak:.1} | {data:.1} |");
-    };
-
+    let steps = Steps::start(cluster, size, binary);
+    let (proxy, step) =
+        (&steps.proxy, |title: &str, action: &dyn Fn()| steps.measure(title, action));
     step("a status update from every kubelet", &|| {
         let update = |index| {
             (
@@ -69,9 +42,9 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         });
     }
     let set_extra_rules = |rules: Value| {
-        let before = evaluations();
+        let before = steps.evaluations();
         cluster.apply(&objects::rules("extra", rules));
-        evaluated(before + size as f64);
+        steps.until_evaluated(before + size as f64);
     };
     for total in [250, 500] {
         step(&format!("{total} rules"), &|| {
@@ -82,24 +55,7 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         set_extra_rules(json!([{"name": "r", "labels": {"own": "@system.name.nodename"}}]))
     });
     step("10 NodeFeatureGroups", &|| fill_groups(cluster, size));
-    step("a pool of every node, its CPU facts pinned", &|| pool::tune(cluster, 0));
-    for profiles in [100, 200] {
-        step(&format!("{profiles} more profiles, each tried on every node"), &|| {
-            pool::tune(cluster, profiles)
-        });
-    }
-    step("the applier is installed, and every node given its NodeState", &|| {
-        cluster.install("machineConfigAPI.install=true,applier.enabled=true");
-        pool::until_all_have(cluster, size, "boot");
-        pool::until_all_have(cluster, size, "runtime");
-    });
-    step("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
-    cluster.apply(&objects::node("control-plane", "node-role.kubernetes.io/control-plane"));
-    step("a latency profile", &|| {
-        cluster
-            .apply(&objects::node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"})));
-        pool::until_all_have(cluster, size, "kubelet");
-    });
+    change_hosts(&steps, cluster, size);
     let half = size / 2;
     for end in [half, 2 * half] {
         step(&format!("{end} nodes with a kernel config of their own"), &|| {
@@ -111,6 +67,32 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
             send_all(cluster, "kernel configs", end - half..end, patch);
         });
     }
+}
+
+/// Only the steps that concern hosts.
+pub fn run_for_hosts(cluster: &Cluster, size: usize, binary: &Path) {
+    change_hosts(&Steps::start(cluster, size, binary), cluster, size);
+}
+
+fn change_hosts(steps: &Steps, cluster: &Cluster, size: usize) {
+    steps.measure("a pool of every node, its CPU facts pinned", &|| pool::tune(cluster, 0));
+    for profiles in [100, 200] {
+        steps.measure(&format!("{profiles} more profiles, each tried on every node"), &|| {
+            pool::tune(cluster, profiles)
+        });
+    }
+    steps.measure("the applier is installed, and every node given its NodeState", &|| {
+        cluster.install("machineConfigAPI.install=true,applier.enabled=true");
+        pool::until_all_have(cluster, size, "boot");
+        pool::until_all_have(cluster, size, "runtime");
+    });
+    steps.measure("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
+    cluster.apply(&objects::node("control-plane", "node-role.kubernetes.io/control-plane"));
+    steps.measure("a latency profile", &|| {
+        cluster
+            .apply(&objects::node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"})));
+        pool::until_all_have(cluster, size, "kubelet");
+    });
 }
 
 /// New nodes come, get their labels, and go.
