@@ -29,6 +29,9 @@ pub fn take_mode(arguments: &[String]) -> (CgroupMode, Vec<String>) {
     let (mut mode, mut rest) = (CgroupMode::Unset, Vec::<String>::new());
     for argument in arguments {
         rest.push(argument.clone());
+        if !without_quotes(argument).contains("cgroup") {
+            continue;
+        }
         for known in [CgroupMode::V1, CgroupMode::V2] {
             let pair = arguments_for(known).unwrap_or_default().map(without_quotes);
             if rest.last_chunk().is_some_and(|[a, b]| [a, b].map(|one| without_quotes(one)) == pair)

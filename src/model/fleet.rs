@@ -100,14 +100,19 @@ impl<'a> Fleet<'a> {
         states: &'a [Arc<Guarded<NodeState>>],
         api: Option<&'a MachineConfigApi>,
     ) -> Self {
+        // Both lists are sorted by name, so one walk pairs them.
+        debug_assert!(nodes.is_sorted_by_key(|node| node.name()));
+        let mut states = states.iter().map(|state| &**state).peekable();
         let machine = |node: &'a Arc<NodeView>| {
+            while states.next_if(|state| name_of(*state) < node.name()).is_some() {}
+            let state = states.next_if(|state| name_of(*state) == node.name());
             let (pool, hold) = match api.and_then(|api| stranded(node, &api.pools)) {
                 Some(Stranded { pool, message }) => {
                     (Some(pool), Some(Hold { reason: Reason::LabelLost, message }))
                 }
                 None => (api.and_then(|api| api.pools.of_node(|key| node.label(key)).pool()), None),
             };
-            Machine { pool, hold, ..Machine::without_pool(node, states) }
+            Machine { pool, hold, ..Machine::with_state(node, state) }
         };
         let machines: Vec<_> = nodes.iter().filter(|node| node.is_linux()).map(machine).collect();
         let pool = |api: &MachineConfigApi, object: &'a MachineConfigPool| {
@@ -270,7 +275,11 @@ impl<'a> Fleet<'a> {
 
 impl<'a> Machine<'a> {
     pub fn without_pool(node: &'a NodeView, states: &'a [Arc<Guarded<NodeState>>]) -> Self {
-        let state = find(states, node.name()).map(|state| state.0.as_ref()).transpose();
+        Self::with_state(node, find(states, node.name()))
+    }
+
+    fn with_state(node: &'a NodeView, state: Option<&'a Guarded<NodeState>>) -> Self {
+        let state = state.map(|state| state.0.as_ref()).transpose();
         let read = state.map_err(|invalid| Unreadable::State(&invalid.error)).and_then(|state| {
             let claim = node.annotation(claim::ANNOTATION).map(|text| Claim::parse(text, state));
             Ok((state, claim.transpose().map_err(Unreadable::Claim)?))

@@ -11,6 +11,7 @@ use super::policy::Patience;
 use super::problem::Problem;
 use super::world::Settings;
 use crate::api::{BootSpec, MachineConfigPoolStatus, Section};
+use crate::profiles::Answers;
 use crate::telemetry::Cause;
 
 /// The reason of a pool in which a pod may not be evicted.
@@ -42,6 +43,8 @@ pub struct Outcome {
     pub soaks: HashMap<(String, String), Soak>,
     /// The same, by old and new revision.
     pub kubelet_changes: HashMap<[String; 2], Timestamp>,
+    /// The same: what the profiles of this pass have come to.
+    pub answers: Answers,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
     /// Whether a node is having its turn, so that the next pass should follow a change quickly.
@@ -124,6 +127,8 @@ pub struct Memory {
     pub soaks: HashMap<(String, String), Soak>,
     /// By old and new revision, when a change of KubeletConfigs was first seen.
     pub kubelet_changes: HashMap<[String; 2], Timestamp>,
+    /// What the profiles of the last pass came to.
+    pub answers: Answers,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.

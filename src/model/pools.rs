@@ -38,7 +38,7 @@ struct Pool {
     machine_configs: Option<Selector>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Membership<'a> {
     None,
     /// `also_worker` is set for a custom pool's node that the `worker` pool selects too.

@@ -16,7 +16,7 @@ use crate::model::outcome::{Memory, Outcome, Scope};
 use crate::model::views::{NodeView, TUNED_CONDITION, Tuned};
 use crate::model::world::World;
 
-pub fn plan(world: &World, _: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let (taint, mut outcome) = (&world.settings.startup_taint, Outcome::default());
     let (nodes, states) = (world.nodes.required()?, world.states.required()?);
     if states.is_empty()
@@ -31,8 +31,11 @@ pub fn plan(world: &World, _: &Memory, now: Timestamp) -> Result<Outcome, Unknow
     let is_held_back = |pool: &Pool| pool.is_paused || pool.policy.is_some();
     let may_lack =
         nodes.iter().any(|node| node.has_taint(taint)) || fleet.pools.values().any(is_held_back);
-    let unwritten =
-        if has_applier && may_lack { Unwritten::find(world, now)? } else { Unwritten::default() };
+    let unwritten = if has_applier && may_lack {
+        Unwritten::find(world, memory, now, &mut outcome)?
+    } else {
+        Unwritten::default()
+    };
     for machine in fleet.machines.iter().filter(|one| one.unreadable.is_none()) {
         let (node, is_tainted) = (machine.node, machine.node.has_taint(taint));
         if !is_tainted && node.health.tuned.is_none() && (machine.state.is_none() || !has_applier) {
@@ -94,10 +97,14 @@ struct Unwritten {
 }
 
 impl Unwritten {
-    fn find(world: &World, now: Timestamp) -> Result<Self, Unknown> {
-        let (mut all, memory) = (Self::default(), Memory::default());
-        for outcome in [tuning::plan(world, &memory, now)?, node_config::plan(world, &memory, now)?]
-        {
+    fn find(
+        world: &World,
+        memory: &Memory,
+        now: Timestamp,
+        own: &mut Outcome,
+    ) -> Result<Self, Unknown> {
+        let (mut all, tuning) = (Self::default(), tuning::foresee(world, memory, now, own)?);
+        for outcome in [tuning, node_config::plan(world, &Memory::default(), now)?] {
             all.waiting.extend(outcome.waiting.into_iter().map(|waiting| waiting.node));
             for change in outcome.changes {
                 for effect in change.effects {

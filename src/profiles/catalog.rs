@@ -48,12 +48,13 @@ static BUILT_IN: LazyLock<BTreeMap<&str, Profile>> = LazyLock::new(|| {
     BUILT_IN_TEXTS.into_iter().map(|(name, text)| (name, profile(name, text))).collect()
 });
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Catalog {
     /// Each profile, and the object that gave it first.
     users: BTreeMap<String, (Profile, String)>,
 }
 
+#[derive(PartialEq)]
 pub struct Profile {
     pub name: String,
     pub document: Result<Document, Error>,

@@ -5,17 +5,17 @@ use super::{Error, Place};
 const MAX_PROFILE_BYTES: usize = 256 * 1024;
 
 /// Sections and keys in their order, repeats included.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Document(pub Vec<Section>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Section {
     pub name: String,
     pub line: usize,
     pub entries: Vec<Entry>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Entry {
     pub key: String,
     pub value: String,

@@ -1,5 +1,6 @@
 //! TuneD's profile language: profile texts and a node's CPUs in, kernel arguments and settings out. No I/O.
 
+mod answers;
 mod before_kubelet;
 mod catalog;
 mod cmdline;
@@ -17,6 +18,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use answers::{Answer, Answers, Question, Resolution};
 pub use before_kubelet::{BOOT_VALUES_FILE, BeforeKubelet};
 pub use catalog::Catalog;
 pub use cpu_facts::{CpuFacts, Platform};
@@ -57,7 +59,7 @@ pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result
 }
 
 /// Adds the work that it has taken to `steps`, whatever its result.
-pub fn resolve_counting(
+fn resolve_counting(
     catalog: &Catalog,
     name: &str,
     cpus: Option<&CpuFacts>,

@@ -21,11 +21,13 @@ impl CpuList {
     pub fn parse(text: &str) -> Result<Self, Malformed> {
         let malformed = || Malformed::List(text.into());
         let (mut included, mut excluded) = (vec![false; MAX_CPUS], vec![false; MAX_CPUS]);
+        let mut end = 0;
         let mut items = text.trim().trim_matches(['"', '\'']).split(',').map(str::trim);
         while let Some(item) = items.next() {
             if item.starts_with("0x") || item.starts_with("0X") {
                 let groups = items.by_ref().take_while(|group| !group.is_empty());
                 let mask = Self::from_mask(&String::from_iter([item].into_iter().chain(groups)))?;
+                end = end.max(mask.0.last().map_or(0, |last| *last as usize + 1));
                 mask.0.into_iter().for_each(|cpu| included[cpu as usize] = true);
             } else if !item.is_empty() {
                 let (range, set) = match item.strip_prefix(['^', '!']) {
@@ -34,17 +36,13 @@ impl CpuList {
                 };
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
                 let bounds = first.trim().parse::<usize>().ok().zip(last.trim().parse().ok());
-                let bounds = bounds.filter(|(first, last)| first <= last);
-                bounds
-                    .and_then(|(first, last)| set.get_mut(first..=last))
-                    .ok_or_else(malformed)?
-                    .fill(true);
+                let (first, last) =
+                    bounds.filter(|(first, last)| first <= last).ok_or_else(malformed)?;
+                set.get_mut(first..=last).ok_or_else(malformed)?.fill(true);
+                end = end.max(last + 1);
             }
         }
-        Ok((0..MAX_CPUS)
-            .filter(|cpu| included[*cpu] && !excluded[*cpu])
-            .map(|cpu| cpu as u32)
-            .collect())
+        Ok((0..end).filter(|cpu| included[*cpu] && !excluded[*cpu]).map(|cpu| cpu as u32).collect())
     }
 
     pub fn from_mask(text: &str) -> Result<Self, Malformed> {

@@ -1,10 +1,13 @@
 //! What is kept of NodeFeatures, MachineConfigs and the smaller kinds.
 
+use std::collections::VecDeque;
+
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -15,7 +18,7 @@ use super::resource::cluster_resource;
 use crate::api::{
     HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature,
     NodeFeatureGroup, NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, PerformanceProfile,
-    RolloutPolicy,
+    RolloutPolicy, RuntimeSpec,
 };
 use crate::compact::Pairs;
 use crate::digest::{digest, is_digest};
@@ -108,7 +111,7 @@ pub struct ClusterOperator {
     metadata: ObjectMeta,
 }
 
-cluster_resource!(ClusterOperator: "ClusterOperator", "config.openshift.io", "clusteroperators", metadata_only = false);
+cluster_resource!(ClusterOperator: "ClusterOperator", "config.openshift.io", "v1", "clusteroperators", metadata_only = false);
 
 impl View for Guarded<MachineConfig> {
     /// Those of the Machine Config Operator hold many files, which only it writes. A digest stands for each list.
@@ -142,11 +145,27 @@ impl View for Guarded<NodeState> {
         if let Ok(NodeState { spec: NodeStateSpec { runtime: Some(runtime), .. }, .. }) =
             &mut self.0
             && is_digest(&runtime.revision)
-            && revision_of(runtime) != runtime.revision
+            && !is_as_written(runtime)
         {
             runtime.revision.clear();
         }
     }
+}
+
+/// Most nodes have the same settings, and comparing them costs far less than their digest.
+fn is_as_written(runtime: &RuntimeSpec) -> bool {
+    const MAX_KEPT: usize = 32;
+    static CHECKED: Mutex<VecDeque<RuntimeSpec>> = Mutex::new(VecDeque::new());
+    if CHECKED.lock().contains(runtime) {
+        return true;
+    }
+    let fits = revision_of(runtime) == runtime.revision;
+    if fits {
+        let mut checked = CHECKED.lock();
+        checked.push_front(runtime.clone());
+        checked.truncate(MAX_KEPT);
+    }
+    fits
 }
 
 impl View for ClusterOperator {}

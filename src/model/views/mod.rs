@@ -12,6 +12,7 @@ mod pod;
 mod resource;
 mod shared;
 mod workload;
+mod written;
 
 pub use binding::Binding;
 pub use budget::DisruptionBudget;
@@ -19,8 +20,9 @@ pub use cpus::CpusByNode;
 pub use guarded::Guarded;
 pub use kinds::{ClusterOperator, FeatureView};
 pub use metadata::View;
-pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned, WrittenNode};
+pub use node::{CONTROL_PLANE_LABEL, NodeView, TUNED_CONDITION, Tuned};
 pub use openshift_rule::OpenShiftRule;
 pub use pod::PodView;
 pub use shared::{SharedView, make_whole};
 pub use workload::{Daemons, Workload};
+pub use written::{WrittenNode, WrittenState};

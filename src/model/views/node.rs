@@ -5,7 +5,6 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 
 use super::metadata::{SlimMeta, View};
-use super::resource::cluster_resource;
 use crate::compact::Pairs;
 use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX};
 
@@ -76,7 +75,7 @@ impl SplitMap {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.common.get(key).or_else(|| self.individual.get(key))
+        if is_common(key) { self.common.get(key) } else { self.individual.get(key) }
     }
 
     /// `None` removes a key.
@@ -142,27 +141,6 @@ impl NodeView {
 }
 
 impl View for NodeView {}
-
-/// The answer to a patch, of which only the new resource version is read.
-#[derive(Clone, Debug, Deserialize)]
-pub struct WrittenNode {
-    #[serde(deserialize_with = "version_only")]
-    pub metadata: ObjectMeta,
-}
-
-cluster_resource!(WrittenNode: "Node", "", "nodes", metadata_only = true);
-
-fn version_only<'de, D: serde::Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Version {
-        resource_version: Option<String>,
-    }
-    Ok(ObjectMeta {
-        resource_version: Version::deserialize(input)?.resource_version,
-        ..Default::default()
-    })
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

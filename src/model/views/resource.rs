@@ -1,7 +1,7 @@
 /// Makes a cluster-scoped resource of a struct with a field `metadata`. kube's derive needs a type
 /// to inherit from, and cannot ask for metadata alone.
 macro_rules! cluster_resource {
-    ($type:ty: $kind:literal, $group:literal, $plural:literal, metadata_only = $only:literal) => {
+    ($type:ty: $kind:literal, $group:literal, $version:literal, $plural:literal, metadata_only = $only:literal) => {
         impl kube::Resource for $type {
             type DynamicType = ();
             type Scope = kube::core::ClusterResourceScope;
@@ -15,7 +15,7 @@ macro_rules! cluster_resource {
             }
 
             fn version((): &()) -> std::borrow::Cow<'_, str> {
-                "v1".into()
+                $version.into()
             }
 
             fn plural((): &()) -> std::borrow::Cow<'_, str> {

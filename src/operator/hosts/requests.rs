@@ -9,6 +9,7 @@ use kube::api::{
     Preconditions,
 };
 use kube::{Api, Resource, ResourceExt};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::{Instrument, debug_span, info};
@@ -25,7 +26,7 @@ use crate::model::machine_configs::{NTO_MARK, OTHER_FIELDS, OUR_MARK, Wanted};
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
 use crate::model::sections::Content;
-use crate::model::views::{Guarded, Workload, WrittenNode};
+use crate::model::views::{Guarded, Workload, WrittenNode, WrittenState};
 use crate::model::{claim, kubeadm, kured, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
@@ -260,7 +261,7 @@ async fn apply(context: &Context, effect: Effect) -> Result {
 
 async fn put<K>(context: &Context, api: Api<K>, object: &K) -> Result
 where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + serde::Serialize + std::fmt::Debug,
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Serialize + std::fmt::Debug,
 {
     let (name, params) = (name_of(object), PostParams::default());
     let step = || format!("writing {} {name}", K::kind(&()));
@@ -303,9 +304,9 @@ async fn write_section(
     context: &Context,
     node: &str,
     section: Section,
-    patch: Patch<Value>,
+    patch: Patch<impl Serialize + std::fmt::Debug>,
 ) -> Result {
-    let (api, section) = (context.api::<Guarded<NodeState>>(), section.field());
+    let (api, section) = (context.api::<WrittenState>(), section.field());
     let mut params = PatchParams::apply(&format!("nodesmith-{section}"));
     params.force = matches!(patch, Patch::Apply(_));
     let step = || format!("writing section {section} of NodeState {node}");
@@ -313,20 +314,27 @@ async fn write_section(
     context.write(step, api.patch(node, &params, &patch)).instrument(span).await.map(drop)
 }
 
-fn state_with(node: &Seen, content: &Content) -> Value {
+/// A NodeState with one section. That can be large, so it is not copied into a `Value`.
+#[derive(Debug, Serialize)]
+struct StateWith<'a> {
+    #[serde(flatten)]
+    head: Value,
+    spec: BTreeMap<&'static str, &'a Content>,
+}
+
+fn state_with<'a>(node: &Seen, content: &'a Content) -> StateWith<'a> {
     let section = content.section().field();
     let owner = json!({"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid});
-    let mut object = json!({
+    let mut head = json!({
         "apiVersion": NodeState::api_version(&()),
         "kind": NodeState::kind(&()),
         "metadata": {"name": node.name, "ownerReferences": [owner]},
-        "spec": {section: content},
     });
     if let Some(cause) = Cause::current() {
-        object["metadata"]["annotations"] =
+        head["metadata"]["annotations"] =
             json!({telemetry::section_annotation(section): cause.annotation()});
     }
-    object
+    StateWith { head, spec: [(section, content)].into() }
 }
 
 fn machine_config_patch(wanted: &Wanted, old_labels: &[String], has_more: bool) -> Value {

@@ -173,11 +173,13 @@ impl Progress {
     /// A hand-written MachineConfig may choose a mode too, which is none of the NodeConfig's business.
     fn has_yet_to_leave_cgroup_mode(&self, fleet: &Fleet, machine: &Machine) -> bool {
         let rendered = fleet.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
-        let is_kept = rendered.is_some_and(|one| {
-            cgroups::take_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
-        });
+        let is_kept = || {
+            rendered.is_some_and(|one| {
+                cgroups::take_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
+            })
+        };
         let status = machine.state.and_then(|state| Section::Boot.last_status(state));
-        status.is_some_and(|status| status.cgroup_mode.is_some()) && (!is_kept || self.is_pruning)
+        status.is_some_and(|status| status.cgroup_mode.is_some()) && (!is_kept() || self.is_pruning)
     }
 
     pub fn health(&self) -> Health {

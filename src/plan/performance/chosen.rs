@@ -5,7 +5,7 @@ use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::world::World;
 use crate::plan::tuning::{self, pins::Resolver, select};
-use crate::profiles::Error;
+use crate::profiles::{Answers, Error};
 
 /// Says which rule gives a node of `pool` a profile that is broken, or does not include `profile`.
 pub fn find_other(
@@ -14,10 +14,11 @@ pub fn find_other(
     fleet: &Fleet,
     pool: &str,
     profile: &str,
+    earlier: &Answers,
 ) -> Result<Option<String>, Unknown> {
     let tunings = select::in_force(world.tunings.required()?);
     let (catalog, rules) = (tuning::catalog(&tunings), select::rules(&tunings, &api.pools));
-    let resolver = Resolver::new(&catalog, Some(api));
+    let resolver = Resolver::new(catalog, earlier, Some(api));
     let members = fleet.machines.iter().filter(|one| one.pool == Some(pool));
     Ok(tuning::node_facts(world, members.map(|one| one.node))?.iter().find_map(|host| {
         let rule =

@@ -72,7 +72,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         world,
         api: api.as_ref(),
         fleet,
-        tuning: tuning::plan(world, &Memory::default(), now)?,
+        tuning: tuning::foresee(world, memory, now, &mut outcome)?,
     };
     for stored in profiles {
         let id = ObjectId::of(&**stored);
@@ -296,6 +296,7 @@ impl Planner<'_> {
             &self.fleet,
             pool,
             &[profile::PREFIX, name_of(profile)].concat(),
+            &self.tuning.answers,
         )? {
             return degraded(Reason::ProfileConflict, &other);
         }

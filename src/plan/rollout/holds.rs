@@ -7,7 +7,7 @@ use crate::model::fleet::{Fleet, Hold};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::{ObjectId, name_of};
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{Memory, Outcome};
 use crate::model::problem::{Problem, Reason};
 use crate::model::render;
 use crate::model::world::World;
@@ -21,6 +21,7 @@ pub fn hold_nodes(
     fleet: &mut Fleet,
     api: &MachineConfigApi,
     world: &World,
+    memory: &Memory,
     by: RolledOutBy,
     outcome: &mut Outcome,
 ) -> Result<Warnings, Unknown> {
@@ -69,7 +70,9 @@ pub fn hold_nodes(
         }
     }
     if by == RolledOutBy::Applier {
-        holds.extend(tuning::holds(world, fleet, api, &facts)?);
+        let (by_tuning, answers) = tuning::holds(world, fleet, api, &facts, &memory.answers)?;
+        outcome.answers = answers;
+        holds.extend(by_tuning);
         holds.extend(pool_labels::hold_unlabelled(fleet, api, world)?);
     }
     for machine in fleet.machines.iter_mut().filter(|machine| machine.hold.is_none()) {

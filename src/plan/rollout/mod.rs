@@ -28,15 +28,15 @@ use status::Report;
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let (api, has_applier) = (world.machine_config_api()?, *world.has_applier.required()?);
     if *world.mco_runs.required()? {
-        return leave_to_mco(world, api.as_ref(), has_applier, now);
+        return leave_to_mco(world, memory, api.as_ref(), has_applier, now);
     }
     let mut outcome = Outcome::default();
     let settings = &*world.settings;
     let mut fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref())
         .governed(world.policies()?, &settings.startup_taint);
-    let warnings = api
-        .as_ref()
-        .map(|api| holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Applier, &mut outcome));
+    let warnings = api.as_ref().map(|api| {
+        holds::hold_nodes(&mut fleet, api, world, memory, RolledOutBy::Applier, &mut outcome)
+    });
     let warnings = warnings.transpose()?.unwrap_or_default();
     if has_applier {
         record_pool_labels(world)?.into_iter().for_each(|effect| outcome.change(vec![effect]));
@@ -91,6 +91,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
 
 fn leave_to_mco(
     world: &World,
+    memory: &Memory,
     api: Option<&MachineConfigApi>,
     has_applier: bool,
     now: Timestamp,
@@ -110,7 +111,7 @@ fn leave_to_mco(
     if let Some(api) = api {
         let mut fleet =
             Fleet::new(world.nodes.required()?, &[], Some(api)).governed(world.policies()?, "");
-        holds::hold_nodes(&mut fleet, api, world, RolledOutBy::Mco, &mut outcome)?;
+        holds::hold_nodes(&mut fleet, api, world, memory, RolledOutBy::Mco, &mut outcome)?;
         let records = policies::pause_for_windows(&fleet, now, &mut outcome);
         policies::report(world.policies()?, &fleet, &records, RolledOutBy::Mco, now, &mut outcome);
     }

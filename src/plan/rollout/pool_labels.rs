@@ -116,6 +116,7 @@ pub fn hold_unlabelled(
 fn is_ours(node: &NodeView, key: &str) -> bool {
     let short = key.strip_prefix(FEATURE_PREFIX);
     node.label_lists()
+        .filter(|list| list.contains(short.unwrap_or(key)))
         .flat_map(|list| list.split(','))
         .any(|name| name == key || Some(name) == short)
 }

@@ -15,7 +15,7 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::Settings;
 use crate::plan::arguments::RolledOutBy;
-use crate::profiles::{self, Catalog, Error, Resolved};
+use crate::profiles::{self, Answers, Catalog, Error, Resolved};
 use crate::syntax::names;
 
 /// What the tuning planner has read of the cluster.
@@ -27,6 +27,7 @@ pub struct Observed<'a> {
     pub api: Option<&'a MachineConfigApi<'a>>,
     pub fleet: &'a Fleet<'a>,
     pub absences: &'a Absences,
+    pub earlier: &'a Answers,
     pub has_applier: bool,
     pub by: RolledOutBy,
     pub settings: &'a Settings,
@@ -74,7 +75,14 @@ pub fn find_typos(tunings: &[Arc<Guarded<NodeTuning>>]) -> Vec<Problem> {
     tunings.iter().flat_map(|tuning| findings.problems(tuning)).collect()
 }
 
-pub fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, findings: &mut Findings) {
+/// `samples` has one node of each kind that the rules can tell apart.
+pub fn check_rule(
+    rule: &Rule,
+    samples: &[&NodeFacts],
+    resolver: &Resolver,
+    observed: &Observed,
+    findings: &mut Findings,
+) {
     let (owner, labels) = (rule.owner(), &rule.written.machine_config_labels);
     let here = |problem: &str| Finding::of_rule(rule.index, problem);
     let mut mistakes: Vec<_> = rule
@@ -96,10 +104,7 @@ pub fn check_rule(rule: &Rule, resolver: &Resolver, observed: &Observed, finding
     let is_blind = rule.looks_at_pods() && !observed.settings.match_pod_labels;
     let is_by_match =
         labels.is_empty() && !rule.written.matches.is_empty() && !rule.looks_at_pods();
-    if is_by_match
-        && !observed.hosts.is_empty()
-        && observed.hosts.iter().all(|host| rule.misses(host))
-    {
+    if is_by_match && !samples.is_empty() && samples.iter().all(|host| rule.misses(host)) {
         let wanted = rule.written.matches.iter().map(|one| match &one.value {
             Some(value) => format!("{}={value}", one.label),
             None => one.label.clone(),

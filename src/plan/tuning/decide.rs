@@ -6,7 +6,7 @@ use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
 use super::pins::{self, Resolver};
 use super::pool::{self, Member, PoolChange, PoolPlanner};
 use super::runtime::RuntimePlanner;
-use super::select::{self, NodeFacts, Route, Rule};
+use super::select::{self, Chooser, NodeFacts, Route, Rule};
 use super::status::Findings;
 use crate::api::{ManagementState, NodeTuning, PoolTuning, Recommendation};
 use crate::message::some_of;
@@ -17,7 +17,7 @@ use crate::model::outcome::{Change, Waiting};
 use crate::model::pools::{Membership, Pools};
 use crate::model::problem::Reason;
 use crate::plan::machine_configs::Edit;
-use crate::profiles::{Error, Mistake};
+use crate::profiles::{Answers, Error, Mistake};
 
 #[derive(Default)]
 pub struct Decision<'a> {
@@ -27,6 +27,7 @@ pub struct Decision<'a> {
     /// The nodes whose settings are held back.
     pub waiting: Vec<Waiting>,
     pub findings: Findings,
+    pub answers: Answers,
 }
 
 pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
@@ -36,10 +37,11 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
     let pools = observed.api.map_or(&*NO_POOLS, |api| &api.pools);
     let catalog = check::catalog(&tunings);
     check::check_profiles(&tunings, &catalog, &mut plan.findings);
-    let resolver = Resolver::new(&catalog, observed.api);
+    let resolver = Resolver::new(catalog, observed.earlier, observed.api);
     let rules = select::rules(&tunings, pools);
+    let samples = Chooser::new(&rules).samples(observed.hosts);
     for rule in &rules {
-        check_rule(rule, &resolver, observed, &mut plan.findings);
+        check_rule(rule, &samples, &resolver, observed, &mut plan.findings);
     }
     let by_pool = survey(observed, &rules, pools, &resolver, &mut plan.findings);
     for tuning in tunings.iter().filter(|_| observed.api.is_none()) {
@@ -81,6 +83,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
             RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
         (plan.states, plan.waiting) = planner.plan(by_pool.values().flatten(), &mut plan.findings);
     }
+    plan.answers = resolver.answers();
     let Some(api) = observed.api else { return plan };
 
     let mut frozen = frozen_pools(&tunings, &rules, &mut plan.findings);
@@ -228,9 +231,10 @@ pub fn members_by_pool<'a, 'r>(
     resolver: &Resolver,
 ) -> (ByPool<'a, 'r>, Contested<'a>) {
     let (mut by_pool, mut contested) = (ByPool::new(), Contested::new());
+    let mut chooser = Chooser::new(rules);
     for host in hosts.filter(|host| stranded(host.node, pools).is_none()) {
         let membership = pools.of_node(|key| host.node.label(key));
-        let choice = select::choose(rules, host, &membership);
+        let choice = chooser.choose(host, &membership);
         let result = choice.map(|choice| (choice, resolver.on_node(choice.rule, host)));
         by_pool.entry(membership.pool()).or_default().push(Member { host, result });
         if let Membership::Contested(pools) = membership {
@@ -274,7 +278,7 @@ fn survey<'a, 'r>(
                     let is_idle = !has_machine_config && choice.route == Route::Direct;
                     if described.insert((
                         choice.rule.rank(),
-                        std::rc::Rc::as_ptr(&on_node.resolution),
+                        std::sync::Arc::as_ptr(&on_node.resolution),
                         is_idle,
                     )) {
                         describe_profile(choice.rule, resolved, is_idle, observed, findings);

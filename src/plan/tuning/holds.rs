@@ -17,18 +17,19 @@ use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::object::name_of;
 use crate::model::problem::Reason;
 use crate::model::world::World;
-use crate::profiles::Error;
+use crate::profiles::{Answers, Error};
 
-/// By node.
+/// By node, with what the profiles have come to.
 pub fn holds(
     world: &World,
     fleet: &Fleet,
     api: &MachineConfigApi,
     hosts: &[NodeFacts],
-) -> Result<HashMap<String, Hold>, Unknown> {
+    earlier: &Answers,
+) -> Result<(HashMap<String, Hold>, Answers), Unknown> {
     let tunings = select::in_force(world.tunings.required()?);
     let (catalog, rules) = (catalog(&tunings), select::rules(&tunings, &api.pools));
-    let (resolver, mut holds) = (Resolver::new(&catalog, Some(api)), HashMap::new());
+    let (resolver, mut holds) = (Resolver::new(catalog, earlier, Some(api)), HashMap::new());
     for config in api.configs().filter(|config| has_written(config)) {
         let Some(pool) = pool::named_by(name_of(config))
             .filter(|pool| !api.pools.taking(config.labels()).contains(pool))
@@ -69,7 +70,7 @@ pub fn holds(
             None => hold_until_decided(pool, &members, &rules, fleet, &mut holds),
         }
     }
-    Ok(holds)
+    Ok((holds, resolver.answers()))
 }
 
 /// While all nodes agree, any difference from the MachineConfig is a change that is about to be written.

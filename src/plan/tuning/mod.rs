@@ -56,6 +56,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let observed = Observed {
         fleet: &fleet,
         absences: &absences,
+        earlier: &memory.answers,
         by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
         tunings,
         hosts: &hosts,
@@ -63,11 +64,12 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         has_applier: has_applier && states.is_some(),
         settings: &world.settings,
     };
-    let decide::Decision { pools, states, waiting, mut findings } = decide::decide(&observed);
+    let decide::Decision { pools, states, waiting, mut findings, answers } =
+        decide::decide(&observed);
     if has_applier {
         failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
     }
-    outcome.waiting = waiting;
+    (outcome.waiting, outcome.answers) = (waiting, answers);
     outcome.changes.extend(states);
     outcome.changes.extend(pools.into_iter().map(change));
     for (scope, error) in &memory.failures {
@@ -92,6 +94,19 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         }
     }
     Ok(outcome)
+}
+
+/// What this planner makes of the snapshot, for another that has the `memory` and the `outcome`.
+pub fn foresee(
+    world: &World,
+    memory: &Memory,
+    now: Timestamp,
+    outcome: &mut Outcome,
+) -> Result<Outcome, Unknown> {
+    let foreseen =
+        plan(world, &Memory { answers: memory.answers.clone(), ..Memory::default() }, now)?;
+    outcome.answers = foreseen.answers.clone();
+    Ok(foreseen)
 }
 
 /// Whether a NodeTuning has given this MachineConfig its arguments.

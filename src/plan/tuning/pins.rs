@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -17,11 +17,8 @@ use crate::model::effect::PIN_ANNOTATION;
 use crate::model::fleet::Fleet;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::views::NodeView;
-use crate::profiles::{self, Catalog, CpuFacts, Error, Resolved};
+use crate::profiles::{self, Answer, Answers, Catalog, CpuFacts, Error, Question, Resolution};
 use crate::syntax::cpu_list::CpuList;
-
-/// What a profile comes to. Nodes with the same CPUs share one.
-pub type Resolution = Rc<Result<Resolved, Error>>;
 
 #[derive(Deserialize)]
 struct Pin {
@@ -42,16 +39,13 @@ pub struct NodeResult {
 
 /// Resolves each profile once for each kind of CPU, however many nodes have it.
 pub struct Resolver<'a> {
-    catalog: &'a Catalog,
+    earlier: Answers,
     /// The arguments of the MachineConfigs that NodeTunings have written.
     written: Vec<&'a [String]>,
-    resolutions: RefCell<HashMap<Question, Resolution>>,
+    asked: RefCell<HashMap<Question, Answer>>,
     /// By NodeTuning, the steps that its rules have taken in this pass.
     steps: RefCell<HashMap<String, usize>>,
 }
-
-/// A profile's name, and a node's facts and cloud.
-type Question = (String, Option<CpuFacts>, Box<str>);
 
 /// For all the rules of one NodeTuning, on all kinds of CPU.
 const MAX_STEPS: usize = 8 * profiles::MAX_STEPS;
@@ -94,33 +88,38 @@ pub fn may_go(node: &NodeView, fleet: &Fleet) -> bool {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(catalog: &'a Catalog, api: Option<&MachineConfigApi<'a>>) -> Self {
+    pub fn new(catalog: Catalog, earlier: &Answers, api: Option<&MachineConfigApi<'a>>) -> Self {
         let written =
             api.iter().flat_map(|api| api.configs()).filter(|config| super::has_written(config));
         Self {
-            catalog,
+            earlier: earlier.with_catalog(catalog),
             written: written.map(machine_configs::arguments).collect(),
-            resolutions: RefCell::default(),
+            asked: RefCell::default(),
             steps: RefCell::default(),
         }
     }
 
+    /// For the next pass. What this one has not asked is forgotten.
+    pub fn answers(&self) -> Answers {
+        self.earlier.with_only(self.asked.borrow().clone())
+    }
+
     pub fn resolve(&self, rule: &Rule, facts: Option<&CpuFacts>, provider: &str) -> Resolution {
-        let (mut resolutions, mut steps) = (self.resolutions.borrow_mut(), self.steps.borrow_mut());
+        let (mut asked, mut steps) = (self.asked.borrow_mut(), self.steps.borrow_mut());
         let key = (rule.written.profile.clone(), facts.cloned(), provider.into());
-        if let Some(known) = resolutions.get(&key) {
-            return known.clone();
+        if let Some(known) = asked.get(&key) {
+            return known.resolution.clone();
         }
         let steps = steps.entry(rule.owner().into()).or_default();
         if *steps > MAX_STEPS {
             let problem = format!(
                 "its rules are over the limit of {MAX_STEPS} steps; use fewer or simpler profiles"
             );
-            return Rc::new(Err(problem.into()));
+            return Arc::new(Err(problem.into()));
         }
-        let resolution =
-            Rc::new(profiles::resolve_counting(self.catalog, &key.0, facts, provider, steps));
-        resolutions.entry(key).or_insert(resolution).clone()
+        let answer = self.earlier.ask(&key);
+        *steps += answer.steps;
+        asked.entry(key).or_insert(answer).resolution.clone()
     }
 
     /// The arguments with the node's pinned facts, whichever profile they were pinned for.

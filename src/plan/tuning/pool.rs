@@ -1,6 +1,7 @@
 //! The decision for one pool. Whatever is in doubt leaves its MachineConfig as it is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::check::Observed;
 use super::pins::{self, NodeResult};
@@ -184,7 +185,11 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             );
             return Err(Some((Reason::HeldSinceUpgrade, message)));
         }
-        let pins = node_results.iter().map(|(host, on_node)| (host.node, on_node.pin()));
+        let mut texts = BTreeMap::new();
+        let pins = node_results.iter().map(|(host, on_node)| {
+            let text = texts.entry(Arc::as_ptr(&on_node.resolution));
+            (host.node, text.or_insert_with(|| on_node.pin()).clone())
+        });
         let pins = pins.filter(|(node, pin)| node.annotation(PIN_ANNOTATION) != pin.as_deref());
         let fleet = self.observed.fleet;
         let pins = pins.filter(|(node, pin)| {
@@ -335,10 +340,7 @@ pub fn with_shared_pins<'a, 'r>(
     let results = || members.iter().filter_map(|member| Some((member, member.result.as_ref()?)));
     let mut pinned = Vec::<(&str, &NodeResult)>::new();
     for (_, (choice, result)) in results().filter(|(_, (_, result))| result.is_pinned) {
-        if !pinned
-            .iter()
-            .any(|(_, known)| std::rc::Rc::ptr_eq(&known.resolution, &result.resolution))
-        {
+        if !pinned.iter().any(|(_, known)| Arc::ptr_eq(&known.resolution, &result.resolution)) {
             pinned.push((&choice.rule.written.profile, result));
         }
     }

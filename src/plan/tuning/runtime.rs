@@ -1,7 +1,6 @@
 //! The settings that need no reboot go straight to the NodeStates of the nodes that chose them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use kube::ResourceExt;
@@ -49,7 +48,7 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
             let stored = machine.state.and_then(|state| state.spec.runtime.as_ref());
             let owner = stored.and_then(|stored| stored.node_tuning.as_deref());
             let chosen = member.result.as_ref().map(|(choice, _)| choice.rule.owner());
-            let wanted = match self.wanted(member, &mut sections, findings) {
+            let wanted = match self.wanted(member, machine, &mut sections, findings) {
                 _ if owner.is_some_and(|owner| self.held.contains(&owner)) => continue,
                 Known::Unknown => continue,
                 Known::Absent => None,
@@ -110,6 +109,7 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
     fn wanted(
         &self,
         member: &Member<'a, 'r>,
+        machine: &Machine,
         sections: &mut Sections<'a>,
         findings: &mut Findings,
     ) -> Known<Content> {
@@ -133,11 +133,10 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
             return Known::Absent;
         }
         // A node that has just joined runs nothing, so it has no reason to wait.
-        let may_defer =
-            !self.fleet.machine(member.host.node.name()).is_some_and(|one| one.is_starting);
+        let may_defer = !machine.is_starting;
         let Rule { tuning, written, index, .. } = choice.rule;
         let section = sections
-            .entry((owner, *index, Rc::as_ptr(&resolution), may_defer))
+            .entry((owner, *index, Arc::as_ptr(&resolution), may_defer))
             .or_insert_with(|| {
                 let deferral = tuning.annotations().get(DEFERRED_ANNOTATION);
                 let deferral = deferral
@@ -147,7 +146,7 @@ impl<'a: 'r, 'r> RuntimePlanner<'a, 'r> {
                     node_tuning: Some(owner.into()),
                     sysctl: settings.sysctl.clone(),
                     sysfs: settings.sysfs.clone(),
-                    settings: settings.others.clone(),
+                    settings: settings.others.to_vec(),
                     reapply: tuning.spec.on_drift == Some(OnDrift::Reapply),
                     reapply_sysctl: written
                         .operand

@@ -1,5 +1,6 @@
 //! Which `recommend` rule chooses a node's profile.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -72,6 +73,42 @@ impl Choice<'_, '_> {
     /// Whether this choice asks for a MachineConfig for `pool`.
     pub fn asks_for_config_of(&self, pool: &str) -> bool {
         self.route == Route::MachineConfigLabels && self.rule.pools.contains(&pool)
+    }
+}
+
+/// Tries the rules once for all the nodes that they cannot tell apart.
+pub struct Chooser<'a, 'r> {
+    rules: &'r [Rule<'a>],
+    keys: Vec<&'r str>,
+    known: HashMap<(Labels<'a>, Membership<'a>), Option<Choice<'a, 'r>>>,
+}
+
+/// All that a `match` can see of a node: the values of the labels that rules name, and its pods' labels.
+type Labels<'a> = (Vec<Option<&'a str>>, &'a [Pairs]);
+
+impl<'a, 'r> Chooser<'a, 'r> {
+    pub fn new(rules: &'r [Rule<'a>]) -> Self {
+        let keys = BTreeSet::from_iter(rules.iter().flat_map(Rule::node_label_keys));
+        Self { rules, keys: Vec::from_iter(keys), known: HashMap::new() }
+    }
+
+    pub fn choose(
+        &mut self,
+        host: &'a NodeFacts,
+        membership: &Membership<'a>,
+    ) -> Option<Choice<'a, 'r>> {
+        let known = self.known.entry((self.labels(host), membership.clone()));
+        *known.or_insert_with(|| choose(self.rules, host, membership))
+    }
+
+    /// One node of each kind that a `match` can tell apart.
+    pub fn samples(&self, hosts: &'a [NodeFacts<'a>]) -> Vec<&'a NodeFacts<'a>> {
+        let mut seen = HashSet::new();
+        hosts.iter().filter(|host| seen.insert(self.labels(host))).collect()
+    }
+
+    fn labels(&self, host: &'a NodeFacts) -> Labels<'a> {
+        (self.keys.iter().map(|key| host.node.label(key)).collect(), &host.pod_labels)
     }
 }
 
@@ -221,5 +258,49 @@ impl<'a> Rule<'a> {
             next += 1;
         }
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use e2e::objects::node;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{decode, map};
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn nodes_share_a_choice_only_where_each_would_have_made_it(
+            labels in prop::collection::vec(("(a=[12] )?(b=1 )?(c=1)?", "(p=1)?"), 1..12),
+        ) {
+            let rule = |priority: i64, matches| json!({"profile": "p", "priority": priority, "match": matches});
+            let tuning: NodeTuning = decode(json!({"metadata": {"name": "t"}, "spec": {"recommend": [
+                rule(1, json!([{"label": "a", "value": "1", "match": [{"label": "b"}]}])),
+                rule(2, json!([{"label": "p", "type": "pod"}])),
+                rule(3, json!([{"label": "a", "value": "2"}])),
+            ]}}));
+            let pools = Pools::default();
+            let rules = rules(&[&tuning], &pools);
+            let nodes: Vec<NodeView> = labels.iter().map(|(own, _)| decode(node("n", own))).collect();
+            let hosts = Vec::from_iter(nodes.iter().zip(&labels).map(|(node, (_, of_pod))| NodeFacts {
+                node,
+                cpus: None,
+                pod_labels: vec![map(of_pod).into_iter().collect()],
+            }));
+            let mut chooser = Chooser::new(&rules);
+            let index = |choice: Option<Choice>| choice.map(|choice| choice.rule.index);
+            for host in &hosts {
+                let own = index(choose(&rules, host, &Membership::None));
+                prop_assert_eq!(index(chooser.choose(host, &Membership::None)), own);
+            }
+            let samples = chooser.samples(&hosts);
+            for rule in &rules {
+                let fits_none = hosts.iter().all(|host| rule.misses(host));
+                prop_assert_eq!(samples.iter().all(|host| rule.misses(host)), fits_none);
+            }
+        }
     }
 }

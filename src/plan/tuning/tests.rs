@@ -22,13 +22,14 @@ fn outcome(objects: &[Value]) -> (String, String) {
         nodes.iter().map(|node| NodeFacts { node, cpus: None, pod_labels: Vec::new() }).collect();
     let (api, tunings, settings) =
         (machine_config_api(objects), of_kind(objects), &Settings::default());
-    let (fleet, absences) = (Fleet::new(&[], &[], None), Default::default());
+    let (fleet, (absences, earlier)) = (Fleet::new(&[], &[], None), Default::default());
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &hosts,
         api: Some(&api),
         fleet: &fleet,
         absences: &absences,
+        earlier: &earlier,
         has_applier: false,
         by: RolledOutBy::Applier,
         settings,
@@ -265,13 +266,14 @@ fn an_unreadable_tuning_stops_every_write() {
         json!({"kind": "NodeTuning", "metadata": {"name": "odd"}, "spec": {"recommend": 5}});
     let (api, settings) = (machine_config_api(&cluster(Vec::new())), &Settings::default());
     let tunings = [Arc::new(decode(unreadable))];
-    let (fleet, absences) = (Fleet::new(&[], &[], None), Default::default());
+    let (fleet, (absences, earlier)) = (Fleet::new(&[], &[], None), Default::default());
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &[],
         api: Some(&api),
         fleet: &fleet,
         absences: &absences,
+        earlier: &earlier,
         has_applier: false,
         by: RolledOutBy::Applier,
         settings,

@@ -5,10 +5,13 @@ mod service;
 mod sysctl;
 mod vm;
 
+use std::sync::Arc;
+
 use super::expand::Expander;
 use super::merge::{Entry, Merged, Section};
 use super::{Error, Mistake};
 use crate::api::{HostSetting, KernelSetting};
+use crate::compact::Interner;
 use crate::message::near_miss;
 pub use sysctl::kubelets_value;
 
@@ -65,7 +68,8 @@ pub struct Settings {
     /// A user's own, which appliers of every release carry out.
     pub sysctl: Vec<KernelSetting>,
     pub sysfs: Vec<KernelSetting>,
-    pub others: Vec<HostSetting>,
+    /// Shared, since profiles with the same stock parent mostly have the same.
+    pub others: Arc<Vec<HostSetting>>,
     /// Why some keys are left out. The others apply all the same.
     pub skipped: Vec<Mistake>,
     /// Keys that are set, but will not do what their author expects.
@@ -119,8 +123,10 @@ pub fn settings(merged: &Merged, expander: &mut Expander) -> Option<Settings> {
     // Setting a ratio would take a user's limit in bytes away.
     let is_replaced =
         |key: &str| all.sysctl.iter().any(|own| own.key == key.replace("_ratio", "_bytes"));
-    all.others.retain(|one| !(one.stock && is_replaced(&one.key)));
-    Some(all)
+    let mut others = Arc::unwrap_or_clone(all.others);
+    others.retain(|one| !(one.stock && is_replaced(&one.key)));
+    static OTHERS: Interner<Vec<HostSetting>> = Interner::new();
+    Some(Settings { others: OTHERS.share(others), ..all })
 }
 
 impl Settings {
@@ -205,7 +211,7 @@ impl Settings {
             }
             // As in TuneD, an empty value takes back an inherited one.
             _ if setting.value.is_empty() => {}
-            _ => self.others.push(setting),
+            _ => Arc::make_mut(&mut self.others).push(setting),
         }
         Ok(())
     }
