@@ -5,11 +5,14 @@ export KUBERNETES_VERSION BASELINE PEER PEER_FILES MONITORING_TOOLS CLIENT_TOOLS
 # Packed relocations save every process half a MiB. glibc reads them from 2.36 on.
 PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-arg=-Wl,-z,pack-relative-relocs" }')
 
+# A debug build takes the tests' features, so that it need not compile every crate above tokio again.
+AS_TESTS = $(if $(filter dev,$(PROFILE)),--features tokio/test-util)
+
 .PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
-	cargo rustc --locked --profile $(PROFILE) -p nodesmith --bin nodesmith -- \
+	cargo rustc --locked --profile $(PROFILE) -p nodesmith --bin nodesmith $(AS_TESTS) -- \
 	  -C target-feature=+crt-static $(PACKED)
 
 demo:
