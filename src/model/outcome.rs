@@ -1,6 +1,7 @@
 //! What a planner gives, and what it is told of earlier passes.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -155,7 +156,7 @@ pub struct Health {
 /// A node's coming arguments, which must stay the same for a while.
 #[derive(Clone)]
 pub struct Settling {
-    pub boot: Option<BootSpec>,
+    pub boot: Option<Arc<BootSpec>>,
     pub since: Timestamp,
     pub cause: Option<Cause>,
 }

@@ -45,8 +45,9 @@ impl Impact {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Content {
-    Boot(BootSpec),
     /// Shared, since it can be large and many nodes get the same.
+    Boot(Arc<BootSpec>),
+    /// The same.
     Runtime(Arc<RuntimeSpec>),
     Kubelet(KubeletSpec),
     ControlPlane(ControlPlaneSpec),
@@ -55,7 +56,7 @@ pub enum Content {
 impl Content {
     pub fn of(section: Section, spec: &NodeStateSpec) -> Option<Self> {
         match section {
-            Section::Boot => spec.boot.clone().map(Self::Boot),
+            Section::Boot => spec.boot.clone().map(Arc::new).map(Self::Boot),
             Section::Runtime => spec.runtime.clone().map(Arc::new).map(Self::Runtime),
             Section::Kubelet => spec.kubelet.clone().map(Self::Kubelet),
             Section::ControlPlane => spec.control_plane.clone().map(Self::ControlPlane),
@@ -74,7 +75,7 @@ impl Content {
     /// A section that holds only a revision.
     pub fn empty(section: Section, revision: String) -> Self {
         match section {
-            Section::Boot => Self::Boot(BootSpec { revision, ..Default::default() }),
+            Section::Boot => Self::Boot(BootSpec { revision, ..Default::default() }.into()),
             Section::Runtime => {
                 Self::Runtime(RuntimeSpec { revision, ..Default::default() }.into())
             }
@@ -103,8 +104,8 @@ impl Content {
 
     pub fn revision(&self) -> &str {
         match self {
-            Self::Boot(BootSpec { revision, .. })
-            | Self::Kubelet(KubeletSpec { revision, .. })
+            Self::Boot(boot) => &boot.revision,
+            Self::Kubelet(KubeletSpec { revision, .. })
             | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => revision,
             Self::Runtime(runtime) => &runtime.revision,
         }
@@ -122,8 +123,8 @@ impl Content {
     pub fn with_revision(mut self) -> Self {
         let digest = self.digest();
         match &mut self {
-            Self::Boot(BootSpec { revision, .. })
-            | Self::Kubelet(KubeletSpec { revision, .. })
+            Self::Boot(boot) => Arc::make_mut(boot).revision = digest,
+            Self::Kubelet(KubeletSpec { revision, .. })
             | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => *revision = digest,
             Self::Runtime(runtime) => Arc::make_mut(runtime).revision = digest,
         }
@@ -144,7 +145,7 @@ impl Content {
 
     pub fn put_in(self, spec: &mut NodeStateSpec) {
         match self {
-            Self::Boot(one) => spec.boot = Some(one),
+            Self::Boot(one) => spec.boot = Some(Arc::unwrap_or_clone(one)),
             Self::Runtime(one) => spec.runtime = Some(Arc::unwrap_or_clone(one)),
             Self::Kubelet(one) => spec.kubelet = Some(one),
             Self::ControlPlane(one) => spec.control_plane = Some(one),

@@ -1,10 +1,10 @@
 //! Puts planners' sections into a node's NodeState, which exists only while it has one.
 
-use crate::api::{NodeStateSpec, Section};
+use crate::api::Section;
 use crate::model::effect::Effect;
 use crate::model::fleet::Machine;
 use crate::model::object::Seen;
-use crate::model::sections::{self, Content};
+use crate::model::sections::Content;
 
 /// What a section should hold next. A host that has acted on it is first asked for its original
 /// values.
@@ -35,9 +35,10 @@ pub fn effects(machine: &Machine, wanted: &[(Section, Option<Content>)]) -> Vec<
         }
     }
     if let Some(state) = state.filter(|_| wanted.iter().all(|(_, content)| content.is_none())) {
-        let mut left = state.spec.clone();
-        wanted.iter().for_each(|(section, _)| sections::remove(*section, &mut left));
-        if left == NodeStateSpec::default() {
+        let goes = |section: Section| {
+            section.revision(state).is_none() || wanted.iter().any(|(one, _)| *one == section)
+        };
+        if state.spec.permit.is_none() && Section::ALL.into_iter().all(goes) {
             return vec![Effect::DeleteState(Seen::of(state))];
         }
     }

@@ -192,8 +192,8 @@ impl Host {
                 let is_in_effect = revision == content.revision();
                 let state =
                     if is_in_effect { SectionState::Applied } else { SectionState::Pending };
-                let is_trial = !is_in_effect
-                    && matches!(content, Content::Boot(BootSpec { trial: Some(_), .. }));
+                let is_trial =
+                    !is_in_effect && matches!(content, Content::Boot(boot) if boot.trial.is_some());
                 let trial = is_trial.then_some(TrialState::Planned);
                 Acknowledgement { revision: content.revision().into(), trial, ..status(state, "") }
             }
@@ -207,7 +207,7 @@ impl Host {
     /// Says whether it has rebooted.
     fn reboot(&mut self, permitted: Option<&BootSpec>) -> bool {
         let is_pending = |boot: &&BootSpec| {
-            let found = self.status(&Content::Boot((*boot).clone()));
+            let found = self.status(&Content::Boot((*boot).clone().into()));
             found.is_some_and(|found| found.state == SectionState::Pending)
         };
         match (permitted.filter(is_pending), self) {
@@ -270,7 +270,7 @@ pub fn assume_rolled_out(snapshot: &mut Snapshot) {
                 (revision.into(), Vec::new(), None);
         }
         if boot.revision != none {
-            let content = Content::Boot(boot);
+            let content = Content::Boot(boot.into());
             let status = Host::Guessed(content.revision().into()).status(&content);
             _ = replica.apply(Effect::PutSection { node: Seen::of(machine.node), content });
             replica.edit_state(machine.name(), |state| Section::Boot.set_status(state, status));

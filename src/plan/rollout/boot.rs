@@ -1,10 +1,11 @@
 //! Gives each node its pool's arguments, once they have stayed the same for the settle time.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::Section;
+use crate::api::{BootSpec, Section};
 use crate::model::fleet::{Fleet, Target};
 use crate::model::outcome::{Change, Memory, Outcome, Scope, Settling};
 use crate::model::sections::Content;
@@ -19,9 +20,10 @@ pub fn plan(
     now: Timestamp,
     outcome: &mut Outcome,
 ) -> HashMap<String, Settling> {
-    let mut settling = HashMap::new();
+    let (mut settling, mut distinct) = (HashMap::new(), Vec::new());
     for machine in &fleet.machines {
         let Target::Change(boot) = fleet.target(machine) else { continue };
+        let boot = boot.map(|boot| share(boot, &mut distinct));
         let unchanged = memory.settling.get(machine.name()).filter(|known| known.boot == boot);
         let coming = unchanged.cloned().unwrap_or(Settling {
             boot,
@@ -44,4 +46,13 @@ pub fn plan(
         settling.insert(machine.name().into(), coming);
     }
     settling
+}
+
+/// Most nodes of a pool are given the same.
+fn share(boot: BootSpec, distinct: &mut Vec<Arc<BootSpec>>) -> Arc<BootSpec> {
+    distinct
+        .iter()
+        .find(|known| ***known == boot)
+        .cloned()
+        .unwrap_or_else(|| distinct.push_mut(Arc::new(boot)).clone())
 }

@@ -1,6 +1,6 @@
 //! NodeTunings, nodes and pools in; MachineConfig edits, pins and findings out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
 use super::pins::{self, Resolver};
@@ -231,11 +231,14 @@ pub fn members_by_pool<'a, 'r>(
     resolver: &Resolver,
 ) -> (ByPool<'a, 'r>, Contested<'a>) {
     let (mut by_pool, mut contested) = (ByPool::new(), Contested::new());
-    let mut chooser = Chooser::new(rules);
+    let (mut chooser, mut results) = (Chooser::new(rules), HashMap::new());
     for host in hosts.filter(|host| stranded(host.node, pools).is_none()) {
         let membership = pools.of_node(|key| host.node.label(key));
         let choice = chooser.choose(host, &membership);
-        let result = choice.map(|choice| (choice, resolver.on_node(choice.rule, host)));
+        let result = choice.map(|choice| {
+            let known = results.entry((choice.rule.rank(), pins::basis(host)));
+            (choice, known.or_insert_with(|| resolver.on_node(choice.rule, host)).clone())
+        });
         by_pool.entry(membership.pool()).or_default().push(Member { host, result });
         if let Membership::Contested(pools) = membership {
             contested.entry(pools).or_default().push(host.node.name());

@@ -50,6 +50,11 @@ pub struct Resolver<'a> {
 /// For all the rules of one NodeTuning, on all kinds of CPU.
 const MAX_STEPS: usize = 8 * profiles::MAX_STEPS;
 
+/// All that [`Resolver::on_node`] reads of a node, so nodes that share this share their result.
+pub fn basis<'h>(host: &'h NodeFacts) -> (Option<&'h CpuFacts>, &'h str, Option<&'h str>) {
+    (host.cpus.as_ref(), host.provider(), host.node.annotation(PIN_ANNOTATION))
+}
+
 fn pin_of(node: &NodeView) -> Option<Pin> {
     serde_json::from_str(node.annotation(PIN_ANNOTATION)?).ok()
 }
