@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    let own = trials![plain: bad_input_gives_one_line_and_fails, versions_and_help_take_one_dash, features_describes_this_machine];
+    let own = trials![plain: bad_input_gives_one_line_and_fails, versions_and_help_take_one_dash, only_plan_offers_markdown, features_describes_this_machine];
     own.into_iter()
         .chain(needing("PEER_FILES", trials![plain: vendors_worker_configs_work]))
         .collect()
@@ -58,6 +58,12 @@ fn bad_input_gives_one_line_and_fails() {
         );
         assert_contains(&error, &[expected]);
     }
+}
+
+fn only_plan_offers_markdown() {
+    let offers =
+        |command| e2e::run(&mut nodesmith(&[command, "--help"])).unwrap().contains("markdown");
+    assert_eq!(["plan", "explain", "status"].map(offers), [true, false, false]);
 }
 
 fn versions_and_help_take_one_dash() {

@@ -1,5 +1,7 @@
 //! Windows, canaries, health and patient drains.
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::plan_live::{plan, worker_pool};
@@ -198,7 +200,18 @@ fn a_sysctl_that_fails_on_its_canary_goes_no_further(cluster: &Cluster) {
         (values(), cluster.names("NodeState").len()),
         (["1\n", "60\n", "60\n"].map(String::from), 1)
     );
+    set_policy(cluster, json!({"canary": {"soak": "2h"}}));
+    let edited = Timestamp::now().as_second();
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=2"));
+    let record = || cluster.get("RolloutPolicy", "worker")["status"]["pools"][0].take();
+    let soak = wait_until("the soak", || record()["canarySoaks"][0].clone(), Value::is_object);
+    let end: Timestamp = soak["until"].as_str().unwrap().parse().unwrap();
+    assert!(
+        (edited..=Timestamp::now().as_second()).contains(&(end.as_second() - 2 * 3600)),
+        "{soak}"
+    );
+    assert_eq!(values(), ["2\n", "60\n", "60\n"]);
+    set_policy(cluster, json!({"canary": {}}));
     wait_for(values, ["2\n"; 3]);
     wait_for_pool(cluster, "Degraded=False/AsExpected");
 }
