@@ -1,13 +1,15 @@
 //! A node's part in a rollout, in one sentence.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::api::{PoolRollout, RolloutFailure, UnhealthyNode};
 use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
 use crate::model::policy::{Rules, Watch};
 use crate::model::world::Settings;
+
+/// The operator takes a moment to write its verdict, and this machine's clock may be ahead.
+const GRACE: SignedDuration = SignedDuration::from_secs(30);
 
 /// `None` if it is not the node's turn, and nobody is watching it.
 pub fn describe(
@@ -52,11 +54,7 @@ pub fn describe(
 
 fn describe_watch(watch: Watch, now: Timestamp) -> String {
     match watch {
-        Watch::Soaking(end)
-        | Watch::Canary(end)
-        | Watch::Unhealthy(&UnhealthyNode { fails_at: Time(end), .. })
-            if end < now =>
-        {
+        Watch::Soaking(end) | Watch::Canary(end) if now.duration_since(end) > GRACE => {
             format!("the operator was to judge its health at {end}, and has yet to do so")
         }
         Watch::Failed(RolloutFailure { section, message, .. }) => {
@@ -78,10 +76,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_end_that_has_passed_is_not_given_as_one_to_come() {
-        let [before, end, after] = [1, 2, 3].map(|second| Timestamp::from_second(second).unwrap());
+    fn an_end_that_has_long_passed_is_not_given_as_one_to_come() {
+        let [end, just_after, long_after] =
+            [2, 3, 60].map(|second| Timestamp::from_second(second).unwrap());
         assert_eq!(
-            [before, after].map(|now| describe_watch(Watch::Canary(end), now)),
+            [just_after, long_after].map(|now| describe_watch(Watch::Canary(end), now)),
             [
                 "it is a canary, and must stay healthy until 1970-01-01T00:00:02Z",
                 "the operator was to judge its health at 1970-01-01T00:00:02Z, and has yet to do so"
