@@ -15,8 +15,8 @@ rules:
   - {level: Metadata, userGroups: ["system:serviceaccounts"]}
 "#;
 
-/// An API server that is killed leaves requests without an answer.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// The API server gives up on a request after a minute.
+const LONGEST_WAIT: Duration = Duration::from_secs(90);
 
 #[derive(Debug)]
 pub struct Request {
@@ -55,9 +55,10 @@ pub fn read(log: &Path, from: u64) -> Vec<Request> {
         let mut open = arrived.clone();
         let answers = entries.iter().filter(|entry| !is_arrival(entry) && open.remove(&id(entry)));
         let requests = answers.map(request).collect();
-        if open.is_empty() || started.elapsed() > LONGEST_WAIT {
+        if open.is_empty() {
             return requests;
         }
+        assert!(started.elapsed() < LONGEST_WAIT, "the API server has not answered {open:?}");
         std::thread::sleep(Duration::from_millis(10));
         entries = entries_of(log, from);
     }
