@@ -79,7 +79,7 @@ pub async fn pass<C: Cluster>(
     (memory.cause, memory.failures) = (Cause::current(), Vec::new());
     let mut outcome = plan(memory)?;
     memory.owners = std::mem::take(&mut outcome.owners);
-    memory.answers = std::mem::take(&mut outcome.answers);
+    memory.expansions = std::mem::take(&mut outcome.expansions);
     memory.soaks = std::mem::take(&mut outcome.soaks);
     memory.kubelet_changes = std::mem::take(&mut outcome.kubelet_changes);
     memory.settling = std::mem::take(&mut outcome.settling);

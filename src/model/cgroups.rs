@@ -29,6 +29,7 @@ pub fn take_mode(arguments: &[String]) -> (CgroupMode, Vec<String>) {
     let (mut mode, mut rest) = (CgroupMode::Unset, Vec::<String>::new());
     for argument in arguments {
         rest.push(argument.clone());
+        // Each pair ends in such an argument, so the others need no closer look.
         if !without_quotes(argument).contains("cgroup") {
             continue;
         }

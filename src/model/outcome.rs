@@ -12,7 +12,7 @@ use super::policy::Patience;
 use super::problem::Problem;
 use super::world::Settings;
 use crate::api::{BootSpec, MachineConfigPoolStatus, Section};
-use crate::profiles::Answers;
+use crate::profiles::Expansions;
 use crate::telemetry::Cause;
 
 /// The reason of a pool in which a pod may not be evicted.
@@ -45,7 +45,7 @@ pub struct Outcome {
     /// The same, by old and new revision.
     pub kubelet_changes: HashMap<[String; 2], Timestamp>,
     /// The same: what the profiles of this pass have come to.
-    pub answers: Answers,
+    pub expansions: Expansions,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
     /// Whether a node is having its turn, so that the next pass should follow a change quickly.
@@ -129,7 +129,7 @@ pub struct Memory {
     /// By old and new revision, when a change of KubeletConfigs was first seen.
     pub kubelet_changes: HashMap<[String; 2], Timestamp>,
     /// What the profiles of the last pass came to.
-    pub answers: Answers,
+    pub expansions: Expansions,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.

@@ -12,20 +12,20 @@ pub type Resolution = Arc<Result<Resolved, Error>>;
 pub type Question = (String, Option<CpuFacts>, Box<str>);
 
 #[derive(Clone)]
-pub struct Answer {
+pub struct Expansion {
     pub resolution: Resolution,
     /// The work that it has taken. It counts in every pass, so that no result depends on memory.
     pub steps: usize,
 }
 
-/// The answers that one catalog has given. Copies are cheap.
+/// The expansions that one catalog has given. Copies are cheap.
 #[derive(Clone, Default)]
-pub struct Answers {
+pub struct Expansions {
     catalog: Arc<Catalog>,
-    known: Arc<HashMap<Question, Answer>>,
+    known: Arc<HashMap<Question, Expansion>>,
 }
 
-impl Answers {
+impl Expansions {
     /// Keeps what is known only if no profile has changed.
     pub fn with_catalog(&self, catalog: Catalog) -> Self {
         match *self.catalog == catalog {
@@ -35,16 +35,16 @@ impl Answers {
     }
 
     /// `known` must have come from [`Self::ask`].
-    pub fn with_only(&self, known: HashMap<Question, Answer>) -> Self {
+    pub fn with_only(&self, known: HashMap<Question, Expansion>) -> Self {
         Self { catalog: self.catalog.clone(), known: Arc::new(known) }
     }
 
-    pub fn ask(&self, question @ (name, cpus, provider): &Question) -> Answer {
+    pub fn ask(&self, question @ (name, cpus, provider): &Question) -> Expansion {
         self.known.get(question).cloned().unwrap_or_else(|| {
             let mut steps = 0;
             let result =
                 super::resolve_counting(&self.catalog, name, cpus.as_ref(), provider, &mut steps);
-            Answer { resolution: Arc::new(result), steps }
+            Expansion { resolution: Arc::new(result), steps }
         })
     }
 }
@@ -60,9 +60,9 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_is_used_again_until_a_text_changes() {
+    fn an_expansion_is_used_again_until_a_text_changes() {
         let (text, question) = ("[bootloader]\ncmdline=a", ("p".to_owned(), None, "".into()));
-        let empty = Answers::default().with_catalog(catalog(text));
+        let empty = Expansions::default().with_catalog(catalog(text));
         let first = empty.ask(&question);
         let kept = empty.with_only([(question.clone(), first.clone())].into());
         let ask = |text: &str| kept.with_catalog(catalog(text)).ask(&question).resolution;

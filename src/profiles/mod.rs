@@ -1,12 +1,12 @@
 //! TuneD's profile language: profile texts and a node's CPUs in, kernel arguments and settings out. No I/O.
 
-mod answers;
 mod before_kubelet;
 mod catalog;
 mod cmdline;
 mod cpu_facts;
 mod error;
 mod expand;
+mod expansions;
 mod functions;
 mod ini;
 mod merge;
@@ -18,12 +18,12 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use answers::{Answer, Answers, Question, Resolution};
 pub use before_kubelet::{BOOT_VALUES_FILE, BeforeKubelet};
 pub use catalog::Catalog;
 pub use cpu_facts::{CpuFacts, Platform};
 pub use error::{Error, Line, Mistake};
 pub use expand::MAX_STEPS;
+pub use expansions::{Expansion, Expansions, Question, Resolution};
 pub use sections::kubelets_value;
 
 use crate::syntax::cpu_list::CpuList;

@@ -152,7 +152,8 @@ impl View for Guarded<NodeState> {
     }
 }
 
-/// Most nodes have the same settings, and comparing them costs far less than their digest.
+/// Whether the revision is the digest of the settings. Most nodes have the same, and comparing costs
+/// far less than hashing, so the process keeps the last few that have passed.
 fn is_as_written(runtime: &RuntimeSpec) -> bool {
     const MAX_KEPT: usize = 32;
     static CHECKED: Mutex<VecDeque<RuntimeSpec>> = Mutex::new(VecDeque::new());
@@ -182,3 +183,27 @@ impl View for PartialObjectMeta<Namespace> {}
 impl View for Guarded<KubeletConfig> {}
 impl View for Guarded<PerformanceProfile> {}
 impl View for ConfigMap {}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::decode;
+
+    #[test]
+    fn edited_settings_lose_their_revision_even_after_the_original_was_seen() {
+        let settings = |value: &str| -> RuntimeSpec {
+            decode(json!({"revision": "", "sysctl": [{"key": "vm.swappiness", "value": value}]}))
+        };
+        let revision = revision_of(&settings("1"));
+        let kept = |value| {
+            let runtime = Some(RuntimeSpec { revision: revision.clone(), ..settings(value) });
+            let mut state =
+                Guarded(Ok(NodeState::new("n", NodeStateSpec { runtime, ..Default::default() })));
+            state.trim();
+            state.0.unwrap().spec.runtime.unwrap().revision
+        };
+        assert_eq!(["1", "2", "1", "2"].map(kept), [&*revision, "", &*revision, ""]);
+    }
+}

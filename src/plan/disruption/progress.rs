@@ -56,9 +56,10 @@ enum Health {
 enum Verdict {
     /// It is not being watched, or it is too early to say.
     Open,
-    /// Both fields are about its time as a canary.
     Healthy {
+        /// For a canary, when its own soak and its soak as a canary will both have ended.
         canary_end: Option<Timestamp>,
+        /// Whether it is a canary that has soaked, and has given up its claim.
         is_done: bool,
     },
     Failed {
@@ -231,7 +232,7 @@ impl<'a> Judge<'a, '_> {
             let soak = canary
                 .filter(|_| canaries.iter().any(|one| one.name() == machine.name()))
                 .map(|(_, soak)| soak);
-            match self.node(machine, section, key, soak, rules, record)? {
+            match self.judge_node(machine, section, key, soak, rules, record)? {
                 Verdict::Open => {}
                 Verdict::Healthy { canary_end, is_done } => {
                     done += usize::from(is_done);
@@ -266,8 +267,8 @@ impl<'a> Judge<'a, '_> {
         Ok(failure)
     }
 
-    /// `canary_soak` is set if the node is one of the change's canaries.
-    fn node(
+    /// Notes the node's soak or complaint in `record`. `canary_soak` is set if it is one of the canaries.
+    fn judge_node(
         &mut self,
         machine: &'a Machine<'a>,
         section: Section,

@@ -5,7 +5,7 @@ use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::world::World;
 use crate::plan::tuning::{self, pins::Resolver, select};
-use crate::profiles::{Answers, Error};
+use crate::profiles::{Error, Expansions};
 
 /// Says which rule gives a node of `pool` a profile that is broken, or does not include `profile`.
 pub fn find_other(
@@ -14,7 +14,7 @@ pub fn find_other(
     fleet: &Fleet,
     pool: &str,
     profile: &str,
-    earlier: &Answers,
+    earlier: &Expansions,
 ) -> Result<Option<String>, Unknown> {
     let tunings = select::in_force(world.tunings.required()?);
     let (catalog, rules) = (tuning::catalog(&tunings), select::rules(&tunings, &api.pools));

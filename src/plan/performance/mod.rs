@@ -296,7 +296,7 @@ impl Planner<'_> {
             &self.fleet,
             pool,
             &[profile::PREFIX, name_of(profile)].concat(),
-            &self.tuning.answers,
+            &self.tuning.expansions,
         )? {
             return degraded(Reason::ProfileConflict, &other);
         }

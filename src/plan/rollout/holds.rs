@@ -70,8 +70,8 @@ pub fn hold_nodes(
         }
     }
     if by == RolledOutBy::Applier {
-        let (by_tuning, answers) = tuning::holds(world, fleet, api, &facts, &memory.answers)?;
-        outcome.answers = answers;
+        let (by_tuning, expansions) = tuning::holds(world, fleet, api, &facts, &memory.expansions)?;
+        outcome.expansions = expansions;
         holds.extend(by_tuning);
         holds.extend(pool_labels::hold_unlabelled(fleet, api, world)?);
     }

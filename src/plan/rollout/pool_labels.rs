@@ -115,6 +115,7 @@ pub fn hold_unlabelled(
 
 fn is_ours(node: &NodeView, key: &str) -> bool {
     let short = key.strip_prefix(FEATURE_PREFIX);
+    // The filter only saves time, since searching a list is quicker than splitting it.
     node.label_lists()
         .filter(|list| list.contains(short.unwrap_or(key)))
         .flat_map(|list| list.split(','))

@@ -15,7 +15,7 @@ use crate::model::problem::{Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::Settings;
 use crate::plan::arguments::RolledOutBy;
-use crate::profiles::{self, Answers, Catalog, Error, Resolved};
+use crate::profiles::{self, Catalog, Error, Expansions, Resolved};
 use crate::syntax::names;
 
 /// What the tuning planner has read of the cluster.
@@ -27,7 +27,7 @@ pub struct Observed<'a> {
     pub api: Option<&'a MachineConfigApi<'a>>,
     pub fleet: &'a Fleet<'a>,
     pub absences: &'a Absences,
-    pub earlier: &'a Answers,
+    pub earlier: &'a Expansions,
     pub has_applier: bool,
     pub by: RolledOutBy,
     pub settings: &'a Settings,

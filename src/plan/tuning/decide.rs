@@ -17,7 +17,7 @@ use crate::model::outcome::{Change, Waiting};
 use crate::model::pools::{Membership, Pools};
 use crate::model::problem::Reason;
 use crate::plan::machine_configs::Edit;
-use crate::profiles::{Answers, Error, Mistake};
+use crate::profiles::{Error, Expansions, Mistake};
 
 #[derive(Default)]
 pub struct Decision<'a> {
@@ -27,7 +27,7 @@ pub struct Decision<'a> {
     /// The nodes whose settings are held back.
     pub waiting: Vec<Waiting>,
     pub findings: Findings,
-    pub answers: Answers,
+    pub expansions: Expansions,
 }
 
 pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
@@ -83,7 +83,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
             RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
         (plan.states, plan.waiting) = planner.plan(by_pool.values().flatten(), &mut plan.findings);
     }
-    plan.answers = resolver.answers();
+    plan.expansions = resolver.expansions();
     let Some(api) = observed.api else { return plan };
 
     let mut frozen = frozen_pools(&tunings, &rules, &mut plan.findings);

@@ -17,16 +17,16 @@ use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::object::name_of;
 use crate::model::problem::Reason;
 use crate::model::world::World;
-use crate::profiles::{Answers, Error};
+use crate::profiles::{Error, Expansions};
 
-/// By node, with what the profiles have come to.
+/// Gives the holds by node, and the expanded profiles for the next pass.
 pub fn holds(
     world: &World,
     fleet: &Fleet,
     api: &MachineConfigApi,
     hosts: &[NodeFacts],
-    earlier: &Answers,
-) -> Result<(HashMap<String, Hold>, Answers), Unknown> {
+    earlier: &Expansions,
+) -> Result<(HashMap<String, Hold>, Expansions), Unknown> {
     let tunings = select::in_force(world.tunings.required()?);
     let (catalog, rules) = (catalog(&tunings), select::rules(&tunings, &api.pools));
     let (resolver, mut holds) = (Resolver::new(catalog, earlier, Some(api)), HashMap::new());
@@ -70,7 +70,7 @@ pub fn holds(
             None => hold_until_decided(pool, &members, &rules, fleet, &mut holds),
         }
     }
-    Ok((holds, resolver.answers()))
+    Ok((holds, resolver.expansions()))
 }
 
 /// While all nodes agree, any difference from the MachineConfig is a change that is about to be written.

@@ -56,7 +56,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     let observed = Observed {
         fleet: &fleet,
         absences: &absences,
-        earlier: &memory.answers,
+        earlier: &memory.expansions,
         by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
         tunings,
         hosts: &hosts,
@@ -64,12 +64,12 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         has_applier: has_applier && states.is_some(),
         settings: &world.settings,
     };
-    let decide::Decision { pools, states, waiting, mut findings, answers } =
+    let decide::Decision { pools, states, waiting, mut findings, expansions } =
         decide::decide(&observed);
     if has_applier {
         failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
     }
-    (outcome.waiting, outcome.answers) = (waiting, answers);
+    (outcome.waiting, outcome.expansions) = (waiting, expansions);
     outcome.changes.extend(states);
     outcome.changes.extend(pools.into_iter().map(change));
     for (scope, error) in &memory.failures {
@@ -96,7 +96,8 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     Ok(outcome)
 }
 
-/// What this planner makes of the snapshot, for another that has the `memory` and the `outcome`.
+/// Lets another planner see what this one would do. That planner remembers the expanded profiles,
+/// so they are taken from its `memory` and put in its `outcome`.
 pub fn foresee(
     world: &World,
     memory: &Memory,
@@ -104,8 +105,8 @@ pub fn foresee(
     outcome: &mut Outcome,
 ) -> Result<Outcome, Unknown> {
     let foreseen =
-        plan(world, &Memory { answers: memory.answers.clone(), ..Memory::default() }, now)?;
-    outcome.answers = foreseen.answers.clone();
+        plan(world, &Memory { expansions: memory.expansions.clone(), ..Memory::default() }, now)?;
+    outcome.expansions = foreseen.expansions.clone();
     Ok(foreseen)
 }
 

@@ -17,7 +17,9 @@ use crate::model::effect::PIN_ANNOTATION;
 use crate::model::fleet::Fleet;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::views::NodeView;
-use crate::profiles::{self, Answer, Answers, Catalog, CpuFacts, Error, Question, Resolution};
+use crate::profiles::{
+    self, Catalog, CpuFacts, Error, Expansion, Expansions, Question, Resolution,
+};
 use crate::syntax::cpu_list::CpuList;
 
 #[derive(Deserialize)]
@@ -39,10 +41,10 @@ pub struct NodeResult {
 
 /// Resolves each profile once for each kind of CPU, however many nodes have it.
 pub struct Resolver<'a> {
-    earlier: Answers,
+    earlier: Expansions,
     /// The arguments of the MachineConfigs that NodeTunings have written.
     written: Vec<&'a [String]>,
-    asked: RefCell<HashMap<Question, Answer>>,
+    asked: RefCell<HashMap<Question, Expansion>>,
     /// By NodeTuning, the steps that its rules have taken in this pass.
     steps: RefCell<HashMap<String, usize>>,
 }
@@ -93,7 +95,7 @@ pub fn may_go(node: &NodeView, fleet: &Fleet) -> bool {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(catalog: Catalog, earlier: &Answers, api: Option<&MachineConfigApi<'a>>) -> Self {
+    pub fn new(catalog: Catalog, earlier: &Expansions, api: Option<&MachineConfigApi<'a>>) -> Self {
         let written =
             api.iter().flat_map(|api| api.configs()).filter(|config| super::has_written(config));
         Self {
@@ -105,7 +107,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// For the next pass. What this one has not asked is forgotten.
-    pub fn answers(&self) -> Answers {
+    pub fn expansions(&self) -> Expansions {
         self.earlier.with_only(self.asked.borrow().clone())
     }
 
@@ -122,9 +124,9 @@ impl<'a> Resolver<'a> {
             );
             return Arc::new(Err(problem.into()));
         }
-        let answer = self.earlier.ask(&key);
-        *steps += answer.steps;
-        asked.entry(key).or_insert(answer).resolution.clone()
+        let expansion = self.earlier.ask(&key);
+        *steps += expansion.steps;
+        asked.entry(key).or_insert(expansion).resolution.clone()
     }
 
     /// The arguments with the node's pinned facts, whichever profile they were pinned for.

@@ -185,6 +185,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             );
             return Err(Some((Reason::HeldSinceUpgrade, message)));
         }
+        // Nodes share a resolution only if they share its facts, and so the text of their pin.
         let mut texts = BTreeMap::new();
         let pins = node_results.iter().map(|(host, on_node)| {
             let text = texts.entry(Arc::as_ptr(&on_node.resolution));
