@@ -8,6 +8,7 @@ mod compare;
 mod cost;
 mod failover;
 mod fleet;
+mod hosts;
 mod measure;
 mod pool;
 mod rollout;
@@ -43,7 +44,7 @@ fn main() -> ExitCode {
             let cluster = &start_cluster(false);
             println!("The operator is {}.", program.display());
             fleet::create(cluster, size);
-            scenarios::run_for_hosts(cluster, size, program);
+            hosts::run(cluster, size, program);
         }
     }
     if !["agent", "compare", "scenarios", "failover"].into_iter().any(runs) {

@@ -1,4 +1,4 @@
-//! What nodesmith alone is put through, on a fleet that is already labelled.
+//! What the label half is put through, on a fleet that is already labelled.
 
 use std::path::Path;
 
@@ -6,9 +6,9 @@ use e2e::{Cluster, Fault, objects, path_of, wait_for};
 use serde_json::{Value, json};
 
 use crate::compare::NO_LIMIT;
+use crate::fleet;
 use crate::measure::{send_all, until_labelled};
 use crate::steps::Steps;
-use crate::{fleet, pool};
 
 /// An hour in which a node is replaced every six seconds, in three parts.
 const REPLACED_IN_A_PART: usize = 200;
@@ -55,7 +55,6 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         set_extra_rules(json!([{"name": "r", "labels": {"own": "@system.name.nodename"}}]))
     });
     step("10 NodeFeatureGroups", &|| fill_groups(cluster, size));
-    change_hosts(&steps, cluster, size);
     let half = size / 2;
     for end in [half, 2 * half] {
         step(&format!("{end} nodes with a kernel config of their own"), &|| {
@@ -67,32 +66,6 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
             send_all(cluster, "kernel configs", end - half..end, patch);
         });
     }
-}
-
-/// Only the steps that concern hosts.
-pub fn run_for_hosts(cluster: &Cluster, size: usize, binary: &Path) {
-    change_hosts(&Steps::start(cluster, size, binary), cluster, size);
-}
-
-fn change_hosts(steps: &Steps, cluster: &Cluster, size: usize) {
-    steps.measure("a pool of every node, its CPU facts pinned", &|| pool::tune(cluster, 0));
-    for profiles in [100, 200] {
-        steps.measure(&format!("{profiles} more profiles, each tried on every node"), &|| {
-            pool::tune(cluster, profiles)
-        });
-    }
-    steps.measure("the applier is installed, and every node given its NodeState", &|| {
-        cluster.install("machineConfigAPI.install=true,applier.enabled=true");
-        pool::until_all_have(cluster, size, "boot");
-        pool::until_all_have(cluster, size, "runtime");
-    });
-    steps.measure("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
-    cluster.apply(&objects::node("control-plane", "node-role.kubernetes.io/control-plane"));
-    steps.measure("a latency profile", &|| {
-        cluster
-            .apply(&objects::node_config(json!({"workerLatencyProfile": "LowUpdateSlowReaction"})));
-        pool::until_all_have(cluster, size, "kubelet");
-    });
 }
 
 /// New nodes come, get their labels, and go.
