@@ -23,18 +23,22 @@ demo:
 demo-stop:
 	@cargo run --locked --quiet --bin demo -- --stop
 
-# Each test starts an API server, which does so sooner if it collects less garbage.
+# The simulation saves more time by a little optimisation than that takes to compile.
+UNIT_TESTS = cargo test --locked -p nodesmith --lib --config profile.test.package.nodesmith.opt-level=1
+
+# Each test of the suite starts an API server, which does so sooner if it collects less garbage.
 test:
 	@e2e/tool etcd kube-apiserver kube-controller-manager kubectl helm >/dev/null
-	GOGC=400 cargo test --locked -- $(ONLY)
+	$(UNIT_TESTS) -- $(ONLY)
+	GOGC=400 cargo test --locked --test suite -- $(ONLY)
 
 # Random seeds for ten minutes. SEED=N starts from that seed instead.
 simulate:
-	SEED=$(or $(SEED),random) cargo test --locked -p nodesmith --lib -- --ignored --nocapture simulation::
+	SEED=$(or $(SEED),random) $(UNIT_TESTS) -- --ignored --nocapture simulation::
 
 # Each of our parsers for ten minutes.
 fuzz:
-	SEED=$(or $(SEED),random) FUZZ_SECONDS=600 cargo test --locked -p nodesmith --lib -- --nocapture fuzzed_
+	SEED=$(or $(SEED),random) FUZZ_SECONDS=600 $(UNIT_TESTS) -- --nocapture fuzzed_
 
 # These two need root and Debian 12.
 e2e-node:
