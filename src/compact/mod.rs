@@ -2,6 +2,8 @@
 
 mod interner;
 mod pairs;
+mod recent;
 
 pub use interner::Interner;
 pub use pairs::Pairs;
+pub use recent::Recent;

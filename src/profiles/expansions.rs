@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::expand::Expander;
 use super::{Catalog, CpuFacts, Error, Resolved};
 
 /// What a profile comes to. Nodes with the same CPUs share one.
@@ -41,10 +42,9 @@ impl Expansions {
 
     pub fn ask(&self, question @ (name, cpus, provider): &Question) -> Expansion {
         self.known.get(question).cloned().unwrap_or_else(|| {
-            let mut steps = 0;
-            let result =
-                super::resolve_counting(&self.catalog, name, cpus.as_ref(), provider, &mut steps);
-            Expansion { resolution: Arc::new(result), steps }
+            let mut expander = Expander::new(cpus.as_ref(), provider);
+            let result = super::resolve_with(&self.catalog, name, &mut expander);
+            Expansion { resolution: Arc::new(result), steps: expander.steps() }
         })
     }
 }

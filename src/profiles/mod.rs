@@ -55,21 +55,7 @@ pub struct Resolved {
 
 #[cfg(test)]
 pub fn resolve(catalog: &Catalog, name: &str, cpus: Option<&CpuFacts>) -> Result<Resolved, Error> {
-    resolve_counting(catalog, name, cpus, "", &mut 0)
-}
-
-/// Adds the work that it has taken to `steps`, whatever its result.
-fn resolve_counting(
-    catalog: &Catalog,
-    name: &str,
-    cpus: Option<&CpuFacts>,
-    provider: &str,
-    steps: &mut usize,
-) -> Result<Resolved, Error> {
-    let mut expander = Expander::new(cpus, provider);
-    let result = resolve_with(catalog, name, &mut expander);
-    *steps += expander.steps();
-    result
+    resolve_with(catalog, name, &mut Expander::new(cpus, ""))
 }
 
 fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Result<Resolved, Error> {

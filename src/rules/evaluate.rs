@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Taint;
 
-use super::memo::Recent;
 use super::rule::Outcome;
 use super::{OutputKind, Policy, Rule, Scope};
-use crate::compact::Pairs;
+use crate::compact::{Pairs, Recent};
 use crate::message::shorten;
 use crate::nfd;
 

@@ -1,34 +1,9 @@
 //! Nodes of one model share their features, so most work need be done only once for all of them.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-
 use super::facts::Feature;
-
-const MAX_REMEMBERED: usize = 64;
-
-/// The latest few results, each with what it came from.
-pub struct Recent<K, T>(Mutex<VecDeque<(K, T)>>);
-
-impl<K, T> Default for Recent<K, T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K, T: Clone> Recent<K, T> {
-    pub fn find(&self, is_same: impl Fn(&K) -> bool) -> Option<T> {
-        self.0.lock().iter().find(|(key, _)| is_same(key)).map(|(_, result)| result.clone())
-    }
-
-    pub fn keep(&self, key: K, result: T) {
-        let mut results = self.0.lock();
-        results.truncate(MAX_REMEMBERED - 1);
-        results.push_front((key, result));
-    }
-}
+use crate::compact::Recent;
 
 /// Results by the identity of the features that they came from.
 pub struct Memo<T>(Recent<Identities, T>);
@@ -94,7 +69,7 @@ mod tests {
     fn nodes_with_features_of_their_own_push_out_nothing_however_often_they_are_cloned() {
         let (shared, mut run) = (["shared", "shared"].map(node), runs());
         assert_eq!(run(&shared[0]), 0);
-        for index in 0..2 * MAX_REMEMBERED {
+        for index in 0..2 * Recent::<Identities, u32>::CAPACITY {
             let before_an_update = node(&format!("own {index}"));
             let own = node(&format!("own {index}"));
             drop(before_an_update);

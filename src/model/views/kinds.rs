@@ -1,13 +1,10 @@
 //! What is kept of NodeFeatures, MachineConfigs and the smaller kinds.
 
-use std::collections::VecDeque;
-
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -20,7 +17,7 @@ use crate::api::{
     NodeFeatureGroup, NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, PerformanceProfile,
     RolloutPolicy, RuntimeSpec,
 };
-use crate::compact::Pairs;
+use crate::compact::{Pairs, Recent};
 use crate::digest::{digest, is_digest};
 use crate::model::object::name_of;
 use crate::model::sections::revision_of;
@@ -153,20 +150,14 @@ impl View for Guarded<NodeState> {
 }
 
 /// Whether the revision is the digest of the settings. Most nodes have the same, and comparing costs
-/// far less than hashing, so the process keeps the last few that have passed.
+/// far less than hashing, so the process keeps the last few answers.
 fn is_as_written(runtime: &RuntimeSpec) -> bool {
-    const MAX_KEPT: usize = 32;
-    static CHECKED: Mutex<VecDeque<RuntimeSpec>> = Mutex::new(VecDeque::new());
-    if CHECKED.lock().contains(runtime) {
-        return true;
-    }
-    let fits = revision_of(runtime) == runtime.revision;
-    if fits {
-        let mut checked = CHECKED.lock();
-        checked.push_front(runtime.clone());
-        checked.truncate(MAX_KEPT);
-    }
-    fits
+    static CHECKED: Recent<RuntimeSpec, bool> = Recent::new();
+    CHECKED.find(|known| known == runtime).unwrap_or_else(|| {
+        let fits = revision_of(runtime) == runtime.revision;
+        CHECKED.keep(runtime.clone(), fits);
+        fits
+    })
 }
 
 impl View for ClusterOperator {}

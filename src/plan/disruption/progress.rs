@@ -208,8 +208,9 @@ impl<'a> Judge<'a, '_> {
         Ok(record)
     }
 
-    fn is_any_held_back(&self, members: &[&Machine]) -> Result<bool, Unknown> {
-        let waiting = tuning::plan(self.world, &Memory::default(), self.clocks.now)?.waiting;
+    fn is_any_held_back(&mut self, members: &[&Machine]) -> Result<bool, Unknown> {
+        let Clocks { memory, now, outcome } = &mut self.clocks;
+        let waiting = tuning::foresee(self.world, memory, *now, outcome)?.waiting;
         let mut stopped =
             waiting.iter().filter(|one| one.wait.reason == Reason::RolloutFailed.name());
         Ok(stopped.any(|one| members.iter().any(|member| member.name() == one.node)))

@@ -20,10 +20,11 @@ pub fn find_other(
     let (catalog, rules) = (tuning::catalog(&tunings), select::rules(&tunings, &api.pools));
     let resolver = Resolver::new(catalog, earlier, Some(api));
     let members = fleet.machines.iter().filter(|one| one.pool == Some(pool));
-    Ok(tuning::node_facts(world, members.map(|one| one.node))?.iter().find_map(|host| {
-        let rule =
-            select::choose(&rules, host, &api.pools.of_node(|key| host.node.label(key)))?.rule;
-        let problem = match &*resolver.on_node(rule, host).resolution {
+    let hosts = tuning::node_facts(world, members.map(|one| one.node))?;
+    let (by_pool, _) = tuning::members_by_pool(hosts.iter(), &rules, &api.pools, &resolver);
+    Ok(by_pool.values().flatten().find_map(|member| {
+        let (select::Choice { rule, .. }, on_node) = member.result.as_ref()?;
+        let problem = match &*on_node.resolution {
             Ok(resolved) if resolved.profiles.iter().any(|name| name == profile) => return None,
             Err(Error::NeedsCpuFacts) => return None,
             Ok(_) => format!("add include={profile} to its [main]"),
@@ -31,7 +32,7 @@ pub fn find_other(
         };
         Some(format!(
             "node {} gets the profile {:?} of NodeTuning {} instead: {problem}",
-            host.node.name(),
+            member.host.node.name(),
             rule.written.profile,
             rule.owner()
         ))

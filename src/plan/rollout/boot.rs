@@ -48,7 +48,7 @@ pub fn plan(
     settling
 }
 
-/// Most nodes of a pool are given the same.
+/// Most nodes of a pool are given the same. An `Interner` would hash the pool's files for each node.
 fn share(boot: BootSpec, distinct: &mut Vec<Arc<BootSpec>>) -> Arc<BootSpec> {
     distinct
         .iter()

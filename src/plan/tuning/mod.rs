@@ -19,6 +19,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 pub use check::{catalog, find_typos};
+pub use decide::members_by_pool;
 pub use holds::holds;
 pub use status::degrades;
 
