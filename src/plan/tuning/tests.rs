@@ -5,14 +5,19 @@ use k8s_openapi::jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::check::Observed;
-use super::decide::decide;
-use super::select::NodeFacts;
+use super::check::{Observed, catalog};
+use super::decide::{decide, members_by_pool};
+use super::pins::Resolver;
+use super::select::{self, NodeFacts};
+use crate::api::NodeTuning;
+use crate::model::effect::PIN_ANNOTATION;
 use crate::model::fleet::Fleet;
 use crate::model::object::name_of;
+use crate::model::pools::Pools;
 use crate::model::views::NodeView;
 use crate::model::world::Settings;
 use crate::plan::arguments::RolledOutBy;
+use crate::profiles::{self, CpuFacts, Expansion, Expansions};
 use crate::testing::{decode, machine_config_api, of_kind};
 
 /// The edits as `name=arguments` or `name-`, and each NodeTuning as `name:Valid/Degraded reason`.
@@ -279,4 +284,56 @@ fn an_unreadable_tuning_stops_every_write() {
         settings,
     });
     assert_eq!((plan.pools.len(), plan.findings.events(&tunings[0]).len()), (0, 1));
+}
+
+#[test]
+fn remembered_profiles_count_towards_their_tunings_limit_and_no_others() {
+    let first = json!({"profile": "costly", "priority": 1});
+    let mut heavy = boot("heavy", "rt", "a");
+    heavy["spec"]["recommend"].as_array_mut().unwrap().push(first);
+    let tunings: [NodeTuning; 2] = [decode(heavy), decode(boot("light", "gpu", "b"))];
+    let (tunings, pools) = (Vec::from_iter(&tunings), Pools::default());
+    let empty = Expansions::default().with_catalog(catalog(&tunings));
+    let question = ("costly".to_owned(), None, "".into());
+    let costly = Expansion { steps: 9 * profiles::MAX_STEPS, ..empty.ask(&question) };
+
+    let are_refused = |earlier: &Expansions| {
+        let resolver = Resolver::new(catalog(&tunings), earlier, None);
+        Vec::from_iter(select::rules(&tunings, &pools).iter().map(|rule| {
+            let resolution = Arc::unwrap_or_clone(resolver.resolve(rule, None, ""));
+            resolution.is_err_and(|error| error.to_string().contains("rules are over the limit"))
+        }))
+    };
+    assert_eq!(are_refused(&empty), [false, false, false]);
+    assert_eq!(are_refused(&empty.with_only([(question, costly)].into())), [false, true, false]);
+}
+
+#[test]
+fn nodes_that_differ_in_cpus_cloud_or_pin_do_not_share_a_result() {
+    let cmdline = "c=${f:cpulist_invert:0} p=${f:exec:cat:/var/lib/tuned/provider}";
+    let rule = json!([{"profile": "p", "priority": 1}]);
+    let tuning: NodeTuning = decode(with(boot("p", "", cmdline), "/spec", "recommend", rule));
+    let (tunings, pools) = ([&tuning], Pools::default());
+    let rules = select::rules(&tunings, &pools);
+    let resolver = Resolver::new(catalog(&tunings), &Expansions::default(), None);
+    let view = |cloud: &str, pin: Option<String>| -> NodeView {
+        let node = with(node("n", ""), "/spec", "providerID", format!("{cloud}://id").into());
+        let annotations = pin.map_or(json!({}), |pin| json!({PIN_ANNOTATION: pin}));
+        decode(with(node, "/metadata", "annotations", annotations))
+    };
+    let host = |node, online: &str| NodeFacts {
+        node,
+        cpus: Some(CpuFacts::new([("online", online), ("present", online)].into_iter().collect())),
+        pod_labels: Vec::new(),
+    };
+    let (aws, gce) = (view("aws", None), view("gce", None));
+    let pinned = view("aws", resolver.on_node(&rules[0], &host(&aws, "0-2")).pin());
+
+    let hosts = [host(&aws, "0-1"), host(&aws, "0-3"), host(&gce, "0-1"), host(&pinned, "0-1")];
+    let (by_pool, _) = members_by_pool(hosts.iter(), &rules, &pools, &resolver);
+    let lines = by_pool[&None].iter().map(|member| {
+        let (_, result) = member.result.clone().unwrap();
+        Arc::unwrap_or_clone(result.resolution).unwrap().kernel_arguments.join(" ")
+    });
+    assert_eq!(Vec::from_iter(lines), ["c=1 p=aws", "c=1,2,3 p=aws", "c=1 p=gce", "c=1,2 p=aws"]);
 }
