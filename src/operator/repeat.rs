@@ -72,7 +72,8 @@ pub async fn on_changes<F: Future<Output = Result<Option<Duration>>>>(
 }
 
 /// Waits for a burst of changes to end, so that objects applied together make one write and one
-/// reboot. A stream that never pauses cannot put that off for ever.
+/// reboot. A stream that never pauses cannot put that off for ever. A pause of `quiet` ends a short
+/// burst. A long one must pause for longer, since a busy API server delivers in fits and starts.
 async fn next_burst(
     changes: &mut (impl Stream<Item = Tick> + Unpin),
     causes: &mut Vec<Cause>,
@@ -82,10 +83,11 @@ async fn next_burst(
     while let Some(first) = changes.next().await {
         let mut is_due = !first.is_trace_only;
         *causes = Vec::from_iter(first.cause);
-        let latest = Instant::now() + longest_wait_for_quiet(count_nodes());
+        let start = Instant::now();
+        let latest = start + longest_wait_for_quiet(count_nodes());
+        let end = || latest.min(Instant::now() + start.elapsed().clamp(quiet, QUIET));
         while Instant::now() < latest
-            && let Ok(Some(tick)) =
-                timeout_at(latest.min(Instant::now() + quiet), changes.next()).await
+            && let Ok(Some(tick)) = timeout_at(end(), changes.next()).await
         {
             add_causes(causes, tick.cause);
             is_due |= !tick.is_trace_only;
@@ -133,6 +135,22 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_change_to_every_node_takes_no_more_passes_on_a_larger_fleet() {
         assert_eq!([passes(50, 1000).await, passes(250, 5000).await], [3, 3]);
+    }
+
+    /// How long the first pass of a rollout waits, given the milliseconds before each change.
+    async fn wait_under_way(gaps: &[u64]) -> u128 {
+        let gaps = stream::iter(gaps).then(|gap| tokio::time::sleep(Duration::from_millis(*gap)));
+        let mut changes = Box::pin(gaps.map(|()| Tick::default()).chain(stream::pending()));
+        let start = Instant::now();
+        next_burst(&mut changes, &mut Vec::new(), QUIET_WHILE_UNDER_WAY, || 1).await;
+        start.elapsed().as_millis()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn in_a_rollout_a_short_burst_ends_soon_and_a_flood_outlasts_its_gaps() {
+        assert_eq!(wait_under_way(&[0, 10, 200]).await, 10 + 60);
+        let flood = [&[0][..], &[50; 10], &[200]].concat();
+        assert_eq!(wait_under_way(&flood).await, 700 + 400);
     }
 
     #[tokio::test(start_paused = true)]
