@@ -1,5 +1,6 @@
 //! `e2e/cases/labels`: inputs, each with the Node that nfd-master v0.19.0 made of them.
 
+use crate::case_recording::record;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
@@ -12,13 +13,17 @@ pub fn trials() -> Vec<Trial> {
     let trial = |file: std::path::PathBuf| {
         let name = format!("cases::{}", file.file_stem().unwrap().display());
         crate::pooled(&name, move |cluster| {
-            run(cluster, &serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
+            let case = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+            match std::env::var_os("RECORD_CASES_WITH") {
+                Some(nfd_master) => record(cluster, nfd_master.as_ref(), &file, &case),
+                None => run(cluster, &case),
+            }
         })
     };
     files.into_iter().map(trial).collect()
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -31,16 +36,10 @@ fn run(cluster: &Cluster, case: &Value) {
             .start()
     };
     let operator = start();
-    register_node(cluster, &case["node"]);
-    each(&case["objects"]).for_each(|object| drop(cluster.apply(object)));
+    set_up(cluster, case);
     reach(cluster, &case["expect"]);
     for step in each(&case["then"]) {
-        each(&step["apply"]).for_each(|object| drop(cluster.apply(object)));
-        for object in each(&step["delete"]) {
-            let name: Vec<_> =
-                ["namespace", "name"].iter().filter_map(|field| object[field].as_str()).collect();
-            cluster.delete(object["kind"].as_str().unwrap(), &name.join("/"));
-        }
+        take_step(cluster, step);
         reach(cluster, &step["expect"]);
     }
 
@@ -51,6 +50,20 @@ fn run(cluster: &Cluster, case: &Value) {
     settle_labels(cluster);
     let writes = cluster.writes_since(mark, "nodes");
     assert!(writes.iter().all(|write| write.name != "node-1"), "{writes:?}");
+}
+
+pub fn set_up(cluster: &Cluster, case: &Value) {
+    register_node(cluster, &case["node"]);
+    each(&case["objects"]).for_each(|object| drop(cluster.apply(object)));
+}
+
+pub fn take_step(cluster: &Cluster, step: &Value) {
+    each(&step["apply"]).for_each(|object| drop(cluster.apply(object)));
+    for object in each(&step["delete"]) {
+        let name: Vec<_> =
+            ["namespace", "name"].iter().filter_map(|field| object[field].as_str()).collect();
+        cluster.delete(object["kind"].as_str().unwrap(), &name.join("/"));
+    }
 }
 
 fn register_node(cluster: &Cluster, extra: &Value) {
@@ -68,24 +81,31 @@ fn register_node(cluster: &Cluster, extra: &Value) {
 }
 
 fn reach(cluster: &Cluster, expect: &Value) {
-    let mut expected = expect.clone();
-    expected["taints"] = json!(taints(&json!({"spec": expect})));
-    let observed = || {
-        let node = cluster.get("Node", "node-1");
-        let mut observed = json!({
-            "labels": node["metadata"]["labels"],
-            "annotations": node["metadata"]["annotations"],
-            "taints": taints(&node),
-            "capacity": node["status"]["capacity"],
-        });
-        for name in expect["groups"].as_object().into_iter().flat_map(|groups| groups.keys()) {
-            let group = cluster.get("NodeFeatureGroup", &format!("default/{name}"));
-            observed["groups"][name] =
-                each(&group["status"]["nodes"]).map(|member| member["name"].clone()).collect();
-        }
-        observed
-    };
     // Once every input has been seen, what the Node reaches is where it stays.
     settle_labels(cluster);
-    wait_for(observed, expected);
+    wait_for(|| comparable(&observe(cluster, expect)), comparable(expect));
+}
+
+/// The Node, and the members of the groups that `expect` names.
+pub fn observe(cluster: &Cluster, expect: &Value) -> Value {
+    let node = cluster.get("Node", "node-1");
+    let mut observed = json!({
+        "labels": node["metadata"]["labels"],
+        "annotations": node["metadata"]["annotations"],
+        "taints": Vec::from_iter(each(&node["spec"]["taints"])),
+        "capacity": node["status"]["capacity"],
+    });
+    for name in expect["groups"].as_object().into_iter().flat_map(|groups| groups.keys()) {
+        let group = cluster.get("NodeFeatureGroup", &format!("default/{name}"));
+        observed["groups"][name] =
+            each(&group["status"]["nodes"]).map(|member| member["name"].clone()).collect();
+    }
+    observed
+}
+
+/// The order of taints means nothing.
+pub fn comparable(state: &Value) -> Value {
+    let mut sorted = state.clone();
+    sorted["taints"] = json!(taints(&json!({"spec": state})));
+    sorted
 }

@@ -7,6 +7,7 @@ mod accidents;
 mod agent;
 mod answers;
 mod boot_entries;
+mod case_recording;
 mod cases;
 mod chart;
 mod chart_values;
