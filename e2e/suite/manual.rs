@@ -1,12 +1,17 @@
 //! The manual's resources go through `plan`, and its links lead somewhere.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use crate::shell::Shell;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![plain: every_whole_resource_can_be_planned, every_link_has_its_page_and_heading]
+    trials![plain:
+        every_whole_resource_can_be_planned,
+        following_one_guide_replaces_nothing_from_another,
+        every_link_has_its_page_and_heading,
+    ]
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -19,21 +24,28 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
+/// The whole resources in each of a page's blocks.
+fn resources(path: &Path, text: &str) -> Vec<Vec<Value>> {
+    let blocks = text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let blocks =
+        blocks.filter(|block| block.contains("apiVersion:") && block.contains("metadata:"));
+    Vec::from_iter(blocks.map(|block| {
+        serde_saphyr::from_str_multiple(block)
+            .unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }))
+}
+
+fn identity(object: &Value) -> String {
+    format!("{} {}", object["kind"], object["metadata"]["name"])
+}
+
 fn every_whole_resource_can_be_planned() {
     let mut count = 0;
     for (path, text) in pages() {
-        let blocks = text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-        let blocks = Vec::from_iter(
-            blocks.filter(|block| block.contains("apiVersion:") && block.contains("metadata:")),
-        );
         // A later resource may build on the earlier ones of its page, and replaces one of its name.
-        let mut objects = std::collections::BTreeMap::new();
-        for block in blocks {
-            let documents: Vec<Value> = serde_saphyr::from_str_multiple(block)
-                .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-            objects.extend(documents.into_iter().map(|one| {
-                (format!("{} {}", one["kind"], one["metadata"]["name"]), one.to_string())
-            }));
+        let mut objects = BTreeMap::new();
+        for documents in resources(&path, &text) {
+            objects.extend(documents.iter().map(|one| (identity(one), one.to_string())));
             let output = Shell::new().input(String::from_iter(objects.values().cloned())).run(&[
                 "plan",
                 "--offline",
@@ -46,6 +58,21 @@ fn every_whole_resource_can_be_planned() {
         }
     }
     assert!(count > 15);
+}
+
+/// That could reboot a pool that the second guide does not mention.
+fn following_one_guide_replaces_nothing_from_another() {
+    let examples = e2e::repository("examples").read_dir().unwrap().map(|file| file.unwrap().path());
+    let examples = examples.filter(|path| path.extension().is_some_and(|ending| ending == "yaml"));
+    let guides = pages().into_iter().filter(|(path, _)| path.parent().unwrap().ends_with("guides"));
+    let objects = guides.flat_map(|(path, text)| resources(&path, &text)).chain(examples.map(read));
+    let mut specs = BTreeMap::new();
+    // A cluster has only one NodeConfig.
+    for object in objects.flatten().filter(|one| one["kind"] != "NodeConfig") {
+        let first = specs.entry(identity(&object)).or_insert_with(|| object["spec"].clone());
+        assert_eq!(*first, object["spec"], "{}", identity(&object));
+    }
+    assert!(specs.len() > 10);
 }
 
 fn every_link_has_its_page_and_heading() {
