@@ -1,7 +1,7 @@
 //! Upgrades: the present programs finish what a release began, and work beside its programs.
 //!
-//! `e2e/released` has a folder of recordings for each release, which are never edited. To add one,
-//! run `RECORD=<commit> cargo test --test suite -- released::record` at the release's commit.
+//! `e2e/released` has a folder of recordings for each release, which are never edited.
+//! `docs/architecture.md` says how to add one.
 
 use std::path::{Path, PathBuf};
 
