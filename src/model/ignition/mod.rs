@@ -108,7 +108,7 @@ impl Merged {
     }
 
     fn add_file(&mut self, file: File) -> Result<(), source::Error> {
-        let path = check(&file).map_err(source::Error::Plain)?;
+        let path = check(&file)?;
         let mut decode = |source: &Source| {
             let bytes = source.decode((2 * MAX_BYTES).saturating_sub(self.bytes))?;
             self.bytes += bytes.as_ref().map_or(0, Vec::len);
@@ -233,7 +233,8 @@ fn items<'a, T: Deserialize<'a>>(list: &'a Value, name: &str) -> Result<Vec<T>, 
 }
 
 /// Gives the path without doubled slashes.
-fn check(file: &File) -> Result<String, &'static str> {
+fn check(file: &File) -> Result<String, source::Error> {
+    let refuse = |why| Err(source::Error::Plain(why));
     let parts = Vec::from_iter(file.path.split('/').filter(|part| !["", "."].contains(part)));
     let path = format!("/{}", parts.join("/"));
     if !file.path.starts_with('/')
@@ -241,13 +242,13 @@ fn check(file: &File) -> Result<String, &'static str> {
         || parts.contains(&"..")
         || path.contains(char::is_control)
     {
-        Err("the path must be absolute, name a file, and have no ..")
+        refuse("the path must be absolute, name a file, and have no ..")
     } else if OFF_LIMITS.iter().any(|folder| format!("{path}/").starts_with(folder)) {
-        Err("nothing can be kept in /proc, /sys, /dev, /run or /var/lib/nodesmith")
+        refuse("nothing can be kept in /proc, /sys, /dev, /run or /var/lib/nodesmith")
     } else if file.filesystem.as_ref().is_some_and(|name| name != "root") {
-        Err("only the filesystem root can be written")
+        refuse("only the filesystem root can be written")
     } else if file.mode.is_some_and(|mode| !(0..=0o777).contains(&mode)) {
-        Err("mode must be at most 511, which is 0777; write 420 or 0644 rather than 644")
+        refuse("mode must be at most 511, which is 0777; write 420 or 0644 rather than 644")
     } else {
         Ok(path)
     }

@@ -217,30 +217,33 @@ impl<'a> Request<'a> {
             (!failures.is_empty())
                 .then(|| Problem::new(id.clone(), Reason::NodeFailed, some_sentences(&failures))),
         );
-        let (reason, message) = match problems.first() {
+        let obstacle = match problems.first() {
             Some(first) => {
-                (first.reason.name(), some_sentences(problems.iter().map(|one| &one.message)))
+                Some((first.reason.name(), some_sentences(problems.iter().map(|one| &one.message))))
             }
-            None if !pending.is_empty() => (
+            None if !pending.is_empty() => Some((
                 "Applying",
                 format!(
                     "waiting for {}; `nodesmith explain NODE` says what each waits for",
                     some_of(pending)
                 ),
-            ),
-            None if !silent.is_empty() => (
+            )),
+            None if !silent.is_empty() => Some((
                 "NoApplier",
                 format!(
                     "no applier has reported for {}; the Helm value applier.enabled=true turns it on",
                     some_of(silent)
                 ),
-            ),
-            None => (
+            )),
+            None => None,
+        };
+        let (is_applied, is_degraded) = (obstacle.is_none(), !problems.is_empty());
+        let (reason, message) = obstacle.unwrap_or_else(|| {
+            (
                 "AsExpected",
                 format!("it is in effect on all {count} nodes of {}", some_of(&self.pools)),
-            ),
-        };
-        let is_degraded = !problems.is_empty();
+            )
+        });
         outcome.health.push(Health {
             kind: "KubeletConfig",
             name: id.name.clone(),
@@ -259,8 +262,7 @@ impl<'a> Request<'a> {
         let conditions =
             Conditions { previous: &previous, generation: config.metadata.generation, now };
         let verdict = if is_degraded { "Failure" } else { "Success" };
-        let made =
-            [("Applied", reason == "AsExpected"), ("Degraded", is_degraded), (verdict, true)];
+        let made = [("Applied", is_applied), ("Degraded", is_degraded), (verdict, true)];
         let status = KubeletConfigStatus {
             observed_generation: config.metadata.generation,
             conditions: made

@@ -226,23 +226,26 @@ impl Progress {
             .first()
             .map(|(reason, _)| (reason.name(), Vec::from_iter(messages).join("; ")));
         let activity = self.activity();
-        let (reason, message) = match (&problem, &activity) {
-            (Some(problem), _) => problem.clone(),
-            (_, Some((Stage::OpenShift, message))) => ("HandedOver", message.clone()),
-            (_, Some((_, message))) => ("Applying", message.clone()),
-            _ if !self.silent.is_empty() => (
+        let obstacle = match (&problem, &activity) {
+            (Some(problem), _) => Some(problem.clone()),
+            (_, Some((Stage::OpenShift, message))) => Some(("HandedOver", message.clone())),
+            (_, Some((_, message))) => Some(("Applying", message.clone())),
+            _ if !self.silent.is_empty() => Some((
                 "NoApplier",
                 format!("no applier has reported for {}; {TURN_ON}", some_of(&self.silent)),
-            ),
+            )),
             _ if !self.pending.is_empty() => {
-                ("Applying", format!("waiting for {}", some_of(&self.pending)))
+                Some(("Applying", format!("waiting for {}", some_of(&self.pending))))
             }
             _ if self.lacks_hosts => {
-                ("NoApplier", format!("no host has confirmed the settings; {TURN_ON}"))
+                Some(("NoApplier", format!("no host has confirmed the settings; {TURN_ON}")))
             }
-            _ => ("AsExpected", "everything that is set has been observed in effect".into()),
+            _ => None,
         };
-        let is_applied = reason == "AsExpected";
+        let is_applied = obstacle.is_none();
+        let (reason, message) = obstacle.unwrap_or_else(|| {
+            ("AsExpected", "everything that is set has been observed in effect".into())
+        });
         let progressing = match &activity {
             Some((_, message)) => conditions.make("Progressing", true, "Applying", message),
             None => conditions.make("Progressing", false, "Idle", "no host is changing"),
