@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
+use crate::passes::passes;
 use crate::support::*;
 
 /// Longer than any scheduler takes to see a cordon.
@@ -16,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_pod_that_comes_late_in_a_drain_is_evicted,
         a_cordon_made_after_ours_was_lifted_stays,
         a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause,
+        a_failed_host_costs_no_passes,
         a_host_whose_boot_loader_always_fails_is_freed_with_the_change,
         a_node_that_may_be_down_outlasts_its_node_state,
         a_node_without_a_node_state_is_freed_by_a_new_boot,
@@ -180,6 +182,19 @@ fn a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause(cluster: &Cl
     wait_for(|| first.is_cordoned(), false);
     wait_for_pool(cluster, "Updating=False/Paused");
     assert_eq!(first.calls("systemctl reboot"), 0);
+}
+
+fn a_failed_host_costs_no_passes(cluster: &Cluster) {
+    let operator = operator(cluster, "--settle-time=0s");
+    let host = host_that_came_back_wrong(cluster);
+    // That is longer than a drain is left between two looks.
+    let passes_in_five_seconds = || {
+        let before = passes(&operator, "rollout").unwrap();
+        wait_for_clock(Timestamp::now(), 5);
+        passes(&operator, "rollout").unwrap() - before
+    };
+    wait_for(passes_in_five_seconds, 0.0);
+    assert!(host.is_cordoned());
 }
 
 fn a_host_whose_boot_loader_always_fails_is_freed_with_the_change(cluster: &Cluster) {

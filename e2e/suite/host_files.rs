@@ -28,6 +28,13 @@ fn config(name: &str, mut ignition: Value) -> Value {
     config
 }
 
+/// On a busy machine, several writes may take longer than the settle time.
+fn while_paused(cluster: &Cluster, write: impl FnOnce()) {
+    set_paused(cluster, true);
+    write();
+    set_paused(cluster, false);
+}
+
 fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster: &Cluster) {
     const UNIT: &str = "etc/systemd/system/a.service";
     let mut host = grub_host(cluster, "w1");
@@ -65,7 +72,7 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
         &[r#"{"change":"new, mode 0600","diff":"@@ -0,0 +1 @@\n+new\n","path":"/etc/own"}"#],
     );
 
-    configs.iter().for_each(|config| drop(cluster.apply(config)));
+    while_paused(cluster, || configs.iter().for_each(|config| drop(cluster.apply(config))));
     host.reboot();
     wait_for_pool(cluster, "Updated=True/AsExpected");
     let paths = [
@@ -99,8 +106,10 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
     host.wait_for_answer("boot", "Applied");
     assert_eq!((&*host.read("etc/own"), host.calls("systemctl reboot")), ("new\n", 1));
 
-    configs.iter().for_each(|config| {
-        cluster.delete("MachineConfig", config["metadata"]["name"].as_str().unwrap())
+    while_paused(cluster, || {
+        for config in &configs {
+            cluster.delete("MachineConfig", config["metadata"]["name"].as_str().unwrap());
+        }
     });
     host.reboot();
     wait_for(|| cluster.names("NodeState").len(), 0);

@@ -14,7 +14,7 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn passes(operator: &Program, reconciler: &str) -> Option<f64> {
+pub fn passes(operator: &Program, reconciler: &str) -> Option<f64> {
     operator.metric(&format!(
         r#"nodesmith_reconcile_duration_seconds_count{{reconciler="{reconciler}"}}"#
     ))

@@ -158,7 +158,9 @@ fn a_failed_change_is_reverted_until_it_is_edited(cluster: &Cluster) {
     cluster.apply(&boot_tuning("t", "bad"));
     hosts[0].shut_down();
     set_healthy(cluster, "w1", "False");
-    hosts[0].boot();
+    // The second starts with the applier's answer, so the Node must have reported its boot by then.
+    hosts[0].boot_without_applier();
+    hosts[0].restart();
     assert_contains(
         &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
         &["node w1", "GPUHealthy is not True"],
