@@ -19,6 +19,9 @@ pub fn record(cluster: &Cluster, nfd_master: &Path, file: &Path, before: &Value)
     let mut case = before.clone();
     update(cluster, &mut case["expect"]);
     for step in case.get_mut("then").and_then(Value::as_array_mut).into_iter().flatten() {
+        // nfd-master cannot remove a resource until a kubelet has made it allocatable.
+        let capacity = &cluster.get("Node", "node-1")["status"]["capacity"];
+        cluster.patch_status("Node", "node-1", json!({"allocatable": capacity}));
         take_step(cluster, step);
         update(cluster, &mut step["expect"]);
     }
