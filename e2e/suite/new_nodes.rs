@@ -34,7 +34,7 @@ fn label(cluster: &Cluster, node: &str) {
     ));
 }
 
-fn tuned(cluster: &Cluster, node: &str) -> String {
+pub fn tuned(cluster: &Cluster, node: &str) -> String {
     let found = condition(&cluster.get("Node", node), "NodeTuned");
     ["status", "reason"].map(|field| found[field].as_str().unwrap_or("-")).join("/")
 }

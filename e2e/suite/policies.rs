@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
+use crate::new_nodes::tuned;
 use crate::plan_live::{plan, worker_pool};
 use crate::shell::Shell;
 use crate::support::*;
@@ -216,6 +217,16 @@ fn a_sysctl_that_fails_on_its_canary_goes_no_further(cluster: &Cluster) {
     set_policy(cluster, json!({"canary": {}}));
     wait_for(values, ["2\n"; 3]);
     wait_for_pool(cluster, "Degraded=False/AsExpected");
+
+    // The pool stays Updated, so only the Nodes say that a sysctl still waits.
+    let conditions = || ["w1", "w2", "w3"].map(|node| tuned(cluster, node));
+    wait_for(conditions, ["True/AsExpected"; 3]);
+    set_policy(cluster, json!({"canary": {"soak": "2h"}}));
+    settle_tuning(cluster);
+    cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=3"));
+    wait_for(values, ["3\n", "2\n", "2\n"]);
+    wait_for(conditions, ["True/AsExpected", "False/Applying", "False/Applying"]);
+    wait_for_pool(cluster, "Updated=True/AsExpected");
 }
 
 fn a_drain_waits_for_work_and_then_gives_way(cluster: &Cluster) {
