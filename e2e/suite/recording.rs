@@ -14,7 +14,7 @@ use crate::support::*;
 
 /// Nodes come before the NodeStates that they own.
 const KINDS: &str = "Pod PodDisruptionBudget Node NodeFeature NodeFeatureRule MachineConfigPool \
-    MachineConfig NodeTuning NodeConfig NodeState";
+    MachineConfig NodeTuning NodeConfig KubeletConfig RolloutPolicy NodeState";
 const JOURNAL: &str = "var/lib/nodesmith/journal.json";
 /// Stands for the port of the test's API server.
 const RECORDED_PORT: &str = "6443";

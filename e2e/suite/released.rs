@@ -39,8 +39,7 @@ pub fn trials() -> Vec<Trial> {
     }
     let mixed = trials![with_applier: the_operator_works_with_released_appliers, the_appliers_work_with_a_released_operator];
     all.extend(needing("RELEASED", mixed));
-    let record =
-        trials![with_applier: record_a_reboot, record_a_latency_change, record_a_pinned_pool];
+    let record = trials![with_applier: record_a_reboot, record_a_latency_change, record_a_pinned_pool, record_a_canary_and_a_revert, record_files_and_a_kubelet];
     all.extend(needing("RECORD", record));
     all
 }
@@ -156,6 +155,78 @@ fn record_a_pinned_pool(cluster: &Cluster) {
     wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings");
     wait_for_pool(cluster, "Updated=True/AsExpected");
     record(cluster, &hosts, "pinned-pool");
+}
+
+fn set_health(cluster: &Cluster, node: &str, status: &str) {
+    let conditions =
+        json!([{"type": "Ready", "status": "True"}, {"type": "Fine", "status": status}]);
+    cluster.patch_status("Node", node, json!({"conditions": conditions}));
+}
+
+fn careful_policy(soak: &str) -> Value {
+    let health = json!({"nodeConditions": [{"type": "Fine"}], "timeout": "3s"});
+    json!({"canary": {"soak": soak}, "health": health, "onFailure": "Revert"})
+}
+
+/// The pool runs `a=1` and a swappiness of 1. Then w1 tries `a=2` and 2, and fails.
+fn record_a_canary_and_a_revert(cluster: &Cluster) {
+    let mut hosts = reboot_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    publish_features(cluster, &hosts, "0-7");
+    let change = |value: u8| {
+        let profile = format!("[bootloader]\ncmdline=a={value}\n[sysctl]\nvm.swappiness={value}");
+        cluster.apply(&tuning("t", "worker", &profile));
+    };
+    for host in &mut hosts {
+        host.write(SWAPPINESS, "60\n");
+        set_health(cluster, host.name, "True");
+        host.restart();
+    }
+    change(1);
+    reboot_until(&mut hosts, |hosts| hosts.iter().all(|host| host.boot_id() > 1));
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    set_policy(cluster, careful_policy("1h"));
+
+    hosts[1..].iter_mut().for_each(FixtureHost::stop);
+    change(2);
+    hosts[0].reboot();
+    hosts[1..].iter_mut().for_each(FixtureHost::restart);
+    for host in &hosts[1..] {
+        host.wait_for_answer("boot", "Pending");
+    }
+    wait_for_pool(cluster, "Updating=True/WaitingForCanaries");
+    record(cluster, &hosts, "canary");
+
+    set_health(cluster, "w1", "False");
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "True");
+    hosts[0].boot();
+    wait_for_pool(cluster, "Updated=False/RolloutFailed");
+    record(cluster, &hosts, "reverted");
+}
+
+/// w1 has a file, an argument and a kubelet setting. w2 is going down for them.
+fn record_files_and_a_kubelet(cluster: &Cluster) {
+    let mut hosts = ["w1", "w2"].map(|name| kubeadm::worker(cluster, name).with_grub());
+    let _operator = operator(cluster, "--settle-time=0s");
+    publish_features(cluster, &hosts, "0-7");
+    for host in &mut hosts {
+        host.write("etc/own", "own\n");
+        host.restart();
+    }
+    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": 250})));
+    wait_for_condition(cluster, "KubeletConfig", "k", "Applied=True/AsExpected");
+
+    hosts[1].stop();
+    let mut config = machine_config("m", "worker", &["a=1"]);
+    let file = json!({"path": "/etc/own", "contents": {"source": "data:,secret"}});
+    config["spec"]["config"] =
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
+    cluster.apply(&config);
+    hosts[0].reboot();
+    hosts[1].restart();
+    hosts[1].shut_down();
+    record(cluster, &hosts, "files-and-kubelet");
 }
 
 /// A recording that has been loaded, and the present operator at work on it.
