@@ -138,3 +138,17 @@ pub fn assert_left_alone(cluster: &Cluster, host: &FixtureHost) {
     settle_rollout(cluster);
     assert_eq!((host.is_cordoned(), host.has_asked_for_reboot()), (false, false), "{}", host.name);
 }
+
+/// A MachineConfig for workers with these arguments and parts of an Ignition config.
+pub fn with_ignition(name: &str, arguments: &[&str], mut ignition: Value) -> Value {
+    let mut config = machine_config(name, "worker", arguments);
+    ignition["ignition"] = json!({"version": "3.2.0"});
+    config["spec"]["config"] = ignition;
+    config
+}
+
+/// A MachineConfig for workers with these arguments and one file.
+pub fn with_file(name: &str, arguments: &[&str], path: &str, text: &str) -> Value {
+    let file = json!({"path": path, "contents": {"source": format!("data:,{text}")}});
+    with_ignition(name, arguments, json!({"storage": {"files": [file]}}))
+}

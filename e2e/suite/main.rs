@@ -3,72 +3,17 @@
 //! Control planes are costly, so tests take one from a pool and hand it back emptied.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod accidents;
-mod agent;
-mod answers;
-mod boot_entries;
-mod case_recording;
-mod cases;
+mod applier;
 mod chart;
-mod chart_values;
 mod cli;
-mod compat;
-mod components;
-mod custom_latency;
-mod defects;
-mod disruptions;
-mod distributions;
-mod drift;
-mod election;
-mod faults;
-mod fleet;
-mod host_commands;
-mod host_files;
 mod hosts;
-mod in_effect;
-mod inspect;
-mod kubelet_configs;
-mod label_loss;
-mod labeler;
 mod labels;
-mod latency;
-mod limits;
-mod loaders;
-mod manual;
-mod migration;
-mod mistakes;
-mod monitoring;
-mod neighbours;
-mod new_nodes;
-mod openshift;
-mod openshift_nfd;
-mod packaging;
-mod passes;
-mod performance;
-mod plan;
-mod plan_live;
-mod plan_offline;
-mod policies;
-mod public_files;
-mod pull_requests;
-mod recording;
-mod released;
+mod operator;
 mod rollout;
-mod rule_status;
-mod second_release;
-mod sections;
-mod settings;
-mod sharing;
 mod shell;
-mod skew;
-mod stolen_node;
 mod support;
-mod telemetry;
-mod topology;
-mod traces;
-mod trial_boot;
 mod tuning;
-mod units;
+mod upgrade;
 
 use std::process::ExitCode;
 
@@ -84,67 +29,14 @@ fn main() -> ExitCode {
     // The tests mostly wait.
     arguments.test_threads.get_or_insert(4);
     let modules = [
-        cli::trials,
         chart::trials,
-        chart_values::trials,
-        migration::trials,
-        openshift::trials,
-        packaging::trials,
-        fleet::trials,
-        plan::trials,
-        inspect::trials,
-        monitoring::trials,
-        traces::trials,
+        upgrade::trials,
         rollout::trials,
-        released::trials,
-        disruptions::trials,
-        host_commands::trials,
-        accidents::trials,
-        policies::trials,
-        new_nodes::trials,
-        neighbours::trials,
-        trial_boot::trials,
-        units::trials,
-        performance::trials,
-        kubelet_configs::trials,
-        host_files::trials,
-        sections::trials,
-        loaders::trials,
-        distributions::trials,
-        custom_latency::trials,
-        public_files::trials,
-        boot_entries::trials,
-        drift::trials,
-        in_effect::trials,
-        limits::trials,
-        mistakes::trials,
-        second_release::trials,
-        skew::trials,
-        plan_live::trials,
-        plan_offline::trials,
-        components::trials,
-        settings::trials,
-        stolen_node::trials,
-        faults::trials,
-        election::trials,
-        telemetry::trials,
-        agent::trials,
-        labels::trials,
-        rule_status::trials,
-        passes::trials,
-        defects::trials,
+        applier::trials,
+        operator::trials,
         tuning::trials,
-        latency::trials,
-        answers::trials,
-        compat::trials,
-        label_loss::trials,
-        labeler::trials,
-        openshift_nfd::trials,
-        pull_requests::trials,
-        sharing::trials,
-        topology::trials,
-        manual::trials,
-        cases::trials,
+        cli::trials,
+        labels::trials,
     ];
     let conclusion =
         libtest_mimic::run(&arguments, modules.into_iter().flat_map(|trials| trials()).collect());

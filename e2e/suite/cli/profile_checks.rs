@@ -1,7 +1,7 @@
 //! Mistakes that `nodesmith plan` finds before anything boots.
 
+use crate::cli::plan_live::worker_pool;
 use crate::hosts::boot_tuning;
-use crate::plan_live::worker_pool;
 use crate::shell::{Output, Shell};
 use crate::support::*;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::cli::plan_live::host_changes;
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
-use crate::plan_live::host_changes;
 use crate::shell::Shell;
 use crate::support::*;
 

@@ -1,8 +1,8 @@
 //! Accidents that must not reboot a node.
 
+use crate::cli::plan_live::plan;
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
-use crate::plan_live::plan;
 use crate::support::*;
 
 const PER_CPU: &str = "nosmt isolcpus=${f:cpulist_invert:0,1}";

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
-use crate::recording::{self, Recording};
 use crate::support::*;
+use crate::upgrade::recording::{self, Recording};
 
 const ARGUMENTS: &str = "[bootloader]\ncmdline=a=1 b";
 const PINNED: &str = "[bootloader]\ncmdline=nosmt isolcpus=${f:cpulist_invert:0,1}\n\
@@ -24,7 +24,7 @@ pub fn trials() -> Vec<Trial> {
         let release = folder.unwrap().file_name().into_string().unwrap();
         macro_rules! of_release {
             ($($test:ident),+) => {$(
-                let (name, of) = (format!("released::{release}::{}", stringify!($test)), release.clone());
+                let (name, of) = (format!("upgrade::released::{release}::{}", stringify!($test)), release.clone());
                 all.push(crate::with_applier(&name, move |cluster| $test(cluster, &of)));
             )+};
         }
@@ -218,11 +218,7 @@ fn record_files_and_a_kubelet(cluster: &Cluster) {
     wait_for_condition(cluster, "KubeletConfig", "k", "Applied=True/AsExpected");
 
     hosts[1].stop();
-    let mut config = machine_config("m", "worker", &["a=1"]);
-    let file = json!({"path": "/etc/own", "contents": {"source": "data:,secret"}});
-    config["spec"]["config"] =
-        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
-    cluster.apply(&config);
+    cluster.apply(&with_file("m", &["a=1"], "/etc/own", "secret"));
     hosts[0].reboot();
     hosts[1].restart();
     hosts[1].shut_down();

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
-use crate::passes::passes;
+use crate::labels::passes::passes;
 use crate::support::*;
 
 /// Longer than any scheduler takes to see a cordon.

@@ -1,6 +1,6 @@
 //! `e2e/cases/labels`: inputs, each with the Node that nfd-master v0.19.0 made of them.
 
-use crate::case_recording::record;
+use crate::labels::case_recording::record;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {

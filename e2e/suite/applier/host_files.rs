@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::{MetadataExt, symlink};
 
+use crate::cli::plan_live::plan;
 use crate::hosts::*;
-use crate::plan_live::plan;
 use crate::support::*;
 
 /// As systemd: a unit that is enabled or active has a mark.
@@ -21,11 +21,8 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier: files_and_units_come_with_one_reboot_and_what_they_replace_comes_back, what_cannot_be_carried_out_is_named, a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept]
 }
 
-fn config(name: &str, mut ignition: Value) -> Value {
-    let mut config = machine_config(name, "worker", &[]);
-    ignition["ignition"] = json!({"version": "3.2.0"});
-    config["spec"]["config"] = ignition;
-    config
+fn config(name: &str, ignition: Value) -> Value {
+    with_ignition(name, &[], ignition)
 }
 
 /// On a busy machine, several writes may take longer than the settle time.

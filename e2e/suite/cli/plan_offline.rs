@@ -1,7 +1,7 @@
 //! `nodesmith plan --offline` on pauses, deletions and OpenShift.
 
+use crate::cli::plan_live::{Files, host_changes, in_state, run_plan, with_field, worker_pool};
 use crate::hosts::boot_tuning;
-use crate::plan_live::{Files, host_changes, in_state, run_plan, with_field, worker_pool};
 use crate::shell::Shell;
 use crate::support::*;
 

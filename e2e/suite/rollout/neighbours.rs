@@ -1,8 +1,8 @@
 //! Autoscalers, kured and the Machine Config Operator. The tests write what these would.
 
 use crate::hosts::*;
-use crate::openshift::cluster_with_openshifts_crds;
 use crate::support::*;
+use crate::tuning::openshift::cluster_with_openshifts_crds;
 
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![with_applier: a_node_that_is_being_removed_is_not_started];

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::applier::host_files::SYSTEMCTL;
 use crate::fixture_host::FixtureHost;
-use crate::host_files::SYSTEMCTL;
 use crate::hosts::*;
-use crate::performance::{intel, profile};
 use crate::support::*;
+use crate::tuning::performance::{intel, profile};
 
 /// What nodesmith does not carry out, by design.
 const REFUSALS: [&str; 6] = [

@@ -1,7 +1,7 @@
 //! A profile's sections beside `[sysctl]` and `[sysfs]`, and its stock values, on a fixture host.
 
+use crate::applier::host_files::SYSTEMCTL;
 use crate::fixture_host::FixtureHost;
-use crate::host_files::SYSTEMCTL;
 use crate::hosts::*;
 use crate::support::*;
 

@@ -2,10 +2,10 @@
 
 use k8s_openapi::jiff::Timestamp;
 
+use crate::cli::plan_live::{plan, worker_pool};
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
-use crate::new_nodes::tuned;
-use crate::plan_live::{plan, worker_pool};
+use crate::rollout::new_nodes::tuned;
 use crate::shell::Shell;
 use crate::support::*;
 

@@ -1,9 +1,9 @@
 //! KubeletConfigs on a fixture host.
 
+use crate::cli::plan_live::{host_changes, plan};
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
-use crate::plan_live::{host_changes, plan};
 use crate::support::*;
 
 const CHECKPOINT: &str = "var/lib/kubelet/cpu_manager_state";

@@ -3,8 +3,9 @@
 use std::process::Command;
 
 use crate::hosts::*;
+use crate::needing;
+use crate::rollout::trial_boot;
 use crate::support::*;
-use crate::{needing, trial_boot};
 
 const PROGRAM: &str = "SYSTEMD_ANALYZE";
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use e2e::Process;
 
-use crate::cases::{comparable, each, observe, set_up, take_step};
+use crate::labels::cases::{comparable, each, observe, set_up, take_step};
 use crate::support::*;
 
 /// nfd-master does not say when it has finished, but starts on a change within a second.

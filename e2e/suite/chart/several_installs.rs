@@ -3,9 +3,9 @@
 use e2e::Release;
 use k8s_openapi::jiff::Timestamp;
 
+use crate::cli::plan_live::plan;
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
-use crate::plan_live::plan;
 use crate::support::*;
 
 const FIRST: Release = Release { name: "nodesmith", namespace: "older-system" };
