@@ -131,6 +131,9 @@ pub struct RuntimeRecord {
     /// The boot in which a deferred change began to wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deferred_in: Option<String>,
+    /// The digest of the `[scheduler]` settings for which all threads have been moved in this boot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub swept: Option<String>,
 }
 
 /// A file of the kernel, or another target of a setting, that the applier has written.
@@ -202,6 +205,7 @@ impl Journal {
         let mut journal = Self::parse(None)?;
         journal.boot.staged =
             loaders::find(host).and_then(|loader| loader.managed(host)).unwrap_or_default();
+        journal.boot.files = super::sections::boot::files::recover(host);
         Ok(journal)
     }
 

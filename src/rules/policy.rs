@@ -69,6 +69,7 @@ impl Policy {
 
     pub fn check_annotation(&self, key: &str, value: &str) -> Result<(), String> {
         check_name(key)?;
+        refuse_our_namespace(key)?;
         if value.len() > MAX_ANNOTATION_BYTES {
             return Err(format!("the value is longer than {MAX_ANNOTATION_BYTES} bytes"));
         }
@@ -91,6 +92,7 @@ impl Policy {
     pub fn check_taint(&self, taint: &Taint) -> Result<(), String> {
         self.check_enabled(OutputKind::Taint, "taints are off; set enableTaints")?;
         check_name(&taint.key)?;
+        refuse_our_namespace(&taint.key)?;
         names::check_value(taint.value.as_deref().unwrap_or_default())?;
         if !taint.key.contains('/') {
             Err("its key needs a namespace, such as feature.node.kubernetes.io/".into())
@@ -110,6 +112,14 @@ impl Policy {
 fn check_name(key: &str) -> Result<(), &'static str> {
     names::check_key(key)?;
     if is_reserved(key) { Err("Kubernetes reserves its namespace") } else { Ok(()) }
+}
+
+/// The operator keeps its own state in such annotations and taints.
+fn refuse_our_namespace(key: &str) -> Result<(), &'static str> {
+    if is_within(names::split(key).0, "nodesmith.io") {
+        return Err("nodesmith reserves its namespace");
+    }
+    Ok(())
 }
 
 fn is_reserved(key: &str) -> bool {

@@ -11,6 +11,8 @@ use crate::applier::fields::{Changes, Document, OUR_HEADER, Values};
 use crate::applier::host::{Endpoint, Host};
 use crate::applier::journal::ComponentRecord;
 use crate::applier::loaders::system_is;
+use crate::applier::sections::boot::checkpoints::CHECKPOINTS;
+use crate::applier::units;
 use crate::syntax::cpu_list::CpuList;
 use crate::syntax::kubelet;
 
@@ -37,7 +39,14 @@ const GENERATED: [(&str, &str); 2] = [
     ),
 ];
 
-const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
+/// The kubelet uses these only while its main file has no `evictionHard` at all.
+const DEFAULT_EVICTION: [(&str, &str); 5] = [
+    ("memory.available", "100Mi"),
+    ("nodefs.available", "10%"),
+    ("nodefs.inodesFree", "5%"),
+    ("imagefs.available", "15%"),
+    ("imagefs.inodesFree", "5%"),
+];
 
 pub struct Kubelet {
     layout: Layout,
@@ -90,7 +99,7 @@ impl Kubelet {
         let cleared = host.run("systemctl", &["stop", unit]).and_then(|_| {
             CHECKPOINTS.iter().try_for_each(|name| host.write(&format!("{folder}/{name}"), None))
         });
-        host.run("systemctl", &["start", unit]).and(cleared)
+        units::start(host, "start", unit).and(cleared)
     }
 }
 
@@ -197,6 +206,9 @@ impl Component for Kubelet {
         let others = spec.config.iter().map(|(name, value)| {
             let field = format!("/{name}");
             let mut merged = original(&field);
+            if name == "evictionHard" && merged.is_null() && !is_drop_in(&self.file) {
+                merged = Value::from_iter(DEFAULT_EVICTION);
+            }
             kubelet::overlay(&mut merged, value);
             (field, merged)
         });
@@ -245,7 +257,7 @@ impl Component for Kubelet {
         if is_drained {
             self.restart_afresh(host)
         } else {
-            host.run("systemctl", &["restart", &self.layout.unit]).map(drop)
+            units::start(host, "restart", &self.layout.unit)
         }
     }
 

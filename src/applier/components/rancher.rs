@@ -10,6 +10,7 @@ use crate::api::NodeStateSpec;
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, OUR_HEADER, Values};
 use crate::applier::host::Host;
+use crate::applier::units;
 use crate::syntax::duration;
 
 /// Last by name, since a later file without the `+` would erase our flags.
@@ -254,7 +255,7 @@ impl Component for Server {
     }
 
     fn restart(&self, host: &dyn Host, _: &Document, _: &Changes, _: bool) -> Result {
-        host.run("systemctl", &["restart", &self.unit]).map(drop)
+        units::start(host, "restart", &self.unit)
     }
 
     /// The flags of k3s cannot be seen from outside. There, a restart with the file has to do.

@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use crate::applier::error::{Error, Result};
 use crate::message::shorten;
 
@@ -14,12 +16,10 @@ pub fn run(name: &str, command: &mut Command, limit: Duration) -> Result<String>
     let fail = || Error::io(format!("running {name}"));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     let child = command.spawn().map_err(fail())?;
-    let (group, (sender, finished)) = (child.id() as libc::pid_t, mpsc::channel());
+    let (group, (sender, finished)) = (Pid::from_child(&child), mpsc::channel());
     std::thread::spawn(move || sender.send(child.wait_with_output()));
     let Ok(output) = finished.recv_timeout(limit) else {
-        #[expect(unsafe_code, reason = "the standard library cannot signal a process group")]
-        // SAFETY: it only sends a signal, to the group that was made for this child.
-        let _ = unsafe { libc::killpg(group, libc::SIGKILL) };
+        _ = kill_process_group(group, Signal::KILL);
         return Err(Error::Deadline { program: name.into(), limit });
     };
     let output = output.map_err(fail())?;

@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, Access, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Entry;
@@ -89,9 +89,10 @@ pub fn read(root: &Path, path: &str) -> io::Result<Option<Entry>> {
 
 pub fn write(root: &Path, path: &str, entry: Option<&Entry>) -> io::Result<()> {
     let Some((folder, name)) = locate(root, path, entry.is_some())? else { return Ok(()) };
-    let remove = |name| {
-        fs::unlinkat(&folder, name, AtFlags::empty())
-            .or_else(|error| if error == Errno::NOENT { Ok(()) } else { Err(error) })
+    // On a read-only mount, unlinking fails even for a name that does not exist.
+    let remove = |name| match fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+        Err(Errno::NOENT) => Ok(()),
+        _ => fs::unlinkat(&folder, name, AtFlags::empty()),
     };
     remove(TEMPORARY)?;
     match entry {
@@ -110,6 +111,24 @@ pub fn write(root: &Path, path: &str, entry: Option<&Entry>) -> io::Result<()> {
         fs::renameat(&folder, TEMPORARY, &folder, name)?;
     }
     Ok(fs::fsync(&folder)?)
+}
+
+/// Asks the kernel about the file, and about the nearest folder that exists.
+pub fn check_writable(root: &Path, path: &str) -> io::Result<()> {
+    let Some((folder, name)) = locate(root, path, false)? else {
+        return check_writable(root, path.rsplit_once('/').map_or("", |(above, _)| above));
+    };
+    let is_file = fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)
+        .is_ok_and(|about| FileType::from_raw_mode(about.st_mode).is_file());
+    for name in ["."].into_iter().chain(is_file.then_some(name)) {
+        // A file's mode is no obstacle, since the file is replaced.
+        if let Err(error @ (Errno::ROFS | Errno::PERM)) =
+            fs::accessat(&folder, name, Access::WRITE_OK, AtFlags::empty())
+        {
+            return Err(error.into());
+        }
+    }
+    Ok(())
 }
 
 pub fn remove_folder(root: &Path, path: &str) -> io::Result<()> {

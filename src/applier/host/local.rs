@@ -84,6 +84,12 @@ impl Host for LocalHost {
         entries::write(&self.root, path, entry).map_err(Error::io(format!("writing {path}")))
     }
 
+    fn check_writable(&self, path: &str) -> Result {
+        entries::check_writable(&self.root, path).map_err(|error| {
+            Error::Unsupported(format!("{path} cannot be written on this host: {error}"))
+        })
+    }
+
     fn remove_if_empty(&self, folder: &str) {
         _ = entries::remove_folder(&self.root, folder);
     }

@@ -69,6 +69,11 @@ pub trait Host {
 
     fn remove_if_empty(&self, folder: &str);
 
+    /// Refuses a path that is on a read-only mount, or is immutable.
+    fn check_writable(&self, _path: &str) -> Result {
+        Ok(())
+    }
+
     /// `None` for a folder that only stands in for a host, whose threads and devices are not real.
     fn kernel(&self) -> Option<&dyn Kernel> {
         None

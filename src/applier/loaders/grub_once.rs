@@ -9,7 +9,7 @@ use crate::applier::host::Host;
 const CUSTOM: &str = "/boot/grub/custom.cfg";
 const ENVIRONMENT: &str = "/boot/grub/grubenv";
 const NEXT: &str = "next_entry=nodesmith-trial";
-const START: &str = "menuentry 'nodesmith trial' --id nodesmith-trial {\n";
+const START: &str = "menuentry 'nodesmith trial' --id nodesmith-trial";
 const END: &str = "\n}\n";
 const WRITABLE: [&str; 5] = ["ext2", "ext3", "ext4", "xfs", "vfat"];
 
@@ -80,6 +80,22 @@ fn first_entry(menu: &str) -> Option<&str> {
     Some(menu.split_once("\nmenuentry ")?.1.split_once('\n')?.1.split_once(END)?.0)
 }
 
+/// The options of the first entry that say who may boot it. Under a password, GRUB would wait
+/// for a login before an entry without them.
+fn access_options(menu: &str) -> String {
+    let head = menu.split_once("\nmenuentry ").and_then(|(_, rest)| rest.lines().next());
+    let mut words = head.unwrap_or_default().split_whitespace();
+    let mut options = String::new();
+    while let Some(word) = words.next() {
+        if word == "--unrestricted" || word.starts_with("--users=") {
+            options += &format!(" {word}");
+        } else if word == "--users" {
+            options += &format!(" {word} {}", words.next().unwrap_or_default());
+        }
+    }
+    options
+}
+
 fn entry(menu: &str, staged: &[String], arguments: &[String]) -> Result<String> {
     let line_of = |all: &[String]| {
         all.iter().map(|one| Ok(format!(" {}", word(one)?))).collect::<Result<String>>()
@@ -96,5 +112,6 @@ fn entry(menu: &str, staged: &[String], arguments: &[String]) -> Result<String> 
             "the first entry of {MENU} is not as update-grub left it"
         )));
     };
-    Ok([START, &body.replacen(kernel, &[before, after, &arguments].concat(), 1), END].concat())
+    let body = body.replacen(kernel, &[before, after, &arguments].concat(), 1);
+    Ok([START, &access_options(menu), " {\n", &body, END].concat())
 }

@@ -20,6 +20,8 @@ pub struct Survey<'a> {
     pub known: HashSet<&'a str>,
     /// What the settings' author should know.
     pub notes: RefCell<Vec<String>>,
+    /// Whether all threads have been moved once, for these settings and in this boot.
+    pub has_swept: bool,
     programs: OnceCell<Vec<Program>>,
 }
 
@@ -46,7 +48,14 @@ pub fn missing() -> Error {
 
 impl<'a> Survey<'a> {
     pub fn new(host: &'a dyn Host, all: &'a [HostSetting], known: HashSet<&'a str>) -> Self {
-        Self { host, all, known, notes: RefCell::default(), programs: OnceCell::new() }
+        Self {
+            host,
+            all,
+            known,
+            notes: RefCell::default(),
+            has_swept: false,
+            programs: OnceCell::new(),
+        }
     }
 
     pub fn at(&'a self, setting: &'a HostSetting) -> Look<'a> {

@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::look::{invalid, missing};
-use super::threads::{KNOB, Program};
+use super::threads::{KNOB, Program, Thread};
 use super::{Look, Targets, irq};
 use crate::api::HostSetting;
 use crate::applier::error::Result;
@@ -74,18 +74,18 @@ fn isolate(look: &Look) -> Result<Targets> {
     let fits = |pattern: &Option<Regex>, text: &str| {
         pattern.as_ref().map(|pattern| pattern.is_match(text))
     };
-    let is_moved = |one: &&Program| {
-        !one.is_bound
-            && (!one.is_kernel_thread || is_on(look, "kthread_process"))
-            && fits(&moved, &one.name) != Some(false)
-            && fits(&spared, &one.name) != Some(true)
-            && fits(&spared_cgroups, &one.cgroups) != Some(true)
+    let may_move = |program: &&Program| {
+        !program.is_bound
+            && (!program.is_kernel_thread || is_on(look, "kthread_process"))
+            && fits(&spared_cgroups, &program.cgroups) != Some(true)
     };
-    let threads =
-        look.survey.programs().iter().filter(is_moved).flat_map(|one| one.threads(look.host));
-    let mut all = Targets::from_iter(
-        threads.filter_map(|thread| look.confined(&KNOB, &format!("{thread} affinity"), &others)),
-    );
+    let programs = look.survey.programs().iter().filter(may_move);
+    let mut all = Targets::new();
+    for thread in programs.flat_map(|program| program.threads(look.host)) {
+        if fits(&moved, &thread.name) != Some(false) && fits(&spared, &thread.name) != Some(true) {
+            all.extend(confine(look, &format!("{} affinity", thread.knob), &others));
+        }
+    }
     if is_on(look, "irq_process") {
         all.extend(irq::confine(look, irq::all(look.host), &others));
     }
@@ -96,6 +96,17 @@ fn isolate(look: &Look) -> Result<Targets> {
             .push(irq::KNOB.target(irq::DEFAULT, CpuList::parse(list).map_err(invalid)?.packed())),
     }
     Ok(all)
+}
+
+/// After the first sweep, a thread that has only isolated CPUs has been put there on purpose.
+fn confine(look: &Look, name: &str, allowed: &CpuList) -> Option<(String, String)> {
+    let now = CpuList::parse(&(KNOB.read)(look.host, name)?).ok()?;
+    if !look.survey.has_swept || !now.within(allowed).0.is_empty() {
+        return look.confined(&KNOB, name, allowed);
+    }
+    // A target that went missing would be given its first CPUs back.
+    let target = KNOB.target(name, now.packed());
+    look.survey.known.contains(&*target.0).then_some(target)
 }
 
 fn group(look: &Look) -> Result<Targets> {
@@ -115,7 +126,7 @@ fn group(look: &Look) -> Result<Targets> {
         .map_err(invalid)?;
     let (regex, mut all) = (pattern::compile(regex).map_err(invalid)?, Targets::new());
     for program in look.survey.programs().iter().filter(|one| regex.is_match(&one.name)) {
-        for thread in program.threads(look.host) {
+        for Thread { knob: thread, .. } in program.threads(look.host) {
             let name = format!("{thread} policy");
             let Some(now) = (KNOB.read)(look.host, &name) else { continue };
             let (own_policy, own_priority) = now.split_once(' ').unwrap_or_default();
@@ -134,4 +145,57 @@ fn group(look: &Look) -> Result<Targets> {
         }
     }
     Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::applier::host::local::LocalHost;
+    use crate::applier::settings::Survey;
+
+    /// The threads that are sent to the host's CPUs. They all belong to `ovs-vswitchd`.
+    fn moved(threads: &[(&str, &str)], has_swept: bool) -> Vec<String> {
+        let root = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| e2e::write_file(root.path(), path, text);
+        write("sys/devices/system/cpu/online", "0-3");
+        write("proc/10/cmdline", "ovs-vswitchd\0");
+        for (id, (name, cpus)) in (10..).zip(threads) {
+            write(&format!("proc/10/task/{id}/stat"), "");
+            write(&format!("proc/{id}/stat"), &format!("{id} ({name}) S{}", " 0".repeat(50)));
+            write(&format!("proc/{id}/status"), &format!("Cpus_allowed_list:\t{cpus}\n"));
+        }
+        let host = LocalHost {
+            root: root.path().into(),
+            command_timeout: Duration::ZERO,
+            get: Box::new(|_| Ok(String::new())),
+        };
+        let all =
+            [("isolated_cores", "2-3"), ("ps_blacklist", "^pmd-;^ovs")].map(|(key, value)| {
+                let section = "scheduler".into();
+                HostSetting { section, key: key.into(), value: value.into(), ..Default::default() }
+            });
+        let mut survey = Survey::new(&host, &all, Default::default());
+        survey.has_swept = has_swept;
+        let name_of = |(target, cpus): (String, String)| {
+            assert_eq!(cpus, "0-1");
+            let id: usize = target.strip_prefix("thread:")?.split(' ').next()?.parse().ok()?;
+            Some(threads[id - 10].0.to_owned())
+        };
+        targets(&survey.at(&all[0])).unwrap().into_iter().filter_map(name_of).collect()
+    }
+
+    #[test]
+    fn the_lists_go_by_each_threads_own_name() {
+        let threads = [("ovs-vswitchd", "0-3"), ("pmd-c03/id:9", "3"), ("handler", "0-3")];
+        assert_eq!(moved(&threads, false), ["handler"]);
+    }
+
+    #[test]
+    fn only_the_first_sweep_takes_a_thread_that_is_pinned_to_isolated_cpus() {
+        let threads = [("main", "0-3"), ("cyclictest", "2")];
+        assert_eq!(moved(&threads, false), ["main", "cyclictest"]);
+        assert_eq!(moved(&threads, true), ["main"]);
+    }
 }

@@ -22,6 +22,14 @@ pub struct Program {
     pub is_bound: bool,
 }
 
+/// One thread of a program.
+pub struct Thread {
+    /// The start of its name as a knob.
+    pub knob: String,
+    /// Its own short name, such as `pmd-c03/id:9`.
+    pub name: String,
+}
+
 struct Stat {
     name: String,
     flags: u64,
@@ -72,10 +80,13 @@ fn is_of_pod(cgroups: &str) -> bool {
 }
 
 impl Program {
-    /// The start of each thread's name as a knob.
-    pub fn threads(&self, host: &dyn Host) -> Vec<String> {
-        let ids = host.list(&format!("/proc/{}/task", self.id));
-        ids.iter().filter_map(|id| Some(format!("{id} {}", stat(host, id)?.start))).collect()
+    /// Its threads that have not ended.
+    pub fn threads(&self, host: &dyn Host) -> Vec<Thread> {
+        let thread = |id: String| {
+            let Stat { name, start, .. } = stat(host, &id)?;
+            Some(Thread { knob: format!("{id} {start}"), name })
+        };
+        host.list(&format!("/proc/{}/task", self.id)).into_iter().filter_map(thread).collect()
     }
 }
 

@@ -226,10 +226,23 @@ fn items<'a, T: Deserialize<'a>>(list: &'a Value, name: &str) -> Result<Vec<T>, 
     };
     let decode = |(at, item)| {
         T::deserialize(item).map_err(|error: serde_json::Error| {
-            Error::Invalid(format!("{name}[{at}]"), error.to_string())
+            Error::Invalid(format!("{name}[{at}]"), without_values(&error.to_string()))
         })
     };
     all.iter().enumerate().map(decode).collect()
+}
+
+/// The decoder quotes what it finds in the wrong place, which may be a file's secret contents.
+/// Only what looks like a field's name is kept.
+fn without_values(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else {
+        return message.into();
+    };
+    let (start, value) = found.split_at(found.find(['"', '`']).unwrap_or(found.len()));
+    let is_name = start == "unknown field "
+        && value.len() < 24
+        && value.trim_matches('`').chars().all(|letter| letter.is_ascii_alphabetic());
+    format!("{}, expected {expected}", if is_name { found } else { start.trim_end() })
 }
 
 /// Gives the path without doubled slashes.

@@ -35,6 +35,9 @@ use status::Standing;
 
 /// On what is made of a PerformanceProfile: that profile's name.
 const OWNER_ANNOTATION: &str = "nodesmith.io/performance-profile";
+/// Marks the same objects. The Machine Config Operator replaces all annotations of a KubeletConfig.
+const MADE_LABEL: &str = "nodesmith.io/made-of-performance-profile";
+const GENERATED_PREFIX: &str = "performance-";
 const PRIORITY: i64 = 20;
 
 struct Planner<'a> {
@@ -48,19 +51,18 @@ struct Planner<'a> {
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let mut outcome = Outcome::default();
     let Some(profiles) = world.performance_profiles.optional()? else { return Ok(outcome) };
-    let is_orphan =
-        |owner: Option<&String>| owner.is_some_and(|name| find(profiles, name).is_none());
-    for tuning in world.tunings.required()?.iter().filter(|one| is_orphan(owner_of(&***one))) {
-        outcome.change(vec![Effect::DeleteTuning(Seen::of(&**tuning))]);
+    let is_orphan = |owner: Option<&str>| owner.is_some_and(|name| find(profiles, name).is_none());
+    let (tunings, configs) = (world.tunings.required()?, world.kubelet_configs.optional()?);
+    for config in configs.into_iter().flatten() {
+        if is_orphan(kubelets_owner(config, world)?) {
+            outcome.change(vec![Effect::DeleteKubeletConfig(Seen::of(&**config))]);
+        }
     }
-    for config in world
-        .kubelet_configs
-        .optional()?
-        .into_iter()
-        .flatten()
-        .filter(|one| is_orphan(owner_of(&***one)))
-    {
-        outcome.change(vec![Effect::DeleteKubeletConfig(Seen::of(&**config))]);
+    // The NodeTuning goes last, since it may be all that shows whose the KubeletConfig is.
+    if outcome.changes.is_empty() {
+        for tuning in tunings.iter().filter(|tuning| is_orphan(owner_of(&***tuning))) {
+            outcome.change(vec![Effect::DeleteTuning(Seen::of(&**tuning))]);
+        }
     }
     if profiles.is_empty() {
         return Ok(outcome);
@@ -131,12 +133,26 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
 }
 
 /// The name of the PerformanceProfile that the object is made of.
-pub fn owner_of(object: &impl Resource) -> Option<&String> {
-    object.meta().annotations.as_ref()?.get(OWNER_ANNOTATION)
+pub fn owner_of(object: &impl Resource) -> Option<&str> {
+    let is_marked = object.labels().contains_key(MADE_LABEL)
+        || object.annotations().contains_key(OWNER_ANNOTATION);
+    name_of(object).strip_prefix(GENERATED_PREFIX).filter(|_| is_marked)
+}
+
+/// As [`owner_of`]. One that has lost its annotation to the Machine Config Operator, and has no
+/// label yet, belongs to the profile of its NodeTuning, which is never made beside another's.
+fn kubelets_owner<'a>(
+    config: &'a Guarded<KubeletConfig>,
+    world: &'a World,
+) -> Result<Option<&'a str>, Unknown> {
+    if owner_of(config).is_some() || !*world.mco_runs.required()? {
+        return Ok(owner_of(config));
+    }
+    Ok(find(world.tunings.required()?, name_of(config)).and_then(owner_of))
 }
 
 fn generated_name(profile: &PerformanceProfile) -> String {
-    format!("performance-{}", name_of(profile))
+    [GENERATED_PREFIX, name_of(profile)].concat()
 }
 
 /// `wanted`, to be made or to replace `stored`.
@@ -146,7 +162,9 @@ fn in_place_of<K: Resource<DynamicType = ()>>(
     profile: &PerformanceProfile,
 ) -> Box<K> {
     stored.inspect(|stored| wanted.meta_mut().clone_from(stored.meta()));
+    wanted.meta_mut().managed_fields = None;
     wanted.annotations_mut().insert(OWNER_ANNOTATION.into(), profile.name_any());
+    wanted.labels_mut().insert(MADE_LABEL.into(), "true".into());
     wanted.into()
 }
 
@@ -260,9 +278,8 @@ impl Planner<'_> {
             return degraded(Reason::ManagedByNto, &message);
         }
         let (tuning, config) = (find(self.world.tunings.required()?, &name), find(configs, &name));
-        if tuning.is_some_and(|one| owner_of(one).is_none())
-            || config.is_some_and(|one| owner_of(one).is_none())
-        {
+        let config_owner = config.map(|config| kubelets_owner(config, self.world)).transpose()?;
+        if tuning.is_some_and(|tuning| owner_of(tuning).is_none()) || config_owner == Some(None) {
             return degraded(
                 Reason::NameTaken,
                 &format!(

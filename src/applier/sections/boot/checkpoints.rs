@@ -8,7 +8,8 @@ use crate::applier::host::Host;
 
 const RULES: &str = "/etc/tmpfiles.d/nodesmith.conf";
 const RULES_FOR_POLICIES: &str = "/etc/tmpfiles.d/nodesmith-kubelet.conf";
-const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
+/// Their names in the kubelet's folder.
+pub const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
 
 /// Many arguments change how much memory there is, so this is done whatever they are.
 pub fn remove_at_boot(host: &dyn Host) -> Result {

@@ -76,7 +76,11 @@ fn wanted(host: &dyn Host, record: &FilesRecord, path: &str, file: &HostFile) ->
 /// Refuses, before the drain, what could not be written.
 pub fn check(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result {
     for (path, file) in &set.files {
-        host.read_entry(path).and_then(|_| wanted(host, record, path, file))?;
+        let found = host.read_entry(path)?;
+        let wanted = wanted(host, record, path, file)?;
+        if !found.is_some_and(|found| is_as(&found, &wanted)) {
+            host.check_writable(path)?;
+        }
     }
     if let Some((path, _)) = unmet_values(host, set).find(|(path, _)| !host.has(path)) {
         return Err(Error::Unsupported(format!(
@@ -93,16 +97,15 @@ pub fn check(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result {
             .filter_map(|path| path.rsplit('/').next())
             .any(|name| name == unit || Some(name) == template.as_deref())
     };
-    match set
-        .units
-        .iter()
-        .find(|(unit, is_enabled)| **is_enabled && !is_given(unit) && units::is_missing(host, unit))
-    {
-        Some((unit, _)) => Err(Error::Unsupported(format!(
-            "the host has no unit {unit}; install it, or give its contents"
-        ))),
-        None => Ok(()),
+    for (unit, is_enabled) in set.units.iter().filter(|(unit, _)| !is_given(unit)) {
+        if *is_enabled && units::is_missing(host, unit) {
+            return Err(Error::Unsupported(format!(
+                "the host has no unit {unit}; install it, or give its contents"
+            )));
+        }
+        units::check_alias(host, unit, *is_enabled)?;
     }
+    Ok(())
 }
 
 /// Goes back to the set that the host has booted with.
@@ -152,7 +155,10 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
             Some(file) => Some(wanted(host, &record, path, file)?),
             None => original(host, &record, path)?,
         };
-        host.write_entry(path, entry.as_ref())?;
+        // A path that could not be written needs no write to be taken back.
+        if !host.read_entry(path).is_ok_and(|found| is_same_or_absent(&found, &entry)) {
+            host.write_entry(path, entry.as_ref())?;
+        }
     }
     set_units(true)?;
 
@@ -168,13 +174,10 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
 }
 
 fn keep_edits(host: &dyn Host, record: &FilesRecord) -> Result {
-    let stored =
-        host.read(&format!("{SETS}/{}.json", record.staged)).ok().filter(|_| !record.is_unfinished);
-    for (path, file) in stored
-        .and_then(|text| serde_json::from_str::<HostFiles>(&text).ok())
-        .unwrap_or_default()
-        .files
-    {
+    if record.is_unfinished {
+        return Ok(());
+    }
+    for (path, file) in stored_set(host, &record.staged).unwrap_or_default().files {
         if let (Ok(Some(found @ Entry::File { .. })), Ok(wanted)) =
             (host.read_entry(&path), wanted(host, record, &path, &file))
             && !is_as(&found, &wanted)
@@ -196,12 +199,52 @@ fn keep_originals(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Res
         let folders = path.match_indices('/').skip(1).map(|(at, _)| &path[..at]);
         next.folders.extend(folders.filter(|folder| !host.has(folder)).map(String::from));
     }
-    for (unit, is_wanted) in &set.units {
-        next.units
-            .entry(unit.clone())
-            .or_insert_with(|| units::is_enabled(host, unit).unwrap_or(!is_wanted));
+    for unit in set.units.keys().filter(|unit| !record.units.contains_key(*unit)) {
+        next.units.extend(units::is_enabled(host, unit).map(|state| (unit.clone(), state)));
     }
     Ok(next)
+}
+
+/// The record for a host that has lost its journal, from the sets and copies beside it. Without
+/// it, our own files would be taken for the host's, and copied over the real ones.
+pub fn recover(host: &dyn Host) -> FilesRecord {
+    let sets = Vec::from_iter(host.list(SETS).into_iter().filter_map(|file| {
+        let name = file.strip_suffix(".json")?.to_owned();
+        Some((stored_set(host, &name)?, name))
+    }));
+    let has_copy = |path: &str| matches!(host.read_entry(&copy_of(path)), Ok(Some(_)));
+    let mut record = FilesRecord::default();
+    for path in sets.iter().flat_map(|(set, _)| set.files.keys()).filter(|path| has_copy(path)) {
+        record.replaced.insert(path.clone(), true);
+    }
+    let is_on_disk = |path: &String, file: &HostFile| {
+        let mut known = FilesRecord::default();
+        known.replaced.insert(path.clone(), has_copy(path));
+        match (host.read_entry(path), wanted(host, &known, path, file)) {
+            (Ok(Some(found)), Ok(wanted)) => is_as(&found, &wanted),
+            _ => false,
+        }
+    };
+    let fit = |set: &HostFiles| {
+        let present = set.files.iter().filter(|(path, file)| is_on_disk(path, file)).count();
+        (present == set.files.len(), present)
+    };
+    let Some((set, name)) = sets.iter().max_by_key(|(set, _)| fit(set)) else { return record };
+    for (path, _) in set.files.iter().filter(|(path, file)| is_on_disk(path, file)) {
+        record.replaced.entry(path.clone()).or_insert(false);
+    }
+    // A unit that came with its file was not enabled before.
+    for unit in set.units.keys() {
+        if record.replaced.get(&format!("{UNITS}/{unit}")) == Some(&false) {
+            record.units.insert(unit.clone(), false);
+        }
+    }
+    FilesRecord { running: name.clone(), staged: name.clone(), ..record }
+}
+
+/// The set with this digest, if the host runs it or is about to.
+pub fn stored_set(host: &dyn Host, digest: &str) -> Option<HostFiles> {
+    serde_json::from_str(&host.read(&format!("{SETS}/{digest}.json")).ok()?).ok()
 }
 
 /// Removes the copies and sets that the journal no longer names.
@@ -238,6 +281,13 @@ pub fn drift(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Option<D
         .find(|(unit, is_wanted)| units::is_enabled(host, unit) == Some(!**is_wanted))?;
     let [was, verb] = if *is_wanted { ["disabled", "enable"] } else { ["enabled", "disable"] };
     Some(Drift::Edited(format!("something else has {was} {unit}; run systemctl {verb} {unit}")))
+}
+
+fn is_same_or_absent(found: &Option<Entry>, wanted: &Option<Entry>) -> bool {
+    match (found, wanted) {
+        (Some(found), Some(wanted)) => is_as(found, wanted),
+        _ => found == wanted,
+    }
 }
 
 fn is_as(found: &Entry, wanted: &Entry) -> bool {

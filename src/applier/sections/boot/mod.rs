@@ -8,7 +8,7 @@ mod assess;
 pub mod checkpoints;
 mod confirm;
 mod decide;
-mod files;
+pub mod files;
 mod observe;
 mod trial;
 

@@ -58,7 +58,12 @@ impl step::Action for Action {
     }
 
     fn retry(&self) -> Retry {
-        if self.disrupts() { Retry::Later } else { Retry::NextPass }
+        // A restart in every pass would never let a slow component come up.
+        if self.disrupts() || matches!(self.change, Change::Recover(_)) {
+            Retry::Later
+        } else {
+            Retry::NextPass
+        }
     }
 }
 

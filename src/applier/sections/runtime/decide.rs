@@ -82,12 +82,16 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
             ..Writes::default()
         };
     }
+    if !writes.is_first_part {
+        record.swept.clone_from(&facts.scheduler);
+    }
     let status = match writes.failures.is_empty() {
         true => status(SectionState::Applied, some_of(notes)),
         false => status(SectionState::Failed, some_of(&writes.failures)),
     };
     let is_due = !writes.set.is_empty()
         || !writes.undo.is_empty()
+        || record.swept != stored.swept
         || (&record.in_force, &None) != (&stored.in_force, &stored.deferred_in);
     Step { status, action: is_due.then_some(Writes { record, ..writes }) }
 }
@@ -96,7 +100,7 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
 fn in_this_boot(stored: &RuntimeRecord, boot_id: &str) -> RuntimeRecord {
     let mut record = stored.clone();
     if record.boot_id != boot_id {
-        record.boot_id = boot_id.into();
+        (record.boot_id, record.swept) = (boot_id.into(), None);
         record
             .changes
             .retain(|one| knob::of(&one.path).is_some_and(|(knob, _)| knob.outlasts_a_boot));

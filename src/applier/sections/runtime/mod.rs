@@ -11,7 +11,9 @@ use crate::applier::error::Result;
 use crate::applier::host::Host;
 use crate::applier::journal::Journal;
 use crate::applier::settings::{self, Survey, Targets, sysctl, value};
+use crate::digest::digest;
 use decide::Writes;
+use serde_json::json;
 
 pub struct Runtime;
 
@@ -23,6 +25,8 @@ pub struct Facts {
     values: HashMap<String, String>,
     notes: Vec<String>,
     has_huge_page_argument: bool,
+    /// The digest of the `[scheduler]` settings, if there are any.
+    scheduler: Option<String>,
     /// By path, the host's own file that sets a sysctl.
     set_by_host: HashMap<String, String>,
 }
@@ -34,9 +38,16 @@ impl Driver for Runtime {
     fn observe(&mut self, host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         let Some(spec) = &inputs.spec.runtime else { return Ok(None) };
         let (all, set) = (settings::in_order(spec), &inputs.journal.runtime.changes);
-        let survey = Survey::new(host, &all, set.iter().map(|one| &*one.path).collect());
+        let (record, boot_id) = (&inputs.journal.runtime, host.boot_id()?);
+        let of_threads =
+            Vec::from_iter(all.iter().filter(|setting| setting.section == "scheduler"));
+        let scheduler =
+            (!of_threads.is_empty()).then(|| digest(json!(of_threads).to_string().as_bytes()));
+        let mut survey = Survey::new(host, &all, set.iter().map(|change| &*change.path).collect());
+        survey.has_swept = record.boot_id == boot_id && record.swept == scheduler;
         Ok(Some(Facts {
-            boot_id: host.boot_id()?,
+            boot_id,
+            scheduler,
             targets: all
                 .iter()
                 .map(|one| (one.clone(), settings::targets(&survey.at(one))))
