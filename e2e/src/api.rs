@@ -19,7 +19,8 @@ const KINDS: [(&str, &str); 12] = [
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),
     (
         "apis/nodesmith.io/v1alpha1",
-        "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile SharedFeature",
+        "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile SharedFeature \
+         PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin",
     ),
     ("apis/topology.node.k8s.io/v1alpha2", "NodeResourceTopology"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool KubeletConfig"),

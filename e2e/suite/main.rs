@@ -94,7 +94,8 @@ fn empty(cluster: &Cluster) {
         &path_of("NodeConfig", "cluster"),
         &json!({"metadata": {"finalizers": null}}),
     );
-    let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile";
+    let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile \
+                  PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin";
     let namespaced =
         "NodeFeature SharedFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced

@@ -2,6 +2,8 @@
 #![warn(missing_docs)]
 #![expect(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
+mod assignment;
+mod cpu_pin;
 mod host_files;
 mod host_report;
 mod kubelet_config;
@@ -13,10 +15,14 @@ mod node_feature_rule;
 mod node_state;
 mod node_tuning;
 mod performance_profile;
+mod pool_revision;
+mod pool_rollout;
 mod rollout_policy;
 mod section;
 mod shared_feature;
 
+pub use assignment::*;
+pub use cpu_pin::*;
 pub use host_files::*;
 pub use host_report::*;
 pub use kubelet_config::*;
@@ -28,17 +34,12 @@ pub use node_feature_rule::*;
 pub use node_state::*;
 pub use node_tuning::*;
 pub use performance_profile::*;
+pub use pool_revision::*;
+pub use pool_rollout::*;
 pub use rollout_policy::*;
 pub use shared_feature::*;
 
 /// The schema of an object whose fields the API server keeps without checking them.
 fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-/// Server-side apply would otherwise turn it into null when its last field goes.
-fn atomic_free_form(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    let mut schema = free_form(generator);
-    schema.insert("x-kubernetes-map-type".into(), "atomic".into());
-    schema
 }

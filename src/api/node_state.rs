@@ -6,7 +6,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CgroupMode, ControlPlaneProbes, HostFiles};
+use super::{Assignment, Baseline, CgroupMode, ControlPlaneProbes, HostFiles};
 
 /// What the operator wants of one host. A section that is left out changes nothing; one that holds
 /// only its revision asks for the host's original values.
@@ -30,7 +30,7 @@ pub struct NodeStateSpec {
     pub boot: Option<BootSpec>,
     /// Kernel settings that apply at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runtime: Option<RuntimeSpec>,
+    pub runtime: Option<Arc<RuntimeSpec>>,
     /// Settings that take a kubelet restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubelet: Option<KubeletSpec>,
@@ -40,10 +40,17 @@ pub struct NodeStateSpec {
     /// Lets the host reboot or restart what one section needs. Without it, the host only reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permit: Option<Permit>,
+    /// Which revision of which pool the sections come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignment: Option<Assignment>,
+    /// How the node was before its last change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
 }
 
 /// Allows the applier to reboot its host or restart a component, for one revision of one section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Permit {
     /// The section that may be applied.
     pub section: Section,
@@ -51,6 +58,27 @@ pub struct Permit {
     pub revision: String,
     /// When the permit was given.
     pub time: Time,
+    /// The boot in which the host may begin.
+    #[serde(default, rename = "bootID", skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
+    /// The most that the host may do. A drain has been made for `DrainAndRestart` and `DrainAndReboot`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub up_to: Option<Impact>,
+    /// The host may not begin after this time, by the API server's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+}
+
+/// What a change costs its node, the cheapest first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(missing_docs, reason = "the names are the documentation")]
+pub enum Impact {
+    None,
+    Restart,
+    DrainAndRestart,
+    DrainAndReboot,
 }
 
 /// A section of a NodeState.
@@ -73,17 +101,22 @@ pub struct BootSpec {
     /// Arguments to add to the host's own, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_arguments: Vec<String>,
-    /// The files and units of the pool's MachineConfigs.
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    /// An applier that does not know this format leaves the section alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
+    /// Where the files and units of the pool's MachineConfigs are stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<FileSetRef>,
+    /// The files and units themselves, in a section that was stored before there were SealedFileSets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_files: Option<Arc<HostFiles>>,
     /// The MachineConfigPool that the arguments come from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
-    /// Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision.
+    /// Of a section that was stored before there was `assignment`, which holds it now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_during: Option<String>,
-    /// The pool that the node has come from. Until it runs these arguments, it counts in both.
+    /// The same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_pool: Option<String>,
     /// Asks for new arguments to be booted once before they become the default.
@@ -92,6 +125,23 @@ pub struct BootSpec {
     /// The ID of a trial boot in which the node has been seen healthy. Its arguments become the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_boot: Option<String>,
+}
+
+/// Names a set of files, and lets one applier read it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FileSetRef {
+    /// The digest of the files.
+    pub digest: String,
+    /// The name of their SealedFileSet.
+    pub name: String,
+    /// The public key that the applier has asked with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed_for: Option<String>,
+    /// The set's key, which only that applier can open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed_key: Option<String>,
 }
 
 /// A boot from which the host falls back by itself, unless it is confirmed.
@@ -116,11 +166,14 @@ pub enum TrialState {
 }
 
 /// Settings of the running host.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RuntimeSpec {
     /// Identifies this content. The status repeats it once the host has acted on it.
     pub revision: String,
+    /// An applier that does not know this format leaves the section alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     /// The NodeTuning whose rule chose the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_tuning: Option<String>,
@@ -145,7 +198,7 @@ pub struct RuntimeSpec {
 }
 
 /// Which changes of settings wait for a reboot.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Deferred {
@@ -178,7 +231,7 @@ pub struct HostSetting {
 }
 
 /// One kernel setting.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KernelSetting {
     /// Its name or path.
@@ -193,6 +246,9 @@ pub struct KernelSetting {
 pub struct KubeletSpec {
     /// Identifies this content. The status repeats it once the host has acted on it.
     pub revision: String,
+    /// An applier that does not know this format leaves the section alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     /// How often the kubelet computes its status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_status_update_frequency: Option<String>,
@@ -204,7 +260,7 @@ pub struct KubeletSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evented_pleg: Option<bool>,
     /// Other fields, as the kubelet's file has them.
-    #[schemars(schema_with = "super::atomic_free_form")]
+    #[schemars(schema_with = "super::free_form")]
     #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
     pub config: serde_json::Map<String, serde_json::Value>,
 }
@@ -215,6 +271,9 @@ pub struct KubeletSpec {
 pub struct ControlPlaneSpec {
     /// Identifies this content. The status repeats it once the host has acted on it.
     pub revision: String,
+    /// An applier that does not know this format leaves the section alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
     /// The controller manager's `--node-monitor-grace-period`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_monitor_grace_period: Option<String>,
@@ -227,12 +286,11 @@ pub struct ControlPlaneSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreachable_toleration_seconds: Option<i32>,
     /// Probes of the controller manager and the scheduler.
-    // Server-side apply would otherwise turn it into null when its last field goes.
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probes: Option<ControlPlaneProbes>,
     /// For a node that kubeadm has set up with nodesmith's flags: what each flag would have been, or "" for none.
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub original_flags: BTreeMap<String, String>,
 }
@@ -266,7 +324,7 @@ pub struct Acknowledgement {
     /// What went wrong, and how to fix it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// Of `boot`: the boot in which this was found.
+    /// The boot in which this was found.
     #[serde(default, rename = "bootID", skip_serializing_if = "Option::is_none")]
     pub boot_id: Option<String>,
     /// Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments.
@@ -284,9 +342,12 @@ pub struct Acknowledgement {
     /// Whether the node must be drained before this restart.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_drain: bool,
-    /// 2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The first release passes over them.
+    /// Of `boot`: whether the kubelet's change must come before the reboot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub after_kubelet: bool,
+    /// Of `boot`: set while the applier lacks the files, and asks for their key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub language: Option<i32>,
+    pub public_key: Option<String>,
 }
 
 /// A duration on a host before and after a section is applied. The safe order is computed from these.

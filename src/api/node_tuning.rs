@@ -166,10 +166,6 @@ pub struct NodeTuningStatus {
     /// Things that block nothing but may surprise, such as sections that are not carried out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// 1 while the object has not been edited since release 0.1.0 read it, and otherwise 2. Under 1, what that
-    /// release could not read changes no kernel argument.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub language: Option<i32>,
 }
 
 /// The tuning of one pool.

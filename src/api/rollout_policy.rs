@@ -29,7 +29,7 @@ pub struct RolloutPolicySpec {
     #[schemars(length(max = 100))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub windows: Vec<Window>,
-    /// The nodes that get each change first.
+    /// The nodes that get each change first. Left out, that is one node, with no soak.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub canary: Option<Canary>,
     /// How long each node stays healthy before the next may take its place, such as `2m`.
@@ -42,7 +42,7 @@ pub struct RolloutPolicySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainPolicy>,
     /// After a failure, `Stop` (the default) changes no further node. `Revert` also takes the changed
-    /// nodes back to the last kernel arguments that were good.
+    /// nodes back to the stable revision, whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
     /// Whether new kernel arguments are first booted once, so that a host falls back by itself: `Auto`
@@ -91,9 +91,12 @@ pub struct HealthCheck {
     /// Conditions of the Node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub node_conditions: Vec<WantedCondition>,
-    /// The node's pods with these labels are Ready.
+    /// Pods with these labels are Ready again, if their workload had one Ready on the node before its turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pods: Option<LabelSelector>,
+    /// Only pods in these namespaces count. With none, all do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
     /// A node that is unhealthy this long after its change has failed. The default is `15m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<String>,
@@ -152,23 +155,23 @@ pub struct RolloutPolicyStatus {
     pub conditions: Vec<Condition>,
     /// The pools that it serves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pools: Vec<PoolRollout>,
+    pub pools: Vec<PoolProgress>,
 }
 
-/// What is remembered of one pool's rollouts.
+/// How far one pool has come. Its PoolRollout is the record; this only shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct PoolRollout {
+pub struct PoolProgress {
     /// The pool.
     pub name: String,
     /// While no window is open: when the next one opens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_window: Option<Time>,
-    /// The kernel arguments that all of its nodes last ran.
+    /// The kernel arguments of its stable revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub good_kernel_arguments: Option<Vec<String>>,
-    /// The changes that have passed their canaries, each as a NodeState's section and its revision.
+    /// Of a status that was stored before pools had revisions: the sections that had passed their canaries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,
     /// The healthy nodes that are waiting out `soak`.
@@ -180,7 +183,7 @@ pub struct PoolRollout {
     /// The nodes that are being watched after a change, and are not healthy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unhealthy: Vec<UnhealthyNode>,
-    /// The failures that have stopped a change, at most one for each.
+    /// The failure that has stopped a change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<RolloutFailure>,
 }
@@ -216,7 +219,7 @@ pub struct UnhealthyNode {
 pub struct RolloutFailure {
     /// The section of the NodeState.
     pub section: Section,
-    /// Its revision.
+    /// The number of the pool's revision.
     pub revision: String,
     /// The node.
     pub node: String,

@@ -4,11 +4,36 @@ use super::{Acknowledgement, NodeState, Section, SectionState};
 
 impl super::BootSpec {
     pub(crate) fn asks_for_nothing(&self) -> bool {
-        self.kernel_arguments.is_empty() && self.host_files.is_none()
+        self.kernel_arguments.is_empty() && self.files.is_none() && self.host_files.is_none()
+    }
+}
+
+impl super::Impact {
+    /// The least that a change of each section costs. A host may ask for a drain before a restart.
+    pub(crate) fn of(section: Section) -> Self {
+        match section {
+            Section::Runtime => Self::None,
+            Section::Kubelet | Section::ControlPlane => Self::Restart,
+            Section::Boot => Self::DrainAndReboot,
+        }
+    }
+
+    pub(crate) fn with_drain(self, needs_drain: bool) -> Self {
+        if needs_drain { self.max(Self::DrainAndRestart) } else { self }
+    }
+
+    pub(crate) fn drains(self) -> bool {
+        self >= Self::DrainAndRestart
+    }
+
+    pub(crate) fn reboots(self) -> bool {
+        self == Self::DrainAndReboot
     }
 }
 
 impl Section {
+    /// Those that a pool's revision fills.
+    pub(crate) const OF_REVISION: [Self; 3] = [Self::Boot, Self::Kubelet, Self::Runtime];
     pub(crate) const ALL: [Self; 4] =
         [Self::Boot, Self::Runtime, Self::Kubelet, Self::ControlPlane];
 
@@ -31,7 +56,11 @@ impl Section {
         }
     }
 
-    pub(crate) fn revision(self, NodeState { spec, .. }: &NodeState) -> Option<&str> {
+    pub(crate) fn revision(self, state: &NodeState) -> Option<&str> {
+        self.revision_in(&state.spec)
+    }
+
+    pub(crate) fn revision_in(self, spec: &super::NodeStateSpec) -> Option<&str> {
         Some(match self {
             Self::Boot => &spec.boot.as_ref()?.revision,
             Self::Runtime => &spec.runtime.as_ref()?.revision,
@@ -53,26 +82,11 @@ impl Section {
 
     /// The host's status for the section's present revision.
     pub(crate) fn status(self, state: &NodeState) -> Option<&Acknowledgement> {
-        let is_understood = |status: &&Acknowledgement| {
-            status.language.is_some() || !self.is_beyond_first_release(state)
-        };
-        self.last_status(state)
-            .filter(|status| Some(&*status.revision) == self.revision(state))
-            .filter(is_understood)
-    }
-
-    /// Whether an applier of the first release would pass over some of it, and yet say `Applied`.
-    fn is_beyond_first_release(self, NodeState { spec, .. }: &NodeState) -> bool {
-        match self {
-            Self::Boot => spec.boot.as_ref().is_some_and(|boot| boot.host_files.is_some()),
-            Self::Runtime => {
-                spec.runtime.iter().flat_map(|runtime| &runtime.settings).any(|one| !one.stock)
-            }
-            Self::Kubelet => {
-                spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty())
-            }
-            Self::ControlPlane => false,
-        }
+        let status = self.last_status(state)?;
+        // An applier that asks for the files' key has yet to look at them.
+        let is_answer =
+            Some(&*status.revision) == self.revision(state) && status.public_key.is_none();
+        is_answer.then_some(status)
     }
 
     pub(crate) fn state(self, state: &NodeState) -> Option<SectionState> {

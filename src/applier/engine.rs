@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use tracing::{debug, info, warn};
 
 use super::error::{Error, Result};
+use super::file_sets::FileSets;
 use super::host::Host;
 use super::journal::Journal;
 use super::orders::Orders;
@@ -17,10 +18,10 @@ use super::sections::components::Components;
 use super::sections::runtime::Runtime;
 use super::sections::{Action, Driver, Inputs, Retry, Step, status};
 use crate::api::{
-    Acknowledgement, HostReportSpec, NodeState, NodeStateSpec, Section, SectionState,
+    Acknowledgement, HostReportSpec, Impact, NodeState, NodeStateSpec, Section, SectionState,
 };
 use crate::message::shorten;
-use crate::model::sections::Impact;
+use crate::model::sealing::ApplierKey;
 use crate::telemetry::{self, Cause};
 
 const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -31,6 +32,12 @@ const NOT_UNDERSTOOD: &str = "this applier is older than the operator and does n
 /// The applier's surroundings, apart from its host.
 pub trait Environment {
     fn now(&self) -> Timestamp;
+
+    /// The time by the API server's clock, as far as a write has shown it.
+    fn server_time(&self) -> Option<Timestamp>;
+
+    /// The content of a SealedFileSet.
+    fn read_file_set(&self, name: &str) -> Result<String>;
 
     /// Writes one section's status, and gives the new resource version. It fails if the NodeState
     /// has changed since `state` was read.
@@ -47,6 +54,7 @@ pub struct Applier {
     recovery_timeout: Duration,
     journal: Option<Journal>,
     failures: Failures,
+    file_sets: FileSets,
     control_plane: Components,
     kubelet: Components,
 }
@@ -61,9 +69,10 @@ struct Failure {
 }
 
 impl Applier {
-    pub fn new(recovery_timeout: Duration) -> Self {
+    pub fn new(recovery_timeout: Duration, key: ApplierKey) -> Self {
         Self {
             recovery_timeout,
+            file_sets: FileSets::new(key),
             journal: None,
             failures: Failures::new(),
             control_plane: Components::of(Section::ControlPlane),
@@ -78,11 +87,27 @@ impl Applier {
         environment: &dyn Environment,
         orders: Option<Orders>,
     ) -> bool {
+        let mut spec = orders.as_ref().map(Orders::understood).unwrap_or_default();
+        let lacks_files =
+            spec.boot.as_mut().and_then(|boot| self.file_sets.open(boot, host, environment).err());
+        spec.boot.take_if(|_| lacks_files.is_some());
+        // What has failed for one revision may be tried again once the host has had another.
+        if let Some(Orders { state, .. }) = &orders {
+            let is_current = |field: &str, failure: &Failure| {
+                Section::ALL.into_iter().any(|section| {
+                    section.field() == field
+                        && section.revision(state) == failure.revision.as_deref()
+                })
+            };
+            self.failures.retain(|(field, _), failure| is_current(field, failure));
+        }
         let mut pass = Pass {
             host,
             environment,
+            lacks_files,
+            boot_id: host.boot_id().ok(),
             journal: self.journal.take().map_or_else(|| Journal::open(host), Ok),
-            spec: orders.as_ref().map(Orders::understood).unwrap_or_default(),
+            spec,
             orders,
             failures: &mut self.failures,
             recovery_timeout: self.recovery_timeout,
@@ -114,6 +139,9 @@ struct Pass<'a> {
     orders: Option<Orders>,
     /// The sections to act on.
     spec: NodeStateSpec,
+    /// The status of `boot` while its files are not to be had.
+    lacks_files: Option<Acknowledgement>,
+    boot_id: Option<String>,
     failures: &'a mut Failures,
     recovery_timeout: Duration,
     is_busy: bool,
@@ -127,7 +155,9 @@ impl Pass<'_> {
     /// Whether the host has yet to answer the section as it stands.
     fn is_new(&self, section: Section) -> bool {
         self.state().is_some_and(|state| {
-            section.revision(state).is_some() && section.status(state).is_none()
+            let revision = section.revision(state);
+            revision.is_some()
+                && section.last_status(state).map(|status| &*status.revision) != revision
         })
     }
 
@@ -141,6 +171,23 @@ impl Pass<'_> {
         }
         let mut found = self.work(section, driver);
         self.is_busy |= found.state == SectionState::Applying;
+        if let Some(lacking) = self
+            .lacks_files
+            .clone()
+            .filter(|_| section == Section::Boot && found.state != SectionState::Applying)
+        {
+            self.is_busy |= lacking.state == SectionState::Pending
+                && self.state().is_some_and(|state| {
+                    state
+                        .spec
+                        .boot
+                        .iter()
+                        .flat_map(|boot| &boot.files)
+                        .any(|set| set.sealed_for == lacking.public_key)
+                });
+            found = Acknowledgement { trial: found.trial, ..lacking };
+        }
+        found.boot_id = found.boot_id.or(self.boot_id.clone());
         let is_foreign =
             self.orders.as_ref().is_some_and(|one| one.not_understood.contains(&section));
         if is_foreign && found.state == SectionState::Applied {
@@ -195,7 +242,13 @@ impl Pass<'_> {
                 return if status.state == SectionState::Applied { changing } else { status };
             }
             // The write fails on a NodeState that is out of date, so a withdrawn permit is not used.
-            if action.disrupts() && !(is_permitted && self.write(section, changing.clone())) {
+            if action.disrupts()
+                && !(self.may_begin(section, &status) && self.write(section, changing.clone()))
+            {
+                return status;
+            }
+            // That write has shown the API server's time.
+            if action.disrupts() && !self.may_begin(section, &status) {
                 return status;
             }
             tried.push(key);
@@ -215,6 +268,27 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether the permit is for this revision, this boot and what the host is about to do, and has not run out.
+    fn may_begin(&self, section: Section, status: &Acknowledgement) -> bool {
+        let permit = self
+            .state()
+            .filter(|state| section.is_permitted(state))
+            .and_then(|state| state.spec.permit.as_ref());
+        permit.is_some_and(|permit| {
+            let has_run_out = permit
+                .until
+                .as_ref()
+                .zip(self.environment.server_time())
+                .is_some_and(|(end, now)| end.0 <= now);
+            let is_within = permit
+                .up_to
+                .is_none_or(|most| Impact::of(section).with_drain(status.needs_drain) <= most);
+            (permit.boot_id.is_none() || permit.boot_id == self.boot_id)
+                && is_within
+                && !has_run_out
+        })
+    }
+
     fn act<D: Driver>(&mut self, driver: &mut D, action: D::Action) -> Result<Option<D::Action>> {
         self.journal.as_mut().map_or(Ok(None), |journal| driver.act(self.host, journal, action))
     }
@@ -222,7 +296,11 @@ impl Pass<'_> {
     /// Says whether the write went through. If not, the rest of the pass does without the NodeState.
     fn write(&mut self, section: Section, found: Acknowledgement) -> bool {
         let Some(Orders { state, .. }) = &mut self.orders else { return false };
-        let found = for_revision(state, section, found);
+        let found = for_revision(
+            state,
+            section,
+            Acknowledgement { boot_id: found.boot_id.or(self.boot_id.clone()), ..found },
+        );
         match self.environment.write_status(state, section, found.as_ref()) {
             Ok(version) => {
                 if let Some(Acknowledgement { state, message, .. }) = &found {

@@ -8,6 +8,7 @@ mod distributions;
 pub mod engine;
 pub mod error;
 mod fields;
+mod file_sets;
 pub mod host;
 mod journal;
 pub mod loaders;
@@ -28,15 +29,16 @@ use kube::Api;
 use tokio::sync::{Notify, oneshot, watch};
 use tracing::error;
 
-pub use sections::status;
-
 use crate::cluster::{self, Backoff, Connection};
+use crate::model::sealing::ApplierKey;
 use crate::telemetry::{Health, Tasks};
 use engine::{Applier, Environment};
 use error::{Error, Result};
 use host::local::{self, LocalHost};
 use orders::Orders;
 use requests::Requests;
+
+pub use sections::status;
 
 /// How often the host's files are compared again, which is how an upgrade is noticed.
 const IDLE_PAUSE: Duration = Duration::from_secs(10);
@@ -73,7 +75,11 @@ pub async fn start(
     let longest_pass = command_timeout.max(IDLE_PAUSE).saturating_mul(COMMANDS_IN_A_PASS);
     tasks.spawn("applier", watch_passes(finished_passes, longest_pass));
 
-    let requests = Requests { runtime: tokio::runtime::Handle::current(), connection };
+    let requests = Requests::new(connection);
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    let key = ApplierKey::new(
+        random.map_err(|_| Error::Missing("a source of random numbers".into()))?.expose(),
+    );
     let (entered, has_entered) = oneshot::channel();
     std::thread::spawn(move || {
         let root = if chroot { local::enter(&host_root) } else { Ok(host_root.clone()) };
@@ -84,7 +90,7 @@ pub async fn start(
         drop(entered);
         let client = requests.clone();
         let host = LocalHost { root, command_timeout, get: Box::new(move |to| client.get(to)) };
-        let mut applier = Applier::new(recovery_timeout);
+        let mut applier = Applier::new(recovery_timeout, key);
         reports.send_replace(applier.report(&host, requests.now()));
         loop {
             let latest = orders.borrow_and_update().clone();

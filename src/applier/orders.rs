@@ -44,8 +44,13 @@ impl From<Stored> for Orders {
             let Some(revision) = written["revision"].as_str() else { continue };
             // An older CRD drops a new field before it gets here, which only the digest shows.
             let understood = Content::decode(section, written).ok().filter(|content| {
+                // The digest of a section with files is checked once those are at hand.
+                let can_be_checked = is_digest(revision) && written["files"].is_null();
                 is_whole(written, &json!(content))
-                    && (!is_digest(revision) || content.digest() == revision)
+                    && written["format"]
+                        .as_u64()
+                        .is_none_or(|format| format <= sections::FORMAT.into())
+                    && (!can_be_checked || content.digest() == revision)
             });
             orders.not_understood.extend(understood.is_none().then_some(section));
             let content = understood.unwrap_or_else(|| Content::empty(section, revision.into()));

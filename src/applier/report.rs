@@ -7,9 +7,9 @@ use super::host::Host;
 use super::journal::Journal;
 use super::running::unquoted;
 use super::sections::{boot, status};
-use crate::api::{Acknowledgement, CgroupMode, HostReportSpec, Section, SectionState};
+use crate::api::{Acknowledgement, CgroupMode, HostReportSpec, Impact, Section, SectionState};
 use crate::model::cgroups;
-use crate::model::sections::{Content, Impact};
+use crate::model::sections::{Content, restoring_revision};
 
 /// Without a `journal`, the one on the host is read.
 pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> HostReportSpec {
@@ -43,7 +43,7 @@ pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> H
 /// so a component that can be changed is taken to need its restart.
 pub fn predict(host: &HostReportSpec, content: &Content) -> Acknowledgement {
     let section = content.section();
-    let is_restore = *content == Content::restore(section);
+    let is_restore = content.revision() == restoring_revision();
     let found = match (content, &host.failure, host.unsupported.get(section.field())) {
         (_, Some(failure), _) => status(SectionState::Failed, failure),
         (Content::Boot(spec), ..) => boot::assess(host, Some(spec)),

@@ -1,11 +1,13 @@
 //! Requests from the host's thread, which blocks, sent by the runtime, which sees the pod's files.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use http::Request;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, Config, Resource, ResourceExt};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tracing::Instrument;
@@ -14,7 +16,7 @@ use super::engine::Environment;
 use super::error::{Error, Result};
 use super::host::Endpoint;
 use super::orders::Orders;
-use crate::api::{Acknowledgement, NodeState, Section};
+use crate::api::{Acknowledgement, NodeState, SealedFileSet, Section};
 use crate::cluster::{Connection, status_code};
 use crate::message::describe;
 
@@ -24,10 +26,19 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Requests {
     pub runtime: Handle,
-    pub connection: Connection,
+    connection: Connection,
+    /// The applier's start, by both clocks. Its time goes on from there, so that setting the host's clock
+    /// makes no time limit run out.
+    started: (Instant, Timestamp),
+    /// How far the API server's clock is at least ahead of that time.
+    server_ahead: Arc<Mutex<Option<SignedDuration>>>,
 }
 
 impl Requests {
+    pub fn new(connection: Connection) -> Self {
+        let started = (Instant::now(), Timestamp::now());
+        Self { runtime: Handle::current(), connection, started, server_ahead: Arc::default() }
+    }
     fn send<T: Send + 'static>(
         &self,
         target: &str,
@@ -63,7 +74,19 @@ impl Requests {
 
 impl Environment for Requests {
     fn now(&self) -> Timestamp {
-        Timestamp::now()
+        self.started.1.checked_add(self.started.0.elapsed()).unwrap_or(self.started.1)
+    }
+
+    fn server_time(&self) -> Option<Timestamp> {
+        self.now().checked_add((*self.server_ahead.lock())?).ok()
+    }
+
+    fn read_file_set(&self, name: &str) -> Result<String> {
+        let (api, name) = (
+            Api::<SealedFileSet>::all(self.connection.client_without_retries.clone()),
+            name.to_owned(),
+        );
+        Ok(self.send("the API server", async move { api.get(&name).await })?.spec.content)
     }
 
     fn write_status(
@@ -88,6 +111,14 @@ impl Environment for Requests {
         let api = Api::<Orders>::all(self.connection.client_without_retries.clone());
         let name = state.name_any();
         let request = async move { api.patch_status(&name, &params, &patch).await };
-        Ok(self.send("the API server", request)?.resource_version())
+        let written = self.send("the API server", request)?;
+        // The API server stamps each write that changes something with its own time.
+        if let Some(stamp) =
+            written.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).max()
+        {
+            let mut ahead = self.server_ahead.lock();
+            *ahead = (*ahead).max(Some(stamp.0.duration_since(self.now())));
+        }
+        Ok(written.resource_version())
     }
 }

@@ -36,7 +36,7 @@ pub struct Flags {
     #[arg(long)]
     no_owner_refs: Option<bool>,
     #[command(flatten)]
-    daemon: daemon::Flags,
+    daemon: daemon::NfdFlags,
 }
 
 #[derive(Args)]
@@ -84,7 +84,7 @@ pub fn run(flags: Flags) -> Result {
         "noPublish": flags.no_publish,
         "ownerRefs": list(&flags.owner_refs),
         "noOwnerRefs": flags.no_owner_refs,
-        "klog": {"v": flags.daemon.verbosity},
+        "klog": {"v": flags.daemon.common.verbosity},
     }));
     let loaded = sources.load::<Config>()?;
     let publishes = !loaded.config.core.no_publish;
@@ -92,7 +92,7 @@ pub fn run(flags: Flags) -> Result {
         "nodesmith-agent",
         tokio::runtime::Builder::new_current_thread(),
         async |stop| {
-            let connection = match flags.daemon.connect().await {
+            let connection = match flags.daemon.common.connect().await {
                 Err(error) if publishes => return Err(error.into()),
                 connection => connection.ok(),
             };
@@ -114,7 +114,7 @@ pub fn run(flags: Flags) -> Result {
             }
             let health = Health::new().await;
             let mut tasks = health.tasks();
-            flags.daemon.listeners().serve(&health, registry, &mut tasks).await?;
+            flags.daemon.common.listeners().serve(&health, registry, &mut tasks).await?;
             info!(version = crate::VERSION, "agent started");
             tasks.spawn("config", reload);
             agent.start(health, &mut tasks);

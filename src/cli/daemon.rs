@@ -62,8 +62,32 @@ pub struct Flags {
     /// Verbosity: 1 adds detail, and 4 adds the Kubernetes client's
     #[arg(long = "v", value_name = "LEVEL")]
     pub verbosity: Option<u8>,
+}
+
+/// The flags of a daemon that takes the place of one of NFD's.
+#[derive(Args)]
+pub struct NfdFlags {
+    #[command(flatten)]
+    pub common: Flags,
     #[command(flatten)]
     klog: KlogFlags,
+}
+
+impl NfdFlags {
+    /// See [`Flags::run`].
+    pub fn run(
+        &self,
+        service: &'static str,
+        runtime: Builder,
+        program: impl AsyncFnOnce(Stop) -> Result,
+    ) -> Result {
+        self.common.run(service, runtime, async |stop| {
+            if self.klog.log_file.is_some() || self.klog.log_dir.is_some() {
+                warn!("-log_file and -log_dir have no effect; logs go to standard error");
+            }
+            program(stop).await
+        })
+    }
 }
 
 /// Accepted so that NFD's command lines work. Logs always go to standard error.
@@ -169,9 +193,6 @@ impl Flags {
             logs::init(self.log_format, &traces);
             if let Some(problem) = problem {
                 warn!(problem, "traces are off");
-            }
-            if self.klog.log_file.is_some() || self.klog.log_dir.is_some() {
-                warn!("-log_file and -log_dir have no effect; logs go to standard error");
             }
             let result = program(stop).await;
             traces.flush().await;

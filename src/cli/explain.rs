@@ -120,10 +120,13 @@ fn render_tuning(
 
 fn render_host(
     page: &mut Page,
-    Standing { summary, waits, pool_messages, sections, machine }: &Standing,
+    Standing { summary, revision, waits, pool_messages, sections, machine }: &Standing,
 ) {
     page.heading(format!("Host: {summary}"));
     machine.iter().for_each(|machine| page.line(format!("  {machine}")));
+    revision
+        .iter()
+        .for_each(|number| page.line(format!("  it was last given revision {number} of its pool")));
     for wait in waits {
         let end = match (wait.until, wait.ends_by_itself) {
             (Some(time), _) => format!("until {time:.0}"),

@@ -12,6 +12,7 @@ mod go_flags;
 mod operator;
 mod output;
 mod plan;
+mod rollout;
 mod status;
 mod topology_updater;
 
@@ -53,6 +54,8 @@ enum Command {
     Explain(explain::Flags),
     /// Show how far rollouts have come, and which objects and nodes have a problem
     Status(status::Flags),
+    /// Show a pool's revisions, or undo, retry, promote, pause or resume its rollout
+    Rollout(rollout::Flags),
     /// Say which nodes fit an image's compatibility artifact, and why the others do not
     Compat(Box<compat::Flags>),
     /// Print a shell's completion script
@@ -78,6 +81,7 @@ pub fn run() -> ExitCode {
         Ok(Command::Features(flags)) => features::run(flags),
         Ok(Command::Plan(flags)) => return plan::run(flags),
         Ok(Command::Explain(flags)) => explain::run(flags),
+        Ok(Command::Rollout(flags)) => rollout::run(flags),
         Ok(Command::Status(flags)) => match status::run(flags) {
             Ok(code) => return code,
             Err(error) => Err(error),

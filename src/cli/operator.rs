@@ -16,6 +16,9 @@ use crate::operator::{self, Config, Operator, Options};
 use crate::syntax::{duration, names};
 use crate::telemetry::Health;
 
+/// An applier answers within a second or two, unless it is down.
+const ANSWER_TIME: Duration = Duration::from_secs(10);
+
 #[derive(Args)]
 #[group(id = "operator")]
 #[command(args_override_self = true, mut_args = go_style)]
@@ -76,13 +79,13 @@ pub struct Flags {
     /// On OpenShift, hand the NodeConfig to nodes.config.openshift.io/cluster
     #[arg(long)]
     manage_openshift_node_config: Option<bool>,
-    /// How long a node's kernel arguments must stay the same before they are rolled out
+    /// How long a pool's objects must stay the same before they become a revision
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration::parse)]
     settle_time: Duration,
     /// How long a node may take to come back before its pool is degraded
     #[arg(long, value_name = "DURATION", default_value = "20m", value_parser = duration::parse)]
     reboot_timeout: Duration,
-    /// How long a MachineConfig outlives its deleted pool or NodeTuning, in case that comes back
+    /// How long a deleted object still counts, in case it comes back
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse)]
     prune_delay: Duration,
     /// How long a drained node waits for its volumes to be unmounted and detached
@@ -98,7 +101,7 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     drain_timeout: Option<Duration>,
     #[command(flatten)]
-    daemon: daemon::Flags,
+    daemon: daemon::NfdFlags,
     #[command(flatten)]
     labeler: LabelerFlags,
     #[command(flatten)]
@@ -200,7 +203,7 @@ pub fn run(flags: Flags) -> Result {
     // Two threads keep the probes answered, and more would only cost memory.
     runtime.worker_threads(2);
     flags.daemon.run("nodesmith-operator", runtime, async |stop| {
-        let connection = flags.daemon.connect().await?;
+        let connection = flags.daemon.common.connect().await?;
         flags.deprecated.warn();
         let mut registry = Registry::default();
         let (config, reload) = config::follow(sources, loaded, &mut registry);
@@ -216,11 +219,11 @@ pub fn run(flags: Flags) -> Result {
         let operator = Operator::new(connection, config, flags.options(), &mut registry);
         let health = Health::new().await;
         let mut tasks = health.tasks();
-        flags.daemon.listeners().serve(&health, registry, &mut tasks).await?;
+        flags.daemon.common.listeners().serve(&health, registry, &mut tasks).await?;
         if let Some((port, labeler)) = labeler {
             tasks.spawn(
                 "labeler",
-                labeler.serve(flags.daemon.listeners().bind("--labeler-port", port).await?),
+                labeler.serve(flags.daemon.common.listeners().bind("--labeler-port", port).await?),
             );
         }
         tasks.spawn("config", reload);
@@ -264,7 +267,7 @@ impl Flags {
             "resyncPeriod": self.resync_period,
             "nfdApiParallelism": self.nfd_api_parallelism,
             "informerPageSize": self.informer_page_size.or(self.list_size),
-            "klog": {"v": self.daemon.verbosity},
+            "klog": {"v": self.daemon.common.verbosity},
         })
     }
 
@@ -273,8 +276,8 @@ impl Flags {
             instance: self.instance.clone(),
             leader_election: self.enable_leader_election == Some(true),
             labels: self.crd_controller.or(self.deprecated.featurerules_controller) != Some(false),
-            keep_bare_names: self.daemon.is_on(Gate::DisableAutoPrefix),
-            groups: self.daemon.is_on(Gate::NodeFeatureGroupApi),
+            keep_bare_names: self.daemon.common.is_on(Gate::DisableAutoPrefix),
+            groups: self.daemon.common.is_on(Gate::NodeFeatureGroupApi),
             orphan_grace: self.gc_interval,
             hosts: Settings {
                 namespace: String::new(),
@@ -286,6 +289,7 @@ impl Flags {
                 startup_taint: self.startup_taint.clone(),
                 kured: self.kured_lock.clone(),
                 settle_time: self.settle_time,
+                answer_time: ANSWER_TIME,
                 prune_delay: self.prune_delay,
                 volume_timeout: self.volume_timeout,
                 drain_timeout: self.drain_timeout.unwrap_or(self.reboot_timeout),

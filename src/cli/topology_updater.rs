@@ -58,7 +58,7 @@ pub struct Flags {
     #[arg(long)]
     no_publish: Option<bool>,
     #[command(flatten)]
-    daemon: daemon::Flags,
+    daemon: daemon::NfdFlags,
 }
 
 impl Flags {
@@ -92,9 +92,10 @@ pub fn run(flags: Flags) -> Result {
     if publishes && !names::is_dns_subdomain(&node) {
         return Err(format!("NODE_NAME is {node:?}; set it to this Node's name").into());
     }
-    let sources = flags
-        .config
-        .sources("nfd-topology-updater.conf", json!({"klog": {"v": flags.daemon.verbosity}}));
+    let sources = flags.config.sources(
+        "nfd-topology-updater.conf",
+        json!({"klog": {"v": flags.daemon.common.verbosity}}),
+    );
     let (loaded, kubelet_config) = (sources.load()?, flags.kubelet_config()?);
     flags.daemon.run(
         "nodesmith-topology-updater",
@@ -107,7 +108,7 @@ pub fn run(flags: Flags) -> Result {
             let updater = Updater {
                 node,
                 client: if publishes {
-                    Some(flags.daemon.connect().await?.client_without_retries)
+                    Some(flags.daemon.common.connect().await?.client_without_retries)
                 } else {
                     None
                 },
@@ -142,7 +143,7 @@ pub fn run(flags: Flags) -> Result {
             }
             let health = Health::new().await;
             let mut tasks = health.tasks();
-            flags.daemon.listeners().serve(&health, registry, &mut tasks).await?;
+            flags.daemon.common.listeners().serve(&health, registry, &mut tasks).await?;
             tasks.spawn("config", reload);
             tasks.spawn("scan", updater.run(health));
             tokio::select! {

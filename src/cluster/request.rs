@@ -1,6 +1,11 @@
 //! One request with a time limit, and why it has failed.
 
+use std::fmt::Debug;
 use std::time::Duration;
+
+use kube::api::ListParams;
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
 
 use super::status_code;
 
@@ -53,5 +58,25 @@ pub async fn send<T>(
     match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
         Ok(answer) => answer.map_err(|error| Error::Request(step(), error)),
         Err(_) => Err(Error::Timeout(step())),
+    }
+}
+
+/// Lists a kind page by page. `None` if the cluster does not have it.
+pub async fn list<K>(api: Api<K>, params: ListParams) -> Result<Option<Vec<K>>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    const PAGE_SIZE: u32 = 100;
+    let (mut all, mut params) = (Vec::new(), params.limit(PAGE_SIZE));
+    loop {
+        let page = match send(|| format!("listing {}", K::plural(&())), api.list(&params)).await {
+            Err(error) if error.code() == Some(404) => return Ok(None),
+            page => page?,
+        };
+        all.extend(page.items);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(Some(all));
+        }
     }
 }

@@ -9,7 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client, CustomResourceExt, ResourceExt};
 
-use super::request::{Result, send};
+use super::request::{Result, list, send};
 use crate::api::MachineConfigPool;
 use crate::model::kured::Lock;
 use crate::model::openshift::{OPERATORS, OpenShift, node_config_resource, operator_resource};
@@ -57,20 +57,12 @@ pub async fn volumes_on(client: &Client, node: &str) -> Result<Vec<String>> {
     let mut volumes = BTreeSet::from_iter(status.volumes_in_use.into_iter().flatten());
     volumes.extend(status.volumes_attached.into_iter().flatten().map(|volume| volume.name));
     // VolumeAttachments cannot be selected by node, so they are listed only as the last thing.
-    let (api, mut page) =
-        (Api::<VolumeAttachment>::all(client.clone()), ListParams::default().limit(500));
-    while volumes.is_empty() {
-        let listed = match send(step, api.list(&page)).await {
-            // A role that was written by hand for the first release lacks the right.
-            Err(error) if error.code() == Some(403) => break,
-            listed => listed?,
-        };
-        let own = listed.iter().filter(|one| one.spec.node_name == node);
-        volumes.extend(own.map(|one| format!("VolumeAttachment {}", one.name_any())));
-        page.continue_token = listed.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            break;
-        }
+    if volumes.is_empty() {
+        let attachments =
+            list(Api::<VolumeAttachment>::all(client.clone()), ListParams::default()).await?;
+        let own =
+            attachments.iter().flatten().filter(|attachment| attachment.spec.node_name == node);
+        volumes.extend(own.map(|attachment| format!("VolumeAttachment {}", attachment.name_any())));
     }
     Ok(volumes.into_iter().collect())
 }

@@ -13,20 +13,23 @@ use crate::plan::drain::{is_evictable, is_stuck, note_eviction, would_come_back}
 /// `progress` still names the pods that it named before.
 pub async fn ask_once<C: Cluster>(
     cluster: &C,
-    Drain { node, patience, .. }: &Drain,
+    Drain { node, patience, is_repair, .. }: &Drain,
     progress: &mut DrainProgress,
     settings: &Settings,
     now: Timestamp,
 ) -> Result<(), C::Error> {
     let pods = cluster.pods_on(node).await?;
     let (mut blocked, mut leaving) = (Vec::new(), Vec::new());
-    let must_leave =
-        |pod: &&Workload| is_evictable(pod, &settings.namespace) && !would_come_back(pod, progress);
+    // Without its kubelet, a pod never ends by itself and is never seen to go.
+    let is_lost = |pod: &Workload| *is_repair && is_stuck(pod, now);
+    let must_leave = |pod: &&Workload| {
+        is_evictable(pod, &settings.namespace) && !would_come_back(pod, progress) && !is_lost(pod)
+    };
     let full_name = |pod: &Workload| format!("{}/{}", namespace_of(pod), name_of(pod));
     let evictable = Vec::from_iter(pods.iter().filter(must_leave));
-    let awaited = evictable.iter().filter(|pod| {
-        patience.as_ref().is_some_and(|one| one.waits_for(&pod.labels, pod.kept_until, now))
-    });
+    let awaited = evictable
+        .iter()
+        .filter(|pod| !is_repair && patience.waits_for(&pod.labels, pod.kept_until, now));
     progress.awaited = awaited.map(|pod| full_name(pod)).collect();
     // The other pods stay too, since the wait may take days or be given up.
     if !progress.awaited.is_empty() {
@@ -55,7 +58,7 @@ pub async fn ask_once<C: Cluster>(
         }
     }
     let is_empty = blocked.is_empty() && leaving.is_empty();
-    progress.empty_since = progress.empty_since.or(Some(now)).filter(|_| is_empty);
+    progress.empty_since = progress.empty_since.or(Some(now)).filter(|_| is_empty && !is_repair);
     // The volume of a pod that stays never goes, so this wait has an end.
     if progress
         .empty_since

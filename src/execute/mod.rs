@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tracing::{Instrument, Span, debug_span, field, info_span};
 
 use crate::message::describe;
 use crate::model::effect::Effect;
 use crate::model::known::Unknown;
-use crate::model::outcome::{Change, DrainProgress, Memory, Outcome, Scope};
+use crate::model::outcome::{Change, DrainProgress, Memory, Outcome, RefusedWrite, Scope};
 use crate::model::views::Workload;
 use crate::model::world::{Settings, World};
 use crate::plan::Planner;
@@ -26,6 +26,9 @@ pub trait Cluster: Sync {
 
     /// Whether the request was planned on a snapshot that had not caught up, which is routine.
     fn is_stale(error: &Self::Error) -> bool;
+
+    /// Whether the API server has turned the request down, and would again.
+    fn is_refusal(error: &Self::Error) -> bool;
 
     /// How many changes may be under way at once.
     fn parallelism(&self) -> usize;
@@ -77,12 +80,21 @@ pub async fn pass<C: Cluster>(
     let plan =
         |memory: &Memory| debug_span!("evaluate").in_scope(|| planner.plan(world, memory, now));
     (memory.cause, memory.failures) = (Cause::current(), Vec::new());
-    let mut outcome = plan(memory)?;
-    memory.owners = std::mem::take(&mut outcome.owners);
+    memory.watching_since.get_or_insert(now);
+    if let Some(since) = memory.blind_since.take() {
+        memory.leave_out(now.duration_since(since), now);
+    }
+    let mut outcome = plan(memory).inspect_err(|Unknown| memory.blind_since = Some(now))?;
     memory.expansions = std::mem::take(&mut outcome.expansions);
-    memory.soaks = std::mem::take(&mut outcome.soaks);
-    memory.kubelet_changes = std::mem::take(&mut outcome.kubelet_changes);
-    memory.settling = std::mem::take(&mut outcome.settling);
+    memory.first_seen = std::mem::take(&mut outcome.first_seen);
+    memory.memo.sweep();
+    let asks_again = |node: &str| {
+        outcome
+            .changes
+            .iter()
+            .any(|change| matches!(&change.scope, Scope::Node { name, .. } if name == node))
+    };
+    memory.refusals.retain(|node, _| !asks_again(node));
 
     let (guard, changes) = (outcome.guard.take(), std::mem::take(&mut outcome.changes));
     let (drains, mut failures) = match apply_in_order(cluster, Vec::from_iter(guard)).await {
@@ -91,6 +103,13 @@ pub async fn pass<C: Cluster>(
     };
     let has_news = drains != memory.drains || !failures.is_empty();
     memory.drains = drains;
+    for (scope, error) in failures.iter().filter(|(_, error)| C::is_refusal(error)) {
+        if let Scope::Node { name, .. } = scope {
+            memory
+                .refusals
+                .insert(name.clone(), RefusedWrite { time: now, message: describe(error) });
+        }
+    }
     if let Some(at) = failures.iter().position(|(_, error)| C::is_stale(error)) {
         // A failure that will last must not hide behind one that will not.
         let at = failures.iter().position(|(_, error)| !C::is_stale(error)).unwrap_or(at);
@@ -100,6 +119,10 @@ pub async fn pass<C: Cluster>(
         memory.failures =
             failures.iter().map(|(scope, error)| (scope.clone(), describe(error))).collect();
         outcome = Outcome { changes: Vec::new(), ..plan(memory)? };
+    }
+    if !memory.refusals.is_empty() {
+        // Another node may go in its place, although nothing that is watched has changed.
+        outcome.wake_by(now + SignedDuration::from_secs(2));
     }
     let reported = apply_side_by_side(cluster, std::mem::take(&mut outcome.reports)).await;
     let error = failures.into_iter().map(|(_, error)| error).next().or(reported.err());
@@ -168,7 +191,7 @@ fn apply_side_by_side<C: Cluster>(
 
 fn span(change: &Change) -> Span {
     match &change.scope {
-        Scope::Cluster | Scope::Settings { .. } => Span::none(),
+        Scope::Cluster => Span::none(),
         Scope::Pool { name, tuning } => debug_span!("write", object = tuning, pool = name),
         Scope::Node { name, pool } => {
             let span = info_span!("step", node = name, pool, trace_id = field::Empty);

@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::PartialObjectMetaExt;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Cluster, Eviction};
-use crate::api::{NodeState, NodeStateSpec};
+use crate::api::NodeState;
 use crate::model::claim;
 use crate::model::effect::{
-    Annotations, Effect, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION,
+    Annotations, Effect, OwnKind, OwnObject, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION,
 };
 use crate::model::known::Input;
-use crate::model::machine_configs::{NTO_MARK, OUR_MARK};
+use crate::model::machine_configs::{NTO_MARK, ORIGIN_ANNOTATION, OUR_MARK};
 use crate::model::object::{self, Objects, Seen, find, name_of};
 use crate::model::openshift::{self, OpenShift};
 use crate::model::pools::WORKER;
-use crate::model::sections::{self, Content};
 use crate::model::views::{Guarded, NodeView, Workload};
 use crate::model::world::World;
 
@@ -131,26 +130,31 @@ impl Replica {
                 node.health.tuned = condition.reason.and_then(|one| one.parse().ok())
             }),
 
-            Effect::PutSection { node, content } => self.put_section(node, content),
-            Effect::RemoveSection { state, section } => {
-                as_read(states, &state)?;
-                self.edit_state(&state.name, |state| sections::remove(section, &mut state.spec));
-            }
-            Effect::SetPermit { state, permit } => {
-                as_read(states, &state)?;
-                self.edit_state(&state.name, |state| state.spec.permit = permit);
-            }
-            Effect::ConfirmBoot { state, boot_id } => {
-                as_read(states, &state)?;
-                self.edit_state(&state.name, |state| {
-                    state.spec.boot.get_or_insert_default().confirmed_boot = Some(boot_id)
-                });
-            }
-            Effect::DeleteState(state) => {
-                as_read(states, &state)?;
-                self.remove(|world| &mut world.states, &state.name);
-            }
-
+            Effect::Put(object) => match *object {
+                OwnObject::State(state) => self.put_state(state)?,
+                OwnObject::Rollout(object) => {
+                    self.store(|world| &mut world.rollouts, Guarded(Ok(object)))?
+                }
+                OwnObject::Revision(object) => {
+                    self.store(|world| &mut world.revisions, Guarded(Ok(object)))?
+                }
+                OwnObject::Source(object) => {
+                    self.store(|world| &mut world.sources, Guarded(Ok(object)))?
+                }
+                OwnObject::Pin(object) => {
+                    self.store(|world| &mut world.pins, Guarded(Ok(object)))?
+                }
+                OwnObject::Files(object) => self
+                    .store(|world| &mut world.file_sets, object.metadata.into_response_partial())?,
+            },
+            Effect::Delete(kind, seen) => match kind {
+                OwnKind::State => self.delete(|world| &mut world.states, &seen)?,
+                OwnKind::Rollout => self.delete(|world| &mut world.rollouts, &seen)?,
+                OwnKind::Revision => self.delete(|world| &mut world.revisions, &seen)?,
+                OwnKind::Source => self.delete(|world| &mut world.sources, &seen)?,
+                OwnKind::Pin => self.delete(|world| &mut world.pins, &seen)?,
+                OwnKind::Files => self.delete(|world| &mut world.file_sets, &seen)?,
+            },
             Effect::CreateMachineConfig(wanted) => {
                 require(find(stored(configs), &wanted.name).is_none(), &wanted.name)?;
                 self.put(|world| &mut world.machine_configs, Guarded(Ok(wanted.object())));
@@ -161,6 +165,9 @@ impl Replica {
                 |config| {
                     config.spec = wanted.object().spec;
                     config.metadata.labels = Some(wanted.labels);
+                    config
+                        .annotations_mut()
+                        .extend(wanted.origin.map(|origin| (ORIGIN_ANNOTATION.into(), origin)));
                     config.annotations_mut().remove(NTO_MARK);
                     config.annotations_mut().insert(OUR_MARK.into(), crate::VERSION.into());
                 },
@@ -271,18 +278,30 @@ impl Replica {
         Ok(())
     }
 
-    fn put_section(&mut self, Seen { name, uid, .. }: Seen, content: Content) {
-        if find(stored(&self.world.states), &name).is_none() {
-            let state = NodeState::new(&name, NodeStateSpec::default());
-            self.put(|world| &mut world.states, Guarded(Ok(state)));
+    /// Makes the object, or replaces it at the version that it carries.
+    fn store<K: Resource + Clone>(&mut self, kind: Kind<K>, object: K) -> Result<(), Stale> {
+        let current = find(stored(kind(&mut self.world)), name_of(&object));
+        let is_as_read = current
+            .map_or(object.meta().uid.is_none(), |current| Seen::of(current) == Seen::of(&object));
+        require(is_as_read, name_of(&object))?;
+        self.put(kind, object);
+        Ok(())
+    }
+
+    fn put_state(&mut self, mut state: NodeState) -> Result<(), Stale> {
+        if let Some(Guarded(Ok(current))) = find(stored(&self.world.states), name_of(&state)) {
+            if (&current.metadata, &current.spec) == (&state.metadata, &state.spec) {
+                return Ok(());
+            }
+            state.status.clone_from(&current.status);
         }
-        self.edit_state(&name, |state| {
-            let (api_version, kind, uid) = ("v1".into(), "Node".into(), uid.unwrap_or_default());
-            let owner =
-                OwnerReference { api_version, kind, name: name.clone(), uid, ..Default::default() };
-            state.metadata.owner_references = Some(vec![owner]);
-            content.put_in(&mut state.spec);
-        });
+        self.store(|world| &mut world.states, Guarded(Ok(state)))
+    }
+
+    fn delete<K: Resource + Clone>(&mut self, kind: Kind<K>, seen: &Seen) -> Result<(), Stale> {
+        as_read(kind(&mut self.world), seen)?;
+        self.remove(kind, &seen.name);
+        Ok(())
     }
 
     fn update<K: Resource<DynamicType = ()> + Clone>(
@@ -320,6 +339,10 @@ impl Cluster for Mutex<Replica> {
 
     fn is_stale(_: &Stale) -> bool {
         true
+    }
+
+    fn is_refusal(_: &Stale) -> bool {
+        false
     }
 
     fn parallelism(&self) -> usize {

@@ -2,6 +2,7 @@
 //! Nothing here writes to the cluster.
 
 pub mod explain;
+pub mod history;
 mod node_problems;
 mod overlay;
 pub mod plan;

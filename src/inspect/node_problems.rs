@@ -53,7 +53,14 @@ pub fn group(
             };
             Some(format!("{} {verb}: {}", section.title(), status.message))
         });
+        let has_failed_section =
+            Section::ALL.into_iter().any(|section| machine.is(section, SectionState::Failed));
+        let broken = machine
+            .fault()
+            .filter(|_| !has_failed_section)
+            .map(|fault| format!("a change has broken it: {fault}"));
         let urgent = failures
+            .chain(broken)
             .chain(machine.unreadable.as_ref().map(ToString::to_string))
             .chain(held_labels(node))
             .chain(
@@ -62,7 +69,8 @@ pub fn group(
                     .map(|_| NO_SHARED_FEATURE.into()),
             );
         // A new node lacks its reports for a moment, and a hold is someone's wish.
-        let is_silent = machine.state.is_some_and(|state| state.status.is_none());
+        let is_silent = machine.state.is_some_and(|state| state.status.is_none())
+            && Section::ALL.into_iter().any(|section| machine.revision(section).is_some());
         let others = [
             with_features.filter(|all| !all.contains_key(node.name())).map(|_| NO_AGENT.to_owned()),
             is_silent.then(|| {

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::Snapshot;
 use crate::api::{
-    HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
+    CpuPin, HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig,
+    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision,
+    PoolRollout, RevisionSource, RolloutPolicy,
 };
 use crate::manifests::Manifest;
 use crate::model::known::Input;
@@ -103,6 +104,10 @@ impl Snapshot {
             "KubeletConfig" => of(&mut self.objects.kubelet_configs)?,
             "PerformanceProfile" => of(&mut self.objects.performance_profiles)?,
             "NodeState" => of(&mut self.objects.states)?,
+            "PoolRollout" => of(&mut self.objects.rollouts)?,
+            "PoolRevision" => of(&mut self.objects.revisions)?,
+            "RevisionSource" => of(&mut self.objects.sources)?,
+            "CpuPin" => of(&mut self.objects.pins)?,
             "HostReport" => &mut self.reports,
             "NodeFeature" => &mut self.features,
             "SharedFeature" => &mut self.shared,
@@ -191,14 +196,15 @@ keeps_its_status!(NodeConfig, MachineConfigPool, RolloutPolicy, KubeletConfig, P
 
 impl Kind for Guarded<NodeTuning> {
     fn over(mut self, stored: &Self, file: &Manifest, _: Option<&Manifest>) -> Self {
+        let mut is_edited = false;
         if let (Ok(object), Ok(stored)) = (&mut self.0, &stored.0) {
             object.status.clone_from(&stored.status);
-            // An edit gives a new generation, which the first release has not read.
-            for status in object.status.iter_mut().filter(|_| object.spec != stored.spec) {
-                status.language = Some(2);
-            }
+            is_edited = object.spec != stored.spec;
         }
-        with_stored_metadata(self, stored, file)
+        let mut object = with_stored_metadata(self, stored, file);
+        // The status then is about an earlier generation.
+        *object.meta_mut().generation.get_or_insert(0) += i64::from(is_edited);
+        object
     }
 }
 
@@ -229,6 +235,10 @@ impl Kind for Guarded<MachineConfig> {}
 impl Kind for Guarded<NodeFeatureGroup> {}
 impl Kind for Guarded<NodeFeatureRule> {}
 impl Kind for Guarded<NodeState> {}
+impl Kind for Guarded<CpuPin> {}
+impl Kind for Guarded<PoolRevision> {}
+impl Kind for Guarded<PoolRollout> {}
+impl Kind for Guarded<RevisionSource> {}
 impl Kind for PartialObjectMeta<Namespace> {}
 impl Kind for Workload {}
 impl Kind for SharedView {}

@@ -1,18 +1,16 @@
 //! The cluster at one moment, as lists give it.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use kube::core::PartialObjectMeta;
-use kube::{Api, Client, Resource};
-use serde::de::DeserializeOwned;
+use kube::{Api, Client};
 
 use super::Setup;
 use crate::api::{HostReport, NodeFeatureGroup, NodeFeatureRule};
-use crate::cluster::request::{Result, send};
+use crate::cluster::request::Result;
 use crate::cluster::unwatched;
 use crate::execute::replica::stored;
 use crate::model::known::{Input, Known};
@@ -25,7 +23,7 @@ use crate::model::views::{
 use crate::model::world::World;
 use crate::plan::default_pool;
 
-const PAGE_SIZE: u32 = 100;
+pub use crate::cluster::request::list;
 
 /// Each list is sorted by name.
 #[derive(Clone, Default)]
@@ -43,25 +41,6 @@ pub struct Snapshot {
     pub budgets: Objects<DisruptionBudget>,
     /// Of every release.
     appliers: Objects<PartialObjectMeta<DaemonSet>>,
-}
-
-/// `None` if the cluster does not have the kind.
-pub async fn list<K>(api: Api<K>, params: ListParams) -> Result<Option<Vec<K>>>
-where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
-{
-    let (mut all, mut params) = (Vec::new(), params.limit(PAGE_SIZE));
-    loop {
-        let page = match send(|| format!("listing {}", K::plural(&())), api.list(&params)).await {
-            Err(error) if error.code() == Some(404) => return Ok(None),
-            page => page?,
-        };
-        all.extend(page.items);
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(Some(all));
-        }
-    }
 }
 
 pub async fn views<K: View>(client: &Client, params: ListParams) -> Result<Option<Objects<K>>> {
@@ -121,11 +100,14 @@ impl Snapshot {
             states: Input::present(all(client, any()).await?),
             tunings: Input::present(all(client, any()).await?),
             configs: Input::present(all(client, any()).await?),
-            policies: Input::present(unless_forbidden(all(client, any()).await)?),
-            kubelet_configs: Input::new(Known::found(unless_forbidden(
-                views(client, any()).await,
-            )?)),
-            performance_profiles: Input::present(unless_forbidden(all(client, any()).await)?),
+            policies: Input::present(all(client, any()).await?),
+            kubelet_configs: Input::new(Known::found(views(client, any()).await?)),
+            performance_profiles: Input::present(all(client, any()).await?),
+            rollouts: Input::present(all(client, any()).await?),
+            revisions: Input::present(all(client, any()).await?),
+            sources: Input::present(all(client, any()).await?),
+            file_sets: Input::present(all(client, any()).await?),
+            pins: Input::present(all(client, any()).await?),
             pools: Input::new(Known::found(views(client, any()).await?)),
             machine_configs: Input::new(Known::found(views(client, any()).await?)),
             mco_runs: Input::present(mco_runs(client).await?),
@@ -212,6 +194,12 @@ impl Snapshot {
         let objects = World {
             nodes: none(),
             states: none(),
+            rollouts: none(),
+            revisions: none(),
+            sources: none(),
+            file_sets: none(),
+            pins: none(),
+            forbidden: Input::present(Vec::new()),
             tunings: none(),
             configs: none(),
             policies: none(),

@@ -9,15 +9,19 @@ use serde_json::Value;
 
 use super::plan::Machine as Reported;
 use super::{Setup, Snapshot, status, turn};
-use crate::api::{HostReport, NodeState, Section, SectionState};
+use crate::api::{BootSpec, HostReport, NodeState, RevisionNumber, Section, SectionState};
+use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::find;
-use crate::model::outcome::WAITING_FOR_CANARIES;
+use crate::model::render;
+use crate::model::wait::{WaitReason, Waiting};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub summary: String,
+    /// The number of the revision that it was last given whole.
+    pub revision: Option<RevisionNumber>,
     pub waits: Vec<Wait>,
     /// What its pool's status says, unless the pool is updated.
     pub pool_messages: Vec<String>,
@@ -54,16 +58,28 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     // Only the running operator knows when it first saw a change.
     Arc::make_mut(&mut world.settings).settle_time = Duration::ZERO;
     let api = world.machine_config_api().ok()?;
-    let fleet =
-        Fleet::new(world.nodes.required().ok()?, world.states.required().ok()?, api.as_ref())
-            .governed(world.policies().ok()?, &world.settings.startup_taint);
+    let fleet = Fleet::of(&world, api.as_ref()).ok()?;
     let (machine, has_applier) = (fleet.machine(name)?, world.has_applier.required() == Ok(&true));
     let waiting = if has_applier { crate::plan::waiting(&world, now) } else { Vec::new() };
-    let record = fleet.pool_of(machine).and_then(|pool| pool.policy.as_ref()?.record);
+    let pool = fleet.pool_of(machine);
+    let record = pool.policy.progress;
+    let kept =
+        waiting.iter().find(|waiting| waiting.node == name && waiting.wait.reason.is_of_one_node());
+    let kept = kept.map(|waiting| waiting.wait.message.clone());
+    // A paused pool's arguments are wanted although the NodeState does not have them yet.
+    let is_paused = |waiting: &Waiting| {
+        waiting.node == name
+            && waiting.section == Section::Boot
+            && waiting.wait.reason == WaitReason::Paused
+    };
+    let coming = api
+        .as_ref()
+        .filter(|_| waiting.iter().any(is_paused) && machine.offer().is_none() || !has_applier);
+    let coming = coming.and_then(|api| Some(render::render(machine.pool?, api).ok()?.boot));
     let waits = Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| {
         Wait {
             section: one.section,
-            reason: one.wait.reason,
+            reason: one.wait.reason.name(),
             message: one.wait.message,
             // An end that has come is of a clock that only the operator has.
             until: one
@@ -71,10 +87,10 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
                 .until
                 .or_else(|| {
                     let soaks = record
-                        .filter(|_| one.wait.reason == WAITING_FOR_CANARIES)?
+                        .filter(|_| one.wait.reason == WaitReason::WaitingForCanaries)?
                         .canary_soaks
                         .iter();
-                    soaks.filter(|soak| soak.section == one.section).map(|soak| soak.until.0).max()
+                    soaks.map(|soak| soak.until.0).max()
                 })
                 .filter(|end| now < *end),
             ends_by_itself: one.wait.is_progress && !one.wait.is_up_to_others,
@@ -82,15 +98,17 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     }));
     let report = find(&snapshot.reports, name).and_then(|report| report.0.as_ref().ok());
     let sections = Vec::from_iter(
-        Section::ALL.into_iter().filter_map(|section| compare(section, machine, &fleet, report)),
+        Section::ALL
+            .into_iter()
+            .filter_map(|section| compare(section, machine, coming.as_ref(), report)),
     );
     let is_done =
         waits.is_empty() && sections.iter().all(|one| one.state == Some(SectionState::Applied));
     let turn = turn::describe(machine, fleet.rules(machine), record, &world.settings, now);
-    let summary = match (&machine.unreadable, turn, &machine.hold) {
+    let summary = match (&machine.unreadable, turn, kept) {
         (Some(why), ..) => why.to_string(),
         (_, Some(turn), _) => turn,
-        (.., Some(hold)) => format!("it keeps the arguments that it runs: {}", hold.message),
+        (.., Some(why)) => format!("it keeps the settings that it has: {why}"),
         _ if world.mco_runs.required() == Ok(&true) => {
             "the Machine Config Operator reboots this node; see its MachineConfigPool".into()
         }
@@ -98,6 +116,10 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
             "nothing changes this host until the Helm value applier.enabled is true".into()
         }
         _ if sections.is_empty() && is_done => "nothing is wanted of this host".into(),
+        _ if is_done && pool.rollout().held_edits().next().is_some() => {
+            let objects = some_of(pool.rollout().held_edits().map(|edit| &edit.object));
+            format!("it has its pool's revision, which does without the last edit of {objects}")
+        }
         _ if is_done => "up to date".into(),
         _ if sections.iter().any(|one| {
             matches!(one.state, Some(SectionState::Failed | SectionState::Unsupported))
@@ -111,20 +133,24 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
         _ => "a change is not yet in effect".into(),
     };
     let pool_messages =
-        fleet.pool_of(machine).map(|pool| status::pool(pool.object).blocked_by).unwrap_or_default();
-    Some(Standing { summary, waits, pool_messages, sections, machine: report.map(Reported::of) })
+        pool.object.map(|object| status::pool(object).blocked_by).unwrap_or_default();
+    Some(Standing {
+        summary,
+        revision: machine.given().map(|given| given.revision.number),
+        waits,
+        pool_messages,
+        sections,
+        machine: report.map(Reported::of),
+    })
 }
 
 fn compare(
     section: Section,
     machine: &Machine,
-    fleet: &Fleet,
+    coming: Option<&BootSpec>,
     report: Option<&HostReport>,
 ) -> Option<Comparison> {
-    // A paused pool's arguments are wanted although the NodeState does not have them yet.
-    let of_pool =
-        fleet.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok()).map(|one| &one.boot);
-    let of_pool = of_pool.filter(|boot| {
+    let of_pool = coming.filter(|boot| {
         section == Section::Boot && (machine.boot().is_some() || !boot.asks_for_nothing())
     });
     let is_stored = of_pool.is_none_or(|boot| machine.revision(section) == Some(&boot.revision));
@@ -151,8 +177,9 @@ fn compare(
 fn settings(section: Section, NodeState { spec, .. }: &NodeState) -> Option<Vec<String>> {
     let fields = |object: Value| {
         let own = [&object, &object["config"]].into_iter().filter_map(Value::as_object).flatten();
-        let own =
-            own.filter(|(key, _)| !["revision", "config", "originalFlags"].contains(&key.as_str()));
+        let own = own.filter(|(key, _)| {
+            !["revision", "format", "config", "originalFlags"].contains(&key.as_str())
+        });
         Vec::from_iter(own.map(|(key, value)| {
             format!("{key}={}", value.as_str().map_or(value.to_string(), String::from))
         }))

@@ -1,5 +1,7 @@
 //! Where things stand, from the statuses that the reconcilers write.
 
+use std::collections::HashSet;
+
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -9,19 +11,21 @@ use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 
 use super::node_problems;
-pub use super::node_problems::NodeProblem;
 use super::snapshot::{self, unless_forbidden};
 use crate::api::{
-    KubeletConfig, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureRule, NodeTuning,
-    PerformanceProfile, RolloutPolicy, Stage, WorkerLatencyProfile,
+    KubeletConfig, LeftOutReason, MachineConfigPool, NodeConfig, NodeFeature, NodeFeatureRule,
+    NodeTuning, PerformanceProfile, PoolRollout, RolloutPolicy, Stage, WorkerLatencyProfile,
 };
 use crate::cluster::request::Result;
+use crate::model::fleet::NO_POOL;
 use crate::model::object::name_of;
-use crate::model::outcome::DRAIN_BLOCKED;
 use crate::model::views::{Guarded, NodeView};
+use crate::model::wait::WaitReason;
 use crate::nfd::{MISSING_ANNOTATION, NODE_NAME_LABEL};
 use crate::operator::election::LEASE_NAME;
 use crate::rules::Rule;
+
+pub use super::node_problems::NodeProblem;
 
 /// The fields are those of `status -o json`.
 #[derive(Serialize)]
@@ -129,7 +133,7 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
     let needs_no_leader = leases.is_empty() && has_worked;
     let mut overview = Overview {
         leader: leases.into_iter().find_map(|lease| leader(lease, Timestamp::now())),
-        other_objects_in_error: other_objects_in_error(client).await?,
+        other_objects_in_error: other_objects_in_error(client, rollout).await?,
         node_problems: node_problems::group(&nodes, &states, with_features.as_ref()),
         needs_person: pools.iter().any(|one| trouble(one, pool_error).is_some())
             || configs.iter().any(|one| trouble(one, config_error).is_some()),
@@ -151,8 +155,11 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
     Ok(overview)
 }
 
-async fn other_objects_in_error(client: &Client) -> Result<Vec<Trouble>> {
-    async fn of_kind<K>(client: &Client, find: fn(&K) -> Option<String>) -> Result<Vec<Trouble>>
+async fn other_objects_in_error(client: &Client, by: Rollout) -> Result<Vec<Trouble>> {
+    async fn of_kind<K>(
+        client: &Client,
+        find: impl Fn(&K) -> Option<String> + Copy,
+    ) -> Result<Vec<Trouble>>
     where
         K: kube::Resource<DynamicType = ()>,
         Guarded<K>: crate::model::views::View,
@@ -179,13 +186,27 @@ async fn other_objects_in_error(client: &Client) -> Result<Vec<Trouble>> {
             .rfind(|one| one.status == "True" && ["Success", "Failure"].contains(&&*one.type_))?;
         (last.type_ == "Failure").then(|| last.message.clone())
     });
-    Ok([policies, profiles, kubelets.await?].into_iter().flatten().collect())
+    // A MachineConfigPool whose status is ours tells of its own failures.
+    let rollouts = of_kind(client, move |rollout: &PoolRollout| {
+        let is_untold = name_of(rollout) == NO_POOL || matches!(by, Rollout::Mco);
+        let failed = rollout
+            .spec
+            .held_edits()
+            .find(|edit| edit.reason == LeftOutReason::Failed && is_untold)?;
+        Some(failed.message.clone())
+    });
+    Ok([policies, profiles, kubelets.await?, rollouts.await?].into_iter().flatten().collect())
 }
 
 fn pool_error(pool: &MachineConfigPool) -> Option<String> {
     let mut conditions = pool.status.as_ref()?.conditions.iter();
     conditions
-        .find(|one| one.type_ == "Degraded" && one.status == "True" || one.reason == DRAIN_BLOCKED)
+        .find(|one| {
+            one.type_ == "Degraded" && one.status == "True"
+                || [WaitReason::DrainBlocked, WaitReason::NoCanary]
+                    .iter()
+                    .any(|reason| one.reason == reason.name())
+        })
         .map(|one| one.message.clone())
 }
 
@@ -204,7 +225,7 @@ fn leader(lease: Lease, now: Timestamp) -> Option<String> {
 
 fn trouble<K: kube::Resource<DynamicType = ()>>(
     object: &Guarded<K>,
-    find: fn(&K) -> Option<String>,
+    find: impl Fn(&K) -> Option<String>,
 ) -> Option<Trouble> {
     let message = object.0.as_ref().map_or_else(|invalid| Some(invalid.error.clone()), find)?;
     Some(Trouble { name: name_of(object).into(), message })
@@ -245,6 +266,7 @@ pub(super) fn pool(object: &MachineConfigPool) -> Pool {
         () => PoolState::Held,
     };
     let told = [
+        ("Degraded", holds("Degraded")),
         ("NodeDegraded", holds("NodeDegraded")),
         ("RenderDegraded", holds("RenderDegraded")),
         ("Updating", !holds("Updated")),
@@ -254,7 +276,8 @@ pub(super) fn pool(object: &MachineConfigPool) -> Pool {
         .filter(|(_, is_told)| *is_told)
         .filter_map(|(type_, _)| Some(find(type_)?.message.clone()))
         .collect();
-    blocked_by.dedup();
+    let mut seen = HashSet::new();
+    blocked_by.retain(|message| seen.insert(message.clone()));
     Pool {
         name: name_of(object).into(),
         nodes: status.machine_count.unwrap_or(0),

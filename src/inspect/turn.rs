@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::api::{PoolRollout, RolloutFailure, UnhealthyNode};
+use crate::api::{PoolProgress, RolloutFailure, UnhealthyNode};
 use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
 use crate::model::policy::{Rules, Watch};
@@ -14,8 +14,8 @@ const GRACE: SignedDuration = SignedDuration::from_secs(30);
 /// `None` if it is not the node's turn, and nobody is watching it.
 pub fn describe(
     machine: &Machine,
-    rules: Option<&Rules>,
-    record: Option<&PoolRollout>,
+    rules: &Rules,
+    record: Option<&PoolProgress>,
     settings: &Settings,
     now: Timestamp,
 ) -> Option<String> {
@@ -29,16 +29,19 @@ pub fn describe(
         Phase::Draining => "it is about to restart a component",
         Phase::Permitted if claim.impact().reboots() => "it is rebooting",
         Phase::Permitted => "it is restarting a component",
-        Phase::Verifying => "its host has finished, and its Node is not yet Ready",
+        Phase::Verifying if watch.is_some() && machine.node.health.is_ready => return watch,
+        Phase::Verifying => "its host has finished, and its Node is not yet Ready and healthy",
         Phase::Soaking if watch.is_some() => return watch,
         Phase::Soaking => "it is back at work, and its health is being checked",
-        Phase::Failed => "its change has failed, which stops the rollout",
+        Phase::Failed => {
+            &format!("its change has failed: {}", claim.fault.as_deref().unwrap_or("see below"))
+        }
         Phase::Unconfirmed => "its host has not said whether it had begun its change",
     };
     let since = claim.since.map(|time| format!(" (since {time:.0})")).unwrap_or_default();
     let limit = match (claim.end_of_drain(rules), claim.phase) {
         (Some(end), _) => ("the drain is given up at", Some(end)),
-        (_, Phase::Draining) if rules.is_some() => {
+        (_, Phase::Draining) => {
             ("unless a pod is being left to finish, it times out at", claim.deadline(settings))
         }
         (_, phase) => {
@@ -46,7 +49,7 @@ pub fn describe(
         }
     };
     let can_be_stopped = matches!(claim.phase, Phase::Reserved | Phase::Draining);
-    let closing = rules.filter(|_| can_be_stopped).and_then(|rules| rules.schedule.closing(now));
+    let closing = rules.schedule.closing(now).filter(|_| can_be_stopped);
     let ends = [limit, ("its window closes at", closing)].into_iter();
     let ends = ends.filter_map(|(words, time)| Some(format!("; {words} {:.0}", time?)));
     Some(format!("{what}{since}{}", String::from_iter(ends)))
@@ -57,8 +60,8 @@ fn describe_watch(watch: Watch, now: Timestamp) -> String {
         Watch::Soaking(end) | Watch::Canary(end) if now.duration_since(end) > GRACE => {
             format!("the operator was to judge its health at {end}, and has yet to do so")
         }
-        Watch::Failed(RolloutFailure { section, message, .. }) => {
-            format!("the new {} have failed on it: {message}", section.title())
+        Watch::Failed(RolloutFailure { revision, message, .. }) => {
+            format!("revision {revision} has failed on it: {message}")
         }
         Watch::Unhealthy(UnhealthyNode { message, fails_at, .. }) => {
             format!(

@@ -35,7 +35,7 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 13]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 18]> = LazyLock::new(|| {
     [
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
@@ -48,6 +48,11 @@ static CRDS: LazyLock<[Value; 13]> = LazyLock::new(|| {
         api::SharedFeature::crd(),
         api::NodeState::crd(),
         api::HostReport::crd(),
+        api::PoolRollout::crd(),
+        api::PoolRevision::crd(),
+        api::RevisionSource::crd(),
+        api::SealedFileSet::crd(),
+        api::CpuPin::crd(),
         api::MachineConfig::crd(),
         api::MachineConfigPool::crd(),
     ]

@@ -7,9 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::policy::Rules;
-use super::sections::Impact;
 use super::world::Settings;
-use crate::api::{NodeState, Section, SectionState};
+use crate::api::{Impact, NodeState, Section, SectionState};
 
 pub const ANNOTATION: &str = "nodesmith.io/disruption";
 /// When the node's last drain ran out of its policy's time.
@@ -20,7 +19,7 @@ pub const AUTOSCALER_ANNOTATIONS: [&str; 2] =
 /// A reservation lasts one pass, unless the operator's writes fail.
 const RESERVATION_LIMIT: Duration = Duration::from_secs(300);
 
-/// How far a node's disruption has come. `plan::disruption::phase::next` moves it on.
+/// How far a node's disruption has come. `plan::admit::phase::next` moves it on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phase {
     /// It has a place in the budget, and nothing has been done to the node.
@@ -29,11 +28,11 @@ pub enum Phase {
     Draining,
     /// The host may reboot, or restart a component.
     Permitted,
-    /// The host has finished, and the Node is not yet Ready in that boot.
+    /// The host has finished, and the node is not yet healthy.
     Verifying,
     /// The node is back at work, and keeps its place until it has stayed healthy for its policy's soak.
     Soaking,
-    /// The host has tried and failed. The node stays out of service, which stops the rollout.
+    /// The change has broken the node, which stays out of service.
     Failed,
     /// The permit is gone, and the host has not said whether it had begun. It may be down.
     Unconfirmed,
@@ -56,6 +55,8 @@ pub struct Claim {
     pub boot_id: Option<String>,
     /// The [`AUTOSCALER_ANNOTATIONS`] that are ours to remove.
     pub annotated: Vec<String>,
+    /// What a change has broken on the node. It stays until the node is healthy again.
+    pub fault: Option<String>,
 }
 
 /// The annotation. Claims of the first release lack the fields from `phase` on.
@@ -74,6 +75,8 @@ struct Stored {
     annotated: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     needs_drain: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fault: Option<String>,
 }
 
 impl Phase {
@@ -107,6 +110,7 @@ impl Claim {
             boot_id: None,
             needs_drain: false,
             annotated: Vec::new(),
+            fault: None,
         }
     }
 
@@ -122,6 +126,7 @@ impl Claim {
             boot_id,
             needs_drain,
             annotated,
+            fault,
         } = serde_json::from_str(text)?;
         let permit = state.and_then(|state| state.spec.permit.as_ref());
         let (shown, shown_since) = match (&started, permit) {
@@ -142,6 +147,7 @@ impl Claim {
             boot_id,
             needs_drain,
             annotated,
+            fault,
         })
     }
 
@@ -156,6 +162,7 @@ impl Claim {
             boot_id,
             needs_drain,
             annotated,
+            fault,
         } = self.clone();
         let (phase, since, started) = (Some(phase), since.map(Time), started.map(Time));
         serde_json::json!(Stored {
@@ -167,7 +174,8 @@ impl Claim {
             since,
             boot_id,
             needs_drain,
-            annotated
+            annotated,
+            fault
         })
         .to_string()
     }
@@ -185,8 +193,11 @@ impl Claim {
     }
 
     /// When the node's policy gives its drain up.
-    pub fn end_of_drain(&self, rules: Option<&Rules>) -> Option<Timestamp> {
-        let limit = rules?.drain_timeout.filter(|_| self.phase == Phase::Draining)?;
+    pub fn end_of_drain(&self, rules: &Rules) -> Option<Timestamp> {
+        if self.phase != Phase::Draining {
+            return None;
+        }
+        let limit = rules.drain_timeout?;
         self.started?.checked_add(limit).ok()
     }
 
@@ -205,7 +216,7 @@ impl Claim {
                 "the drain of node {node} has not finished within {limit}; let its pods end, or delete its Node object"
             ),
             Phase::Failed => {
-                format!("node {node} has failed, and its applier has not reported since")
+                format!("node {node}: {}", self.fault.as_deref().unwrap_or("its change has failed"))
             }
             Phase::Permitted | Phase::Verifying | Phase::Soaking | Phase::Unconfirmed => format!(
                 "node {node} has not come back within {limit}; fix the host, or delete its Node object"

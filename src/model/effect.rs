@@ -9,15 +9,12 @@ use serde_json::{Map, Value};
 use super::claim::Claim;
 use super::machine_configs::Wanted;
 use super::object::{Event, Seen};
-use super::sections::Content;
 use crate::api::{
-    KubeletConfig, KubeletConfigStatus, MachineConfigPool, MachineConfigPoolStatus,
-    NodeConfigStatus, NodeTuning, NodeTuningStatus, PerformanceProfileStatus, Permit,
-    RolloutPolicyStatus, Section,
+    CpuPin, KubeletConfig, KubeletConfigStatus, MachineConfigPool, MachineConfigPoolStatus,
+    NodeConfigStatus, NodeState, NodeTuning, NodeTuningStatus, PerformanceProfileStatus,
+    PoolRevision, PoolRollout, RevisionSource, RolloutPolicyStatus, SealedFileSet,
 };
 
-/// On a Node: the CPU facts that its pool's arguments were computed from.
-pub const PIN_ANNOTATION: &str = "nodesmith.io/pinned-cpu-facts";
 /// On the pool `worker` until `master` exists too, so that a successor finishes the job.
 pub const UNFINISHED_POOLS_ANNOTATION: &str = "nodesmith.io/creating-default-pools";
 
@@ -26,6 +23,24 @@ pub const WINDOW_PAUSE_ANNOTATION: &str = "nodesmith.io/paused-for-window";
 
 /// New values, where `None` removes one.
 pub type Annotations = Vec<(&'static str, Option<String>)>;
+
+/// An object that only the operator writes.
+#[derive(Clone, Debug, strum::EnumDiscriminants)]
+#[strum_discriminants(name(OwnKind))]
+pub enum OwnObject {
+    State(NodeState),
+    Rollout(PoolRollout),
+    Revision(PoolRevision),
+    Source(RevisionSource),
+    Files(SealedFileSet),
+    Pin(CpuPin),
+}
+
+impl From<OwnObject> for Effect {
+    fn from(object: OwnObject) -> Self {
+        Self::Put(Box::new(object))
+    }
+}
 
 /// One request. Unless it says otherwise, one that carries a [`Seen`] fails as stale if the object
 /// has changed since.
@@ -59,24 +74,9 @@ pub enum Effect {
         condition: NodeCondition,
     },
 
-    /// Makes the NodeState if there is none, and has the Node own it. It needs no version.
-    PutSection {
-        node: Seen,
-        content: Content,
-    },
-    RemoveSection {
-        state: Seen,
-        section: Section,
-    },
-    SetPermit {
-        state: Seen,
-        permit: Option<Permit>,
-    },
-    ConfirmBoot {
-        state: Seen,
-        boot_id: String,
-    },
-    DeleteState(Seen),
+    /// Makes the object, or replaces all but its status at the version that it carries.
+    Put(Box<OwnObject>),
+    Delete(OwnKind, Seen),
 
     CreateMachineConfig(Wanted),
     /// It also takes out the labels in `old_labels`, and with `has_more` all but the arguments.

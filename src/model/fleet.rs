@@ -1,75 +1,68 @@
-//! Where each node stands: its pool, its NodeState, its claim, and the arguments that it should get.
+//! Where each node stands, as stored: its pool, its NodeState and its claim.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::claim::{self, Claim, Phase};
+use super::known::Unknown;
 use super::machine_configs::MachineConfigApi;
-use super::membership::{Stranded, stranded};
+use super::membership::stranded;
 use super::object::{find, name_of};
-use super::policy::{Policies, Policy, Rules, change_name, failure_of};
-use super::pools::{MASTER, WORKER};
-use super::problem::Reason;
-use super::render::{self, Rendered};
-use super::sections::{Impact, revision_of_boot};
+use super::policy::{Policies, Policy, Rules};
+use super::pools::Membership;
+use super::render;
 use super::views::{Guarded, NodeView};
+use super::world::World;
 use crate::api::{
-    Acknowledgement, BootSpec, MachineConfigPool, NodeState, Section, SectionState, TrialState,
+    Acknowledgement, Assignment, BootSpec, GivenRevision, Impact, MachineConfigPool, NodeState,
+    Offer, PoolRollout, PoolRolloutSpec, Section, SectionState, TrialState,
 };
+
+/// The name of the pool that the nodes without a MachineConfigPool form.
+pub const NO_POOL: &str = "no-pool.nodesmith.io";
 
 /// Every pool, and every node that an applier can run on.
 pub struct Fleet<'a> {
+    /// [`NO_POOL`] is always among them.
     pub pools: BTreeMap<&'a str, Pool<'a>>,
     /// Sorted by name.
     pub machines: Vec<Machine<'a>>,
 }
 
-/// A MachineConfigPool, with its MachineConfigs merged.
+/// A set of nodes that share their revisions and their budget.
 pub struct Pool<'a> {
-    pub object: &'a MachineConfigPool,
-    pub rendered: Result<Rendered, render::Error>,
+    pub name: &'a str,
+    /// `None` for [`NO_POOL`].
+    pub object: Option<&'a MachineConfigPool>,
+    /// Why the pool's own spec cannot be used. Nothing of it changes then.
+    pub fault: Option<render::Error>,
     pub max_unavailable: usize,
-    pub is_paused: bool,
-    pub policy: Option<Policy<'a>>,
-    /// Whether its MachineConfigs have failed, so that `rendered` has the last good arguments instead.
-    pub is_reverted: bool,
+    pub policy: Policy<'a>,
+    pub stored: Option<&'a Guarded<PoolRollout>>,
+    /// The places of its nodes in the fleet.
+    pub members: Vec<usize>,
 }
 
 /// A Node, with what nodesmith has stored about its host.
 pub struct Machine<'a> {
     pub node: &'a NodeView,
     pub state: Option<&'a NodeState>,
+    /// Its MachineConfigPool.
     pub pool: Option<&'a str>,
+    /// Whether the pool `worker` selects it besides its own.
+    pub is_also_worker: bool,
+    /// Why it has no pool although several select it.
+    pub contested_by: Vec<&'a str>,
+    /// Set while it counts in its pool only because of a label that it has lost.
+    pub lost_label: Option<String>,
     pub claim: Option<Claim>,
     /// A later release may have written it, and the host may be down. Such a node is left alone.
     pub unreadable: Option<Unreadable<'a>>,
-    pub hold: Option<Hold>,
     /// Whether it has joined with the start-up taint, and so runs nothing yet.
     pub is_starting: bool,
-    /// Its sections that have yet to pass their canaries.
-    unproven: Vec<Section>,
 }
 
-/// Why a node keeps the arguments that it runs, whatever its pool's are.
-#[derive(Clone)]
-pub struct Hold {
-    pub reason: Reason,
-    /// It names no node.
-    pub message: String,
-}
-
-impl Hold {
-    /// Whether the pool's arguments are known to be wrong for the node.
-    pub fn is_misfit(&self) -> bool {
-        matches!(self.reason, Reason::ProfileConflict | Reason::InvalidArguments)
-    }
-
-    /// Whether it lasts until someone acts.
-    pub fn degrades(&self) -> bool {
-        self.is_misfit() || self.reason == Reason::LabelLost
-    }
-}
-
+/// What is stored about a node and cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable<'a> {
     #[error("its NodeState cannot be read ({0}); run the release that wrote it, or delete it")]
@@ -81,20 +74,29 @@ pub enum Unreadable<'a> {
     Claim(serde_json::Error),
 }
 
-/// How a node's `boot` section compares with its pool's arguments.
-#[derive(Debug, PartialEq)]
-pub enum Target {
-    /// It holds them, or neither it nor the pool has any.
-    Current,
-    /// It is to be given this. `None` removes the section.
-    Change(Option<BootSpec>),
-    /// It stays as it is, since its pool is paused, broken or absent, or it has a [`Hold`].
-    Held,
-    /// It keeps the arguments of a deleted pool.
-    Orphaned,
-}
-
 impl<'a> Fleet<'a> {
+    /// The fleet with its policies and rollouts.
+    pub fn of(world: &'a World, api: Option<&'a MachineConfigApi>) -> Result<Self, Unknown> {
+        let mut fleet = Self::new(world.nodes.required()?, world.states.required()?, api);
+        let (policies, rollouts) = (world.policies()?, world.rollouts.required()?);
+        for pool in fleet.pools.values_mut() {
+            pool.stored = find(rollouts, pool.name);
+            if pool.object.is_some() {
+                pool.policy = Policy::of(pool.name, policies);
+            }
+            // The Machine Config Operator has its own way with nodes, so only windows count beside it.
+            if *world.mco_runs.required()? {
+                let schedule = std::mem::take(&mut pool.policy.rules).schedule;
+                pool.policy.rules = Rules { schedule, ..Rules::default() };
+            }
+        }
+        for machine in &mut fleet.machines {
+            machine.is_starting = machine.node.is_starting(&world.settings.startup_taint);
+        }
+        Ok(fleet)
+    }
+
+    /// The nodes and their pools alone.
     pub fn new(
         nodes: &'a [Arc<NodeView>],
         states: &'a [Arc<Guarded<NodeState>>],
@@ -103,173 +105,90 @@ impl<'a> Fleet<'a> {
         // Both lists are sorted by name, so one walk pairs them.
         debug_assert!(nodes.is_sorted_by_key(|node| node.name()));
         let mut states = states.iter().map(|state| &**state).peekable();
-        let machine = |node: &'a Arc<NodeView>| {
+        let mut members = BTreeMap::<_, Vec<_>>::new();
+        let mut machines = Vec::with_capacity(nodes.len());
+        for node in nodes.iter().filter(|node| node.is_linux()) {
             while states.next_if(|state| name_of(*state) < node.name()).is_some() {}
-            let state = states.next_if(|state| name_of(*state) == node.name());
-            let (pool, hold) = match api.and_then(|api| stranded(node, &api.pools)) {
-                Some(Stranded { pool, message }) => {
-                    (Some(pool), Some(Hold { reason: Reason::LabelLost, message }))
-                }
-                None => (api.and_then(|api| api.pools.of_node(|key| node.label(key)).pool()), None),
-            };
-            Machine { pool, hold, ..Machine::with_state(node, state) }
-        };
-        let machines: Vec<_> = nodes.iter().filter(|node| node.is_linux()).map(machine).collect();
-        let pool = |api: &MachineConfigApi, object: &'a MachineConfigPool| {
-            let name = name_of(object);
-            let size = machines.iter().filter(|machine| machine.pool == Some(name)).count();
-            let limit = render::max_unavailable(object.spec.max_unavailable.as_ref(), size);
-            let rendered = limit.clone().and_then(|_| render::render(name, api));
-            let is_paused = object.spec.paused == Some(true);
-            (
-                name,
-                Pool {
-                    object,
-                    rendered,
-                    max_unavailable: limit.unwrap_or(0),
-                    is_paused,
-                    policy: None,
-                    is_reverted: false,
-                },
-            )
-        };
-        let pools = api.into_iter().flat_map(|api| {
-            api.pool_objects.iter().filter_map(move |one| Some(pool(api, one.0.as_ref().ok()?)))
-        });
-        Self { pools: pools.collect(), machines }
-    }
-
-    /// Adds what policies and the start-up taint say.
-    pub fn governed(mut self, policies: &'a Policies, startup_taint: &str) -> Self {
-        for (name, pool) in &mut self.pools {
-            pool.policy = Policy::of(name, policies);
-            let (Some(Policy { rules: Ok(rules), record, .. }), Ok(Rendered { boot, .. })) =
-                (&pool.policy, &mut pool.rendered)
-            else {
-                continue;
-            };
-            let good = record.and_then(|one| one.good_kernel_arguments.as_ref());
-            let has_failed =
-                record.is_some_and(|one| failure_of(one, Section::Boot, &boot.revision).is_some());
-            if let Some(good) =
-                good.filter(|good| rules.reverts && has_failed && **good != boot.kernel_arguments)
-            {
-                (boot.kernel_arguments, pool.is_reverted) = (good.clone(), true);
-                boot.revision = revision_of_boot(boot);
+            let mut machine =
+                Machine::with_state(node, states.next_if(|state| name_of(*state) == node.name()));
+            if let Some(api) = api {
+                machine.find_pool(api);
             }
-            // A trial of the way back could fall back into what has failed.
-            boot.trial = rules.trial.filter(|_| good != Some(&boot.kernel_arguments));
+            members.entry(machine.pool_name()).or_default().push(machines.len());
+            machines.push(machine);
         }
-        for machine in &mut self.machines {
-            machine.is_starting = machine.node.is_starting(startup_taint);
-            let policy = machine.pool.and_then(|name| self.pools.get(name)?.policy.as_ref());
-            if let Some(Policy {
-                rules: Ok(Rules { canary: Some(_), .. }),
-                record: Some(record),
-                ..
-            }) = policy
-            {
-                let is_unproven = |section: &Section| {
-                    machine
-                        .revision(*section)
-                        .is_some_and(|one| !record.passed.contains(&change_name(*section, one)))
-                };
-                machine.unproven = Section::ALL.into_iter().filter(is_unproven).collect();
-            }
-        }
-        self
-    }
 
-    /// Of the node's pool, if that has a valid policy.
-    pub fn rules(&self, machine: &Machine) -> Option<&Rules> {
-        self.pool_of(machine)?.policy.as_ref()?.rules.as_ref().ok()
+        let no_policies: &Policies = &[];
+        let mut pool = |name, object: Option<&'a MachineConfigPool>| {
+            let members = members.remove(name).unwrap_or_default();
+            let written = object.and_then(|pool| pool.spec.max_unavailable.as_ref());
+            let limit = render::max_unavailable(written, members.len());
+            let disabled =
+                api.and_then(|api| api.pools.invalid.get(name)).cloned().map(render::Error::Pool);
+            let (fault, max_unavailable) = (disabled.or(limit.clone().err()), limit.unwrap_or(0));
+            let policy = Policy::of(name, no_policies);
+            (name, Pool { name, object, fault, max_unavailable, policy, stored: None, members })
+        };
+        let objects = api
+            .into_iter()
+            .flat_map(|api| api.pool_objects)
+            .filter_map(|pool| pool.0.as_ref().ok());
+        let mut pools =
+            BTreeMap::from_iter(objects.map(|object| pool(name_of(object), Some(object))));
+        pools.extend([pool(NO_POOL, None)]);
+        Self { pools, machines }
     }
 
     pub fn machine(&self, name: &str) -> Option<&Machine<'a>> {
-        Some(&self.machines[self.machines.binary_search_by_key(&name, Machine::name).ok()?])
+        Some(&self.machines[self.position(name)?])
     }
 
-    pub fn pool_of(&self, machine: &Machine) -> Option<&Pool<'a>> {
-        self.pools.get(machine.pool?)
+    /// The node's place in `machines`.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.machines.binary_search_by_key(&name, Machine::name).ok()
+    }
+
+    pub fn members<'f>(&'f self, pool: &'f Pool) -> impl Iterator<Item = &'f Machine<'a>> + Clone {
+        pool.members.iter().map(|at| &self.machines[*at])
+    }
+
+    pub fn pool_of(&self, machine: &Machine) -> &Pool<'a> {
+        &self.pools[machine.pool_name()]
+    }
+
+    pub fn rules(&self, machine: &Machine) -> &Rules {
+        &self.pool_of(machine).policy.rules
     }
 
     /// The node's pool, or the one that it is leaving, if that is paused.
     pub fn paused_pool(&self, machine: &Machine<'a>) -> Option<&'a str> {
-        let mut both = machine.pool.into_iter().chain(machine.former_pool());
-        both.find(|name| self.pools.get(name).is_some_and(|pool| pool.is_paused))
+        let mut both = [machine.pool_name()].into_iter().chain(machine.former_pool());
+        both.find(|name| self.pools.get(name).is_some_and(Pool::is_paused))
     }
 
-    pub fn target(&self, machine: &Machine) -> Target {
-        let (Some(pool @ Pool { rendered: Ok(Rendered { boot: wanted, .. }), .. }), None, None) =
-            (self.pool_of(machine), &machine.unreadable, &machine.hold)
-        else {
-            return Target::Held;
-        };
-        let stored = machine.boot();
-        let is_current = stored.is_some_and(|stored| stored.revision == wanted.revision);
-        if let Some(stored) = stored.filter(|_| !is_current)
-            && let Some(former) = stored.pool.as_deref().filter(|name| machine.pool != Some(name))
-        {
-            // Deleting or breaking a pool drops its nodes into `worker`, which must not reboot them.
-            match (self.pools.get(former), &stored.kept_during) {
-                (Some(former), _) if former.rendered.is_err() || former.is_paused => {
-                    return Target::Held;
-                }
-                (None, None) => {
-                    let kept_during = Some(wanted.revision.clone());
-                    return Target::Change(Some(BootSpec { kept_during, ..stored.clone() }));
-                }
-                (None, Some(revision)) if *revision == wanted.revision => return Target::Orphaned,
-                _ => {}
-            }
-        }
-        let is_needed = !wanted.asks_for_nothing()
-            || machine.needs_restoring(Section::Boot, &wanted.revision)
-            || self.needs_pool_on_record(machine);
-        let is_stored = |stored: &BootSpec| {
-            is_current
-                && stored.pool == wanted.pool
-                && (stored.trial == wanted.trial
-                    || machine.is(Section::Boot, SectionState::Applied))
-                && stored.kept_during.is_none()
-        };
-        match Some(wanted).filter(|_| is_needed) {
-            None if stored.is_none() => Target::Current,
-            Some(_) if stored.is_some_and(is_stored) => Target::Current,
-            _ if pool.is_paused && stored.is_none() && self.needs_pool_on_record(machine) => {
-                Target::Change(Some(render::boot(machine.pool.unwrap_or_default(), Vec::new())))
-            }
-            _ if pool.is_paused && !is_current => Target::Held,
-            next => {
-                let former_pool = machine.former_pool().map(String::from);
-                Target::Change(next.map(|boot| BootSpec { former_pool, ..boot.clone() }))
-            }
+    /// Whether the node has been given its pool's target, has applied all of it, and is back at work.
+    pub fn has_target(&self, machine: &Machine) -> bool {
+        let pool = self.pool_of(machine);
+        machine.given().is_some_and(|given| {
+            given.pool.0 == pool.name && given.revision.id == pool.rollout().target.id
+        }) && machine.offer().is_none()
+            && machine.claim.is_none()
+            && machine.has_applied_all()
+    }
+}
+
+impl<'a> Pool<'a> {
+    /// What is stored of its revisions.
+    pub fn rollout(&self) -> &'a PoolRolloutSpec {
+        static UNTOUCHED: LazyLock<PoolRolloutSpec> = LazyLock::new(PoolRolloutSpec::untouched);
+        match self.stored {
+            Some(Guarded(Ok(rollout))) => &rollout.spec,
+            _ => &UNTOUCHED,
         }
     }
 
-    /// If a custom pool is deleted, its nodes fall into `worker`. Only the pool's name in their
-    /// NodeState then keeps them from rebooting into the arguments of `worker`.
-    fn needs_pool_on_record(&self, machine: &Machine) -> bool {
-        let worker = self.pools.get(WORKER).and_then(|pool| pool.rendered.as_ref().ok());
-        !matches!(machine.pool, Some(MASTER | WORKER))
-            && worker.is_some_and(|worker| !worker.boot.asks_for_nothing())
-    }
-
-    /// Whether the node has been seen to run its pool's arguments, and is back from any reboot.
-    pub fn is_updated(&self, machine: &Machine) -> bool {
-        let wanted = self.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
-        let runs_them = wanted.is_some_and(|wanted| match machine.boot() {
-            Some(stored) => {
-                stored.revision == wanted.boot.revision
-                    && machine.is(Section::Boot, SectionState::Applied)
-                    && machine.is_in_reported_boot(Section::Boot)
-            }
-            None => wanted.boot.asks_for_nothing(),
-        });
-        runs_them
-            && !machine.hold.as_ref().is_some_and(Hold::is_misfit)
-            && machine.claim_for(Section::Boot).is_none()
-            && machine.unreadable.is_none()
+    pub fn is_paused(&self) -> bool {
+        self.rollout().paused || self.object.is_some_and(|pool| pool.spec.paused == Some(true))
     }
 }
 
@@ -284,17 +203,34 @@ impl<'a> Machine<'a> {
             let claim = node.annotation(claim::ANNOTATION).map(|text| Claim::parse(text, state));
             Ok((state, claim.transpose().map_err(Unreadable::Claim)?))
         });
-        let ((state, claim), unreadable) =
-            read.map_or_else(|why| ((None, None), Some(why)), |read| (read, None));
+        let (state, claim, unreadable) = match read {
+            Ok((state, claim)) => (state, claim, None),
+            Err(why) => (None, None, Some(why)),
+        };
         Self {
             node,
             state,
             pool: None,
+            is_also_worker: false,
+            contested_by: Vec::new(),
+            lost_label: None,
             claim,
             unreadable,
-            hold: None,
             is_starting: false,
-            unproven: Vec::new(),
+        }
+    }
+
+    fn find_pool(&mut self, api: &'a MachineConfigApi) {
+        if let Some(stranded) = stranded(self.node, self.assignment(), &api.pools) {
+            (self.pool, self.lost_label) = (Some(stranded.pool), Some(stranded.message));
+            return;
+        }
+        match api.pools.of_node(|key| self.node.label(key)) {
+            Membership::In { pool, also_worker } => {
+                (self.pool, self.is_also_worker) = (Some(pool), also_worker)
+            }
+            Membership::Contested(pools) => self.contested_by = pools,
+            Membership::None => {}
         }
     }
 
@@ -302,17 +238,47 @@ impl<'a> Machine<'a> {
         self.node.name()
     }
 
+    /// Its pool's name, or [`NO_POOL`].
+    pub fn pool_name(&self) -> &'a str {
+        self.pool.unwrap_or(NO_POOL)
+    }
+
     pub fn boot(&self) -> Option<&'a BootSpec> {
         self.state?.spec.boot.as_ref()
     }
 
-    /// The pool that the node has left, for as long as it may still run that pool's arguments.
+    pub fn assignment(&self) -> Option<&'a Assignment> {
+        self.state?.spec.assignment.as_ref()
+    }
+
+    /// The revision that its host has been given whole.
+    pub fn given(&self) -> Option<&'a GivenRevision> {
+        self.assignment()?.given()
+    }
+
+    pub fn offer(&self) -> Option<&'a Offer> {
+        self.assignment()?.offer.as_ref()
+    }
+
+    /// Whether the section belongs to a revision that the host has yet to begin on.
+    pub fn is_offered(&self, section: Section) -> bool {
+        self.offer().is_some_and(|offer| offer.sections.contains(&section))
+    }
+
+    /// Whether the section belongs to a turn that has begun.
+    pub fn owes(&self, section: Section) -> bool {
+        self.assignment().is_some_and(|assignment| assignment.owed.contains(&section))
+    }
+
+    /// The pool that the node has left, for as long as it may still run that pool's settings.
     pub fn former_pool(&self) -> Option<&'a str> {
-        let boot = self.boot()?;
-        let has_arrived = self.is(Section::Boot, SectionState::Applied)
-            && self.claim_for(Section::Boot).is_none();
-        let earlier = boot.former_pool.as_deref().filter(|_| !has_arrived);
-        earlier.into_iter().chain(boot.pool.as_deref()).find(|pool| self.pool != Some(pool))
+        let assignment = self.assignment()?;
+        let is_arriving =
+            !assignment.owed.is_empty() || self.claim.is_some() && assignment.offer.is_none();
+        let recent = assignment.history.iter().rev().take(if is_arriving { 2 } else { 1 });
+        recent
+            .map(|given| &*given.pool.0)
+            .find(|pool| *pool != self.pool_name() && *pool != NO_POOL)
     }
 
     pub fn revision(&self, section: Section) -> Option<&'a str> {
@@ -326,6 +292,24 @@ impl<'a> Machine<'a> {
 
     pub fn is(&self, section: Section, state: SectionState) -> bool {
         self.status(section).is_some_and(|status| status.state == state)
+    }
+
+    /// Whether the NodeState has the section, and the host has not reported on it as it stands.
+    pub fn is_unanswered(&self, section: Section) -> bool {
+        self.revision(section).is_some() && self.status(section).is_none()
+    }
+
+    /// Whether the host has nothing left to do for the section. A deferred change waits for a reboot
+    /// that someone else makes.
+    pub fn has_applied(&self, section: Section) -> bool {
+        self.revision(section).is_none()
+            || self.is(section, SectionState::Applied) && self.is_in_reported_boot(section)
+            || section == Section::Runtime && self.is(section, SectionState::Pending)
+    }
+
+    /// Of the sections that a revision fills.
+    pub fn has_applied_all(&self) -> bool {
+        Section::OF_REVISION.into_iter().all(|section| self.has_applied(section))
     }
 
     /// What the section's present revision costs this node.
@@ -350,8 +334,8 @@ impl<'a> Machine<'a> {
     /// Whether the Node's status is from the boot that the host reports. A Node stays Ready through
     /// a short reboot, until its kubelet reports again.
     pub fn is_in_reported_boot(&self, section: Section) -> bool {
-        let (own, reported) =
-            (&self.node.health.boot_id, self.status(section).and_then(|one| one.boot_id.as_ref()));
+        let own = &self.node.health.boot_id;
+        let reported = self.status(section).and_then(|status| status.boot_id.as_ref());
         own.is_empty() || reported.is_none_or(|boot| boot == own)
     }
 
@@ -364,20 +348,13 @@ impl<'a> Machine<'a> {
         self.claim.as_ref().filter(|claim| claim.section == section)
     }
 
-    pub fn has_permit(&self) -> bool {
-        self.state.is_some_and(|state| state.spec.permit.is_some())
+    /// What a change has broken on the node, until it is healthy again.
+    pub fn fault(&self) -> Option<&str> {
+        self.claim.as_ref()?.fault.as_deref()
     }
 
-    /// Whether a section that is no longer wanted must stay, at the revision `restore` that asks for
-    /// the host's original values. A missing section would leave the host as it is, and silent.
-    pub fn needs_restoring(&self, section: Section, restore: &str) -> bool {
-        let has_reported = self.revision(section).is_some()
-            && self.state.and_then(|state| section.last_status(state)).is_some();
-        let is_restored =
-            self.revision(section) == Some(restore) && self.is(section, SectionState::Applied);
-        // A canary keeps its section, or the next node would take its place at once.
-        has_reported && (!is_restored || self.unproven.contains(&section))
-            || self.claim_for(section).is_some_and(|claim| claim.phase != Phase::Reserved)
+    pub fn has_permit(&self) -> bool {
+        self.state.is_some_and(|state| state.spec.permit.is_some())
     }
 
     /// Whether the node counts against `maxUnavailable`. A reservation alone does not.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::memo::Memo;
 use super::object::{find, name_of};
 use super::pools::Pools;
 use super::views::Guarded;
@@ -15,6 +16,8 @@ use crate::profiles::BOOT_VALUES_FILE;
 
 pub const OUR_MARK: &str = "nodesmith.io/generated-by-controller-version";
 pub const NTO_MARK: &str = "tuned.openshift.io/generated-by-controller-version";
+/// On a NodeTuning's MachineConfig: that NodeTuning's name, a slash, and the digest of what the arguments came from.
+pub const ORIGIN_ANNOTATION: &str = "nodesmith.io/tuned-from";
 /// The fields of a MachineConfig's spec besides `kernelArguments`.
 pub const OTHER_FIELDS: [&str; 6] =
     ["config", "kernelType", "extensions", "fips", "osImageURL", "baseOSExtensionsContainerImage"];
@@ -24,6 +27,8 @@ pub struct MachineConfigApi<'a> {
     pub pools: Pools,
     pub pool_objects: &'a [Arc<Guarded<MachineConfigPool>>],
     pub stored: &'a [Arc<Guarded<MachineConfig>>],
+    /// What each MachineConfig has been decoded to, since many pools may take it.
+    pub decoded: Memo,
 }
 
 /// A MachineConfig as nodesmith writes it.
@@ -34,6 +39,8 @@ pub struct Wanted {
     pub arguments: Vec<String>,
     /// The text of [`BOOT_VALUES_FILE`].
     pub boot_values: Option<String>,
+    /// The value of [`ORIGIN_ANNOTATION`].
+    pub origin: Option<String>,
 }
 
 impl<'a> MachineConfigApi<'a> {
@@ -44,7 +51,7 @@ impl<'a> MachineConfigApi<'a> {
         let specs = pool_objects
             .iter()
             .map(|pool| (name_of(&**pool), pool.0.as_ref().map(|one| &one.spec)));
-        Self { pools: Pools::new(specs), pool_objects, stored }
+        Self { pools: Pools::new(specs), pool_objects, stored, decoded: Memo::default() }
     }
 
     pub fn config(&self, name: &str) -> Option<&'a MachineConfig> {
@@ -58,17 +65,7 @@ impl<'a> MachineConfigApi<'a> {
 
 impl Wanted {
     pub fn ignition(&self) -> Option<Value> {
-        let source = format!(
-            "data:;base64,{}",
-            data_encoding::BASE64.encode(self.boot_values.as_ref()?.as_bytes())
-        );
-        let file = json!({"path": BOOT_VALUES_FILE, "mode": 0o644, "overwrite": true, "contents": {"source": source}});
-        Some(json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}))
-    }
-
-    /// Whether `spec` asks for nothing but this, its arguments aside.
-    pub fn has_the_rest_of(&self, spec: &MachineConfigSpec) -> bool {
-        other_fields(spec) == other_fields(&self.object().spec)
+        ignition_with(self.boot_values.as_deref())
     }
 
     pub fn object(&self) -> MachineConfig {
@@ -79,7 +76,26 @@ impl Wanted {
         config.labels_mut().clone_from(&self.labels);
         config.annotations_mut().insert(OUR_MARK.into(), crate::VERSION.into());
         config
+            .annotations_mut()
+            .extend(self.origin.clone().map(|origin| (ORIGIN_ANNOTATION.into(), origin)));
+        config
     }
+}
+
+/// The Ignition config that writes this text to [`BOOT_VALUES_FILE`].
+pub fn ignition_with(boot_values: Option<&str>) -> Option<Value> {
+    let source = format!("data:;base64,{}", data_encoding::BASE64.encode(boot_values?.as_bytes()));
+    let file = json!({"path": BOOT_VALUES_FILE, "mode": 0o644, "overwrite": true, "contents": {"source": source}});
+    Some(json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}))
+}
+
+/// Whether `spec` asks for nothing but these values, its arguments aside.
+pub fn has_only_boot_values(spec: &MachineConfigSpec, boot_values: Option<&str>) -> bool {
+    other_fields(spec)
+        == other_fields(&MachineConfigSpec {
+            config: ignition_with(boot_values),
+            ..Default::default()
+        })
 }
 
 pub fn is_ours(config: &MachineConfig) -> bool {

@@ -3,6 +3,7 @@
 
 pub mod cgroups;
 pub mod claim;
+pub mod clocks;
 pub mod conditions;
 pub mod effect;
 pub mod fleet;
@@ -12,6 +13,7 @@ pub mod kubeadm;
 pub mod kured;
 pub mod machine_configs;
 pub mod membership;
+pub mod memo;
 pub mod object;
 pub mod openshift;
 pub mod outcome;
@@ -19,8 +21,10 @@ pub mod policy;
 pub mod pools;
 pub mod problem;
 pub mod render;
+pub mod sealing;
 pub mod sections;
 #[cfg(test)]
 mod tests;
 pub mod views;
+pub mod wait;
 pub mod world;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 
 use crate::message::shorten;
@@ -101,6 +102,24 @@ pub fn put<K: Resource>(all: &mut Objects<K>, object: K) {
 pub fn remove<K: Resource>(all: &mut Objects<K>, name: &str, namespace: &str) {
     if let Ok(at) = position(all, name, namespace) {
         all.remove(at);
+    }
+}
+
+/// The metadata for a write of the object of this name, with which a Node is to own it. A Node that
+/// was made again must own it anew, or the garbage collector takes it.
+pub fn owned_by(node: &impl Resource, stored: Option<&ObjectMeta>) -> ObjectMeta {
+    let name = name_of(node).to_owned();
+    let owner = OwnerReference {
+        api_version: "v1".into(),
+        kind: "Node".into(),
+        name: name.clone(),
+        uid: node.uid().unwrap_or_default(),
+        ..OwnerReference::default()
+    };
+    ObjectMeta {
+        name: Some(name),
+        owner_references: Some(vec![owner]),
+        ..stored.cloned().unwrap_or_default()
     }
 }
 

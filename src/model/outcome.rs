@@ -1,24 +1,20 @@
 //! What a planner gives, and what it is told of earlier passes.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::clocks::FirstSeen;
 use super::effect::Effect;
 use super::fleet::Machine;
+use super::memo::Memo;
 use super::object::Event;
 use super::policy::Patience;
 use super::problem::Problem;
-use super::world::Settings;
-use crate::api::{BootSpec, MachineConfigPoolStatus, Section};
+use super::wait::Waiting;
+use crate::api::MachineConfigPoolStatus;
 use crate::profiles::Expansions;
 use crate::telemetry::Cause;
-
-/// The reason of a pool in which a pod may not be evicted.
-pub const DRAIN_BLOCKED: &str = "DrainBlocked";
-/// The reason of a node whose change goes to others first.
-pub const WAITING_FOR_CANARIES: &str = "WaitingForCanaries";
 
 /// All that one pass has decided.
 #[derive(Default)]
@@ -36,15 +32,9 @@ pub struct Outcome {
     pub waiting: Vec<Waiting>,
     /// Every pool's status, from the planner that computes them.
     pub pools: Option<Vec<(String, MachineConfigPoolStatus)>>,
-    /// To be remembered for the next pass.
-    pub settling: HashMap<String, Settling>,
-    /// The same, by pool.
-    pub owners: BTreeMap<String, Owner>,
-    /// The same, by node and change.
-    pub soaks: HashMap<(String, String), Soak>,
-    /// The same, by old and new revision.
-    pub kubelet_changes: HashMap<[String; 2], Timestamp>,
-    /// The same: what the profiles of this pass have come to.
+    /// The clocks that still run, for the next pass.
+    pub first_seen: FirstSeen,
+    /// What the profiles of this pass have come to, for the next pass.
     pub expansions: Expansions,
     /// For metrics: each of the objects that this planner reports on.
     pub health: Vec<Health>,
@@ -74,10 +64,8 @@ pub enum Scope {
     Cluster,
     /// A node's part in a rollout.
     Node { name: String, pool: Option<String> },
-    /// A pool's MachineConfig, and the NodeTuning that asks for it.
+    /// A pool's revisions, or its MachineConfig and the NodeTuning that asks for that.
     Pool { name: String, tuning: Option<String> },
-    /// The settings that a NodeTuning gives a node.
-    Settings { tuning: String },
 }
 
 /// Asks once for the eviction of each pod that must leave a node.
@@ -85,34 +73,9 @@ pub enum Scope {
 pub struct Drain {
     pub node: String,
     pub started: Timestamp,
-    pub patience: Option<Patience>,
-}
-
-/// A node that a gate holds back.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Waiting {
-    pub node: String,
-    pub section: Section,
-    pub wait: Wait,
-    /// How many gates it has passed.
-    pub gates_passed: usize,
-}
-
-/// Why a node may not be disrupted now.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Wait {
-    /// The reason in the pool's conditions.
-    pub reason: &'static str,
-    /// It names no node, so that nodes which wait alike share one message.
-    pub message: String,
-    /// Whether the rollout goes on by itself, rather than needing someone to act.
-    pub is_progress: bool,
-    /// Whether it goes on only once someone else has finished with a node, which may be routine.
-    pub is_up_to_others: bool,
-    /// Whether a node that was cordoned already stays so meanwhile.
-    pub keeps_claim: bool,
-    /// When the wait ends, if time alone ends it.
-    pub until: Option<Timestamp>,
+    pub patience: Patience,
+    /// Whether the node's kubelet may be down, so that a pod which has had its time counts as gone.
+    pub is_repair: bool,
 }
 
 /// What a reconciler keeps from pass to pass. It may be lost at any time, which costs only time.
@@ -120,29 +83,27 @@ pub struct Wait {
 pub struct Memory {
     /// The trace of the present pass.
     pub cause: Option<Cause>,
-    /// By node.
-    pub settling: HashMap<String, Settling>,
-    /// By pool.
-    pub owners: BTreeMap<String, Owner>,
-    /// By node and change.
-    pub soaks: HashMap<(String, String), Soak>,
-    /// By old and new revision, when a change of KubeletConfigs was first seen.
-    pub kubelet_changes: HashMap<[String; 2], Timestamp>,
+    pub first_seen: FirstSeen,
+    /// Since when this reconciler has seen the cluster without a gap. No time limit starts earlier.
+    pub watching_since: Option<Timestamp>,
+    /// Since when it has lacked a part of the cluster.
+    pub blind_since: Option<Timestamp>,
+    pub memo: Memo,
     /// What the profiles of the last pass came to.
     pub expansions: Expansions,
     /// By node, the drains that the last changes have not finished.
     pub drains: BTreeMap<String, DrainProgress>,
     /// The changes of the present pass that have failed, each with its error.
     pub failures: Vec<(Scope, String)>,
+    /// By node, the last write that the API server has refused.
+    pub refusals: BTreeMap<String, RefusedWrite>,
 }
 
-/// The NodeTuning that a pool's MachineConfig comes from.
-#[derive(Clone, Default)]
-pub struct Owner {
-    /// `None` if it had gone before this operator began to lead.
-    pub tuning: Option<String>,
-    /// When it, or the pool, was first missed.
-    pub missed_since: Option<Timestamp>,
+/// A write that another try would not get through either, as one that an admission policy denies.
+#[derive(Clone)]
+pub struct RefusedWrite {
+    pub time: Timestamp,
+    pub message: String,
 }
 
 /// How a NodeTuning or the NodeConfig fares.
@@ -151,22 +112,6 @@ pub struct Health {
     pub name: String,
     pub is_degraded: bool,
     pub failed_nodes: usize,
-}
-
-/// A node's coming arguments, which must stay the same for a while.
-#[derive(Clone)]
-pub struct Settling {
-    pub boot: Option<Arc<BootSpec>>,
-    pub since: Timestamp,
-    pub cause: Option<Cause>,
-}
-
-/// The health of a node that has applied a change.
-#[derive(Clone, Copy)]
-pub struct Soak {
-    /// When the change was first seen applied.
-    pub since: Timestamp,
-    pub healthy_since: Option<Timestamp>,
 }
 
 /// What a drain has left on its node.
@@ -198,35 +143,24 @@ impl Outcome {
     }
 }
 
+impl Memory {
+    /// Keeps a `gap` that ends `now` from counting: the clock has jumped, or nothing could be seen.
+    pub fn leave_out(&mut self, gap: SignedDuration, now: Timestamp) {
+        // A shorter one is a slow request, which would keep starting the time limits anew.
+        if gap.abs() < SignedDuration::from_secs(5) {
+            return;
+        }
+        for since in self.first_seen.values_mut() {
+            *since = since.checked_add(gap).unwrap_or(now).min(now);
+        }
+        self.watching_since = Some(now);
+        self.refusals.clear();
+    }
+}
+
 impl Scope {
     pub fn node(machine: &Machine) -> Self {
         Self::Node { name: machine.name().into(), pool: machine.pool.map(String::from) }
-    }
-}
-
-impl Settling {
-    /// When the arguments will have stayed the same for long enough.
-    pub fn end(&self, settings: &Settings) -> Option<Timestamp> {
-        self.since.checked_add(settings.settle_time).ok()
-    }
-}
-
-impl Wait {
-    /// A wait that ends by itself.
-    pub fn in_progress(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { is_progress: true, ..Self::held(reason, message) }
-    }
-
-    /// A wait that ends only when someone acts.
-    pub fn held(reason: &'static str, message: impl Into<String>) -> Self {
-        Self {
-            reason,
-            message: message.into(),
-            is_progress: false,
-            is_up_to_others: false,
-            keeps_claim: false,
-            until: None,
-        }
     }
 }
 

@@ -11,8 +11,8 @@ use super::object::find;
 use super::problem::Location;
 use super::views::Guarded;
 use crate::api::{
-    OnFailure, PoolRollout, RolloutFailure, RolloutPolicy, RolloutPolicySpec, Section, SoakEnd,
-    Trial, TrialBoot, UnhealthyNode,
+    OnFailure, PoolProgress, RolloutFailure, RolloutPolicy, RolloutPolicySpec, SoakEnd, Trial,
+    TrialBoot, UnhealthyNode,
 };
 use crate::compact::Pairs;
 use crate::syntax::duration;
@@ -27,20 +27,27 @@ pub type Policies = [Arc<Guarded<RolloutPolicy>>];
 
 /// What governs one pool.
 pub struct Policy<'a> {
-    pub object: &'a Guarded<RolloutPolicy>,
-    pub rules: Result<Rules, Invalid>,
-    /// As it was last stored.
-    pub record: Option<&'a PoolRollout>,
+    /// A pool without one behaves as under an empty one.
+    pub object: Option<&'a Guarded<RolloutPolicy>>,
+    /// Those of an empty policy while `invalid` is set.
+    pub rules: Rules,
+    pub invalid: Option<Invalid>,
+    /// What its status last showed of the pool.
+    pub progress: Option<&'a PoolProgress>,
 }
+
+/// A policy's spec, checked and with its defaults.
 
 pub struct Rules {
     pub schedule: Schedule,
-    /// How many nodes, and their soak.
-    pub canary: Option<(usize, Duration)>,
+    pub canary_count: usize,
+    pub canary_soak: Duration,
     pub soak: Duration,
     /// Each type with its status.
     pub conditions: Vec<(String, String)>,
     pub healthy_pods: Option<Selector>,
+    /// With none, pods of any namespace count.
+    pub healthy_namespaces: Vec<String>,
     pub health_timeout: Duration,
     pub patience: Patience,
     pub drain_timeout: Option<Duration>,
@@ -77,14 +84,27 @@ impl Invalid {
 }
 
 impl<'a> Policy<'a> {
-    pub fn of(pool: &str, all: &'a Policies) -> Option<Self> {
-        let object = find(all, pool).or_else(|| find(all, DEFAULT))?;
-        let record_in = |policy: &'a Guarded<RolloutPolicy>| {
-            policy.0.as_ref().ok()?.status.as_ref()?.pools.iter().find(|one| one.name == pool)
-        };
-        // A pool that gets a policy of its own does not forget what has failed.
-        let record = record_in(object).or_else(|| record_in(find(all, DEFAULT)?));
-        Some(Self { object, rules: Rules::of(object), record })
+    pub fn of(pool: &str, all: &'a Policies) -> Self {
+        let object = find(all, pool).or_else(|| find(all, DEFAULT));
+        let status = object.and_then(|policy| policy.0.as_ref().ok()?.status.as_ref());
+        let progress =
+            status.and_then(|status| status.pools.iter().find(|shown| shown.name == pool));
+        match object.map(Rules::of) {
+            Some(Ok(rules)) => Self { object, rules, invalid: None, progress },
+            Some(Err(invalid)) => {
+                Self { object, rules: Rules::default(), invalid: Some(invalid), progress }
+            }
+            None => Self { object, rules: Rules::default(), invalid: None, progress },
+        }
+    }
+
+    /// Why nothing of the pool may change, if the policy cannot be read.
+    pub fn problem(&self) -> Option<String> {
+        Some(format!(
+            "RolloutPolicy {}: {}",
+            super::object::name_of(self.object?),
+            self.invalid.as_ref()?
+        ))
     }
 }
 
@@ -99,7 +119,7 @@ pub enum Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn of(node: &str, record: &'a PoolRollout) -> Option<Self> {
+    pub fn of(node: &str, record: &'a PoolProgress) -> Option<Self> {
         let end_in = |soaks: &[SoakEnd]| {
             let own = soaks.iter().filter(|soak| soak.nodes.iter().any(|one| one == node));
             own.map(|soak| soak.until.0).max()
@@ -111,17 +131,27 @@ impl<'a> Watch<'a> {
     }
 }
 
-/// How `passed` names a change.
-pub fn change_name(section: Section, revision: &str) -> String {
-    format!("{}/{revision}", section.field())
-}
-
-pub fn failure_of<'a>(
-    record: &'a PoolRollout,
-    section: Section,
-    revision: &str,
-) -> Option<&'a RolloutFailure> {
-    record.failures.iter().find(|one| one.section == section && one.revision == revision)
+impl Default for Rules {
+    /// Those of an empty policy: one node goes first, on trial, and a failure stops the pool.
+    fn default() -> Self {
+        Self {
+            schedule: Schedule(Vec::new()),
+            canary_count: 1,
+            canary_soak: Duration::ZERO,
+            soak: Duration::ZERO,
+            conditions: Vec::new(),
+            healthy_pods: None,
+            healthy_namespaces: Vec::new(),
+            health_timeout: HEALTH_TIMEOUT,
+            patience: Patience(None),
+            drain_timeout: None,
+            reverts: false,
+            trial: Some(Trial {
+                required: false,
+                timeout_seconds: HEALTH_TIMEOUT.as_secs() as i64,
+            }),
+        }
+    }
 }
 
 /// Pods are watched only for a policy that asks about them.
@@ -170,10 +200,7 @@ impl Rules {
                     )),
                 }
             });
-        let canary = canary.map(|one| {
-            let nodes = one.nodes.unwrap_or(1).max(1) as usize;
-            Ok((nodes, time("canary.soak", one.soak)?.unwrap_or_default()))
-        });
+        let canary = canary.unwrap_or_default();
         let health_timeout = limit("health.timeout", health.timeout)?.unwrap_or(HEALTH_TIMEOUT);
         let trial = Trial {
             required: trial_boot == Some(TrialBoot::Required),
@@ -181,7 +208,9 @@ impl Rules {
         };
         Ok(Self {
             schedule: Schedule(windows.collect::<Result<_, _>>()?),
-            canary: canary.transpose()?,
+            canary_count: canary.nodes.unwrap_or(1).max(1) as usize,
+            canary_soak: time("canary.soak", canary.soak)?.unwrap_or_default(),
+            healthy_namespaces: health.namespaces,
             soak: time("soak", soak)?.unwrap_or_default(),
             conditions: conditions.collect::<Result<_, _>>()?,
             healthy_pods: selector("health.pods", health.pods)?,

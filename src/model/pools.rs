@@ -130,11 +130,11 @@ impl Pools {
 
     /// The pools that take a MachineConfig with these labels, by name.
     pub fn taking(&self, labels: &BTreeMap<String, String>) -> Vec<&str> {
-        self.names()
-            .filter(|name| {
-                self.machine_config_selector(name).is_some_and(|one| accepts(one, labels))
-            })
-            .collect()
+        self.names().filter(|name| self.takes(name, labels)).collect()
+    }
+
+    pub fn takes(&self, pool: &str, labels: &BTreeMap<String, String>) -> bool {
+        self.machine_config_selector(pool).is_some_and(|selector| accepts(selector, labels))
     }
 
     /// The disabled pools that would take a MachineConfig with these labels.

@@ -22,7 +22,9 @@ pub struct Location {
 
 /// The kind of a problem. Its name is the reason in conditions and Events. Where a NodeTuning has
 /// several, the first in this order is the one that it shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumIter,
+)]
 pub enum Reason {
     /// The object's own text is wrong, whatever it leads to.
     #[strum(serialize = "InvalidConfiguration")]
@@ -38,7 +40,7 @@ pub enum Reason {
     NameTaken,
     #[strum(serialize = "WaitingForCPUFacts")]
     WaitingForCpuFacts,
-    HeldSinceUpgrade,
+
     InvalidPool,
     NoMatchingPool,
     NodeInSeveralPools,
@@ -57,8 +59,10 @@ pub enum Reason {
     NodeInNoPool,
     RenderFailed,
     InvalidPolicy,
-    RolloutFailed,
     NodeFailed,
+    RolloutFailed,
+    Undone,
+    Forbidden,
     LabelLost,
     WaitingForLabels,
     WaitingForTuning,

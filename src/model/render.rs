@@ -1,5 +1,7 @@
 //! Merges a pool's MachineConfigs, in the order of OpenShift's Machine Config Operator.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{Resource, ResourceExt};
 
@@ -9,7 +11,8 @@ use super::object::name_of;
 use super::pools::{InvalidPool, ROLE_LABEL, WORKER};
 use super::sections::{boot_revision, revision_of_boot};
 use crate::api::{
-    BootSpec, ConfigurationSource, MachineConfig, MachineConfigPool, PoolConfiguration,
+    BootSpec, ConfigurationSource, MachineConfig, MachineConfigPool, MachineConfigSpec,
+    PoolConfiguration,
 };
 use crate::syntax::cmdline;
 
@@ -47,22 +50,31 @@ pub enum ConfigFault {
     OtherFields(Vec<String>),
 }
 
-/// The merge, if the applier can carry all of it out.
+/// The arguments and files of one MachineConfig, if the applier can carry all of it out.
+pub fn read(spec: &MachineConfigSpec) -> Result<(Vec<String>, ignition::Merged), ConfigFault> {
+    let arguments = arguments(spec).map_err(ConfigFault::Arguments)?;
+    let fields = machine_configs::other_fields(spec).into_keys();
+    let fields = Vec::from_iter(fields.filter(|field| !ignition::FIELDS.contains(&&**field)));
+    if !fields.is_empty() {
+        return Err(ConfigFault::OtherFields(fields));
+    }
+    let mut files = ignition::Merged::default();
+    if let Some(config) = &spec.config {
+        files.add(config).map_err(ConfigFault::Files)?;
+    }
+    Ok((arguments, files))
+}
+
+/// The merge of the pool's MachineConfigs as they stand, with their files.
 pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
     let (mut merged, mut files) = (merge(pool, api)?, ignition::Merged::default());
     for config in merged.sources(api) {
-        let fail = |fault| Error::Config { name: name_of(config).into(), fault };
-        let fields = machine_configs::other_fields(&config.spec).into_keys();
-        let fields = Vec::from_iter(fields.filter(|field| !ignition::FIELDS.contains(&&**field)));
-        if !fields.is_empty() {
-            return Err(fail(ConfigFault::OtherFields(fields)));
+        match &*api.decoded.get(name_of(config), || read(&config.spec)) {
+            Ok((_, own)) => files.extend(own),
+            Err(fault) => {
+                return Err(Error::Config { name: name_of(config).into(), fault: fault.clone() });
+            }
         }
-        config
-            .spec
-            .config
-            .iter()
-            .try_for_each(|config| files.add(config))
-            .map_err(|error| fail(ConfigFault::Files(error)))?;
     }
     if let Some(files) = files.finish().map_err(Error::Files)? {
         merged.boot.host_files = Some(files.into());
@@ -72,22 +84,25 @@ pub fn render(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
     Ok(merged)
 }
 
+/// Whether a MachineConfig with these labels is merged before the others.
+pub fn goes_first(labels: &BTreeMap<String, String>) -> bool {
+    labels.get(ROLE_LABEL).is_some_and(|role| role == WORKER)
+}
+
 /// Those with the role `worker` by name, then the others by name. Nothing is dropped.
 pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
     if let Some(problem) = api.pools.invalid.get(pool) {
         return Err(Error::Pool(problem.clone()));
     }
-    let selector = api.pools.machine_config_selector(pool);
-    let taken = api.stored.iter().filter(|config| {
-        selector.is_some_and(|one| one.matches(|key| config.labels().get(key).map(String::as_str)))
-    });
-    let mut taken: Vec<_> = taken.collect();
-    taken.sort_by_key(|config| config.labels().get(ROLE_LABEL).is_none_or(|role| role != WORKER));
+    let mut taken =
+        Vec::from_iter(api.stored.iter().filter(|config| api.pools.takes(pool, config.labels())));
+    taken.sort_by_key(|config| !goes_first(config.labels()));
     let (mut all, mut source) = (Vec::new(), Vec::new());
     for config in taken {
         let name = name_of(&**config);
         let decoded = config.0.as_ref().map_err(|one| ConfigFault::Unreadable(one.error.clone()));
-        let arguments = decoded.and_then(|one| arguments(one).map_err(ConfigFault::Arguments));
+        let arguments =
+            decoded.and_then(|config| arguments(&config.spec).map_err(ConfigFault::Arguments));
         all.extend(arguments.map_err(|fault| Error::Config { name: name.into(), fault })?);
         source.push(ConfigurationSource {
             api_version: MachineConfig::api_version(&()).into(),
@@ -109,7 +124,7 @@ impl Rendered {
     ) -> Option<&'a MachineConfig> {
         let mut end = 0;
         self.sources(api).into_iter().find(|config| {
-            end += arguments(config).map_or(0, |own| own.len());
+            end += arguments(&config.spec).map_or(0, |own| own.len());
             index < end
         })
     }
@@ -130,8 +145,8 @@ pub fn boot(pool: &str, kernel_arguments: Vec<String>) -> BootSpec {
 }
 
 /// One entry may hold several arguments.
-fn arguments(config: &MachineConfig) -> Result<Vec<String>, cmdline::Error> {
-    let entries = machine_configs::arguments(config).iter().map(|entry| cmdline::parse(entry));
+fn arguments(spec: &MachineConfigSpec) -> Result<Vec<String>, cmdline::Error> {
+    let entries = spec.kernel_arguments.iter().flatten().map(|entry| cmdline::parse(entry));
     Ok(entries.collect::<Result<Vec<_>, _>>()?.concat())
 }
 

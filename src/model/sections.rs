@@ -8,38 +8,8 @@ use serde_json::{Value, json};
 use crate::api::{BootSpec, ControlPlaneSpec, KubeletSpec, NodeStateSpec, RuntimeSpec, Section};
 use crate::digest::digest;
 
-/// What a change costs its node, the cheapest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Impact {
-    None,
-    /// A component restarts, and the pods keep running.
-    Restart,
-    DrainAndRestart,
-    DrainAndReboot,
-}
-
-impl Impact {
-    /// The least that a change of each section costs. A host may ask for a drain before a restart.
-    pub fn of(section: Section) -> Self {
-        match section {
-            Section::Runtime => Self::None,
-            Section::Kubelet | Section::ControlPlane => Self::Restart,
-            Section::Boot => Self::DrainAndReboot,
-        }
-    }
-
-    pub fn with_drain(self, needs_drain: bool) -> Self {
-        if needs_drain { self.max(Self::DrainAndRestart) } else { self }
-    }
-
-    pub fn drains(self) -> bool {
-        self >= Self::DrainAndRestart
-    }
-
-    pub fn reboots(self) -> bool {
-        self == Self::DrainAndReboot
-    }
-}
+/// The format of the sections that this release writes.
+pub const FORMAT: u32 = 2;
 
 /// One section of a NodeState's spec.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -57,7 +27,7 @@ impl Content {
     pub fn of(section: Section, spec: &NodeStateSpec) -> Option<Self> {
         match section {
             Section::Boot => spec.boot.clone().map(Arc::new).map(Self::Boot),
-            Section::Runtime => spec.runtime.clone().map(Arc::new).map(Self::Runtime),
+            Section::Runtime => spec.runtime.clone().map(Self::Runtime),
             Section::Kubelet => spec.kubelet.clone().map(Self::Kubelet),
             Section::ControlPlane => spec.control_plane.clone().map(Self::ControlPlane),
         }
@@ -88,9 +58,7 @@ impl Content {
 
     /// The section that asks a host for its original values.
     pub fn restore(section: Section) -> Self {
-        static REVISION: std::sync::LazyLock<String> =
-            std::sync::LazyLock::new(|| revision_of(&json!({})));
-        Self::empty(section, REVISION.clone())
+        Self::empty(section, String::new()).with_revision()
     }
 
     pub fn section(&self) -> Section {
@@ -119,34 +87,28 @@ impl Content {
         }
     }
 
-    /// This content, with its digest as the revision.
+    /// This content as the operator writes it: with its digest as the revision, and its format.
     pub fn with_revision(mut self) -> Self {
-        let digest = self.digest();
+        let stamp = (self.digest(), Some(FORMAT));
         match &mut self {
-            Self::Boot(boot) => Arc::make_mut(boot).revision = digest,
-            Self::Kubelet(KubeletSpec { revision, .. })
-            | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => *revision = digest,
-            Self::Runtime(runtime) => Arc::make_mut(runtime).revision = digest,
+            Self::Boot(boot) => {
+                let boot = Arc::make_mut(boot);
+                (boot.revision, boot.format) = stamp;
+            }
+            Self::Runtime(runtime) => {
+                let runtime = Arc::make_mut(runtime);
+                (runtime.revision, runtime.format) = stamp;
+            }
+            Self::Kubelet(kubelet) => (kubelet.revision, kubelet.format) = stamp,
+            Self::ControlPlane(flags) => (flags.revision, flags.format) = stamp,
         }
         self
-    }
-
-    pub fn is_in(&self, spec: &NodeStateSpec) -> bool {
-        match self {
-            Self::Boot(one) => spec.boot.as_ref() == Some(one),
-            // The operator's cache keeps no settings, only a revision that it has checked.
-            Self::Runtime(one) => {
-                spec.runtime.as_ref().is_some_and(|stored| stored.revision == one.revision)
-            }
-            Self::Kubelet(one) => spec.kubelet.as_ref() == Some(one),
-            Self::ControlPlane(one) => spec.control_plane.as_ref() == Some(one),
-        }
     }
 
     pub fn put_in(self, spec: &mut NodeStateSpec) {
         match self {
             Self::Boot(one) => spec.boot = Some(Arc::unwrap_or_clone(one)),
-            Self::Runtime(one) => spec.runtime = Some(Arc::unwrap_or_clone(one)),
+            Self::Runtime(one) => spec.runtime = Some(one),
             Self::Kubelet(one) => spec.kubelet = Some(one),
             Self::ControlPlane(one) => spec.control_plane = Some(one),
         }
@@ -167,6 +129,9 @@ pub fn remove(section: Section, spec: &mut NodeStateSpec) {
 pub fn revision_of(section: &impl Serialize) -> String {
     let mut section = json!(section);
     section["revision"] = "".into();
+    if let Some(fields) = section.as_object_mut() {
+        fields.remove("format");
+    }
     digest(section.to_string().as_bytes())
 }
 
@@ -181,7 +146,17 @@ pub fn revision_of_boot(BootSpec { kernel_arguments, host_files, .. }: &BootSpec
 
 /// Empty if there are no files.
 pub fn files_digest(boot: &BootSpec) -> String {
-    boot.host_files.as_ref().map(revision_of).unwrap_or_default()
+    match &boot.files {
+        Some(set) => set.digest.clone(),
+        None => boot.host_files.as_ref().map(revision_of).unwrap_or_default(),
+    }
+}
+
+/// The revision of any section that asks for the host's original values.
+pub fn restoring_revision() -> &'static str {
+    static REVISION: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| revision_of(&json!({})));
+    &REVISION
 }
 
 /// Of a section without files.

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
+use kube::api::PartialObjectMeta;
+
 use super::known::{Input, Unknown};
 use super::kured;
 use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
 use super::views::{Binding, CpusByNode, Guarded, NodeView, PodView};
+use crate::api::{CpuPin, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
 use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
     NodeTuning, PerformanceProfile, RolloutPolicy,
@@ -23,6 +26,13 @@ pub struct World {
     pub settings: Arc<Settings>,
     pub nodes: Input<Objects<NodeView>>,
     pub states: Input<Objects<Guarded<NodeState>>>,
+    pub rollouts: Input<Objects<Guarded<PoolRollout>>>,
+    pub revisions: Input<Objects<Guarded<PoolRevision>>>,
+    pub sources: Input<Objects<Guarded<RevisionSource>>>,
+    pub file_sets: Input<Objects<PartialObjectMeta<SealedFileSet>>>,
+    pub pins: Input<Objects<Guarded<CpuPin>>>,
+    /// The kinds that the API server does not let the operator list or watch, by their plurals.
+    pub forbidden: Input<Vec<String>>,
     pub tunings: Input<Objects<Guarded<NodeTuning>>>,
     /// Read only to name the rule behind a label that a pool selects on.
     pub rules: Input<Objects<Guarded<NodeFeatureRule>>>,
@@ -67,6 +77,8 @@ pub struct Settings {
     /// The namespace and name of the DaemonSet whose lock is shared with kured.
     pub kured: Option<(String, String)>,
     pub settle_time: Duration,
+    /// How long an applier or another planner may take to react before it counts as silent.
+    pub answer_time: Duration,
     pub prune_delay: Duration,
     pub volume_timeout: Duration,
     pub drain_timeout: Duration,
@@ -89,15 +101,6 @@ impl World {
         Ok(self.policies.optional()?.map_or(&[], Vec::as_slice))
     }
 
-    /// Those that govern changes to hosts, which takes our own rollout.
-    pub fn host_policies(&self) -> Result<&super::policy::Policies, Unknown> {
-        if *self.has_applier.required()? && !*self.mco_runs.required()? {
-            self.policies()
-        } else {
-            Ok(&[])
-        }
-    }
-
     pub fn node_config(&self) -> Result<Option<&Guarded<NodeConfig>>, Unknown> {
         Ok(find(self.configs.required()?, "cluster"))
     }
@@ -111,7 +114,7 @@ impl World {
                 $($input.is_outdated_by(&newer.$input))||+
             }};
         }
-        any_of!(nodes states tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
+        any_of!(nodes states rollouts revisions sources file_sets pins forbidden tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
             has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm)
     }
 }

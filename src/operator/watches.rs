@@ -50,6 +50,14 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     tasks
         .spawn("PerformanceProfiles", always(context, |all| &all.performance_profiles, pages(500)));
     tasks.spawn("NodeStates", always(context, |all| &all.states, pages(MAX_NODES_IN_A_PAGE)));
+    tasks.spawn("PoolRollouts", always(context, |all| &all.rollouts, pages(MAX_NODES_IN_A_PAGE)));
+    tasks.spawn("PoolRevisions", always(context, |all| &all.revisions, pages(MAX_NODES_IN_A_PAGE)));
+    tasks.spawn(
+        "RevisionSources",
+        always(context, |all| &all.sources, pages(MAX_FEATURES_IN_A_PAGE)),
+    );
+    tasks.spawn("SealedFileSets", always(context, |all| &all.file_sets, pages(500)));
+    tasks.spawn("CpuPins", always(context, |all| &all.pins, pages(500)));
     tasks.spawn(
         "Appliers",
         always(context, |all| &all.appliers, pages(1).labels(&component("applier"))),

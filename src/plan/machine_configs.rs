@@ -4,7 +4,9 @@ use kube::ResourceExt;
 
 use crate::api::MachineConfig;
 use crate::model::effect::Effect;
-use crate::model::machine_configs::{Wanted, arguments, has_only_arguments, is_ours};
+use crate::model::machine_configs::{
+    ORIGIN_ANNOTATION, Wanted, arguments, has_only_arguments, has_only_boot_values, is_ours,
+};
 use crate::model::object::{ObjectId, Seen, name_of};
 
 /// From one state of a MachineConfig to another, where `None` is absence.
@@ -43,7 +45,8 @@ impl<'a> Edit<'a> {
             is_ours(current)
                 && arguments(current) == wanted.arguments
                 && *current.labels() == wanted.labels
-                && wanted.has_the_rest_of(&current.spec)
+                && current.annotations().get(ORIGIN_ANNOTATION) == wanted.origin.as_ref()
+                && has_only_boot_values(&current.spec, wanted.boot_values.as_deref())
         });
         (!is_settled).then_some(Self { from: current, to: Some(wanted) })
     }

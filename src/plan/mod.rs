@@ -1,30 +1,37 @@
 //! The host half's decisions. Each planner is a pure function from one snapshot of the cluster to
 //! effects, problems and a time to wake. One planner sees what another has done in a later
-//! snapshot. Only `performance` and `readiness` ask others what they have yet to do.
+//! snapshot.
 
+mod admit;
 mod arguments;
+mod assign;
+pub mod compile;
 mod default_pools;
-mod disruption;
 pub mod drain;
+mod health;
+mod import;
 mod kubelet;
 mod machine_configs;
 pub mod node_config;
-mod node_states;
 mod performance;
-mod readiness;
+mod promote;
 mod releases;
+mod report;
 mod rollout;
+mod scene;
 pub mod tuning;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub use default_pools::default_pool;
-pub use releases::manages_hosts;
-pub use rollout::record_pool_labels;
-
 use crate::model::known::Unknown;
-use crate::model::outcome::{Memory, Outcome, Waiting};
+use crate::model::outcome::{Memory, Outcome};
+use crate::model::wait::Waiting;
 use crate::model::world::World;
+
+pub use assign::with_recorded_labels;
+pub use default_pools::default_pool;
+pub use promote::steering;
+pub use releases::manages_hosts;
 
 /// One reconciler's decisions.
 #[derive(Clone, Copy)]
@@ -37,14 +44,13 @@ pub struct Planner {
 }
 
 /// In the order that their results feed each other.
-pub const PLANNERS: [Planner; 7] = [
+pub const PLANNERS: [Planner; 6] = [
     Planner { name: "releases", decide: releases::plan, is_exclusive: false },
     Planner { name: "pools", decide: default_pools::plan, is_exclusive: true },
     Planner { name: "performance", decide: performance::plan, is_exclusive: true },
     Planner { name: "tuning", decide: tuning::plan, is_exclusive: true },
     Planner { name: "latency", decide: node_config::plan, is_exclusive: true },
     Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },
-    Planner { name: "readiness", decide: readiness::plan, is_exclusive: true },
 ];
 
 /// Why nodes wait now.

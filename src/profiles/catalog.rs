@@ -20,20 +20,15 @@ const BUILT_IN_TEXTS: [(&str, &str); 24] = built_in!(
     "realtime-virtual-host" "throughput-performance" "virtual-guest" "virtual-host"
 );
 
-/// Release 0.1.0 did not have these.
-pub(super) const LATER_NAMES: [&str; 6] = [
-    "balanced",
-    "openshift-control-plane-es",
-    "openshift-node-es",
-    "optimize-serial-console",
-    "powersave",
-    "virtual-host",
-];
-
 /// The profiles that TuneD ships and that are not built in here.
 const OTHER_STOCK_NAMES: &str = "atomic-guest atomic-host balanced-battery default desktop \
     desktop-powersave enterprise-storage laptop-ac-powersave laptop-battery-powersave mssql oracle \
     postgresql sap-hana sap-hana-kvm-guest sap-netweaver server-powersave spectrumscale-ece spindown-disk";
+
+/// Whether a built-in profile may include a profile of this name, without any user's profile naming it.
+pub fn is_stock_name(name: &str) -> bool {
+    name.starts_with("provider-") || BUILT_IN_TEXTS.iter().any(|(built_in, _)| *built_in == name)
+}
 
 pub(super) fn is_stock(name: &str) -> bool {
     OTHER_STOCK_NAMES.split(' ').any(|stock| stock == name)

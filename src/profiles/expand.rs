@@ -21,8 +21,6 @@ pub struct Expander<'a> {
     other_steps: usize,
     /// Whether only unknown names are looked for, so that other failures of a function do not count.
     is_lint: bool,
-    /// Whether something has been used that release 0.1.0 refused or ignored.
-    pub is_later_language: bool,
 }
 
 impl<'a> Expander<'a> {
@@ -34,7 +32,6 @@ impl<'a> Expander<'a> {
             calls_made: 0,
             other_steps: 0,
             is_lint: false,
-            is_later_language: false,
         }
     }
 
@@ -134,8 +131,7 @@ impl<'a> Expander<'a> {
             // TuneD counts the CPUs that it may run on itself.
             parts.push(self.variables.get("isolated_cores").cloned().unwrap_or_default());
         }
-        self.is_later_language |= matches!(&*parts[0], "virt_check" | "intel_recommended_pstate")
-            || written == "exec:uname:-r";
+
         let arguments: Vec<_> = parts[1..].iter().map(String::as_str).collect();
         let result = match self.functions.call(&parts[0], &arguments) {
             Err(Error::Invalid(mistake)) if self.is_lint && !mistake.is_unknown_name => {

@@ -82,7 +82,6 @@ impl<'a> Section<'a> {
         let mut conditions =
             ["cpuinfo_regex", "uname_regex"].iter().filter_map(|key| self.controls.get(key));
         conditions.try_fold(true, |all, entry| {
-            expander.is_later_language |= self.kind() == "bootloader";
             Ok(expander.fits(entry.key, entry.value).map_err(|error| error.at(entry.place))? && all)
         })
     }
@@ -152,8 +151,7 @@ impl<'a> Merged<'a> {
         }
         self.loaded.insert(profile);
         self.names.push(name.into());
-        expander.is_later_language |= written.starts_with("-provider-")
-            || profile.digest.is_none() && catalog::LATER_NAMES.contains(&name);
+
         self.user_digests.extend(profile.digest.as_deref());
         let sections = sections(profile, profile.document.as_ref().map_err(Clone::clone)?);
         let (main, others): (Vec<_>, Vec<_>) =

@@ -19,7 +19,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use before_kubelet::{BOOT_VALUES_FILE, BeforeKubelet};
-pub use catalog::Catalog;
+pub use catalog::{Catalog, is_stock_name};
 pub use cpu_facts::{CpuFacts, Platform};
 pub use error::{Error, Line, Mistake};
 pub use expand::MAX_STEPS;
@@ -39,8 +39,7 @@ pub struct Resolved {
     /// The profile and line behind each argument.
     pub origins: Vec<String>,
     pub before_kubelet: BeforeKubelet,
-    /// Whether release 0.1.0 may have given other arguments, or none.
-    pub is_later_language: bool,
+
     /// `None` while they need the node's CPU facts, which does not hold up the arguments.
     pub settings: Option<Settings>,
     /// Sections and keys that nothing carries out.
@@ -69,7 +68,7 @@ fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Resul
         kernel_arguments,
         origins,
         before_kubelet: BeforeKubelet::of(&merged)?,
-        is_later_language: expander.is_later_language,
+
         settings: sections::settings(&merged, expander),
         not_carried_out: merged.not_carried_out(sections::is_carried_out),
         cautions: merged.misspelt_sections(),

@@ -31,7 +31,12 @@ impl Cause {
     }
 
     pub fn read(annotations: &Option<BTreeMap<String, String>>, key: &str) -> Option<Self> {
-        let headers = HashMap::from([(HEADER.to_owned(), annotations.as_ref()?.get(key)?.clone())]);
+        Self::parse(annotations.as_ref()?.get(key)?)
+    }
+
+    /// From what [`Self::annotation`] gives.
+    pub fn parse(text: &str) -> Option<Self> {
+        let headers = HashMap::from([(HEADER.to_owned(), text.to_owned())]);
         Self::in_context(
             &TraceContextPropagator::new()
                 .extract_with_context(&opentelemetry::Context::new(), &headers),

@@ -40,13 +40,16 @@
   matchConstraints:
     resourceRules:
       - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [nodestates, nodestates/status, hostreports], operations: [CREATE, UPDATE]}
+      # Making one is left to RBAC, so that a backup can be restored.
+      - {apiGroups: [nodesmith.io], apiVersions: ["*"], resources: [poolrollouts, poolrevisions, revisionsources, sealedfilesets, cpupins], operations: [UPDATE]}
   matchConditions:
     - {name: not-operator, expression: "request.userInfo.username != '{{ include "nodesmith.user" (dict "root" . "program" "operator") }}'"}
   {{- include "nodesmith.tokenNode" . | nindent 2 }}
     - {name: isApplier, expression: "request.userInfo.username == '{{ include "nodesmith.user" $this }}'"}
   validations:
     - expression: "request.kind.kind == 'HostReport' || request.operation == 'UPDATE' && object.spec == oldObject.spec"
-      message: only the operator writes a NodeState's spec; change the NodeTuning, MachineConfig or NodeConfig
+      messageExpression: >-
+        "only the operator writes a " + request.kind.kind + "'s spec; change the NodeTuning, MachineConfig or NodeConfig, or use nodesmith rollout"
       reason: Forbidden
     - {expression: "!variables.isApplier || variables.node != ''", message: {{ $unbound | quote }}, reason: Forbidden}
     - expression: "!variables.isApplier || object.metadata.name == variables.node"

@@ -10,6 +10,8 @@ rules:
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [hostreports], verbs: [list, watch, create, update]}
+  # They are encrypted, and a NodeState has the key only for that node's own files.
+  - {apiGroups: [nodesmith.io], resources: [sealedfilesets], verbs: [get]}
   # For the UID of its Node, which owns the HostReport.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   # The kubelet's running configuration. Not nodes/proxy, which would open every pod on every node.

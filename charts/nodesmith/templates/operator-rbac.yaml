@@ -38,7 +38,10 @@ rules:
   # For its finalizer.
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [nodesmith.io], resources: [poolrollouts], verbs: [list, watch, create, update]}
+  - {apiGroups: [nodesmith.io], resources: [poolrevisions, revisionsources, sealedfilesets], verbs: [list, watch, create, delete]}
+  - {apiGroups: [nodesmith.io], resources: [cpupins], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
   {{- $pools := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "machineconfigpools.machineconfiguration.openshift.io" }}

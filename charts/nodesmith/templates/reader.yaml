@@ -1,7 +1,7 @@
 {{- $reader := .Values.reader | default dict }}
 {{- if ne (toString $reader.create) "false" }}
 {{- $this := dict "root" . "program" "reader" }}
-# What `nodesmith plan`, `explain`, `status` and `compat` read.
+# What `nodesmith plan`, `explain`, `status`, `compat` and `rollout history` read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -13,6 +13,7 @@ rules:
   - apiGroups: [nodesmith.io]
     resources: [hostreports, nodeconfigs, nodestates, nodetunings, performanceprofiles, rolloutpolicies, sharedfeatures]
     verbs: [list]
+  - {apiGroups: [nodesmith.io], resources: [cpupins, poolrevisions, poolrollouts, revisionsources, sealedfilesets], verbs: [list]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs, machineconfigpools, machineconfigs], verbs: [list]}
   # To see which pods a change would evict or leave without a node.
   - {apiGroups: [""], resources: [pods], verbs: [list]}

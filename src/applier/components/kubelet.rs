@@ -206,7 +206,12 @@ impl Component for Kubelet {
         let others = spec.config.iter().map(|(name, value)| {
             let field = format!("/{name}");
             let mut merged = original(&field);
-            if name == "evictionHard" && merged.is_null() && !is_drop_in(&self.file) {
+            // A section without a format was applied without them, and an upgrade restarts no kubelet.
+            if name == "evictionHard"
+                && merged.is_null()
+                && !is_drop_in(&self.file)
+                && spec.format.is_some()
+            {
                 merged = Value::from_iter(DEFAULT_EVICTION);
             }
             kubelet::overlay(&mut merged, value);

@@ -81,6 +81,7 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         timing: None,
         one_at_a_time: false,
         needs_drain: false,
-        language: Some(2),
+        after_kubelet: false,
+        public_key: None,
     }
 }

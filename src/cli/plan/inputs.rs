@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use serde::Deserialize;
+
 use super::report::Report;
+use crate::api::MachineConfigSpec;
 use crate::cli::Result;
 use crate::inspect::{Snapshot, Written};
 use crate::manifests::chart::Release;
@@ -11,8 +14,18 @@ use crate::manifests::{self, FileError, Manifest, Manifests};
 use crate::message::some_of;
 
 /// What only ever describes a cluster.
-const STATE_KINDS: [&str; 5] =
-    ["NodeState", "HostReport", "Pod", "PodDisruptionBudget", "ClusterOperator"];
+const STATE_KINDS: [&str; 10] = [
+    "PoolRollout",
+    "PoolRevision",
+    "RevisionSource",
+    "SealedFileSet",
+    "CpuPin",
+    "NodeState",
+    "HostReport",
+    "Pod",
+    "PodDisruptionBudget",
+    "ClusterOperator",
+];
 
 pub struct Inputs {
     /// Of `-f`, for `--offline`: the cluster.
@@ -105,6 +118,13 @@ impl Inputs {
     pub fn touches(&self, kind: &str, name: &str) -> bool {
         let mut own = self.applied.iter().filter(|one| one.kind == kind && one.name == name);
         own.any(|one| self.base.iter().all(|before| before.object != one.object))
+    }
+
+    /// Of the MachineConfigs in the user's own files. A dump of the cluster is not among those.
+    pub fn own_machine_configs(&self) -> impl Iterator<Item = MachineConfigSpec> {
+        let own = self.applied.iter().chain(&self.base).chain(&self.deleted);
+        own.filter(|one| one.kind == "MachineConfig")
+            .filter_map(|one| MachineConfigSpec::deserialize(&one.object["spec"]).ok())
     }
 
     /// Gives an offline cluster what `--base` and `--delete` say that it has, and says whether that was

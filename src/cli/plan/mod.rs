@@ -144,6 +144,7 @@ fn plan_change(
         );
     }
     report.plan = plan(current, &changed, setup, now);
+    report.plan.hide_lines_beyond(inputs.own_machine_configs());
     let is_untouched = |problem: &Problem| {
         problem.object.as_ref().is_some_and(|(kind, name)| {
             let is_error = problem.is_error

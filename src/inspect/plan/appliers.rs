@@ -8,18 +8,17 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::api::{
-    Acknowledgement, BootSpec, HostReport, HostReportSpec, NodeState, Section, SectionState,
-    TrialState,
+    Acknowledgement, BootSpec, HostReport, HostReportSpec, Impact, NodeState, NodeStateSpec,
+    Section, SectionState, TrialState,
 };
 use crate::applier::report::{after_reboot, predict};
 use crate::applier::status;
 use crate::execute::replica::{Replica, stored};
 use crate::inspect::Snapshot;
-use crate::model::effect::Effect;
 use crate::model::fleet::{Fleet, Machine};
-use crate::model::object::{Seen, find, name_of};
-use crate::model::render;
-use crate::model::sections::{Content, Impact, boot_revision, files_digest};
+use crate::model::object::{find, name_of, owned_by};
+use crate::model::render::{self, Rendered};
+use crate::model::sections::{Content, boot_revision, files_digest, restoring_revision};
 use crate::model::views::Guarded;
 use crate::model::world::World;
 use crate::syntax::kubelet;
@@ -89,6 +88,11 @@ impl Appliers {
             });
             // A trial boot is taken to be confirmed.
             replica.edit_state(node.name(), |state| {
+                if let Some(offer) =
+                    state.spec.assignment.as_mut().and_then(|assignment| assignment.offer.as_mut())
+                {
+                    offer.boot_id.clear();
+                }
                 if let Some(status) = state.status.as_mut().and_then(|status| status.boot.as_mut())
                 {
                     status.trial.take_if(|trial| *trial == TrialState::Running);
@@ -239,7 +243,7 @@ fn guess_revision(machine: &Machine, fleet: &Fleet) -> String {
     let confirmed = machine.state.and_then(|state| Section::Boot.last_status(state));
     let confirmed = confirmed.filter(|status| status.state == SectionState::Applied);
     let of_pool =
-        machine.boot().and_then(|_| render::reached_revision(fleet.pool_of(machine)?.object));
+        machine.boot().and_then(|_| render::reached_revision(fleet.pool_of(machine).object?));
     confirmed
         .map(|status| &*status.revision)
         .or(of_pool)
@@ -259,21 +263,29 @@ pub fn assume_rolled_out(snapshot: &mut Snapshot) {
     }
     let (fleet, mut replica) =
         (Fleet::new(stored(&world.nodes), &[], Some(&api)), Replica::new(world.clone()));
-    let none = boot_revision(&[]);
-    for machine in &fleet.machines {
-        let Some(pool) = fleet.pool_of(machine) else { continue };
-        let Ok(mut boot) = pool.rendered.as_ref().map(|one| one.boot.clone()) else { continue };
+    for pool in fleet.pools.values().filter(|pool| !pool.members.is_empty() && pool.fault.is_none())
+    {
+        let (Some(object), Ok(Rendered { mut boot, .. })) =
+            (pool.object, render::render(pool.name, &api))
+        else {
+            continue;
+        };
         if let Some(revision) =
-            render::reached_revision(pool.object).filter(|one| *one != boot.revision)
+            render::reached_revision(object).filter(|reached| *reached != boot.revision)
         {
             (boot.revision, boot.kernel_arguments, boot.host_files) =
                 (revision.into(), Vec::new(), None);
         }
-        if boot.revision != none {
-            let content = Content::Boot(boot.into());
-            let status = Host::Guessed(content.revision().into()).status(&content);
-            _ = replica.apply(Effect::PutSection { node: Seen::of(machine.node), content });
-            replica.edit_state(machine.name(), |state| Section::Boot.set_status(state, status));
+        for machine in fleet.members(pool).filter(|_| boot.revision != restoring_revision()) {
+            let spec = NodeStateSpec { boot: Some(boot.clone()), ..NodeStateSpec::default() };
+            let mut state =
+                NodeState { metadata: owned_by(machine.node, None), spec, status: None };
+            let applied = Acknowledgement {
+                revision: boot.revision.clone(),
+                ..status(SectionState::Applied, "")
+            };
+            Section::Boot.set_status(&mut state, Some(applied));
+            replica.put(|world| &mut world.states, Guarded(Ok(state)));
         }
     }
     snapshot.objects = replica.world;

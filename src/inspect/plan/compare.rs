@@ -1,11 +1,13 @@
 //! The differences between the cluster and the copy on which the operator has run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
-use crate::api::{NodeState, Section, SectionState};
+use crate::api::{MachineConfig, NodeState, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::fleet::Machine;
 use crate::model::machine_configs::MachineConfigApi;
@@ -13,18 +15,26 @@ use crate::model::membership::stranded;
 use crate::model::object::{find, name_of};
 use crate::model::render;
 use crate::model::sections::Content;
-use crate::model::views::NodeView;
+use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
 
 pub fn api(world: &World) -> Option<MachineConfigApi<'_>> {
     world.machine_config_api().ok().flatten()
 }
 
-pub fn pool_of<'a>(node: &NodeView, api: Option<&'a MachineConfigApi>) -> Option<&'a str> {
+pub fn pool_of<'a>(
+    node: &NodeView,
+    world: &World,
+    api: Option<&'a MachineConfigApi>,
+) -> Option<&'a str> {
     let pools = &api?.pools;
-    stranded(node, pools)
-        .map(|one| one.pool)
-        .or_else(|| pools.of_node(|key| node.label(key)).pool())
+    stranded(
+        node,
+        state_of(world, node.name()).and_then(|state| state.spec.assignment.as_ref()),
+        pools,
+    )
+    .map(|one| one.pool)
+    .or_else(|| pools.of_node(|key| node.label(key)).pool())
 }
 
 pub fn moves(before: &World, after: &World) -> Vec<Move> {
@@ -32,8 +42,8 @@ pub fn moves(before: &World, after: &World) -> Vec<Move> {
     // The first pools of a cluster move nobody.
     let nodes = stored(&after.nodes).iter().filter(|_| !stored(&before.pools).is_empty());
     let moves = nodes.filter_map(|node| {
-        let from = pool_of(find(stored(&before.nodes), node.name())?, old_api.as_ref());
-        let to = pool_of(node, new_api.as_ref());
+        let from = pool_of(find(stored(&before.nodes), node.name())?, before, old_api.as_ref());
+        let to = pool_of(node, after, new_api.as_ref());
         let (from, to) = (from.map(String::from), to.map(String::from));
         (from != to).then(|| Move { node: node.name().into(), from, to })
     });
@@ -46,6 +56,9 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
     let render = if holds(&after.mco_runs) { render::merge } else { render::render };
     let changes = new_api.pool_objects.iter().filter_map(|pool| {
         let (name, pool) = (name_of(&**pool), pool.0.as_ref().ok()?);
+        if old_api.as_ref().is_some_and(|old_api| takes_the_same(name, old_api, &new_api)) {
+            return None;
+        }
         let files_of = |rendered: render::Rendered| rendered.boot.host_files.unwrap_or_default();
         let new_files = files_of(render(name, &new_api).ok()?);
         let old_files = old_api
@@ -71,6 +84,20 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
         )
     });
     changes.collect()
+}
+
+/// It saves merging the files of a pool that a plan does not touch.
+fn takes_the_same(pool: &str, before: &MachineConfigApi, after: &MachineConfigApi) -> bool {
+    let taken = |api: &MachineConfigApi| {
+        Vec::from_iter(
+            api.stored.iter().filter(|config| api.pools.takes(pool, config.labels())).cloned(),
+        )
+    };
+    let is_same = |old: &Arc<Guarded<MachineConfig>>, new: &Arc<Guarded<MachineConfig>>| {
+        Arc::ptr_eq(old, new) || matches!((&old.0, &new.0), (Ok(old), Ok(new)) if old == new)
+    };
+    let (old, new) = (taken(before), taken(after));
+    old.len() == new.len() && old.iter().zip(&new).all(|(old, new)| is_same(old, new))
 }
 
 /// All but the kernel arguments. Without `has_applier`, only what OpenShift carries out.
@@ -138,7 +165,7 @@ fn flatten(section: &Value) -> BTreeMap<String, String> {
     fields.sort_by_key(|(key, _)| *key != "settings");
     let (fields, mut all) = (fields.into_iter(), BTreeMap::new());
     for (key, value) in
-        fields.filter(|(key, _)| !["revision", "nodeTuning"].contains(&key.as_str()))
+        fields.filter(|(key, _)| !["revision", "format", "nodeTuning"].contains(&key.as_str()))
     {
         match value {
             Value::Array(settings) => {

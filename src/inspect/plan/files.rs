@@ -1,10 +1,12 @@
 //! The differences between two sets of a pool's files and units.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use crate::api::{HostFile, HostFiles};
+use crate::api::{HostFile, HostFiles, MachineConfigSpec};
+use crate::model::ignition;
+use crate::profiles::BOOT_VALUES_FILE;
 
 /// One file that comes, goes or changes, or one unit that is enabled or disabled.
 #[derive(Serialize)]
@@ -15,6 +17,42 @@ pub struct FileChange {
     pub change: String,
     /// The changed lines, as a unified diff.
     pub diff: String,
+}
+
+impl FileChange {
+    /// Replaces each run of lines that are not among `own` with their count.
+    pub fn hide_lines_beyond(&mut self, own: &HashSet<&str>) {
+        // It is made of a PerformanceProfile, and holds only numbers of CPUs and pages.
+        if self.path == BOOT_VALUES_FILE {
+            return;
+        }
+        let hidden_as = |line: &str| {
+            let (sign, text) =
+                line.split_at_checked(1).filter(|(sign, _)| ["+", "-", " "].contains(sign))?;
+            (!own.contains(text)).then(|| sign.to_owned())
+        };
+        let lines = Vec::from_iter(self.diff.lines());
+        let mut diff = String::new();
+        for run in lines.chunk_by(|first, next| {
+            hidden_as(first).is_some() && hidden_as(first) == hidden_as(next)
+        }) {
+            diff += &match (hidden_as(run[0]), run.len()) {
+                (Some(sign), 1) => format!("{sign}(1 line that is not in your files)\n"),
+                (Some(sign), count) => {
+                    format!("{sign}({count} lines that are not in your files)\n")
+                }
+                (None, _) => format!("{}\n", run[0]),
+            };
+        }
+        self.diff = diff;
+    }
+}
+
+/// The files and units of one MachineConfig, if it has any that can be read.
+pub fn files_of(spec: &MachineConfigSpec) -> Option<HostFiles> {
+    let mut merged = ignition::Merged::default();
+    merged.add(spec.config.as_ref()?).ok()?;
+    merged.finish().ok()?
 }
 
 pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
@@ -61,7 +99,8 @@ fn attributes(file: &HostFile) -> String {
     )
 }
 
-fn diff([old, new]: [Vec<u8>; 2]) -> String {
+/// The lines that differ, as a unified diff.
+pub fn diff([old, new]: [Vec<u8>; 2]) -> String {
     match (str::from_utf8(&old), str::from_utf8(&new)) {
         (Ok(old), Ok(new)) => {
             // Past this time the difference is still right, but may not be the shortest.

@@ -108,7 +108,7 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
     let must_reboot = |machine: &Machine| {
         let Some(wanted) = machine.pool.and_then(|pool| new.get(pool)) else { return false };
         let former = find(stored(&before.nodes), machine.name());
-        let former = former.and_then(|node| pool_of(node, old_api.as_ref()));
+        let former = former.and_then(|node| pool_of(node, before, old_api.as_ref()));
         *former.and_then(|pool| old.get(pool)).unwrap_or(&Configuration::default()) != *wanted
             || former.is_some_and(|pool| is_behind(machine, pool, before))
             || is_handed_over("cgroupMode")
@@ -119,10 +119,8 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
     machines.sort_by_key(|machine| machine.node.label("topology.kubernetes.io/zone"));
     let (mut waves, mut held, mut counts) = (Vec::<Vec<_>>::new(), Vec::new(), BTreeMap::new());
     for machine in machines {
-        let (node, Some(pool)) = (machine.name().to_owned(), fleet.pool_of(machine)) else {
-            continue;
-        };
-        if pool.is_paused {
+        let (node, pool) = (machine.name().to_owned(), fleet.pool_of(machine));
+        if pool.is_paused() {
             held.push(Held {
                 node,
                 reason: "Paused",

@@ -10,24 +10,25 @@ mod pods;
 mod policies;
 mod projection;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-pub use appliers::{Appliers, assume_rolled_out};
-pub use files::FileChange;
-pub use projection::Projection;
-
 use super::{Setup, Snapshot};
-use crate::api::{HostReport, HostReportSpec};
+use crate::api::{HostReport, HostReportSpec, MachineConfigSpec};
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
 use crate::model::object::name_of;
 use crate::model::problem::{self, Location};
+use crate::model::views::Guarded;
 use crate::model::world::World;
-use crate::plan::{record_pool_labels, tuning};
+use crate::plan::{tuning, with_recorded_labels};
 use pods::{BlockingBudget, Eviction, PodAtRisk};
+
+pub use appliers::{Appliers, assume_rolled_out};
+pub use files::{FileChange, diff, files_of};
+pub use projection::Projection;
 
 /// The fields are those of `plan -o json`.
 #[derive(Default, Serialize)]
@@ -182,10 +183,9 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     // A running operator has recorded by now which labels the nodes' pools rest on.
     if holds(&before.has_applier) && !mco::is_in_charge(&before) {
         let mut replica = Replica::new(start);
-        record_pool_labels(&before)
-            .into_iter()
-            .flatten()
-            .for_each(|effect| _ = replica.apply(effect));
+        for state in with_recorded_labels(&before).into_iter().flatten() {
+            replica.put(|world| &mut world.states, Guarded(Ok(state)));
+        }
         start = replica.world;
     }
     let appliers = Appliers::new(&before, &current.reports, now);
@@ -203,7 +203,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
         false => (waves, projection::held(&outcomes)),
     };
     plan.reboots = Vec::from_iter(BTreeSet::from_iter(plan.waves.concat()));
-    plan.waves.truncate(projection::EXACT_WAVES);
+    plan.waves.truncate(projection::LISTED_WAVES);
     plan.drains = Vec::from_iter(BTreeSet::from_iter(plan.reboots.iter().cloned().chain(drains)));
     let changing = plan
         .hosts
@@ -265,6 +265,20 @@ fn holds(input: &Input<bool>) -> bool {
 }
 
 impl Plan {
+    /// A plan may end up in a pull request, so it shows no line of a file that only the cluster holds.
+    /// `own` are the specs of the MachineConfigs in the user's files.
+    pub fn hide_lines_beyond(&mut self, own: impl Iterator<Item = MachineConfigSpec>) {
+        let sets = own.filter_map(|spec| files_of(&spec));
+        let texts = Vec::from_iter(
+            sets.flat_map(|set| set.files.into_values())
+                .map(|file| String::from_utf8_lossy(&file.bytes()).into_owned()),
+        );
+        let lines = HashSet::from_iter(texts.iter().flat_map(|text| text.lines()));
+        for file in self.pools.iter_mut().flat_map(|pool| &mut pool.files) {
+            file.hide_lines_beyond(&lines);
+        }
+    }
+
     /// The nodes that will reboot for new arguments or files once someone lets them, as by ending a pause.
     pub fn later_reboots(&self) -> usize {
         self.held.iter().filter(|one| one.needs_reboot && !self.pools.is_empty()).count()

@@ -60,7 +60,7 @@ impl Plan {
         }));
         policies::with_fleet(&snapshot.world(setup), |fleet| {
             leaving.retain(|pod| {
-                let rules = fleet.machine(&pod.node).and_then(|machine| fleet.rules(machine));
+                let rules = fleet.machine(&pod.node).map(|machine| fleet.rules(machine));
                 !rules.is_some_and(|rules| {
                     rules.patience.waits_for(&pod.labels, pod.kept_until, Timestamp::now())
                 })

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 use super::Problem;
-use crate::execute::replica::stored;
+use crate::api::{FailureKind, PoolRollout, RevisionFailure};
 use crate::model::fleet::Fleet;
 use crate::model::object::name_of;
-use crate::model::policy::{Policy, Rules};
+use crate::model::policy::Rules;
 use crate::model::world::World;
 
 /// Opens every window, and takes each changed node to be healthy at once.
@@ -20,13 +20,21 @@ pub fn skip_waits(world: &mut World) {
         spec.canary.iter_mut().for_each(|canary| canary.soak = None);
         spec.drain.iter_mut().for_each(|drain| drain.timeout = None);
     }
+    // A node that a change has broken is not taken to recover, so the pool stays stopped.
+    for rollout in world.rollouts.edit().into_iter().flatten() {
+        if let Ok(PoolRollout { spec, .. }) = &mut Arc::make_mut(rollout).0
+            && let Some(RevisionFailure { kind: kind @ FailureKind::Broken, .. }) =
+                &mut spec.attempt.failure
+        {
+            *kind = FailureKind::Vanished;
+        }
+    }
 }
 
 /// The nodes and their pools, as the policies of `world` govern them.
 pub fn with_fleet<T>(world: &World, read: impl FnOnce(&Fleet) -> T) -> T {
     let api = world.machine_config_api().ok().flatten();
-    let fleet = Fleet::new(stored(&world.nodes), stored(&world.states), api.as_ref());
-    read(&fleet.governed(stored(&world.policies), &world.settings.startup_taint))
+    read(&Fleet::of(world, api.as_ref()).unwrap_or_else(|_| Fleet::new(&[], &[], None)))
 }
 
 /// A note for each pool whose `reboots` wait for a window.
@@ -35,10 +43,9 @@ pub fn closed_windows(world: &World, reboots: &[String], now: Timestamp) -> Vec<
         let pools = Vec::from_iter(reboots.iter().filter_map(|node| fleet.machine(node)?.pool));
         let notes = fleet.pools.iter().filter(|(name, _)| pools.contains(name)).filter_map(
             |(name, pool)| {
-                let Policy { object, rules, .. } = pool.policy.as_ref()?;
-                let opening = rules.as_ref().ok()?.schedule.next_opening(now)?;
+                let (object, opening) = (pool.policy.object?, pool.policy.rules.schedule.next_opening(now)?);
                 let message = format!(
-                    "RolloutPolicy {}: the reboots of pool {name} wait for a window; the next opens at {opening}", name_of(*object)
+                    "RolloutPolicy {}: the reboots of pool {name} wait for a window; the next opens at {opening}", name_of(object)
                 );
                 Some(Problem::note(&message))
             },

@@ -1,5 +1,6 @@
 //! Runs the operator's planners on a copy of the cluster, with hosts that answer at once.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,13 +13,18 @@ use super::{Held, mco, policies};
 use crate::api::Section;
 use crate::execute::replica::{Replica, stored};
 use crate::execute::{self, Pass};
+use crate::model::fleet::Pool;
 use crate::model::object::find;
 use crate::model::outcome::{Memory, Outcome};
+use crate::model::views::Guarded;
 use crate::model::world::World;
 use crate::plan::{PLANNERS, Planner};
 
-/// Each wave takes several passes over the whole fleet, so the later ones are run as one.
-pub const EXACT_WAVES: usize = 100;
+/// A plan lists this many waves.
+pub const LISTED_WAVES: usize = 100;
+/// Each wave takes several passes over the whole fleet. Once the waves so far have looked at this many
+/// nodes, the rest of a pool is run as one, and then cut to its budget.
+const EXACT_WORK: usize = 5000;
 /// Between two waves. Far fewer do, unless planners undo each other's work.
 const MAX_PASSES: usize = 500;
 
@@ -47,6 +53,7 @@ struct Run {
     reconcilers: [Reconciler; PLANNERS.len()],
     appliers: Appliers,
     now: Timestamp,
+    waits_left: usize,
 }
 
 impl Projection {
@@ -56,11 +63,19 @@ impl Projection {
         mco::finish_work(&mut world);
         policies::skip_waits(&mut world);
         let most_rounds = 3 * stored(&world.nodes).len() + 2;
+        let (exact_waves, budgets) =
+            ((EXACT_WORK / stored(&world.nodes).len().max(1)).min(LISTED_WAVES), budgets(&world));
         let reconcilers = PLANNERS.map(|planner| {
             let (memory, outcome) = Default::default();
             Reconciler { planner, memory, read: None, outcome }
         });
-        let mut run = Run { replica: Mutex::new(Replica::new(world)), reconcilers, appliers, now };
+        let mut run = Run {
+            replica: Mutex::new(Replica::new(world)),
+            reconcilers,
+            appliers,
+            now,
+            waits_left: 30,
+        };
         run.appliers.bring_back(run.replica.get_mut());
         // A host that has its permit does not wait for the files.
         let mut waves = vec![run.appliers.reboot(run.replica.get_mut())];
@@ -76,11 +91,15 @@ impl Projection {
                 break false;
             }
             rounds += 1;
-            if waves.len() + 1 >= EXACT_WAVES || rounds > 2 * EXACT_WAVES {
+            if rounds >= exact_waves {
                 lift_budgets(run.replica.get_mut(), &[&wave[..], &restarted].concat());
             }
             drains.extend(restarted);
-            waves.extend(Some(wave).filter(|wave| !wave.is_empty()));
+            if rounds > exact_waves.max(1) {
+                waves.extend(cut_to_budgets(wave, &budgets, &run.replica.get_mut().world));
+            } else if !wave.is_empty() {
+                waves.push(wave);
+            }
         };
         let outcomes = run.reconcilers.into_iter().map(|one| one.outcome).collect();
         Self { world: run.replica.into_inner().world, waves, drains, outcomes, is_endless }
@@ -103,10 +122,27 @@ impl Run {
                 }
             }
             self.appliers.answer(self.replica.get_mut());
-            if self.replica.get_mut().version() == version {
+            if self.replica.get_mut().version() == version && !self.wait_for_silent_hosts() {
                 return true;
             }
         }
+    }
+
+    /// Lets the time pass that a planner gives a host to answer. Says whether one was waiting.
+    fn wait_for_silent_hosts(&mut self) -> bool {
+        let limit = self.now + self.replica.get_mut().world.settings.answer_time;
+        let is_soon = |time: &Timestamp| self.now < *time && *time <= limit;
+        let waiting = self
+            .reconcilers
+            .iter_mut()
+            .filter(|reconciler| reconciler.outcome.wake_at.as_ref().is_some_and(is_soon));
+        // A drain or a node that is watched wakes its planner again and again.
+        let has_waited =
+            self.waits_left > 0 && waiting.map(|reconciler| reconciler.read = None).count() > 0;
+        if has_waited {
+            (self.now, self.waits_left) = (limit, self.waits_left - 1);
+        }
+        has_waited
     }
 }
 
@@ -126,20 +162,57 @@ impl Reconciler {
     }
 }
 
+/// By pool, how many of its nodes reboot together.
+fn budgets(world: &World) -> BTreeMap<String, usize> {
+    policies::with_fleet(world, |fleet| {
+        let room = |pool: &Pool| {
+            let out = fleet
+                .members(pool)
+                .filter(|machine| machine.is_unavailable() && machine.claim.is_none());
+            pool.max_unavailable.saturating_sub(out.count()).max(1)
+        };
+        fleet.pools.values().map(|pool| (pool.name.to_owned(), room(pool))).collect()
+    })
+}
+
 /// Lets all that is left of these nodes' pools go at once.
 fn lift_budgets(replica: &mut Replica, nodes: &[String]) {
-    let world = replica.world.clone();
-    let Ok(Some(api)) = world.machine_config_api() else { return };
-    for node in nodes.iter().filter_map(|name| find(stored(&world.nodes), name)) {
-        let pool = api.pools.of_node(|key| node.label(key)).pool();
-        let Some(mut pool) = pool.and_then(|name| find(api.pool_objects, name)).cloned() else {
-            continue;
-        };
-        if let Ok(pool) = &mut pool.0 {
-            pool.spec.max_unavailable = Some(IntOrString::String("100%".into()));
+    let (world, all) = (replica.world.clone(), Some(IntOrString::String("100%".into())));
+    let names = policies::with_fleet(&world, |fleet| {
+        BTreeSet::from_iter(
+            nodes.iter().filter_map(|node| Some(fleet.machine(node)?.pool?.to_owned())),
+        )
+    });
+    for name in names {
+        if let Some(Guarded(Ok(pool))) = find(stored(&world.pools), &name)
+            && pool.spec.max_unavailable != all
+        {
+            let mut pool = pool.clone();
+            pool.spec.max_unavailable = all.clone();
+            replica.put(|world| &mut world.pools, Guarded(Ok(pool)));
         }
-        replica.put(|world| &mut world.pools, pool);
     }
+}
+
+/// The waves that these nodes take, zone by zone, with their pools' real budgets.
+fn cut_to_budgets(
+    nodes: Vec<String>,
+    budgets: &BTreeMap<String, usize>,
+    world: &World,
+) -> Vec<Vec<String>> {
+    policies::with_fleet(world, |fleet| {
+        let mut machines = Vec::from_iter(nodes.iter().filter_map(|node| fleet.machine(node)));
+        machines.sort_by_key(|machine| machine.node.label("topology.kubernetes.io/zone"));
+        let (mut waves, mut counts) = (Vec::<Vec<String>>::new(), BTreeMap::<_, usize>::new());
+        for machine in machines {
+            let count = counts.entry(machine.pool_name()).or_default();
+            let wave = *count / budgets.get(machine.pool_name()).unwrap_or(&1);
+            *count += 1;
+            waves.resize(waves.len().max(wave + 1), Vec::new());
+            waves[wave].push(machine.name().into());
+        }
+        waves
+    })
 }
 
 /// The nodes that still wait for a drain when all else is done, by name.
@@ -149,7 +222,7 @@ pub fn held(outcomes: &[Outcome]) -> Vec<Held> {
         waiting.filter(|one| matches!(one.section, Section::Boot | Section::Kubelet)).map(|one| {
             Held {
                 node: one.node.clone(),
-                reason: one.wait.reason,
+                reason: one.wait.reason.name(),
                 message: one.wait.message.clone(),
                 needs_reboot: one.section == Section::Boot,
             }

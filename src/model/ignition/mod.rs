@@ -15,7 +15,7 @@ use source::Source;
 
 /// The parts of a MachineConfig that are read here.
 pub const FIELDS: [&str; 2] = ["config.storage.files", "config.systemd.units"];
-/// Every NodeState of the pool holds them, and etcd takes 1.5 MiB.
+/// One SealedFileSet holds them in base64, and etcd takes 1.5 MiB.
 const MAX_BYTES: usize = 768 * 1024;
 const MAX_FILES: usize = 1000;
 const UNITS: &str = "/etc/systemd/system";
@@ -60,7 +60,7 @@ struct Owner {
     name: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Unit {
     name: String,
@@ -71,14 +71,14 @@ struct Unit {
     dropins: Option<Vec<DropIn>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DropIn {
     name: String,
     contents: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct MergedFile {
     contents: Option<Vec<u8>>,
     appended: Option<Vec<u8>>,
@@ -87,6 +87,7 @@ struct MergedFile {
     group: Option<String>,
 }
 
+/// The files and units of one config, or of several.
 #[derive(Default)]
 pub struct Merged {
     files: BTreeMap<String, MergedFile>,
@@ -125,16 +126,27 @@ impl Merged {
         let name = |owner: Option<Owner>| {
             owner.and_then(|one| one.id.map(|id| id.to_string()).or(one.name))
         };
+        let appended = appended.into_iter().flatten().reduce(|all, more| [all, more].concat());
+        let (user, group) = (name(file.user), name(file.group));
+        self.overlay_file(path, MergedFile { contents, appended, mode: file.mode, user, group });
+        Ok(())
+    }
+
+    /// Adds a later config, which has been decoded on its own.
+    pub fn extend(&mut self, later: &Self) {
+        later.files.iter().for_each(|(path, file)| self.overlay_file(path.clone(), file.clone()));
+        later.units.values().for_each(|unit| self.overlay_unit(unit.clone()));
+    }
+
+    fn overlay_file(&mut self, path: String, file: MergedFile) {
         let known = self.files.entry(path).or_default();
-        known.contents = contents.or(known.contents.take());
-        appended
-            .into_iter()
-            .flatten()
-            .for_each(|more| known.appended.get_or_insert_default().extend(more));
+        known.contents = file.contents.or(known.contents.take());
+        if let Some(more) = file.appended {
+            known.appended.get_or_insert_default().extend(more);
+        }
         known.mode = file.mode.or(known.mode);
         (known.user, known.group) =
-            (name(file.user).or(known.user.take()), name(file.group).or(known.group.take()));
-        Ok(())
+            (file.user.or(known.user.take()), file.group.or(known.group.take()));
     }
 
     fn add_unit(&mut self, unit: Unit) -> Result<(), Error> {
@@ -154,11 +166,16 @@ impl Merged {
         {
             return invalid("a drop-in's name must be like 10-example.conf");
         }
-        let known = self.units.entry(unit.name).or_default();
+        self.overlay_unit(unit);
+        Ok(())
+    }
+
+    fn overlay_unit(&mut self, unit: Unit) {
+        let known = self.units.entry(unit.name.clone()).or_default();
+        known.name = unit.name;
         known.contents = unit.contents.or(known.contents.take());
         (known.enabled, known.mask) = (unit.enabled.or(known.enabled), unit.mask.or(known.mask));
         known.dropins.get_or_insert_default().extend(unit.dropins.into_iter().flatten());
-        Ok(())
     }
 
     /// `None` if there is nothing to write.

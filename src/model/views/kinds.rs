@@ -1,5 +1,7 @@
 //! What is kept of NodeFeatures, MachineConfigs and the smaller kinds.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::api::ObjectMeta;
@@ -10,14 +12,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::guarded::Guarded;
-use super::metadata::{SlimMeta, View, trim_metadata};
+use super::metadata::{SlimMeta, View, trim_but_for_author, trim_metadata};
 use super::resource::cluster_resource;
 use crate::api::{
-    HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeature,
-    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeStateSpec, NodeTuning, PerformanceProfile,
-    RolloutPolicy, RuntimeSpec,
+    CpuPin, HostFiles, HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig,
+    NodeFeature, NodeFeatureGroup, NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile,
+    PoolRevision, PoolRollout, RevisionSource, RolloutPolicy, RuntimeSpec, SealedFileSet,
 };
-use crate::compact::{Pairs, Recent};
+use crate::compact::{Interner, Pairs};
 use crate::digest::{digest, is_digest};
 use crate::model::object::name_of;
 use crate::model::sections::revision_of;
@@ -113,7 +115,7 @@ cluster_resource!(ClusterOperator: "ClusterOperator", "config.openshift.io", "v1
 impl View for Guarded<MachineConfig> {
     /// Those of the Machine Config Operator hold many files, which only it writes. A digest stands for each list.
     fn trim(&mut self) {
-        trim_metadata(self);
+        trim_but_for_author(self);
         let Ok(config) = &mut self.0 else { return };
         if !config
             .annotations()
@@ -136,43 +138,64 @@ impl View for Guarded<MachineConfig> {
 }
 
 impl View for Guarded<NodeState> {
-    /// Settings that someone has edited lose their revision, so that they are written again.
+    /// Settings that someone has edited lose their revision, so that they are written again. Most
+    /// nodes have the same settings, so they share them.
     fn trim(&mut self) {
+        static FILES: Interner<HostFiles> = Interner::new();
         trim_metadata(self);
-        if let Ok(NodeState { spec: NodeStateSpec { runtime: Some(runtime), .. }, .. }) =
-            &mut self.0
-            && is_digest(&runtime.revision)
-            && !is_as_written(runtime)
-        {
-            runtime.revision.clear();
+        let Ok(NodeState { spec, .. }) = &mut self.0 else { return };
+        spec.runtime = spec.runtime.take().map(checked_and_shared);
+        if let Some(boot) = &mut spec.boot {
+            boot.host_files =
+                boot.host_files.take().map(|files| FILES.share(Arc::unwrap_or_clone(files)));
         }
     }
 }
 
-/// Whether the revision is the digest of the settings. Most nodes have the same, and comparing costs
-/// far less than hashing, so the process keeps the last few answers.
-fn is_as_written(runtime: &RuntimeSpec) -> bool {
-    static CHECKED: Recent<RuntimeSpec, bool> = Recent::new();
-    CHECKED.find(|known| known == runtime).unwrap_or_else(|| {
-        let fits = revision_of(runtime) == runtime.revision;
-        CHECKED.keep(runtime.clone(), fits);
-        fits
-    })
+/// Comparing costs far less than hashing, so only settings that no other node has are checked.
+fn checked_and_shared(runtime: Arc<RuntimeSpec>) -> Arc<RuntimeSpec> {
+    static CHECKED: Interner<RuntimeSpec> = Interner::new();
+    if let Some(known) = CHECKED.find(&runtime) {
+        return known;
+    }
+    let mut runtime = Arc::unwrap_or_clone(runtime);
+    if is_digest(&runtime.revision) && revision_of(&runtime) != runtime.revision {
+        runtime.revision.clear();
+    }
+    CHECKED.share(runtime)
 }
+
+/// A pool's history says who has edited these.
+macro_rules! keeps_its_author {
+    ($($kind:ty),+) => {
+        $(impl View for Guarded<$kind> {
+            fn trim(&mut self) {
+                trim_but_for_author(self);
+            }
+        })+
+    };
+}
+
+keeps_its_author!(KubeletConfig, NodeConfig, NodeTuning, PerformanceProfile);
+
+impl View for Guarded<CpuPin> {}
+impl View for Guarded<PoolRevision> {}
+impl View for Guarded<PoolRollout> {}
+impl View for Guarded<RevisionSource> {}
+impl View for PartialObjectMeta<SealedFileSet> {}
 
 impl View for ClusterOperator {}
 impl View for FeatureView {}
 impl View for Guarded<HostReport> {}
 impl View for Guarded<MachineConfigPool> {}
-impl View for Guarded<NodeConfig> {}
+
 impl View for Guarded<NodeFeatureGroup> {}
 impl View for Guarded<NodeFeatureRule> {}
-impl View for Guarded<NodeTuning> {}
+
 impl View for Guarded<RolloutPolicy> {}
 impl View for PartialObjectMeta<DaemonSet> {}
 impl View for PartialObjectMeta<Namespace> {}
-impl View for Guarded<KubeletConfig> {}
-impl View for Guarded<PerformanceProfile> {}
+
 impl View for ConfigMap {}
 
 #[cfg(test)]
@@ -189,11 +212,12 @@ mod tests {
         };
         let revision = revision_of(&settings("1"));
         let kept = |value| {
-            let runtime = Some(RuntimeSpec { revision: revision.clone(), ..settings(value) });
+            let runtime =
+                Some(RuntimeSpec { revision: revision.clone(), ..settings(value) }.into());
             let mut state =
                 Guarded(Ok(NodeState::new("n", NodeStateSpec { runtime, ..Default::default() })));
             state.trim();
-            state.0.unwrap().spec.runtime.unwrap().revision
+            state.0.unwrap().spec.runtime.unwrap().revision.clone()
         };
         assert_eq!(["1", "2", "1", "2"].map(kept), [&*revision, "", &*revision, ""]);
     }

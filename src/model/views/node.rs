@@ -1,6 +1,7 @@
 //! The little that is kept of a Node. The rest is skipped while it is parsed.
 
 use k8s_openapi::api::core::v1::{Node, Taint};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
@@ -10,6 +11,8 @@ use crate::nfd::{FEATURE_PREFIX, NFD_PREFIX};
 
 pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 pub const TUNED_CONDITION: &str = "NodeTuned";
+/// The kubelet reports these together with its boot ID, so they are never older than that.
+const KUBELET_CONDITIONS: [&str; 4] = ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
 const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";
 
 /// Another's annotation is only ever compared with a rule's, which is no longer than this.
@@ -24,6 +27,9 @@ pub struct NodeView {
     pub metadata: ObjectMeta,
     pub content: Content,
     pub health: Health,
+    /// When each condition that has a heartbeat was last reported, but for the kubelet's own. A change
+    /// of these wakes no reconciler.
+    pub heartbeats: Vec<(Box<str>, Timestamp)>,
 }
 
 /// What decides whether a node may be disrupted. No rule reads it.
@@ -168,8 +174,10 @@ struct Status {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Condition {
     r#type: String,
+    last_heartbeat_time: Option<Timestamp>,
     status: String,
     #[serde(default)]
     reason: String,
@@ -213,6 +221,13 @@ impl From<Wire> for NodeView {
                 .find(|one| one.r#type == TUNED_CONDITION)
                 .and_then(|one| one.reason.parse().ok()),
         };
-        Self { metadata: metadata.identity(), content, health }
+        let others = status
+            .conditions
+            .iter()
+            .filter(|condition| !KUBELET_CONDITIONS.contains(&&*condition.r#type));
+        let heartbeats = others.filter_map(|condition| {
+            Some(((&*condition.r#type).into(), condition.last_heartbeat_time?))
+        });
+        Self { metadata: metadata.identity(), content, health, heartbeats: heartbeats.collect() }
     }
 }

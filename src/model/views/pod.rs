@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 
 use super::metadata::{SlimMeta, View};
-use super::workload::{KEEP_ANNOTATION, Workload, kept_until};
+use super::workload::{KEEP_ANNOTATION, Workload, controller_of, kept_until};
 use crate::compact::Pairs;
 
 #[derive(Clone, Debug, Resource, Deserialize)]
@@ -17,6 +17,8 @@ pub struct PodView {
     pub metadata: ObjectMeta,
     pub labels: Pairs,
     pub node: Option<String>,
+    /// Its controller as `Kind/name`, if it has one.
+    pub owner: Option<Box<str>>,
     pub is_ready: bool,
     pub is_finished: bool,
     pub kept_until: Option<Timestamp>,
@@ -56,6 +58,7 @@ impl From<Wire> for PodView {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         Self {
             labels: metadata.labels.clone(),
+            owner: controller_of(&metadata.owner_references),
             kept_until: metadata
                 .annotations
                 .get(KEEP_ANNOTATION)
@@ -73,8 +76,8 @@ impl From<Wire> for PodView {
 
 impl From<&Workload> for PodView {
     fn from(pod: &Workload) -> Self {
-        let Workload { metadata, node, labels, is_ready, is_finished, kept_until, .. } =
+        let Workload { metadata, owner, node, labels, is_ready, is_finished, kept_until, .. } =
             pod.clone();
-        Self { metadata, labels, node: Some(node), is_ready, is_finished, kept_until }
+        Self { metadata, owner, labels, node: Some(node), is_ready, is_finished, kept_until }
     }
 }

@@ -24,6 +24,8 @@ pub struct Workload {
     pub labels: Pairs,
     /// The UID of what would replace it.
     pub controller: Option<String>,
+    /// The same, as `Kind/name`.
+    pub owner: Option<Box<str>>,
     /// Whether a DaemonSet or the kubelet itself keeps it on its node.
     pub belongs_to_node: bool,
     pub tolerates_cordon: bool,
@@ -41,6 +43,7 @@ impl View for Workload {}
 impl From<Pod> for Workload {
     fn from(pod: Pod) -> Self {
         let owners = pod.owner_references();
+        let owner = controller_of(owners);
         let controller = owners.iter().find(|one| one.controller == Some(true));
         let controller = controller.map(|owner| owner.uid.clone());
         let belongs_to_node = pod.annotations().contains_key("kubernetes.io/config.mirror")
@@ -57,6 +60,7 @@ impl From<Pod> for Workload {
             node: spec.node_name.unwrap_or_default(),
             labels: labels.iter().flatten().collect(),
             controller,
+            owner,
             belongs_to_node,
             tolerates_cordon: spec.tolerations.iter().flatten().any(tolerates_cordon),
             is_pending: status.phase.as_deref() == Some("Pending"),
@@ -114,6 +118,14 @@ fn requirements_of(spec: &PodSpec) -> Vec<NodeSelectorRequirement> {
     selected
         .chain(terms.flat_map(|term| term.match_expressions.iter().flatten().cloned()))
         .collect()
+}
+
+/// A pod's controller as `Kind/name`.
+pub fn controller_of(
+    owners: &[k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference],
+) -> Option<Box<str>> {
+    let controller = owners.iter().find(|owner| owner.controller == Some(true))?;
+    Some(format!("{}/{}", controller.kind, controller.name).into())
 }
 
 /// The annotation is `true`, or a duration from the pod's start.

@@ -11,14 +11,7 @@ pub struct WrittenNode {
     pub metadata: ObjectMeta,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct WrittenState {
-    #[serde(deserialize_with = "version_only")]
-    pub metadata: ObjectMeta,
-}
-
 cluster_resource!(WrittenNode: "Node", "", "v1", "nodes", metadata_only = true);
-cluster_resource!(WrittenState: "NodeState", "nodesmith.io", "v1alpha1", "nodestates", metadata_only = true);
 
 fn version_only<'de, D: serde::Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]

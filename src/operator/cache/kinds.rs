@@ -1,7 +1,5 @@
 //! How each kind is watched, and which of its changes the reconcilers hear of.
 
-use std::sync::Arc;
-
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
@@ -9,13 +7,12 @@ use kube::{Api, Client};
 
 use super::store::Cached;
 use crate::api::{
-    HostFiles, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
+    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
+    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision, PoolRollout,
+    RevisionSource, RolloutPolicy, SealedFileSet,
 };
-use crate::compact::Interner;
 use crate::model::views::{
     Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
-    View,
 };
 
 impl Cached for NodeView {
@@ -70,34 +67,30 @@ impl Cached for PartialObjectMeta<DaemonSet> {
 
 impl Cached for Guarded<NodeState> {
     const IS_TRACED: bool = false;
-
-    /// The settings would be kept once for each node. Their revision says all that is needed.
-    fn shrink(&mut self) {
-        self.trim();
-        if let Some(runtime) = self.0.as_mut().ok().and_then(|state| state.spec.runtime.as_mut()) {
-            (runtime.sysctl, runtime.sysfs) = Default::default();
-            // One setting of a user's own shows that the section needs a recent applier.
-            let has_own = runtime.settings.iter().any(|one| !one.stock);
-            runtime.settings = Vec::from_iter(has_own.then(Default::default));
-        }
-        static FILES: Interner<HostFiles> = Interner::new();
-        if let Some(boot) = self.0.as_mut().ok().and_then(|state| state.spec.boot.as_mut()) {
-            boot.host_files =
-                boot.host_files.take().map(|files| FILES.share(Arc::unwrap_or_clone(files)));
-        }
-    }
 }
 
-impl Cached for Binding {
-    /// A role that was written by hand for the first release lacks the right.
-    const IS_OPTIONAL: bool = true;
+impl Cached for Guarded<PoolRollout> {
+    const IS_TRACED: bool = false;
 }
 
-impl Cached for Guarded<RolloutPolicy> {
-    /// The same holds here.
-    const IS_OPTIONAL: bool = true;
+impl Cached for Guarded<PoolRevision> {
+    const IS_TRACED: bool = false;
 }
 
+impl Cached for Guarded<RevisionSource> {
+    const IS_TRACED: bool = false;
+}
+
+impl Cached for PartialObjectMeta<SealedFileSet> {
+    const IS_TRACED: bool = false;
+}
+
+impl Cached for Guarded<CpuPin> {
+    const IS_TRACED: bool = false;
+}
+
+impl Cached for Binding {}
+impl Cached for Guarded<RolloutPolicy> {}
 impl Cached for ClusterOperator {}
 impl Cached for PartialObjectMeta<Namespace> {}
 impl Cached for Guarded<MachineConfig> {}
@@ -107,28 +100,20 @@ impl Cached for Guarded<NodeFeatureGroup> {}
 impl Cached for Guarded<NodeFeatureRule> {}
 impl Cached for Guarded<NodeTuning> {}
 
-impl Cached for Guarded<KubeletConfig> {
-    const IS_OPTIONAL: bool = true;
-}
+impl Cached for Guarded<KubeletConfig> {}
 
-impl Cached for Guarded<PerformanceProfile> {
-    const IS_OPTIONAL: bool = true;
-}
+impl Cached for Guarded<PerformanceProfile> {}
 
 impl Cached for ConfigMap {
     const IS_TRACED: bool = false;
-    const IS_OPTIONAL: bool = true;
 
     fn api(client: Client, _: &str) -> Api<Self> {
         Api::namespaced(client, crate::model::kubeadm::NAMESPACE)
     }
 }
 
-impl Cached for OpenShiftRule {
-    const IS_OPTIONAL: bool = true;
-}
+impl Cached for OpenShiftRule {}
 
 impl Cached for SharedView {
     const IS_TRACED: bool = false;
-    const IS_OPTIONAL: bool = true;
 }

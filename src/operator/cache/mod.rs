@@ -10,17 +10,18 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
 
-pub use changes::{Changes, Tick, add_causes, changes_of};
-pub use store::{Cache, Cached};
-
 use crate::api::{
-    KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup, NodeFeatureRule,
-    NodeState, NodeTuning, PerformanceProfile, RolloutPolicy,
+    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
+    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision, PoolRollout,
+    RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
     Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
     make_whole,
 };
+
+pub use changes::{Changes, Tick, add_causes, changes_of};
+pub use store::{Cache, Cached};
 
 #[derive(Default)]
 pub struct Caches {
@@ -39,6 +40,11 @@ pub struct Caches {
     pub configs: Cache<Guarded<NodeConfig>>,
     pub policies: Cache<Guarded<RolloutPolicy>>,
     pub states: Cache<Guarded<NodeState>>,
+    pub rollouts: Cache<Guarded<PoolRollout>>,
+    pub revisions: Cache<Guarded<PoolRevision>>,
+    pub sources: Cache<Guarded<RevisionSource>>,
+    pub file_sets: Cache<PartialObjectMeta<SealedFileSet>>,
+    pub pins: Cache<Guarded<CpuPin>>,
     pub appliers: Cache<PartialObjectMeta<DaemonSet>>,
     pub bindings: Cache<Binding>,
     pub kubelet_configs: Cache<Guarded<KubeletConfig>>,
@@ -75,6 +81,11 @@ impl Caches {
             self.configs.known(),
             self.policies.known(),
             self.states.known(),
+            self.rollouts.known(),
+            self.revisions.known(),
+            self.sources.known(),
+            self.file_sets.known(),
+            self.pins.known(),
             self.appliers.known(),
             self.bindings.known(),
             self.kubelet_configs.known(),
@@ -92,6 +103,7 @@ impl Caches {
         self.pools.refresh();
         self.configs.refresh();
         self.policies.refresh();
+        self.rollouts.refresh();
         self.machine_configs.refresh();
         self.appliers.refresh();
         self.bindings.refresh();

@@ -28,17 +28,10 @@ const UNTRACED_TICK: Duration = Duration::from_millis(40);
 pub trait Cached: View {
     /// Whether a change to it starts a trace, or goes on with the one in its annotation.
     const IS_TRACED: bool = true;
-    /// Whether the kind counts as absent for an operator that has never had the right to list it.
-    const IS_OPTIONAL: bool = false;
 
     /// Where the kind is watched.
     fn api(client: Client, _own_namespace: &str) -> Api<Self> {
         Api::all(client)
-    }
-
-    /// Drops what `nodesmith plan` needs of a view, but no reconciler.
-    fn shrink(&mut self) {
-        self.trim();
     }
 
     /// Whether reconcilers need to hear of the change from `before`.
@@ -61,6 +54,8 @@ pub trait Cached: View {
 enum Phase {
     /// Not listed yet, or cut off from the API server.
     Unknown,
+    /// The API server refuses to list or watch the kind. What cannot be read is not absent.
+    Forbidden,
     Current,
     ApiMissing,
     NotNeeded,
@@ -120,7 +115,11 @@ impl<K: Cached> Cache<K> {
 
     /// Whether it is synced, or its kind is known to be absent.
     pub fn is_known(&self) -> bool {
-        self.state.borrow().phase != Phase::Unknown
+        !matches!(self.state.borrow().phase, Phase::Unknown | Phase::Forbidden)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.state.borrow().phase == Phase::Forbidden
     }
 
     /// Sorted by name, then namespace.
@@ -151,7 +150,7 @@ impl<K: Cached> Cache<K> {
         match phase {
             Phase::Current => Known::Present(read(self)),
             Phase::ApiMissing => Known::Absent,
-            Phase::Unknown | Phase::NotNeeded => Known::Unknown,
+            Phase::Unknown | Phase::Forbidden | Phase::NotNeeded => Known::Unknown,
         }
     }
 
@@ -220,10 +219,8 @@ impl<K: Cached> Cache<K> {
             }
             let handle = |update| match update {
                 Update::Event(event) => self.apply(event),
-                Update::Forbidden if K::IS_OPTIONAL && self.version() == 0 => {
-                    self.enter(Phase::ApiMissing)
-                }
-                Update::Interrupted | Update::Forbidden => self.enter(Phase::Unknown),
+                Update::Forbidden => self.enter(Phase::Forbidden),
+                Update::Interrupted => self.enter(Phase::Unknown),
                 Update::ApiMissing => self.enter(Phase::ApiMissing),
             };
             tokio::select! {
@@ -242,7 +239,7 @@ impl<K: Cached> Cache<K> {
     }
 
     fn apply(&self, event: Event<K>) {
-        let event = event.modify(K::shrink);
+        let event = event.modify(K::trim);
         let key = match &event {
             Event::Apply(object) | Event::Delete(object) => ObjectRef::from_obj(object),
             Event::Init | Event::InitApply(_) => {

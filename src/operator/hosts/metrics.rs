@@ -5,15 +5,16 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::api::MachineConfigPoolStatus;
-use crate::model::outcome::{DRAIN_BLOCKED, Health};
+use crate::model::outcome::Health;
 use crate::model::problem::Reason;
+use crate::model::wait::WaitReason;
 use crate::telemetry::{ByLabel, register};
 
 type Reading = fn(&MachineConfigPoolStatus) -> i32;
 
 const GAUGES: [(&str, &str, Reading); 9] = [
     ("nodes", "Nodes in a pool", |status| status.machine_count.unwrap_or(0)),
-    ("updated_nodes", "Nodes that run their pool's arguments", |status| {
+    ("updated_nodes", "Nodes that run their pool's revision", |status| {
         status.updated_machine_count.unwrap_or(0)
     }),
     ("unavailable_nodes", "Nodes that use up their pool's budget", |status| {
@@ -23,19 +24,17 @@ const GAUGES: [(&str, &str, Reading); 9] = [
         status.conditions.iter().any(|one| one.type_ == "Degraded" && one.status == "True").into()
     }),
     ("drain_blocked", "Whether a pod may not be evicted from a pool's node", |status| {
-        has_reason(status, DRAIN_BLOCKED)
+        has_reason(status, WaitReason::DrainBlocked.name())
     }),
     ("updating", "Whether a pool is rolling a change out", |status| {
         status.conditions.iter().any(|one| one.type_ == "Updating" && one.status == "True").into()
     }),
     ("waiting_for_window", "Whether a pool waits for a window of its RolloutPolicy", |status| {
-        has_reason(status, "WaitingForWindow")
+        has_reason(status, WaitReason::WaitingForWindow.name())
     }),
-    (
-        "rollout_failed",
-        "Whether a pool's RolloutPolicy has stopped or reverted a change",
-        |status| has_reason(status, Reason::RolloutFailed.name()),
-    ),
+    ("rollout_failed", "Whether a pool has stopped or reverted a change", |status| {
+        has_reason(status, Reason::RolloutFailed.name())
+    }),
     ("policy_invalid", "Whether a pool is held by a RolloutPolicy that cannot be read", |status| {
         has_reason(status, Reason::InvalidPolicy.name())
     }),

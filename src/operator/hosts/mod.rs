@@ -5,11 +5,9 @@ mod requests;
 mod snapshot;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use k8s_openapi::jiff::Timestamp;
-
-pub use metrics::HostMetrics;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::context::Context;
 use super::events::Deduplicator;
@@ -21,6 +19,8 @@ use crate::model::outcome::{Health, Memory};
 use crate::plan::Planner;
 use snapshot::Snapshot;
 
+pub use metrics::HostMetrics;
+
 struct Reconciler<'a> {
     planner: Planner,
     context: &'a Context,
@@ -30,6 +30,8 @@ struct Reconciler<'a> {
     /// What the metrics show.
     health: Vec<Health>,
     is_under_way: bool,
+    /// The start of the last pass, by both clocks.
+    last_pass: (Instant, Timestamp),
 }
 
 pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<HostMetrics>) {
@@ -42,6 +44,7 @@ pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<HostMetri
         events,
         health,
         is_under_way: false,
+        last_pass: (Instant::now(), Timestamp::now()),
     };
     let mut repeater = Repeater::new(planner.name, &context);
     loop {
@@ -57,6 +60,11 @@ pub async fn run(planner: Planner, context: Arc<Context>, metrics: Arc<HostMetri
 impl Reconciler<'_> {
     async fn pass(&mut self, snapshot: &mut Snapshot) -> Result<Option<Duration>> {
         let Self { planner, context, .. } = *self;
+        let (then, now) = (self.last_pass, (Instant::now(), Timestamp::now()));
+        // The wall clock may have been set, which no time limit must notice.
+        let passed = SignedDuration::try_from(now.0 - then.0).unwrap_or_default();
+        self.memory.leave_out(now.1.duration_since(then.1) - passed, now.1);
+        self.last_pass = now;
         let Pass { outcome, error } = loop {
             let (world, now) = (&snapshot.world, Timestamp::now());
             match execute::pass(context, planner, world, &mut self.memory, now).await {

@@ -15,28 +15,33 @@ use serde_json::{Value, json};
 use tracing::{Instrument, debug_span, info};
 
 use crate::api::{
-    KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning,
-    PerformanceProfile, RolloutPolicy, Section,
+    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning,
+    PerformanceProfile, PoolRevision, PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::cluster::request::{Error, Result, send};
 use crate::cluster::unwatched;
 use crate::execute::{Cluster, Eviction};
-use crate::model::effect::{Effect, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION};
-use crate::model::machine_configs::{NTO_MARK, OTHER_FIELDS, OUR_MARK, Wanted};
+use crate::model::effect::{
+    Effect, OwnKind, OwnObject, UNFINISHED_POOLS_ANNOTATION, WINDOW_PAUSE_ANNOTATION,
+};
+use crate::model::machine_configs::{NTO_MARK, ORIGIN_ANNOTATION, OTHER_FIELDS, OUR_MARK, Wanted};
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
-use crate::model::sections::Content;
-use crate::model::views::{Guarded, Workload, WrittenNode, WrittenState};
+use crate::model::views::{Guarded, Workload, WrittenNode};
 use crate::model::{claim, kubeadm, kured, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
-use crate::telemetry::{self, Cause, TRACE_ANNOTATION};
+use crate::telemetry::{Cause, TRACE_ANNOTATION};
 
 impl Cluster for Context {
     type Error = Error;
 
     fn is_stale(error: &Error) -> bool {
         error.is_stale()
+    }
+
+    fn is_refusal(error: &Error) -> bool {
+        !error.is_stale() && matches!(error.code(), Some(400 | 403 | 413 | 422))
     }
 
     fn parallelism(&self) -> usize {
@@ -86,7 +91,6 @@ impl Cluster for Context {
 }
 
 async fn apply(context: &Context, effect: Effect) -> Result {
-    let states = || context.api::<Guarded<NodeState>>();
     let pools = || context.api::<Guarded<MachineConfigPool>>();
     let configs = || context.api::<Guarded<NodeConfig>>();
     match effect {
@@ -142,31 +146,29 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             context.write(step, api.patch_status(&node.name, &params, &patch)).await.map(drop)
         }
 
-        Effect::PutSection { node, content } => {
-            let object = state_with(&node, &content);
-            write_section(context, &node.name, content.section(), Patch::Apply(object)).await
-        }
-        Effect::RemoveSection { state, section } => {
-            let patch = at_version(&state, json!({"spec": {section.field(): null}}));
-            write_section(context, &state.name, section, Patch::Merge(patch)).await
-        }
-        Effect::SetPermit { state, permit } => {
-            let (step, patch) =
-                ("writing the permit of NodeState", json!({"spec": {"permit": permit}}));
-            merge_as_read(context, states(), step, &state, patch).await
-        }
-        Effect::ConfirmBoot { state, boot_id } => {
-            let patch = json!({"spec": {"boot": {"confirmedBoot": boot_id}}});
-            merge_as_read(
-                context,
-                states(),
-                "confirming the trial boot of NodeState",
-                &state,
-                patch,
-            )
-            .await
-        }
-        Effect::DeleteState(state) => context.delete(&states(), &state).await,
+        Effect::Put(object) => match *object {
+            OwnObject::State(state) => {
+                let span = debug_span!("write", object = "NodeState", node = name_of(&state));
+                put_own(context, &state).instrument(span).await
+            }
+            OwnObject::Rollout(rollout) => put_own(context, &rollout).await,
+            OwnObject::Pin(pin) => put_own(context, &pin).await,
+            OwnObject::Revision(revision) => unless_stored(put_own(context, &revision).await),
+            OwnObject::Source(source) => unless_stored(put_own(context, &source).await),
+            OwnObject::Files(set) => unless_stored(put_own(context, &set).await),
+        },
+        Effect::Delete(kind, seen) => match kind {
+            OwnKind::State => context.delete(&context.api::<Guarded<NodeState>>(), &seen).await,
+            OwnKind::Rollout => context.delete(&context.api::<Guarded<PoolRollout>>(), &seen).await,
+            OwnKind::Revision => {
+                context.delete(&context.api::<Guarded<PoolRevision>>(), &seen).await
+            }
+            OwnKind::Source => {
+                context.delete(&context.api::<Guarded<RevisionSource>>(), &seen).await
+            }
+            OwnKind::Files => context.delete(&context.api::<Guarded<SealedFileSet>>(), &seen).await,
+            OwnKind::Pin => context.delete(&context.api::<Guarded<CpuPin>>(), &seen).await,
+        },
 
         Effect::CreateMachineConfig(wanted) => {
             let mut config = wanted.object();
@@ -271,6 +273,35 @@ where
     }
 }
 
+/// As [`put`], for a cluster-scoped object. Only the metadata comes back, since there may be one for each node.
+async fn put_own<K>(context: &Context, object: &K) -> Result
+where
+    K: Resource<DynamicType = ()> + Serialize,
+{
+    let (name, params) = (name_of(object), PostParams::default());
+    let request = async {
+        let all = kube::core::Request::new(K::url_path(&(), None));
+        let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
+        let request = if object.meta().resource_version.is_some() {
+            all.replace(name, &params, body)
+        } else {
+            all.create(&params, body)
+        };
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        let accepted = http::HeaderValue::from_static(
+            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+        );
+        request.headers_mut().insert(http::header::ACCEPT, accepted);
+        context.connection.client.request_text(request).await
+    };
+    context.write(|| format!("writing {} {name}", K::kind(&())), request).await.map(drop)
+}
+
+/// An object that is named after its content is right if it exists.
+fn unless_stored(created: Result) -> Result {
+    created.or_else(|error| if error.code() == Some(409) { Ok(()) } else { Err(error) })
+}
+
 /// The API server refuses a patch that names another version than the object has.
 fn at_version(seen: &Seen, mut patch: Value) -> Value {
     patch["metadata"]["resourceVersion"] = json!(seen.resource_version);
@@ -299,44 +330,6 @@ async fn merge<K: Resource + Clone + DeserializeOwned + std::fmt::Debug>(
     context.write(|| format!("{step} {name}"), api.patch(name, &params, &patch)).await.map(drop)
 }
 
-/// Each section has a field manager of its own, so that applying one leaves the others alone.
-async fn write_section(
-    context: &Context,
-    node: &str,
-    section: Section,
-    patch: Patch<impl Serialize + std::fmt::Debug>,
-) -> Result {
-    let (api, section) = (context.api::<WrittenState>(), section.field());
-    let mut params = PatchParams::apply(&format!("nodesmith-{section}"));
-    params.force = matches!(patch, Patch::Apply(_));
-    let step = || format!("writing section {section} of NodeState {node}");
-    let span = debug_span!("write", object = "NodeState", node, section);
-    context.write(step, api.patch(node, &params, &patch)).instrument(span).await.map(drop)
-}
-
-/// A NodeState with one section. That can be large, so it is not copied into a `Value`.
-#[derive(Debug, Serialize)]
-struct StateWith<'a> {
-    #[serde(flatten)]
-    head: Value,
-    spec: BTreeMap<&'static str, &'a Content>,
-}
-
-fn state_with<'a>(node: &Seen, content: &'a Content) -> StateWith<'a> {
-    let section = content.section().field();
-    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid});
-    let mut head = json!({
-        "apiVersion": NodeState::api_version(&()),
-        "kind": NodeState::kind(&()),
-        "metadata": {"name": node.name, "ownerReferences": [owner]},
-    });
-    if let Some(cause) = Cause::current() {
-        head["metadata"]["annotations"] =
-            json!({telemetry::section_annotation(section): cause.annotation()});
-    }
-    StateWith { head, spec: [(section, content)].into() }
-}
-
 fn machine_config_patch(wanted: &Wanted, old_labels: &[String], has_more: bool) -> Value {
     let stale = old_labels.iter().map(|key| (key, None));
     let labels: BTreeMap<_, _> =
@@ -348,6 +341,6 @@ fn machine_config_patch(wanted: &Wanted, old_labels: &[String], has_more: bool) 
         spec["config"] = json!({"passwd": null, "systemd": null, "networkd": null, "ignition": ignition["ignition"], "storage": ignition["storage"]});
     }
     let cause = Cause::current().map(Cause::annotation);
-    let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null, TRACE_ANNOTATION: cause});
+    let annotations = json!({OUR_MARK: crate::VERSION, NTO_MARK: null, TRACE_ANNOTATION: cause, ORIGIN_ANNOTATION: wanted.origin});
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
 }

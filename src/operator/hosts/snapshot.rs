@@ -25,17 +25,23 @@ pub struct Snapshot {
 
 /// For each input, the changes to it since just before it was copied.
 #[derive(Default)]
-struct Sources(Vec<(ReadMark, Changes)>);
+struct Sources {
+    inputs: Vec<(ReadMark, Changes)>,
+    /// The plurals of the kinds that may not be read.
+    forbidden: Vec<String>,
+}
 
 impl Sources {
     fn add<T>(&mut self, changes: Changes, value: Known<T>) -> Input<T> {
         let input = Input::new(value);
-        self.0.push((input.read_mark(), changes));
+        self.inputs.push((input.read_mark(), changes));
         input
     }
 
     fn all<K: Cached>(&mut self, cache: &Cache<K>) -> Input<Objects<K>> {
-        self.add(cache.changes(), cache.read(Cache::all))
+        let changes = cache.changes();
+        self.forbidden.extend(cache.is_forbidden().then(|| K::plural(&()).into()));
+        self.add(changes, cache.read(Cache::all))
     }
 
     fn has_any<K: Cached>(&mut self, cache: &Cache<K>) -> Input<bool> {
@@ -55,6 +61,11 @@ impl Snapshot {
             settings: settings.clone(),
             nodes: sources.all(&caches.nodes),
             states: sources.all(&caches.states),
+            rollouts: sources.all(&caches.rollouts),
+            revisions: sources.all(&caches.revisions),
+            sources: sources.all(&caches.sources),
+            file_sets: sources.all(&caches.file_sets),
+            pins: sources.all(&caches.pins),
             tunings: sources.all(&caches.tunings),
             rules: sources.all(&caches.rules),
             configs: sources.all(&caches.configs),
@@ -79,6 +90,7 @@ impl Snapshot {
             openshift: Input::default(),
             owns_pool_crd: Input::default(),
             kured: Input::default(),
+            forbidden: Input::present(std::mem::take(&mut sources.forbidden)),
         };
         Self { world, sources, is_incomplete: false }
     }
@@ -109,7 +121,7 @@ impl Snapshot {
     /// It lets go of the objects, so that a reconciler at rest holds no old versions in memory.
     pub fn changes_to_what_was_read(self) -> Changes {
         let read =
-            self.sources.0.into_iter().filter(|(mark, _)| mark.is_set() || self.is_incomplete);
+            self.sources.inputs.into_iter().filter(|(mark, _)| mark.is_set() || self.is_incomplete);
         stream::select_all(read.map(|(_, changes)| changes)).boxed()
     }
 }

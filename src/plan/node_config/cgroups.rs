@@ -59,6 +59,7 @@ pub fn plan<'a>(mode: CgroupMode, nodes: &[Arc<NodeView>], api: &'a MachineConfi
                         labels,
                         arguments: arguments.map(String::from).into(),
                         boot_values: None,
+                        origin: None,
                     },
                 ));
             }

@@ -7,7 +7,7 @@ use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Unknown;
 use crate::model::kubeadm::{Configuration, Flags, GRACE_PERIOD};
 use crate::model::world::World;
-use crate::plan::disruption::USUAL_LEASE;
+use crate::plan::admit::USUAL_LEASE;
 use crate::syntax::duration;
 
 pub fn find(world: &World) -> Result<Option<Configuration<'_>>, Unknown> {

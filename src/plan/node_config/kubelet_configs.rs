@@ -1,12 +1,16 @@
 //! What each KubeletConfig asks of which pools, and the status that says how far it has come.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::api::{KubeletConfig, KubeletConfigStatus, KubeletSpec, Section, SectionState};
+use super::timing::Timing;
+use crate::api::{
+    KubeletConfig, KubeletConfigStatus, KubeletSpec, LeftOutEdit, LeftOutReason, NodeConfig,
+    Section, SectionState, SourceKind, SourceName,
+};
 use crate::message::{some_of, some_sentences};
 use crate::model::conditions::{Conditions, for_pool, standard};
 use crate::model::effect::Effect;
@@ -19,19 +23,19 @@ use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
-use crate::plan::kubelet::Contribution;
+use crate::plan::kubelet::{Conflict, has_all, merge, of_fields};
+use crate::plan::performance;
+use crate::syntax::kubelet;
 use crate::syntax::selector::Selector;
-use crate::syntax::{duration, kubelet};
 
 /// Every node's NodeState holds a copy.
 const MAX_BYTES: usize = 64 * 1024;
-const FREQUENCY: &str = "nodeStatusUpdateFrequency";
 
 /// One KubeletConfig, checked.
 pub struct Request<'a> {
-    object: &'a Guarded<KubeletConfig>,
-    pools: BTreeSet<String>,
-    settings: Result<KubeletSpec, Problem>,
+    pub object: &'a Guarded<KubeletConfig>,
+    pub pools: BTreeSet<String>,
+    pub settings: Result<KubeletSpec, Problem>,
 }
 
 /// Where the Machine Config Operator runs, it carries them out, so there are none.
@@ -89,14 +93,48 @@ fn settings_of(config: &KubeletConfig) -> Result<KubeletSpec, kubelet::Refusal> 
         kubelet::refuse("*", format!("it is over the limit of {MAX_BYTES} bytes"))?;
     }
     fields.iter().try_for_each(|(field, value)| kubelet::check_field(field, value))?;
-    // A NodeConfig sets this field too, so it is spelt as that spells it.
-    let frequency = fields.remove(FREQUENCY).and_then(|text| duration::parse(text.as_str()?).ok());
-    let frequency = frequency.map(|time| duration::format((time.as_secs() as u32).max(1)));
-    Ok(KubeletSpec {
-        config: fields,
-        node_status_update_frequency: frequency,
-        ..KubeletSpec::default()
-    })
+    Ok(of_fields(fields))
+}
+
+/// Each field that two objects set differently for one pool, on both of those objects.
+pub fn conflicts(
+    requests: &[Request],
+    config: Option<&NodeConfig>,
+    timing: &Timing,
+    fleet: &Fleet,
+) -> Vec<Problem> {
+    let mut problems = BTreeSet::new();
+    for pool in fleet.pools.values() {
+        let own = requests.iter().filter(|request| request.pools.contains(pool.name));
+        let mut all = Vec::from_iter(own.filter_map(|request| {
+            Some((ObjectId::of(request.object), request.settings.clone().ok()?))
+        }));
+        if let Some((config, heartbeat)) =
+            config.zip(fleet.members(pool).find_map(|machine| timing.heartbeat(machine)))
+        {
+            let node_status_update_frequency = Some(heartbeat.node_status_update_frequency.clone());
+            all.insert(
+                0,
+                (
+                    ObjectId::of(config),
+                    KubeletSpec { node_status_update_frequency, ..KubeletSpec::default() },
+                ),
+            );
+        }
+        if let Err(Conflict { field, sources: [first, second] }) =
+            merge(all.iter().map(|(object, settings)| (object, settings)))
+        {
+            let message = format!(
+                "{} {} and {} {} set the kubelet's {field} differently; leave it to one of them",
+                first.kind, first.name, second.kind, second.name
+            );
+            problems.extend(
+                [first, second]
+                    .map(|object| Problem::new(object.clone(), Reason::KubeletConflict, &message)),
+            );
+        }
+    }
+    problems.into_iter().collect()
 }
 
 impl<'a> Request<'a> {
@@ -154,27 +192,29 @@ impl<'a> Request<'a> {
         machine.pool.is_some_and(|pool| self.pools.contains(pool))
     }
 
-    pub fn contribution(&self) -> Option<Contribution> {
-        let (pools, settings) = (self.pools.clone(), self.settings.clone().ok()?);
-        let selects = Box::new(move |machine: &Machine| {
-            machine.pool.is_some_and(|pool| pools.contains(pool))
-        });
-        Some(Contribution { source: ObjectId::of(self.object), selects, settings })
+    /// The edit of this object, or of the PerformanceProfile that it is made of, that a pool does without.
+    fn left_out<'f>(&self, fleet: &Fleet<'f>) -> Option<&'f LeftOutEdit> {
+        let object = match performance::owner_of(self.object) {
+            Some(profile) => {
+                SourceName { kind: SourceKind::PerformanceProfile, name: profile.into() }
+            }
+            None => {
+                SourceName { kind: SourceKind::KubeletConfig, name: name_of(self.object).into() }
+            }
+        };
+        fleet
+            .pools
+            .values()
+            .flat_map(|pool| pool.rollout().held_edits())
+            .find(|edit| edit.object == object)
     }
 
-    /// Whether it is wrong in a way that must not take settings from this node. One that selects no
-    /// pool may be a typo away from any.
-    pub fn holds(&self, machine: &Machine, would_lose_fields: bool) -> bool {
-        self.settings.is_err()
-            && (self.selects(machine) || self.pools.is_empty() && would_lose_fields)
-    }
-
-    /// `wanted` has the revision that each node is to have. A node that is not there stays as it is.
+    /// Writes the status that says how far it has come.
     pub fn report(
         &self,
         fleet: &Fleet,
-        wanted: &HashMap<&str, String>,
         conflicts: &[Problem],
+        has_applier: bool,
         now: Timestamp,
         outcome: &mut Outcome,
     ) {
@@ -191,19 +231,22 @@ impl<'a> Request<'a> {
             (Vec::new(), Vec::new(), Vec::new(), 0);
         for machine in fleet.machines.iter().filter(|one| self.selects(one)) {
             count += 1;
-            let (name, is_current) = (
-                machine.name(),
-                wanted.get(machine.name()).map(String::as_str)
-                    == Some(machine.revision(Section::Kubelet).unwrap_or_default()),
-            );
+            let stored = machine.state.and_then(|state| state.spec.kubelet.as_ref());
+            let is_current = self
+                .settings
+                .as_ref()
+                .is_ok_and(|settings| has_all(stored.unwrap_or(&KubeletSpec::default()), settings));
+            let name = machine.name();
             match machine.status(Section::Kubelet).map(|status| (status.state, &status.message)) {
-                _ if !is_current => pending.push(name.to_owned()),
-                None if machine.revision(Section::Kubelet).is_some() => silent.push(name),
-                Some((SectionState::Failed | SectionState::Unsupported, why)) => {
+                _ if !is_current && !has_applier => silent.push(name),
+                None if is_current && machine.revision(Section::Kubelet).is_some() => {
+                    silent.push(name)
+                }
+                Some((SectionState::Failed | SectionState::Unsupported, why)) if is_current => {
                     failures.push(format!("node {name}: {why}"))
                 }
                 None | Some((SectionState::Applied, _))
-                    if machine.claim_for(Section::Kubelet).is_none() => {}
+                    if is_current && machine.claim_for(Section::Kubelet).is_none() => {}
                 _ => pending.push(
                     name.to_owned()
                         + &fleet
@@ -217,9 +260,18 @@ impl<'a> Request<'a> {
             (!failures.is_empty())
                 .then(|| Problem::new(id.clone(), Reason::NodeFailed, some_sentences(&failures))),
         );
+        let left_out = self.left_out(fleet);
+        if let Some(edit) = left_out.filter(|edit| edit.reason == LeftOutReason::Failed) {
+            problems.push(Problem::new(id.clone(), Reason::RolloutFailed, &edit.message));
+        }
         let obstacle = match problems.first() {
             Some(first) => {
                 Some((first.reason.name(), some_sentences(problems.iter().map(|one| &one.message))))
+            }
+            None if let Some(edit) =
+                left_out.filter(|edit| edit.reason == LeftOutReason::Undone) =>
+            {
+                Some((Reason::Undone.name(), edit.message.clone()))
             }
             None if !pending.is_empty() => Some((
                 "Applying",

@@ -1,33 +1,34 @@
-//! The NodeConfig and KubeletConfigs become kubelet and control-plane sections, cgroup MachineConfigs and a status.
+//! The statuses of the NodeConfig and the KubeletConfigs, the cgroup MachineConfigs, and kubeadm's flags.
 //!
-//! Every host gets its final settings at once. The rollout's permits put them in a safe order.
+//! The rollout gives every host its final timing at once, and its permits put them in a safe order.
 
 mod cgroups;
 mod kubeadm;
 mod kubelet_configs;
-mod kubelets;
+
 mod openshift;
 mod profiles;
 mod progress;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod wanted;
 
-use std::collections::HashMap;
+pub use kubelet_configs::requests as kubelet_requests;
+pub use timing::{Timing, in_force, timing};
+pub use wanted::feature_gates;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::disruption::Order;
-use super::kubelet::Composer;
-use super::node_states;
+use super::admit::Order;
 use crate::api::{
-    CgroupMode, ControlPlaneSpec, NodeConfig, NodeConfigSpec, Section, SectionState,
-    WorkerLatencyProfile,
+    CgroupMode, KubeletSpec, LeftOutReason, NodeConfig, NodeConfigSpec, Section, SectionState,
+    SourceKind, WorkerLatencyProfile,
 };
 use crate::model::effect::Effect;
-use crate::model::fleet::Fleet;
-use crate::model::known::{Known, Unknown};
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Memory, Outcome};
@@ -35,7 +36,6 @@ use crate::model::problem::{Location, Problem, Reason};
 use crate::model::sections::Content;
 use crate::model::views::NodeView;
 use crate::model::world::World;
-use kubelets::Kubelets;
 use progress::{Progress, Surroundings};
 use wanted::ForHosts;
 
@@ -77,7 +77,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         return Ok(outcome);
     }
     let api = world.machine_config_api()?;
-    let mut progress = plan_hosts(world, api.as_ref(), memory, now, &mut outcome)?;
+    let mut progress = plan_hosts(world, api.as_ref(), now, &mut outcome)?;
     if let Some(target) = wanted::handover_target(world)? {
         let patience = 3 * world.settings.settle_time;
         let handover = openshift::plan(target, &asked, api.as_ref(), patience, now);
@@ -125,17 +125,16 @@ fn refusal(
 fn plan_hosts(
     world: &World,
     api: Option<&MachineConfigApi>,
-    memory: &Memory,
     now: Timestamp,
     outcome: &mut Outcome,
 ) -> Result<Progress, Unknown> {
-    let (config, states) = (wanted::readable(world)?, world.states.required()?);
+    let config = wanted::readable(world)?;
     let ForHosts { spec, refusals, is_openshift } = wanted::for_hosts(world)?;
-    let requests = kubelet_configs::requests(world, api)?;
-    let mut contributions = wanted::kubelet_contributions(world)?;
-    contributions.extend(requests.iter().filter_map(kubelet_configs::Request::contribution));
-    let kubeadm = kubeadm::find(world)?;
-    let is_idle = config.is_none() && states.is_empty() && requests.is_empty();
+    let (requests, kubeadm) = (kubelet_configs::requests(world, api)?, kubeadm::find(world)?);
+    // With nothing to report on, a change of a node or of a NodeState does not wake this planner.
+    let is_idle = config.is_none()
+        && requests.is_empty()
+        && kubeadm.as_ref().is_none_or(|kubeadm| kubeadm.record.is_none());
     let nodes = if is_idle { &[][..] } else { world.nodes.required()? };
     let mut progress = Progress::default();
     progress.problems = refusals;
@@ -148,71 +147,78 @@ fn plan_hosts(
         outcome.change(writes);
     }
 
-    let fleet = Fleet::new(nodes, states, api)
-        .governed(world.host_policies()?, &world.settings.startup_taint);
+    let (Some(timing), false) = (timing(world)?, is_idle) else { return Ok(progress) };
+    let fleet = Fleet::of(world, api)?;
     let order = Order::new(&fleet);
     let around =
-        Surroundings { fleet: &fleet, order: &order, mode, settings: &world.settings, now };
-    let of_node_config = Composer::new(wanted::kubelet_contributions(world)?);
-    let mut kubelets = Kubelets {
-        composer: Composer::new(contributions),
-        of_node_config,
-        requests: &requests,
-        memory,
-        settings: &world.settings,
-        now,
-    };
-    let (control_plane, mut is_control_plane_done, mut revisions) =
-        (wanted::control_plane(&spec), true, HashMap::new());
+        Surroundings { fleet: &fleet, api, order: &order, mode, settings: &world.settings, now };
+    let (gate, mut is_control_plane_done) =
+        (feature_gates(&spec).and_then(|gates| gates.evented_pleg), true);
+    let has_applier = *world.has_applier.required()?;
     for machine in &fleet.machines {
-        let own = machine.node.is_control_plane().then(|| {
-            kubeadm::with_original_flags(control_plane.clone(), machine, kubeadm.as_ref())
-        });
-        let own = own
-            .filter(|own| *own != ControlPlaneSpec::default())
-            .map(|own| Content::ControlPlane(own).with_revision());
-        let own = node_states::next(Section::ControlPlane, own, machine);
-        is_control_plane_done &= own.as_ref().is_none_or(|own| {
-            machine.revision(Section::ControlPlane) == Some(own.revision())
+        let flags = timing.control_plane(machine).or(machine
+            .revision(Section::ControlPlane)
+            .map(|_| Content::restore(Section::ControlPlane)));
+        is_control_plane_done &= flags.as_ref().is_none_or(|flags| {
+            machine.revision(Section::ControlPlane) == Some(flags.revision())
                 && machine.is(Section::ControlPlane, SectionState::Applied)
         });
-        let kubelet = match kubelets.next(machine, outcome) {
-            Known::Present(content) => Some(Some(content)),
-            Known::Absent => Some(None),
-            Known::Unknown => None,
-        };
-        if let Some(content) = &kubelet {
-            revisions.insert(
-                machine.name(),
-                content.as_ref().map(|one| one.revision().to_owned()).unwrap_or_default(),
-            );
-        } else if !kubelets.has_node_config(machine) {
-            progress.hold_up(machine);
+        let mut sections =
+            Vec::from_iter(flags.map(|flags| (Section::ControlPlane, flags.revision().to_owned())));
+        let stored = machine.state.and_then(|state| state.spec.kubelet.as_ref());
+        let lease =
+            timing.heartbeat(machine).map(|heartbeat| heartbeat.node_lease_duration_seconds);
+        if stored.map_or((None, None), |stored| {
+            (stored.node_lease_duration_seconds, stored.evented_pleg)
+        }) != (lease, gate)
+        {
+            if has_applier {
+                progress.hold_up(machine);
+                continue;
+            }
+            sections.push((Section::Kubelet, String::new()));
+        } else if let Some(stored) = stored.filter(|stored| !is_beside_node_config(machine, stored))
+        {
+            sections.push((Section::Kubelet, stored.revision.clone()));
         }
-        let mut next = Vec::from_iter(kubelet.map(|content| (Section::Kubelet, content)));
-        next.push((Section::ControlPlane, own));
-        outcome.change(node_states::effects(machine, &next));
-        next.retain(|(_, content)| !kubelets::is_beside_node_config(machine, content));
-        progress.note(machine, &next, &around);
+        progress.note(machine, &sections, &around);
         let deadline = machine.claim.as_ref().and_then(|claim| claim.deadline(&world.settings));
         if let Some(deadline) = deadline.filter(|time| config.is_some() && *time > now) {
             outcome.wake_by(deadline);
         }
     }
-    let conflicts = kubelets.composer.problems();
+    let conflicts = kubelet_configs::conflicts(&requests, config, &timing, &fleet);
     requests
         .iter()
-        .for_each(|request| request.report(&fleet, &revisions, &conflicts, now, outcome));
+        .for_each(|request| request.report(&fleet, &conflicts, has_applier, now, outcome));
     let own = conflicts
         .into_iter()
         .filter(|problem| config.is_some_and(|config| problem.object == ObjectId::of(config)));
     progress.problems.extend(own.map(|problem| (problem.reason, problem.message)));
+    let edits = fleet.pools.values().flat_map(|pool| pool.rollout().held_edits());
+    let failed = edits.filter(|edit| {
+        edit.object.kind == SourceKind::NodeConfig && edit.reason == LeftOutReason::Failed
+    });
+    progress.problems.extend(failed.map(|edit| (Reason::RolloutFailed, edit.message.clone())));
+
     let settings = wanted::latency(&spec).map(profiles::Latency::settings);
     outcome.change(Vec::from_iter(kubeadm.and_then(|kubeadm| {
         kubeadm::write(&kubeadm, settings.as_ref(), &fleet, is_control_plane_done)
     })));
     progress.lacks_hosts = fleet.machines.is_empty() && spec != NodeConfigSpec::default();
     Ok(progress)
+}
+
+/// Whether the host has shown that only KubeletConfigs have a say in its kubelet's section.
+fn is_beside_node_config(machine: &Machine, stored: &KubeletSpec) -> bool {
+    let is_unchanged = machine.status(Section::Kubelet).is_some_and(|status| {
+        !status.one_at_a_time
+            && status.timing.is_none_or(|lease| lease.current_seconds == lease.wanted_seconds)
+    });
+    !stored.config.is_empty()
+        && stored.node_lease_duration_seconds.is_none()
+        && stored.evented_pleg.is_none()
+        && is_unchanged
 }
 
 /// The writes are in order, so that no MachineConfig is pruned before its successor exists.

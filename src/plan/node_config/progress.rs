@@ -8,14 +8,14 @@ use super::profiles::Latency;
 use super::wanted;
 use crate::api::{CgroupMode, NodeConfig, NodeConfigStatus, Section, SectionState, Stage};
 use crate::message::some_of;
-use crate::model::cgroups;
 use crate::model::conditions::Conditions;
 use crate::model::fleet::{Fleet, Machine};
+use crate::model::machine_configs::MachineConfigApi;
 use crate::model::outcome::Health;
 use crate::model::problem::Reason;
-use crate::model::sections::Content;
 use crate::model::world::Settings;
-use crate::plan::disruption::Order;
+use crate::model::{cgroups, render};
+use crate::plan::admit::Order;
 
 const TURN_ON: &str =
     "settings reach hosts through the applier, which the Helm value applier.enabled=true turns on";
@@ -24,6 +24,7 @@ const TURN_ON: &str =
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub fleet: &'a Fleet<'a>,
+    pub api: Option<&'a MachineConfigApi<'a>>,
     pub order: &'a Order<'a>,
     pub mode: CgroupMode,
     pub settings: &'a Settings,
@@ -51,21 +52,20 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Takes the node's sections as they are about to be written.
+    /// Takes the sections that the NodeConfig has a say in, each with the revision that it is to have.
     pub fn note(
         &mut self,
         machine: &Machine,
-        sections: &[(Section, Option<Content>)],
+        sections: &[(Section, String)],
         around: &Surroundings,
     ) {
-        let Surroundings { fleet, order, mode, settings, now } = *around;
+        let Surroundings { fleet, api, order, mode, settings, now } = *around;
         let name = machine.name();
         let mut statuses = Vec::new();
-        for (section, content) in sections {
-            let Some(content) = content else { continue };
+        for (section, revision) in sections {
             statuses.push((
                 *section,
-                machine.status(*section).filter(|one| content.revision() == one.revision),
+                machine.status(*section).filter(|status| status.revision == *revision),
             ));
         }
         if mode != CgroupMode::Unset {
@@ -75,7 +75,7 @@ impl Progress {
             statuses.push((Section::Boot, machine.status(Section::Boot).filter(|_| has_mode)));
         }
         let mut is_done = true;
-        if mode == CgroupMode::Unset && self.has_yet_to_leave_cgroup_mode(fleet, machine) {
+        if mode == CgroupMode::Unset && self.has_yet_to_leave_cgroup_mode(api, machine) {
             self.due
                 .entry(Stage::Reboots)
                 .or_default()
@@ -138,7 +138,7 @@ impl Progress {
                     format!(" ({})", status.message)
                 }
                 (Some(_), _) => " (changing now)".into(),
-                (None, _) if *section == Section::Boot && machine.hold.is_some() => continue,
+                (None, _) if *section == Section::Boot && machine.lost_label.is_some() => continue,
                 (None, _) if *section == Section::Boot && machine.pool.is_none() => {
                     self.problems.push((
                         Reason::NodeInNoPool,
@@ -167,15 +167,20 @@ impl Progress {
     /// For a node whose kubelet has yet to be given the NodeConfig's settings.
     pub fn hold_up(&mut self, machine: &Machine) {
         self.pending
-            .push(format!("{} (its KubeletConfig is changing, or is degraded)", machine.name()));
+            .push(format!("{} (its kubelet has yet to be given the settings)", machine.name()));
     }
 
     /// A hand-written MachineConfig may choose a mode too, which is none of the NodeConfig's business.
-    fn has_yet_to_leave_cgroup_mode(&self, fleet: &Fleet, machine: &Machine) -> bool {
-        let rendered = fleet.pool_of(machine).and_then(|pool| pool.rendered.as_ref().ok());
+    fn has_yet_to_leave_cgroup_mode(
+        &self,
+        api: Option<&MachineConfigApi>,
+        machine: &Machine,
+    ) -> bool {
         let is_kept = || {
-            rendered.is_some_and(|one| {
-                cgroups::take_mode(&one.boot.kernel_arguments).0 != CgroupMode::Unset
+            let merged =
+                api.zip(machine.pool).and_then(|(api, pool)| render::merge(pool, api).ok());
+            merged.is_some_and(|merged| {
+                cgroups::take_mode(&merged.boot.kernel_arguments).0 != CgroupMode::Unset
             })
         };
         let status = machine.state.and_then(|state| Section::Boot.last_status(state));

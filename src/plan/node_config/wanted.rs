@@ -5,11 +5,8 @@ use crate::api::{
     CgroupMode, ControlPlaneSpec, EventedPleg, KubeletSpec, NodeConfig, NodeConfigSpec,
 };
 use crate::model::known::Unknown;
-use crate::model::object::ObjectId;
 use crate::model::problem::Reason;
 use crate::model::world::World;
-use crate::plan::disruption::USUAL_LEASE;
-use crate::plan::kubelet::Contribution;
 
 /// The part of the NodeConfig that nodesmith itself carries out.
 pub struct ForHosts {
@@ -92,33 +89,10 @@ pub fn latency(spec: &NodeConfigSpec) -> Option<Latency> {
     profiles::of(spec).ok().flatten()
 }
 
-/// The heartbeat slows on workers only, but quickens on every node. The feature gate goes to all.
-pub fn kubelet_contributions(world: &World) -> Result<Vec<Contribution>, Unknown> {
-    let (Some(config), ForHosts { spec, .. }) = (readable(world)?, for_hosts(world)?) else {
-        return Ok(Vec::new());
-    };
-    let heartbeat = latency(&spec).map(|latency| {
-        let (is_short, profile) =
-            (i64::from(latency.grace_period) < USUAL_LEASE, latency.settings());
-        Contribution {
-            source: ObjectId::of(config),
-            selects: Box::new(move |machine| is_short || !machine.node.is_control_plane()),
-            settings: KubeletSpec {
-                node_status_update_frequency: Some(profile.node_status_update_frequency),
-                node_lease_duration_seconds: Some(profile.node_lease_duration_seconds),
-                ..KubeletSpec::default()
-            },
-        }
-    });
-    let gate = spec.evented_pleg.map(|gate| Contribution {
-        source: ObjectId::of(config),
-        selects: Box::new(|_| true),
-        settings: KubeletSpec {
-            evented_pleg: Some(gate == EventedPleg::Enabled),
-            ..KubeletSpec::default()
-        },
-    });
-    Ok(heartbeat.into_iter().chain(gate).collect())
+/// The feature gates go to every kubelet, through its pool's revision.
+pub fn feature_gates(spec: &NodeConfigSpec) -> Option<KubeletSpec> {
+    let is_on = spec.evented_pleg? == EventedPleg::Enabled;
+    Some(KubeletSpec { evented_pleg: Some(is_on), ..KubeletSpec::default() })
 }
 
 /// What is left out of the NodeConfig is left out here.

@@ -12,11 +12,12 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
+use serde_json::{Map, Value};
 
-use super::tuning;
+use super::compile::Frozen;
 use crate::api::{
-    KubeletConfig, KubeletConfigSpec, NodeTuning, NodeTuningSpec, PerformanceProfile,
-    Recommendation,
+    KubeletConfig, KubeletConfigSpec, LeftOutReason, NodeTuning, NodeTuningSpec,
+    PerformanceProfile, Recommendation, SourceKind, SourceName,
 };
 use crate::message::some_of;
 use crate::model::effect::Effect;
@@ -24,11 +25,12 @@ use crate::model::fleet::Fleet;
 use crate::model::known::Unknown;
 use crate::model::machine_configs::{MachineConfigApi, is_ours};
 use crate::model::object::{ObjectId, Seen, find, name_of};
-use crate::model::outcome::{Health, Memory, Outcome, Scope};
+use crate::model::outcome::{Health, Memory, Outcome};
 use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
+use crate::profiles::Expansions;
 use crate::syntax::quantity::Quantity;
 use check::{Checked, Hardware, Refusal};
 use status::Standing;
@@ -44,8 +46,8 @@ struct Planner<'a> {
     world: &'a World,
     api: Option<&'a MachineConfigApi<'a>>,
     fleet: Fleet<'a>,
-    /// What the tuning planner makes of the same snapshot.
-    tuning: Outcome,
+    /// What the profiles of the last pass came to.
+    expansions: &'a Expansions,
 }
 
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
@@ -68,14 +70,8 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         return Ok(outcome);
     }
     let api = world.machine_config_api()?;
-    let fleet = Fleet::new(world.nodes.required()?, world.states.required()?, api.as_ref())
-        .governed(world.host_policies()?, &world.settings.startup_taint);
-    let planner = Planner {
-        world,
-        api: api.as_ref(),
-        fleet,
-        tuning: tuning::foresee(world, memory, now, &mut outcome)?,
-    };
+    let fleet = Fleet::of(world, api.as_ref())?;
+    let planner = Planner { world, api: api.as_ref(), fleet, expansions: &memory.expansions };
     for stored in profiles {
         let id = ObjectId::of(&**stored);
         let checked = stored
@@ -151,6 +147,34 @@ fn kubelets_owner<'a>(
     Ok(find(world.tunings.required()?, name_of(config)).and_then(owner_of))
 }
 
+/// Whether an annotation of a PerformanceProfile changes what hosts get.
+pub fn changes_settings(annotation: &str) -> bool {
+    annotation == check::SNIPPET_ANNOTATION
+        || annotation.starts_with("performance.openshift.io/")
+            && !annotation.ends_with("/pause-reconcile")
+}
+
+/// The NodeTuning and the kubelet's fields that a profile stands for.
+pub fn parts(profile: &PerformanceProfile) -> Result<(NodeTuning, Map<String, Value>), String> {
+    let checked = check::check(profile).map_err(|refusal| refusal.to_string())?;
+    Ok((
+        NodeTuning::new(&generated_name(profile), tuning_spec(&checked)),
+        kubelet::settings(&checked),
+    ))
+}
+
+/// Whether the objects that are made of the profile say what it says now.
+pub fn is_written(profile: &PerformanceProfile, world: &World) -> Result<bool, Unknown> {
+    let (Ok((wanted, fields)), name) = (parts(profile), generated_name(profile)) else {
+        return Ok(false);
+    };
+    let tuning = find(world.tunings.required()?, &name).and_then(|tuning| tuning.0.as_ref().ok());
+    let config =
+        world.kubelet_configs.optional()?.and_then(|all| find(all, &name)?.0.as_ref().ok());
+    Ok(tuning.is_some_and(|tuning| tuning.spec == wanted.spec && owner_of(tuning).is_some())
+        && config.is_some_and(|config| config.spec.kubelet_config == fields))
+}
+
 fn generated_name(profile: &PerformanceProfile) -> String {
     [GENERATED_PREFIX, name_of(profile)].concat()
 }
@@ -162,6 +186,7 @@ fn in_place_of<K: Resource<DynamicType = ()>>(
     profile: &PerformanceProfile,
 ) -> Box<K> {
     stored.inspect(|stored| wanted.meta_mut().clone_from(stored.meta()));
+    wanted.meta_mut().managed_fields = None;
     wanted.meta_mut().managed_fields = None;
     wanted.annotations_mut().insert(OWNER_ANNOTATION.into(), profile.name_any());
     wanted.labels_mut().insert(MADE_LABEL.into(), "true".into());
@@ -296,16 +321,16 @@ impl Planner<'_> {
             ))]);
             return Ok(Standing::Progressing(format!("NodeTuning {name} is being written")));
         }
-        let own = self
-            .tuning
-            .problems
-            .iter()
-            .filter(|one| one.object.name == name && tuning::degrades(one.reason));
-        let problems = Vec::from_iter(own.map(|one| blame(one.reason, &one.message)));
-        let ([pool], true) =
-            (&pools[..], problems.iter().all(|one| one.reason == Reason::NodeFailed))
+        let Some(conditions) = tuning.and_then(|tuning| status::judgement(tuning.0.as_ref().ok()?))
         else {
-            return Ok(Standing::Degraded(problems));
+            return Ok(Standing::Progressing(format!("NodeTuning {name} is being checked")));
+        };
+        let problem =
+            status::problem_in(conditions).map(|(reason, message)| blame(reason, message));
+        let ([pool], true) =
+            (&pools[..], problem.iter().all(|problem| problem.reason == Reason::NodeFailed))
+        else {
+            return Ok(Standing::Degraded(Vec::from_iter(problem)));
         };
         if let Some(other) = chosen::find_other(
             self.world,
@@ -313,18 +338,12 @@ impl Planner<'_> {
             &self.fleet,
             pool,
             &[profile::PREFIX, name_of(profile)].concat(),
-            &self.tuning.expansions,
+            self.expansions,
+            outcome,
         )? {
             return degraded(Reason::ProfileConflict, &other);
         }
-        // The kubelet's settings follow the MachineConfig, so that they can share its drain.
-        let is_unwritten =
-            |scope: &Scope| matches!(scope, Scope::Pool { name, .. } if name == pool);
-        if self.tuning.changes.iter().any(|change| is_unwritten(&change.scope)) {
-            return Ok(Standing::Progressing(format!(
-                "the MachineConfig of pool {pool} is being written"
-            )));
-        }
+        // The kubelet's settings come last, so a profile whose two objects are written has passed every check.
         let spec = self.kubelet_spec(checked, pool)?;
         let Some(config) =
             config.and_then(|one| one.0.as_ref().ok()).filter(|stored| stored.spec == spec)
@@ -336,24 +355,48 @@ impl Planner<'_> {
             ))]);
             return Ok(Standing::Progressing(format!("KubeletConfig {name} is being written")));
         };
-        Ok(match () {
-            () if !problems.is_empty() => Standing::Degraded(problems),
-            () if *self.world.mco_runs.required()? => Standing::Left(
+        let object =
+            SourceName { kind: SourceKind::PerformanceProfile, name: name_of(profile).into() };
+        let left_out = self
+            .fleet
+            .pools
+            .get(pool)
+            .and_then(|pool| pool.rollout().held_edits().find(|edit| edit.object == object));
+        Ok(match (problem, left_out) {
+            (Some(problem), _) => Standing::Degraded(vec![problem]),
+            (_, Some(edit)) if edit.reason == LeftOutReason::Failed => {
+                Standing::Degraded(vec![blame(Reason::RolloutFailed, &edit.message)])
+            }
+            (_, Some(edit)) if edit.reason == LeftOutReason::Undone => {
+                Standing::Left(Reason::Undone.name(), edit.message.clone())
+            }
+            _ if *self.world.mco_runs.required()? => Standing::Left(
                 "HandedOver",
                 format!(
                     "the Machine Config Operator carries it out; pool {pool} shows how far that is"
                 ),
             ),
-            () if self
-                .tuning
-                .changes
-                .iter()
-                .any(|change| matches!(change.scope, Scope::Settings { .. })) =>
-            {
-                Standing::Progressing("the nodes' settings are being written".into())
-            }
-            () => status::on_nodes(&self.fleet, pool, config, blame),
+            _ => status::on_nodes(
+                &self.fleet,
+                pool,
+                self.is_in_target(profile, pool)?,
+                config,
+                blame,
+            ),
         })
+    }
+
+    /// Whether the pool's target has the profile as it stands.
+    fn is_in_target(&self, profile: &PerformanceProfile, pool: &str) -> Result<bool, Unknown> {
+        let revisions = self.world.revisions.required()?;
+        let target = self
+            .fleet
+            .pools
+            .get(pool)
+            .and_then(|pool| find(revisions, &pool.rollout().target.id.0)?.0.as_ref().ok());
+        let digest = Frozen::of_profile(profile).digest;
+        Ok(target
+            .is_some_and(|target| target.spec.sources.iter().any(|source| source.digest == digest)))
     }
 
     fn kubelet_spec(&self, checked: &Checked, pool: &str) -> Result<KubeletConfigSpec, Unknown> {
@@ -361,7 +404,7 @@ impl Planner<'_> {
             .fleet
             .pools
             .get(pool)
-            .map(|pool| pool.object.labels().clone())
+            .and_then(|pool| Some(pool.object?.labels().clone()))
             .filter(|labels| !labels.is_empty());
         let labels = match (&checked.spec.machine_config_pool_selector, own_labels) {
             (given, _) if *self.world.mco_runs.required()? && !given.is_empty() => given.clone(),

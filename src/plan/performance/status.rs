@@ -1,10 +1,12 @@
 //! A PerformanceProfile's status, from those of the objects that are made of it.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
+use strum::IntoEnumIterator;
 
 use super::check::{Checked, has_real_time_kernel, is_on};
 use crate::api::{
-    KubeletConfig, PerformanceProfile, PerformanceProfileStatus, Section, SectionState,
+    KubeletConfig, NodeTuning, PerformanceProfile, PerformanceProfileStatus, Section, SectionState,
 };
 use crate::message::{some_of, some_sentences};
 use crate::model::conditions::Conditions;
@@ -21,10 +23,29 @@ pub enum Standing {
     Available,
 }
 
+/// The NodeTuning's conditions, once they are about its present spec.
+pub fn judgement(tuning: &NodeTuning) -> Option<&[Condition]> {
+    let conditions = &tuning.status.as_ref()?.conditions;
+    conditions
+        .iter()
+        .any(|condition| condition.observed_generation == tuning.metadata.generation)
+        .then_some(conditions)
+}
+
+/// What degrades a NodeTuning with these conditions.
+pub fn problem_in(conditions: &[Condition]) -> Option<(Reason, &str)> {
+    let degraded = conditions
+        .iter()
+        .find(|condition| condition.type_ == "Degraded" && condition.status == "True")?;
+    let reason = Reason::iter().rfind(|reason| reason.name() == degraded.reason);
+    Some((reason.unwrap_or(Reason::InvalidConfiguration), &degraded.message))
+}
+
 /// Of a profile whose objects are as they should be.
 pub fn on_nodes(
     fleet: &Fleet,
     pool: &str,
+    is_in_target: bool,
     kubelet: &KubeletConfig,
     blame: impl Fn(Reason, &str) -> Problem,
 ) -> Standing {
@@ -43,8 +64,11 @@ pub fn on_nodes(
         )]);
     }
     let members = || fleet.machines.iter().filter(|one| one.pool == Some(pool));
-    let is_behind =
-        |one: &&Machine| !fleet.is_updated(one) || !one.is(Section::Runtime, SectionState::Applied);
+    let is_behind = |machine: &&Machine| {
+        !is_in_target
+            || !fleet.has_target(machine)
+            || !machine.is(Section::Runtime, SectionState::Applied)
+    };
     let behind = some_of(members().filter(is_behind).map(Machine::name));
     match condition("Applied") {
         _ if members().next().is_none() => {

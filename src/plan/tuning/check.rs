@@ -1,14 +1,13 @@
 //! What can be said of profiles and rules without looking at any node.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::absence::Absences;
 use super::pins::Resolver;
 use super::select::{self, NodeFacts, Rule};
 use super::status::{Finding, Findings};
 use crate::api::{NodeTuning, Recommendation};
 use crate::message::some_of;
-use crate::model::fleet::Fleet;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::name_of;
 use crate::model::problem::{Problem, Reason};
@@ -25,8 +24,8 @@ pub struct Observed<'a> {
     pub hosts: &'a [NodeFacts<'a>],
     /// `None` on a cluster without the MachineConfig CRDs.
     pub api: Option<&'a MachineConfigApi<'a>>,
-    pub fleet: &'a Fleet<'a>,
-    pub absences: &'a Absences,
+    /// The pools that stay as they are for now, in case a deleted pool or NodeTuning comes back.
+    pub spared: &'a BTreeSet<String>,
     pub earlier: &'a Expansions,
     pub has_applier: bool,
     pub by: RolledOutBy,
@@ -158,6 +157,15 @@ pub fn describe_profile(
             rule.owner(),
             format!("profile {profile:?}: not carried out: {sections}"),
         );
+    }
+    if let Some(excess) = resolved
+        .settings
+        .as_ref()
+        .and_then(|settings| settings.excess.as_ref())
+        .filter(|_| observed.has_applier)
+    {
+        findings.invalid(rule.owner(), excess.into());
+        findings.degraded(rule.owner(), Reason::InvalidConfiguration, Finding::from(excess));
     }
     for problem in resolved.settings.iter().flat_map(|settings| &settings.skipped) {
         let message = format!("a setting is left out: {problem}");

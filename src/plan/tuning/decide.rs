@@ -5,15 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
 use super::pins::{self, Resolver};
 use super::pool::{self, Member, PoolChange, PoolPlanner};
-use super::runtime::RuntimePlanner;
 use super::select::{self, Chooser, NodeFacts, Route, Rule};
 use super::status::Findings;
-use crate::api::{ManagementState, NodeTuning, PoolTuning, Recommendation};
+use crate::api::{ManagementState, NodeTuning, PoolTuning};
 use crate::message::some_of;
 use crate::model::machine_configs::is_ours;
 use crate::model::membership::stranded;
 use crate::model::object::name_of;
-use crate::model::outcome::{Change, Waiting};
 use crate::model::pools::{Membership, Pools};
 use crate::model::problem::Reason;
 use crate::plan::machine_configs::Edit;
@@ -22,10 +20,7 @@ use crate::profiles::{Error, Expansions, Mistake};
 #[derive(Default)]
 pub struct Decision<'a> {
     pub pools: Vec<PoolChange<'a>>,
-    /// The writes to each NodeState.
-    pub states: Vec<Change>,
-    /// The nodes whose settings are held back.
-    pub waiting: Vec<Waiting>,
+
     pub findings: Findings,
     pub expansions: Expansions,
 }
@@ -64,25 +59,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         return plan;
     }
     let misled = misled_pools(&tunings, &rules, pools);
-    if observed.has_applier {
-        let is_misled = |rule: &Recommendation| {
-            bad_labels(rule).next().is_some()
-                || !pools.invalid_taking(&rule.machine_config_labels).is_empty()
-        };
-        let held = tunings.iter().filter(|tuning| {
-            tuning.spec.management_state == Some(ManagementState::Unmanaged)
-                || tuning.spec.recommend.iter().any(is_misled)
-        });
-        let missed = observed.absences.tunings.iter().map(String::as_str);
-        let held = held
-            .map(|one| name_of(*one))
-            .chain(missed)
-            .chain(misled.iter().map(|(owner, _)| *owner))
-            .collect();
-        let planner =
-            RuntimePlanner { fleet: observed.fleet, rules: &rules, resolver: &resolver, held };
-        (plan.states, plan.waiting) = planner.plan(by_pool.values().flatten(), &mut plan.findings);
-    }
+
     plan.expansions = resolver.expansions();
     let Some(api) = observed.api else { return plan };
 
@@ -94,7 +71,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
             format!("pool {} keeps its tuning while a rule's labels lead to no pool", pool.name);
         plan.findings.warning(owner, message);
     }
-    for pool in &observed.absences.pools {
+    for pool in observed.spared {
         frozen.insert(pool);
         let message = format!(
             "pool {pool} is left as it is for a moment, in case a deleted pool or NodeTuning comes back"
@@ -115,8 +92,9 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
             unwanted_pins.extend(
                 members
                     .iter()
-                    .map(|member| member.host.node)
-                    .filter(|node| pins::is_pinned(node) && pins::may_go(node, observed.fleet)),
+                    .map(|member| member.host)
+                    .filter(|host| host.pin.is_some() && pins::may_go(host))
+                    .map(|host| host.node),
             );
         }
     }
@@ -132,13 +110,11 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
         };
         plan.pools.extend(planner.plan());
     }
-    let mut is_pruning = !observed.absences.pools.is_empty();
+    let mut is_pruning = !observed.spared.is_empty();
     for config in api.configs().filter(|config| is_ours(config)) {
         if let Some(pool) = pool::named_by(name_of(config)).filter(|pool| !is_wanted(pool)) {
             is_pruning = true;
-            if observed.absences.unowned.contains(pool) {
-                continue;
-            }
+
             plan.pools.push(PoolChange {
                 pool,
                 edit: Some(Edit::prune(config)),
@@ -232,7 +208,7 @@ pub fn members_by_pool<'a, 'r>(
 ) -> (ByPool<'a, 'r>, Contested<'a>) {
     let (mut by_pool, mut contested) = (ByPool::new(), Contested::new());
     let (mut chooser, mut results) = (Chooser::new(rules), HashMap::new());
-    for host in hosts.filter(|host| stranded(host.node, pools).is_none()) {
+    for host in hosts.filter(|host| stranded(host.node, host.assignment, pools).is_none()) {
         let membership = pools.of_node(|key| host.node.label(key));
         let choice = chooser.choose(host, &membership);
         let result = choice.map(|choice| {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 
 use super::status::Findings;
-use crate::api::{Section, SectionState};
+use crate::api::{LeftOutReason, Section, SectionState, SourceKind};
 use crate::message::some_of;
-use crate::model::fleet::{Fleet, Machine};
+use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::outcome::Outcome;
 use crate::model::problem::Reason;
 use crate::model::world::Settings;
@@ -22,6 +22,9 @@ pub fn report(
     findings: &mut Findings,
     outcome: &mut Outcome,
 ) {
+    for pool in fleet.pools.values() {
+        report_left_out(pool, findings);
+    }
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for machine in &fleet.machines {
         let runtime = machine.state.and_then(|state| state.spec.runtime.as_ref());
@@ -56,6 +59,22 @@ pub fn report(
         let reason = if is_note { Reason::Warning } else { Reason::NodeFailed };
         if *count <= MAX_MESSAGES {
             findings.degraded(&owner, reason, format!("{start} {}: {message}", some_of(nodes)));
+        }
+    }
+}
+
+/// Says on each NodeTuning that a pool does without its last edit, unless its own checks say why.
+fn report_left_out(pool: &Pool, findings: &mut Findings) {
+    for edit in
+        pool.rollout().held_edits().filter(|edit| edit.object.kind == SourceKind::NodeTuning)
+    {
+        let message = format!("pool {} does without its last edit: {}", pool.name, edit.message);
+        match edit.reason {
+            LeftOutReason::Failed => {
+                findings.degraded(&edit.object.name, Reason::RolloutFailed, message)
+            }
+            LeftOutReason::Invalid if findings.is_degraded(&edit.object.name) => {}
+            _ => findings.warning(&edit.object.name, message),
         }
     }
 }

@@ -1,37 +1,38 @@
-//! NodeTunings become one MachineConfig a pool, and the settings that need no reboot.
+//! NodeTunings become one MachineConfig a pool, the pins behind it, and a status. What reaches hosts
+//! comes from a pool's revision, not from here.
 
-mod absence;
-mod canaries;
 mod check;
 mod decide;
 mod failures;
-mod holds;
 pub mod pins;
 mod pool;
-mod runtime;
 pub mod select;
 mod status;
 #[cfg(test)]
 mod tests;
 
+pub use check::{bad_labels, catalog, find_typos};
+pub use decide::members_by_pool;
+pub use pool::{config_name, generated_config};
+
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-
-pub use check::{catalog, find_typos};
-pub use decide::members_by_pool;
-pub use holds::holds;
-pub use status::degrades;
+use kube::{Resource, ResourceExt};
 
 use super::arguments::RolledOutBy;
-use crate::api::{MachineConfig, NodeTuning};
-use crate::model::effect::{Effect, PIN_ANNOTATION};
+use super::import;
+use crate::api::{CpuPin, CpuPinSpec, MachineConfig, NodeTuning};
+use crate::model::clocks::Clocks;
+use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::Fleet;
 use crate::model::known::Unknown;
-use crate::model::machine_configs::is_ours;
-use crate::model::object::{ObjectId, Seen, name_of};
+use crate::model::machine_configs::{MachineConfigApi, is_ours};
+use crate::model::object::{ObjectId, Seen, find, name_of, owned_by};
 use crate::model::outcome::{Change, Memory, Outcome, Scope};
-use crate::model::problem::Reason;
+use crate::model::pools::WORKER;
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::{Settings, World};
 use check::Observed;
@@ -39,49 +40,42 @@ use pool::PoolChange;
 use select::NodeFacts;
 
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
-    let (tunings, states) = (world.tunings.required()?, world.states.optional()?);
+    let mut outcome = Outcome { changes: import::move_pins(world)?, ..Outcome::default() };
+    if !outcome.changes.is_empty() {
+        return Ok(outcome);
+    }
+    let (tunings, pins) = (world.tunings.required()?, world.pins.required()?);
     let (api, has_applier) = (world.machine_config_api()?, *world.has_applier.required()?);
-    // With no NodeTuning there is only pruning to do, and pins and settings to remove.
-    let has_state = |node: &NodeView| {
-        states.is_some_and(|states| crate::model::object::find(states, node.name()).is_some())
-    };
-    let nodes = world.nodes.required()?.iter().map(|node| &**node);
+    // With no NodeTuning there is only pruning to do, and pins to remove.
     let nodes =
-        nodes.filter(|node| !tunings.is_empty() || pins::is_pinned(node) || has_state(node));
-    let hosts = node_facts(world, nodes)?;
-    let mut outcome = Outcome::default();
-    let absences = absence::find(tunings, api.as_ref(), memory, &world.settings, now, &mut outcome);
-    let of_fleet = if hosts.is_empty() { &[][..] } else { world.nodes.required()? };
-    let fleet = Fleet::new(of_fleet, states.map_or(&[], Vec::as_slice), api.as_ref())
-        .governed(world.host_policies()?, &world.settings.startup_taint);
+        if tunings.is_empty() && pins.is_empty() { &[][..] } else { world.nodes.required()? };
+    let hosts = node_facts(world, nodes.iter().map(|node| &**node))?;
+    let clocks = Clocks::new(&memory.first_seen, now);
     let observed = Observed {
-        fleet: &fleet,
-        absences: &absences,
+        spared: &spared_pools(tunings, api.as_ref(), &clocks, world.settings.prune_delay),
         earlier: &memory.expansions,
         by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
         tunings,
         hosts: &hosts,
         api: api.as_ref(),
-        has_applier: has_applier && states.is_some(),
+        has_applier,
         settings: &world.settings,
     };
-    let decide::Decision { pools, states, waiting, mut findings, expansions } =
-        decide::decide(&observed);
-    if has_applier {
-        failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
+    let decide::Decision { pools, mut findings, expansions } = decide::decide(&observed);
+    if has_applier && !tunings.is_empty() {
+        failures::report(
+            &Fleet::of(world, api.as_ref())?,
+            &world.settings,
+            now,
+            &mut findings,
+            &mut outcome,
+        );
     }
-    (outcome.waiting, outcome.expansions) = (waiting, expansions);
-    outcome.changes.extend(states);
-    outcome.changes.extend(pools.into_iter().map(change));
+    outcome.expansions = expansions;
+    outcome.changes.extend(pools.into_iter().map(|pool| change(pool, pins)));
     for (scope, error) in &memory.failures {
-        match scope {
-            Scope::Pool { name, tuning: Some(tuning) } => {
-                findings.write_failed(tuning, name, error.clone())
-            }
-            Scope::Settings { tuning } => {
-                findings.degraded(tuning, Reason::WriteFailed, error.clone())
-            }
-            _ => {}
+        if let Scope::Pool { name, tuning: Some(tuning) } = scope {
+            findings.write_failed(tuning, name, error.clone());
         }
     }
     for tuning in tunings {
@@ -94,21 +88,32 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
             outcome.reports.push(Effect::SetTuningStatus(Seen::of(decoded), status));
         }
     }
+    clocks.finish(&mut outcome);
     Ok(outcome)
 }
 
-/// Lets another planner see what this one would do. That planner remembers the expanded profiles,
-/// so they are taken from its `memory` and put in its `outcome`.
-pub fn foresee(
-    world: &World,
-    memory: &Memory,
-    now: Timestamp,
-    outcome: &mut Outcome,
-) -> Result<Outcome, Unknown> {
-    let foreseen =
-        plan(world, &Memory { expansions: memory.expansions.clone(), ..Memory::default() }, now)?;
-    outcome.expansions = foreseen.expansions.clone();
-    Ok(foreseen)
+/// A MachineConfig outlives a short absence of its pool or its NodeTuning, such as `kubectl replace --force`
+/// or a GitOps sync makes. On OpenShift, deleting it would reboot the pool at once.
+fn spared_pools(
+    tunings: &[Arc<Guarded<NodeTuning>>],
+    api: Option<&MachineConfigApi>,
+    clocks: &Clocks,
+    delay: Duration,
+) -> BTreeSet<String> {
+    let mut spared = BTreeSet::new();
+    let Some(api) = api else { return spared };
+    for config in api.configs().filter(|config| is_ours(config)) {
+        let Some(pool) = pool::named_by(name_of(config)) else { continue };
+        let has_tuning = pool::origin_of(config)
+            .map_or(!tunings.is_empty(), |name| find(tunings, name).is_some());
+        if has_tuning && api.pools.has(pool) || clocks.has_lasted(format!("missed/{pool}"), delay) {
+            continue;
+        }
+        spared.insert(pool.into());
+        // The nodes of a missing pool fall into `worker`, where they must not have a say.
+        spared.extend((!api.pools.has(pool)).then(|| WORKER.into()));
+    }
+    spared
 }
 
 /// Whether a NodeTuning has given this MachineConfig its arguments.
@@ -125,32 +130,64 @@ pub fn node_facts<'a>(
     world: &'a World,
     nodes: impl Iterator<Item = &'a NodeView>,
 ) -> Result<Vec<NodeFacts<'a>>, Unknown> {
-    let tunings = world.tunings.required()?;
     let mut nodes = nodes.peekable();
-    let cpus = if nodes.peek().is_none() { None } else { world.cpu_facts.optional()? };
-    let mut pod_labels = std::collections::HashMap::<_, Vec<_>>::new();
-    if needs_pods(&world.settings, tunings) {
+    if nodes.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let (cpus, pins, states) =
+        (world.cpu_facts.optional()?, world.pins.required()?, world.states.required()?);
+    let mut pod_labels = HashMap::<_, Vec<_>>::new();
+    if needs_pods(&world.settings, world.tunings.required()?) {
         for pod in world.pods.required()? {
             pod_labels.entry(pod.node.as_deref()).or_default().push(pod.labels.clone());
         }
     }
-    let facts = |node: &'a NodeView| NodeFacts {
-        node,
-        cpus: cpus.and_then(|cpus| cpus.get(node.name())).cloned(),
-        pod_labels: pod_labels.remove(&Some(node.name())).unwrap_or_default(),
+    let facts = |node: &'a NodeView| {
+        // A Node that was made again may be another machine.
+        let is_its_own = |pin: &&CpuPin| {
+            pin.owner_references()
+                .iter()
+                .all(|owner| Some(&owner.uid) == node.metadata.uid.as_ref())
+        };
+        NodeFacts {
+            node,
+            cpus: cpus.and_then(|cpus| cpus.get(node.name())).cloned(),
+            pod_labels: pod_labels.remove(&Some(node.name())).unwrap_or_default(),
+            pin: find(pins, node.name())
+                .and_then(|pin| pin.0.as_ref().ok())
+                .filter(is_its_own)
+                .map(|pin| &pin.spec),
+            assignment: find(states, node.name())
+                .and_then(|state| state.0.as_ref().ok()?.spec.assignment.as_ref()),
+        }
     };
     Ok(nodes.map(facts).collect())
 }
 
 /// Pins go first: once the MachineConfig is written, a reboot may change the facts.
-fn change(PoolChange { pool, tuning, pins, edit }: PoolChange) -> Change {
-    let set_pin = |(node, pin): (&NodeView, _)| Effect::Annotate {
-        node: Seen::of(node),
-        annotations: vec![(PIN_ANNOTATION, pin)],
+fn change(
+    PoolChange { pool, tuning, pins, edit }: PoolChange,
+    stored: &[Arc<Guarded<CpuPin>>],
+) -> Change {
+    let set_pin = |(node, pin): (&NodeView, Option<CpuPinSpec>)| {
+        let stored = find(stored, node.name());
+        match pin {
+            Some(spec) => Some(
+                OwnObject::Pin(CpuPin {
+                    metadata: owned_by(node, stored.map(Resource::meta)),
+                    spec,
+                })
+                .into(),
+            ),
+            None => Some(Effect::Delete(OwnKind::Pin, Seen::of(stored?))),
+        }
     };
     Change {
-        scope: Scope::Pool { name: pool.into(), tuning: tuning.map(|one| name_of(one).into()) },
-        preparations: pins.into_iter().map(set_pin).collect(),
+        scope: Scope::Pool {
+            name: pool.into(),
+            tuning: tuning.map(|tuning| name_of(tuning).into()),
+        },
+        preparations: pins.into_iter().filter_map(set_pin).collect(),
         effects: edit.map(|edit| edit.effects(tuning.map(ObjectId::of))).unwrap_or_default(),
         ..Change::default()
     }

@@ -1,35 +1,20 @@
 //! Keeps arguments such as `nosmt` from feeding back through the CPUs that they change.
 //!
-//! When a pool agrees, each node is annotated with the facts that its arguments were computed from.
+//! When a pool agrees, each node gets a CpuPin with the facts that its arguments were computed from.
 //! Those facts stay in use until the profile's text changes. Where the arguments have taken CPUs
-//! offline, they also outlast an edit that leaves the arguments as they are.
+//! offline, they outlast that too.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::json;
-
 use super::select::{NodeFacts, Rule};
-use crate::compact::Pairs;
-use crate::model::effect::PIN_ANNOTATION;
-use crate::model::fleet::Fleet;
+use crate::api::CpuPinSpec;
 use crate::model::machine_configs::{self, MachineConfigApi};
-use crate::model::views::NodeView;
 use crate::profiles::{
     self, Catalog, CpuFacts, Error, Expansion, Expansions, Question, Resolution,
 };
 use crate::syntax::cpu_list::CpuList;
-
-#[derive(Deserialize)]
-struct Pin {
-    profile: String,
-    facts: Pairs,
-    /// The CPUs that the profile has had taken offline.
-    #[serde(default)]
-    offlined: String,
-}
 
 /// What a profile comes to on one node, and the facts behind it.
 #[derive(Clone)]
@@ -53,20 +38,44 @@ pub struct Resolver<'a> {
 const MAX_STEPS: usize = 8 * profiles::MAX_STEPS;
 
 /// All that [`Resolver::on_node`] reads of a node, so nodes that share this share their result.
-pub fn basis<'h>(host: &'h NodeFacts) -> (Option<&'h CpuFacts>, &'h str, Option<&'h str>) {
-    (host.cpus.as_ref(), host.provider(), host.node.annotation(PIN_ANNOTATION))
+pub fn basis<'h>(host: &'h NodeFacts) -> (Option<&'h CpuFacts>, &'h str, Option<&'h CpuPinSpec>) {
+    (host.cpus.as_ref(), host.provider(), host.pin)
 }
 
-fn pin_of(node: &NodeView) -> Option<Pin> {
-    serde_json::from_str(node.annotation(PIN_ANNOTATION)?).ok()
+/// The pinned CPUs, on the kernel that the node runs now.
+pub fn facts_of(pin: &CpuPinSpec, live: Option<&CpuFacts>) -> CpuFacts {
+    CpuFacts(pin.facts.iter().collect(), live.map(|live| live.1.clone()).unwrap_or_default())
 }
 
-impl Pin {
-    fn facts_on(&self, host: &NodeFacts) -> CpuFacts {
-        CpuFacts(
-            self.facts.clone(),
-            host.cpus.as_ref().map(|live| live.1.clone()).unwrap_or_default(),
+/// Whether the node has the pinned hardware, with fewer of its CPUs online.
+fn hides_cpus(pin: &CpuPinSpec, live: &CpuFacts) -> bool {
+    let is_equal = |fact: &str| pin.facts.get(fact).map(String::as_str) == live.0.get(fact);
+    let has_fewer = || {
+        Some(
+            live.list("online")
+                .ok()?
+                .0
+                .is_subset(&CpuList::parse(pin.facts.get("online")?).ok()?.0),
         )
+    };
+    is_equal("present")
+        && is_equal("model_name")
+        && !is_equal("online")
+        && has_fewer() == Some(true)
+}
+
+/// Gives each of a pool's nodes that has lost its pin, and whose CPUs are hidden, that of a node like it.
+pub fn lend(hosts: &mut [NodeFacts], members: &[usize]) {
+    let mut pins = Vec::new();
+    for pin in members.iter().filter_map(|at| hosts[*at].pin) {
+        if !pins.contains(&pin) {
+            pins.push(pin);
+        }
+    }
+    for at in members.iter().filter(|_| !pins.is_empty()) {
+        if let NodeFacts { pin: own @ None, cpus: Some(live), .. } = &mut hosts[*at] {
+            *own = pins.iter().copied().find(|pin| hides_cpus(pin, live));
+        }
     }
 }
 
@@ -83,15 +92,9 @@ fn lacks_only(offlined: &str, pinned: &CpuFacts, host: &NodeFacts) -> bool {
     !offlined.is_empty() && compare() == Some(true)
 }
 
-pub fn is_pinned(node: &NodeView) -> bool {
-    node.annotation(PIN_ANNOTATION).is_some()
-}
-
-/// A pin stays for as long as its node may still run the arguments that it was made for.
-pub fn may_go(node: &NodeView, fleet: &Fleet) -> bool {
-    fleet
-        .machine(node.name())
-        .is_none_or(|machine| machine.boot().is_none() || fleet.is_updated(machine))
+/// A pin that no profile needs stays for as long as CPUs are hidden, since the pool may go back to it.
+pub fn may_go(host: &NodeFacts) -> bool {
+    host.pin.zip(host.cpus.as_ref()).is_none_or(|(pin, live)| !hides_cpus(pin, live))
 }
 
 impl<'a> Resolver<'a> {
@@ -129,33 +132,26 @@ impl<'a> Resolver<'a> {
         asked.entry(key).or_insert(expansion).resolution.clone()
     }
 
-    /// The arguments with the node's pinned facts, whichever profile they were pinned for.
-    pub fn with_any_pin(&self, rule: &Rule, host: &NodeFacts) -> Option<Vec<String>> {
-        let resolution =
-            self.resolve(rule, Some(&pin_of(host.node)?.facts_on(host)), host.provider());
-        Some(resolution.as_ref().as_ref().ok()?.kernel_arguments.clone())
-    }
-
     pub fn on_node(&self, rule: &Rule, host: &NodeFacts) -> NodeResult {
         let without_facts = self.resolve(rule, None, host.provider());
         if *without_facts != Err(Error::NeedsCpuFacts) {
             return NodeResult { resolution: without_facts, facts: None, is_pinned: false };
         }
-        let pinned = pin_of(host.node).and_then(|pin| {
-            let facts = pin.facts_on(host);
+        let pinned = host.pin.and_then(|pin| {
+            let facts = facts_of(pin, host.cpus.as_ref());
             let resolution = self.resolve(rule, Some(&facts), host.provider());
             let result =
                 NodeResult { resolution: resolution.clone(), facts: Some(facts), is_pinned: true };
             let resolved = resolution.as_ref().as_ref().ok()?;
-            let changes_nothing = || {
-                result.has_same_hardware(host)
-                    && self.written.contains(&&*resolved.kernel_arguments)
+            let is_hidden_by_us = || {
+                self.written.iter().copied().flatten().any(|argument| takes_cpus_offline(argument))
+                    && host.cpus.as_ref().is_some_and(|live| hides_cpus(pin, live))
             };
             // CPUs that a profile has taken offline are still the node's, whatever the profile now says.
             let is_as_pinned = || {
                 result.facts.as_ref().is_some_and(|facts| lacks_only(&pin.offlined, facts, host))
             };
-            (resolved.text_digest == pin.profile || is_as_pinned() || changes_nothing())
+            (resolved.text_digest == pin.profile || is_as_pinned() || is_hidden_by_us())
                 .then_some(result)
         });
         pinned.unwrap_or_else(|| NodeResult {
@@ -166,16 +162,22 @@ impl<'a> Resolver<'a> {
     }
 }
 
+fn takes_cpus_offline(argument: &str) -> bool {
+    argument.contains("nosmt") || argument.starts_with("maxcpus=")
+}
+
 impl NodeResult {
-    /// The annotation's value for this result, if facts went into it.
-    pub fn pin(&self) -> Option<String> {
-        let facts: BTreeMap<_, _> = self.facts.as_ref()?.0.iter().collect();
-        let mut pin =
-            json!({"profile": self.resolution.as_ref().as_ref().ok()?.text_digest, "facts": facts});
-        if let Some(offlined) = Some(self.offlined()).filter(|cpus| !cpus.is_empty()) {
-            pin["offlined"] = offlined.into();
-        }
-        Some(pin.to_string())
+    /// The pin for this result, if facts went into it.
+    pub fn pin(&self) -> Option<CpuPinSpec> {
+        let facts = self
+            .facts
+            .as_ref()?
+            .0
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let profile = self.resolution.as_ref().as_ref().ok()?.text_digest.clone();
+        Some(CpuPinSpec { profile, facts, offlined: self.offlined() })
     }
 
     fn offlined(&self) -> String {
@@ -186,8 +188,6 @@ impl NodeResult {
     /// Whether a new node has this pinned node's CPUs, some of which the arguments have taken offline.
     /// On OpenShift a new node has the pool's arguments before its agent first reports.
     pub fn has_same_hardware(&self, newcomer: &NodeFacts) -> bool {
-        let hides_cpus =
-            |argument: &String| argument.contains("nosmt") || argument.starts_with("maxcpus=");
         let (Some(pinned), Some(live), Ok(resolved)) =
             (&self.facts, &newcomer.cpus, &*self.resolution)
         else {
@@ -197,7 +197,7 @@ impl NodeResult {
         let has_fewer =
             || Some(live.list("online").ok()?.0.is_subset(&pinned.list("online").ok()?.0));
         lacks_only(&self.offlined(), pinned, newcomer)
-            || resolved.kernel_arguments.iter().any(hides_cpus)
+            || resolved.kernel_arguments.iter().any(|argument| takes_cpus_offline(argument))
                 && is_equal("present")
                 && is_equal("model_name")
                 && has_fewer() == Some(true)

@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use kube::ResourceExt;
+use serde_json::json;
+
 use super::check::Observed;
 use super::pins::{self, NodeResult};
 use super::select::{Choice, NodeFacts, Route, Rule};
-use super::status::{Findings, is_from_first_release};
-use crate::api::{MachineConfig, NodeTuning, PoolTuning};
+use super::status::Findings;
+use crate::api::{CpuPinSpec, MachineConfig, NodeTuning, PoolTuning};
+use crate::digest::digest;
 use crate::message::{shorten, some_of, some_sentences};
-use crate::model::effect::PIN_ANNOTATION;
-use crate::model::machine_configs::{self, MachineConfigApi, Wanted, is_ours};
-use crate::model::object::name_of;
+use crate::model::machine_configs::{self, MachineConfigApi, ORIGIN_ANNOTATION, Wanted, is_ours};
+use crate::model::object::{self, name_of};
 use crate::model::problem::Reason;
-use crate::model::views::Guarded;
-use crate::model::views::NodeView;
-use crate::model::{object, render};
-use crate::plan::arguments;
+use crate::model::render;
+use crate::model::views::{Guarded, NodeView};
 use crate::plan::machine_configs::{Edit, difference};
+use crate::plan::{arguments, import};
 use crate::profiles::Error;
 
 const OUR_PREFIX: &str = "50-nodesmith-";
@@ -28,14 +30,33 @@ pub fn named_by(machine_config: &str) -> Option<&str> {
     machine_config.strip_prefix(OUR_PREFIX).or(machine_config.strip_prefix(NTO_PREFIX))
 }
 
+/// The name of a new MachineConfig for the pool's tuning.
+pub fn config_name(pool: &str) -> String {
+    [OUR_PREFIX, pool].concat()
+}
+
+/// The MachineConfig that holds the pool's tuning. An adopted one keeps NTO's name, since a new name
+/// could change the merge order.
+pub fn generated_config<'a>(pool: &str, api: &MachineConfigApi<'a>) -> Option<&'a MachineConfig> {
+    [OUR_PREFIX, NTO_PREFIX]
+        .into_iter()
+        .filter_map(|prefix| api.config(&[prefix, pool].concat()))
+        .find(|config| is_ours(config))
+}
+
+/// The NodeTuning that a MachineConfig of ours was made of.
+pub fn origin_of(config: &MachineConfig) -> Option<&str> {
+    Some(config.annotations().get(ORIGIN_ANNOTATION)?.split_once('/')?.0)
+}
+
 /// The writes for one pool.
 #[derive(Default)]
 pub struct PoolChange<'a> {
     pub pool: &'a str,
     /// The NodeTuning that asks for them, if one still does.
     pub tuning: Option<&'a NodeTuning>,
-    /// New values of the pin annotation, where `None` removes it.
-    pub pins: Vec<(&'a NodeView, Option<String>)>,
+    /// New pins, where `None` removes one.
+    pub pins: Vec<(&'a NodeView, Option<CpuPinSpec>)>,
     pub edit: Option<Edit<'a>>,
 }
 
@@ -68,7 +89,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             .map(|choice| choice.rule)
             .min_by_key(|rule| rule.rank());
         let owners: BTreeSet<_> = choices().map(|choice| choice.rule.owner()).collect();
-        let current = self.ours();
+        let current = generated_config(self.name, self.api);
         let Some(rule) = winning_rule else {
             self.report_unchosen(current);
             return None;
@@ -96,14 +117,6 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
 
     fn config(&self, prefix: &str) -> Option<&'a MachineConfig> {
         self.api.config(&[prefix, self.name].concat())
-    }
-
-    /// An adopted MachineConfig keeps NTO's name, since a new name could change the merge order.
-    fn ours(&self) -> Option<&'a MachineConfig> {
-        [OUR_PREFIX, NTO_PREFIX]
-            .into_iter()
-            .filter_map(|prefix| self.config(prefix))
-            .find(|config| is_ours(config))
     }
 
     fn report(&mut self, rule: &Rule, config: Option<(&str, &[String])>) {
@@ -171,38 +184,52 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         let resolved =
             || node_results.iter().filter_map(|(_, one)| one.resolution.as_ref().as_ref().ok());
         let boot_values = resolved().next().and_then(|one| one.before_kubelet.file());
-        let edit = self.edit(rule, current, arguments, boot_values)?;
-        let stored = current.map_or(&[][..], machine_configs::arguments);
-        if let Some(Edit { to: Some(wanted), .. }) = &edit
-            && wanted.arguments != stored
-            && is_from_first_release(rule.tuning)
-            && resolved().any(|one| one.is_later_language)
-        {
+        let inputs = BTreeSet::from_iter(node_results.iter().filter_map(|(_, result)| {
+            let facts = result.facts.as_ref().map(|facts| Vec::from_iter(facts.0.iter()));
+            Some((&result.resolution.as_ref().as_ref().ok()?.text_digest, facts))
+        }));
+        let origin = |arguments: &[String]| {
+            format!(
+                "{}/{}",
+                rule.owner(),
+                digest(json!([rule.written.profile, inputs, arguments]).to_string().as_bytes())
+            )
+        };
+        // A new release may read the same profile otherwise, which must not reboot a pool.
+        let kept = current.filter(|config| {
+            config.annotations().get(ORIGIN_ANNOTATION)
+                == Some(&origin(machine_configs::arguments(config)))
+                || import::is_made_of(config, self.observed.tunings, rule.tuning)
+        });
+        let kept = kept.map(machine_configs::arguments).filter(|kept| **kept != arguments);
+        if let Some(kept) = kept {
             let message = format!(
-                "since nodesmith's upgrade its profile gives other arguments ({}); change anything in the spec of NodeTuning {} to roll them out",
-                difference(stored, &wanted.arguments),
-                rule.owner()
+                "pool {}: since nodesmith's upgrade its profile gives other arguments ({}); they come with its next change",
+                self.name,
+                difference(kept, &arguments),
             );
-            return Err(Some((Reason::HeldSinceUpgrade, message)));
+            self.findings.warning(rule.owner(), message);
         }
-        // Nodes share a resolution only if they share its facts, and so the text of their pin.
-        let mut texts = BTreeMap::new();
-        let pins = node_results.iter().map(|(host, on_node)| {
-            let text = texts.entry(Arc::as_ptr(&on_node.resolution));
-            (host.node, text.or_insert_with(|| on_node.pin()).clone())
-        });
-        let pins = pins.filter(|(node, pin)| node.annotation(PIN_ANNOTATION) != pin.as_deref());
-        let fleet = self.observed.fleet;
-        let pins = pins.filter(|(node, pin)| {
-            let former = fleet.machine(node.name()).and_then(|machine| machine.former_pool());
-            let is_orphan = former.is_some_and(|pool| !self.api.pools.has(pool));
-            !pins::is_pinned(node) || (pin.is_some() && !is_orphan) || pins::may_go(node, fleet)
-        });
-        // A pin may belong to a disabled pool, whose nodes count here for now.
-        let pins = pins.filter(|(node, _)| {
-            self.api.pools.invalid.is_empty() || !pins::is_pinned(node) || edit.is_some()
-        });
-        Ok(PoolChange { pool: self.name, tuning: Some(rule.tuning), pins: pins.collect(), edit })
+        let arguments = kept.map_or(arguments, <[_]>::to_vec);
+        let origin = Some(origin(&arguments));
+        let edit = self.edit(rule, current, arguments, boot_values, origin)?;
+
+        // Nodes share a resolution only if they share its facts, and so their pin.
+        let (mut by_resolution, mut pins) = (BTreeMap::new(), Vec::new());
+        for (host, result) in &node_results {
+            let pin = by_resolution
+                .entry(Arc::as_ptr(&result.resolution))
+                .or_insert_with(|| result.pin());
+            // A pin may belong to a disabled or a deleted pool, whose nodes count here for now.
+            let is_lodger = !self.api.pools.invalid.is_empty() && edit.is_none()
+                || host.assignment.is_some_and(|assignment| assignment.kept_during.is_some());
+            let must_stay =
+                host.pin.is_some() && (is_lodger || pin.is_none() && !pins::may_go(host));
+            if host.pin != pin.as_ref() && !must_stay {
+                pins.push((host.node, pin.clone()));
+            }
+        }
+        Ok(PoolChange { pool: self.name, tuning: Some(rule.tuning), pins, edit })
     }
 
     fn node_results(&self) -> Result<Vec<(&'a NodeFacts<'a>, &'r NodeResult)>, Held> {
@@ -264,6 +291,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             labels: rule.written.machine_config_labels.clone(),
             arguments: own.to_vec(),
             boot_values: None,
+            origin: None,
         };
         let mut stored = self.api.stored.to_vec();
         object::put(&mut stored, Guarded(Ok(wanted.object())));
@@ -291,6 +319,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         current: Option<&'a MachineConfig>,
         arguments: Vec<String>,
         boot_values: Option<String>,
+        origin: Option<String>,
     ) -> Result<Option<Edit<'a>>, Held> {
         let labels = rule.written.machine_config_labels.clone();
         let nto = self.config(NTO_PREFIX).filter(|config| !is_ours(config));
@@ -303,7 +332,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                     (true, true) => {
                         return Ok(Edit::towards(
                             Some(nto),
-                            Wanted { name: name.into(), labels, arguments, boot_values },
+                            Wanted { name: name.into(), labels, arguments, boot_values, origin },
                         ));
                     }
                     (true, false) => "it holds more than kernel arguments".into(),
@@ -329,7 +358,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             )));
         }
 
-        Ok(Edit::towards(current, Wanted { name, labels, arguments, boot_values }))
+        Ok(Edit::towards(current, Wanted { name, labels, arguments, boot_values, origin }))
     }
 }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::api::{LabelMatch, ManagementState, MatchTarget, NodeTuning, Recommendation};
+use crate::api::{
+    Assignment, CpuPinSpec, LabelMatch, ManagementState, MatchTarget, NodeTuning, Recommendation,
+};
 use crate::compact::Pairs;
 use crate::model::object::name_of;
 use crate::model::pools::{Membership, Pools, WORKER};
@@ -17,9 +19,15 @@ pub struct NodeFacts<'a> {
     pub node: &'a NodeView,
     pub cpus: Option<CpuFacts>,
     pub pod_labels: Vec<Pairs>,
+    pub pin: Option<&'a CpuPinSpec>,
+    pub assignment: Option<&'a Assignment>,
 }
 
-impl NodeFacts<'_> {
+impl<'a> NodeFacts<'a> {
+    /// With nothing but the Node itself.
+    pub fn bare(node: &'a NodeView) -> Self {
+        Self { node, cpus: None, pod_labels: Vec::new(), pin: None, assignment: None }
+    }
     pub fn provider(&self) -> &str {
         &self.node.content.provider
     }
@@ -127,8 +135,7 @@ pub fn rules<'a>(tunings: &[&'a NodeTuning], pools: &'a Pools) -> Vec<Rule<'a>> 
         tuning.spec.recommend.iter().enumerate().map(|(index, written)| {
             let labels = Some(&written.machine_config_labels).filter(|labels| !labels.is_empty());
             let pools = labels.map(|labels| pools.taking(labels)).unwrap_or_default();
-            let items = written.matches.iter().map(|item| Ok(Test::new(item.clone()))).collect();
-            Rule { tuning, index, written, pools, items }
+            Rule::new(tuning, index, pools)
         })
     });
     let mut rules: Vec<_> = rules.collect();
@@ -214,6 +221,12 @@ impl Test {
 }
 
 impl<'a> Rule<'a> {
+    /// The rule at `index`, whose labels lead to `pools`.
+    pub fn new(tuning: &'a NodeTuning, index: usize, pools: Vec<&'a str>) -> Self {
+        let written = &tuning.spec.recommend[index];
+        let items = written.matches.iter().map(|item| Ok(Test::new(item.clone()))).collect();
+        Self { tuning, index, written, pools, items }
+    }
     pub fn rank(&self) -> (i64, &'a str, usize) {
         (self.written.priority, self.owner(), self.index)
     }
@@ -286,9 +299,7 @@ mod tests {
             let rules = rules(&[&tuning], &pools);
             let nodes: Vec<NodeView> = labels.iter().map(|(own, _)| decode(node("n", own))).collect();
             let hosts = Vec::from_iter(nodes.iter().zip(&labels).map(|(node, (_, of_pod))| NodeFacts {
-                node,
-                cpus: None,
-                pod_labels: vec![map(of_pod).into_iter().collect()],
+                pod_labels: vec![map(of_pod).into_iter().collect()], ..NodeFacts::bare(node)
             }));
             let mut chooser = Chooser::new(&rules);
             let index = |choice: Option<Choice>| choice.map(|choice| choice.rule.index);

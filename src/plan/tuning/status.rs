@@ -72,17 +72,6 @@ impl Place {
     }
 }
 
-/// Whether release 0.1.0 has read the NodeTuning as it now stands.
-pub fn is_from_first_release(tuning: &NodeTuning) -> bool {
-    tuning.status.as_ref().is_some_and(|status| {
-        let is_current = status
-            .conditions
-            .iter()
-            .any(|one| one.observed_generation == tuning.metadata.generation);
-        is_current && status.language.is_none_or(|language| language == 1)
-    })
-}
-
 /// Whether a problem holds up a pool.
 pub fn degrades(reason: Reason) -> bool {
     !matches!(reason, Reason::InvalidText | Reason::Warning | Reason::NotCarriedOut)
@@ -123,6 +112,10 @@ impl Findings {
         self.degraded(tuning, Reason::WriteFailed, error);
     }
 
+    pub fn is_degraded(&self, tuning: &str) -> bool {
+        self.all(tuning).any(|(reason, _)| degrades(*reason))
+    }
+
     pub fn giving_arguments_to(&self, pool: &str) -> Option<&str> {
         let gives =
             |found: &Found| found.pools.get(pool).is_some_and(|pool| pool.machine_config.is_some());
@@ -140,7 +133,7 @@ impl Findings {
         Health {
             kind: "NodeTuning",
             name: name.into(),
-            is_degraded: !is_idle && self.all(name).any(|(reason, _)| degrades(*reason)),
+            is_degraded: !is_idle && self.is_degraded(name),
             failed_nodes: self.0.get(name).map_or(0, |found| found.failed_nodes.len()),
         }
     }
@@ -198,7 +191,7 @@ impl Findings {
         let warnings = warnings.into_iter().take(MAX_WARNINGS);
         NodeTuningStatus {
             conditions: vec![valid, degraded],
-            language: Some(if is_from_first_release(tuning) { 1 } else { 2 }),
+
             warnings: warnings.map(|warning| shorten(warning, MAX_WARNING_BYTES)).collect(),
             pools: self
                 .0

@@ -45,6 +45,157 @@ spec:
               What the operator wants of one host. A section that is left out changes
               nothing; one that holds only its revision asks for the host's original values.
             properties:
+              assignment:
+                description: Which revision of which pool the sections come from.
+                properties:
+                  history:
+                    description: The last ten revisions that the host was given whole. It has the last of them.
+                    items:
+                      description: A revision that a host has been given.
+                      properties:
+                        id:
+                          description: The name of its PoolRevision.
+                          type: string
+                        number:
+                          description: Its number in the pool's history.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        pool:
+                          description: The pool whose revision it is.
+                          type: string
+                        time:
+                          description: When it was given.
+                          format: date-time
+                          type: string
+                      required:
+                      - id
+                      - number
+                      - pool
+                      - time
+                      type: object
+                    type: array
+                  inputs:
+                    description: >-
+                      The digest of the node's labels and facts that its settings were worked out
+                      from.
+                    type: string
+                  keptDuring:
+                    description: "Set once the pool is deleted: the node keeps its settings while its new pool's have this digest."
+                    type: string
+                  labels:
+                    additionalProperties:
+                      description: A label of ours that a node's pool or profile rests on.
+                      properties:
+                        by:
+                          description: The rule that gives it, in words.
+                          type: string
+                        isMatched:
+                          description: >-
+                            Whether a NodeTuning's `match` rests on it, so that its loss counts even within
+                            the pool.
+                          type: boolean
+                        value:
+                          description: Its value.
+                          type: string
+                      required:
+                      - by
+                      - value
+                      type: object
+                    description: >-
+                      The labels of ours that put the node in its pool. If it loses one, it stays
+                      there.
+                    type: object
+                  offer:
+                    description: The next revision, while the host has yet to begin on it.
+                    properties:
+                      before:
+                        description: The sections that come back if it is withdrawn.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      bootID:
+                        description: The boot in which it was made.
+                        type: string
+                      id:
+                        description: The name of its PoolRevision.
+                        type: string
+                      isPermitted:
+                        description: >-
+                          Whether the host has had a permit for it, and with that the rest of the
+                          revision.
+                        type: boolean
+                      number:
+                        description: Its number in the pool's history.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      sections:
+                        description: The sections that it changes, and that take a permit.
+                        items:
+                          description: A section of a NodeState.
+                          enum:
+                          - boot
+                          - runtime
+                          - kubelet
+                          - controlPlane
+                          type: string
+                        type: array
+                    required:
+                    - id
+                    - number
+                    - sections
+                    type: object
+                  owed:
+                    description: The sections that must still be applied before the node's turn is over.
+                    items:
+                      description: A section of a NodeState.
+                      enum:
+                      - boot
+                      - runtime
+                      - kubelet
+                      - controlPlane
+                      type: string
+                    type: array
+                  pool:
+                    default: ""
+                    description: The node's pool. It changes only when the node is moved on purpose.
+                    type: string
+                  written:
+                    description: >-
+                      The digest of the sections as they were written, by which an edit by hand is
+                      noticed.
+                    type: string
+                type: object
+              baseline:
+                description: How the node was before its last change.
+                properties:
+                  faults:
+                    description: What was wrong with the node.
+                    items:
+                      type: string
+                    type: array
+                  live:
+                    description: Whether the change takes no permit.
+                    type: boolean
+                  revision:
+                    description: The revision that the change is for. A change of timing alone has none.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  time:
+                    description: When the change began.
+                    format: date-time
+                    type: string
+                  workloads:
+                    description: >-
+                      The workloads of `health.pods` that had a Ready pod on it, as
+                      `namespace/Kind/name`.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - time
+                type: object
               boot:
                 description: Settings that take a reboot.
                 properties:
@@ -53,13 +204,37 @@ spec:
                       The ID of a trial boot in which the node has been seen healthy. Its arguments
                       become the default.
                     type: string
+                  files:
+                    description: Where the files and units of the pool's MachineConfigs are stored.
+                    properties:
+                      digest:
+                        description: The digest of the files.
+                        type: string
+                      name:
+                        description: The name of their SealedFileSet.
+                        type: string
+                      sealedFor:
+                        description: The public key that the applier has asked with.
+                        type: string
+                      sealedKey:
+                        description: The set's key, which only that applier can open.
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    type: object
+                  format:
+                    description: An applier that does not know this format leaves the section alone.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   formerPool:
-                    description: >-
-                      The pool that the node has come from. Until it runs these arguments, it counts
-                      in both.
+                    description: The same.
                     type: string
                   hostFiles:
-                    description: The files and units of the pool's MachineConfigs.
+                    description: >-
+                      The files and units themselves, in a section that was stored before there were
+                      SealedFileSets.
                     properties:
                       files:
                         additionalProperties:
@@ -94,9 +269,8 @@ spec:
                         description: Whether each of these units is enabled.
                         type: object
                     type: object
-                    x-kubernetes-map-type: atomic
                   keptDuring:
-                    description: "Set once that pool is deleted: the node keeps its arguments while its new pool's have this revision."
+                    description: Of a section that was stored before there was `assignment`, which holds it now.
                     type: string
                   kernelArguments:
                     description: Arguments to add to the host's own, in order.
@@ -131,6 +305,11 @@ spec:
               controlPlane:
                 description: Settings of the control plane's static pods.
                 properties:
+                  format:
+                    description: An applier that does not know this format leaves the section alone.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   nodeMonitorGracePeriod:
                     description: The controller manager's `--node-monitor-grace-period`.
                     type: string
@@ -144,7 +323,6 @@ spec:
                       type: string
                     description: "For a node that kubeadm has set up with nodesmith's flags: what each flag would have been, or \"\" for none."
                     type: object
-                    x-kubernetes-map-type: atomic
                   probes:
                     description: Probes of the controller manager and the scheduler.
                     properties:
@@ -163,7 +341,6 @@ spec:
                         minimum: 1.0
                         type: integer
                     type: object
-                    x-kubernetes-map-type: atomic
                   revision:
                     description: Identifies this content. The status repeats it once the host has acted on it.
                     type: string
@@ -181,11 +358,15 @@ spec:
                   config:
                     description: Other fields, as the kubelet's file has them.
                     type: object
-                    x-kubernetes-map-type: atomic
                     x-kubernetes-preserve-unknown-fields: true
                   eventedPleg:
                     description: The feature gate `EventedPLEG`.
                     type: boolean
+                  format:
+                    description: An applier that does not know this format leaves the section alone.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   nodeLeaseDurationSeconds:
                     description: The duration of the node's Lease.
                     format: int32
@@ -205,6 +386,9 @@ spec:
                   Lets the host reboot or restart what one section needs. Without it, the host
                   only reports.
                 properties:
+                  bootID:
+                    description: The boot in which the host may begin.
+                    type: string
                   revision:
                     description: Its revision.
                     type: string
@@ -219,6 +403,20 @@ spec:
                   time:
                     description: When the permit was given.
                     format: date-time
+                    type: string
+                  until:
+                    description: The host may not begin after this time, by the API server's clock.
+                    format: date-time
+                    type: string
+                  upTo:
+                    description: >-
+                      The most that the host may do. A drain has been made for `DrainAndRestart` and
+                      `DrainAndReboot`.
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
                     type: string
                 required:
                 - revision
@@ -241,6 +439,11 @@ spec:
                     - always
                     - profile
                     type: object
+                  format:
+                    description: An applier that does not know this format leaves the section alone.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   nodeTuning:
                     description: The NodeTuning whose rule chose the profile.
                     type: string
@@ -328,8 +531,11 @@ spec:
               boot:
                 description: The status of `spec.boot`.
                 properties:
+                  afterKubelet:
+                    description: "Of `boot`: whether the kubelet's change must come before the reboot."
+                    type: boolean
                   bootID:
-                    description: "Of `boot`: the boot in which this was found."
+                    description: The boot in which this was found.
                     type: string
                   cgroupMode:
                     description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
@@ -338,12 +544,6 @@ spec:
                     - v2
                     - ""
                     type: string
-                  language:
-                    description: >-
-                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
-                      first release passes over them.
-                    format: int32
-                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -353,6 +553,9 @@ spec:
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
+                  publicKey:
+                    description: "Of `boot`: set while the applier lacks the files, and asks for their key."
+                    type: string
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -394,8 +597,11 @@ spec:
               controlPlane:
                 description: The status of `spec.controlPlane`.
                 properties:
+                  afterKubelet:
+                    description: "Of `boot`: whether the kubelet's change must come before the reboot."
+                    type: boolean
                   bootID:
-                    description: "Of `boot`: the boot in which this was found."
+                    description: The boot in which this was found.
                     type: string
                   cgroupMode:
                     description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
@@ -404,12 +610,6 @@ spec:
                     - v2
                     - ""
                     type: string
-                  language:
-                    description: >-
-                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
-                      first release passes over them.
-                    format: int32
-                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -419,6 +619,9 @@ spec:
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
+                  publicKey:
+                    description: "Of `boot`: set while the applier lacks the files, and asks for their key."
+                    type: string
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -460,8 +663,11 @@ spec:
               kubelet:
                 description: The status of `spec.kubelet`.
                 properties:
+                  afterKubelet:
+                    description: "Of `boot`: whether the kubelet's change must come before the reboot."
+                    type: boolean
                   bootID:
-                    description: "Of `boot`: the boot in which this was found."
+                    description: The boot in which this was found.
                     type: string
                   cgroupMode:
                     description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
@@ -470,12 +676,6 @@ spec:
                     - v2
                     - ""
                     type: string
-                  language:
-                    description: >-
-                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
-                      first release passes over them.
-                    format: int32
-                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -485,6 +685,9 @@ spec:
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
+                  publicKey:
+                    description: "Of `boot`: set while the applier lacks the files, and asks for their key."
+                    type: string
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -526,8 +729,11 @@ spec:
               runtime:
                 description: The status of `spec.runtime`.
                 properties:
+                  afterKubelet:
+                    description: "Of `boot`: whether the kubelet's change must come before the reboot."
+                    type: boolean
                   bootID:
-                    description: "Of `boot`: the boot in which this was found."
+                    description: The boot in which this was found.
                     type: string
                   cgroupMode:
                     description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
@@ -536,12 +742,6 @@ spec:
                     - v2
                     - ""
                     type: string
-                  language:
-                    description: >-
-                      2 if the applier knows `hostFiles`, `settings` and the kubelet's `config`. The
-                      first release passes over them.
-                    format: int32
-                    type: integer
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -551,6 +751,9 @@ spec:
                   oneAtATime:
                     description: Whether the change is to be made on one node of the cluster at a time.
                     type: boolean
+                  publicKey:
+                    description: "Of `boot`: set while the applier lacks the files, and asks for their key."
+                    type: string
                   revision:
                     description: The revision that this status is about.
                     type: string

@@ -203,12 +203,6 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              language:
-                description: >-
-                  1 while the object has not been edited since release 0.1.0 read it, and
-                  otherwise 2. Under 1, what that release could not read changes no kernel argument.
-                format: int32
-                type: integer
               pools:
                 description: The pools whose profile this object chooses.
                 items:

@@ -38,7 +38,7 @@ spec:
             description: When and how carefully the nodes of a pool are changed.
             properties:
               canary:
-                description: The nodes that get each change first.
+                description: The nodes that get each change first. Left out, that is one node, with no soak.
                 properties:
                   nodes:
                     description: How many. The default is 1.
@@ -104,6 +104,11 @@ spec:
               health:
                 description: What healthy means, besides Ready.
                 properties:
+                  namespaces:
+                    description: Only pods in these namespaces count. With none, all do.
+                    items:
+                      type: string
+                    type: array
                   nodeConditions:
                     description: Conditions of the Node.
                     items:
@@ -120,7 +125,9 @@ spec:
                       type: object
                     type: array
                   pods:
-                    description: The node's pods with these labels are Ready.
+                    description: >-
+                      Pods with these labels are Ready again, if their workload had one Ready on the
+                      node before its turn.
                     properties:
                       matchExpressions:
                         description: >-
@@ -171,7 +178,7 @@ spec:
               onFailure:
                 description: >-
                   After a failure, `Stop` (the default) changes no further node. `Revert` also
-                  takes the changed nodes back to the last kernel arguments that were good.
+                  takes the changed nodes back to the stable revision, whole.
                 enum:
                 - Stop
                 - Revert
@@ -269,7 +276,7 @@ spec:
               pools:
                 description: The pools that it serves.
                 items:
-                  description: What is remembered of one pool's rollouts.
+                  description: How far one pool has come. Its PoolRollout is the record; this only shows it.
                   properties:
                     canarySoaks:
                       description: The changes whose canaries are all healthy, and are waiting out `canary.soak`.
@@ -300,7 +307,7 @@ spec:
                         type: object
                       type: array
                     failures:
-                      description: The failures that have stopped a change, at most one for each.
+                      description: The failure that has stopped a change.
                       items:
                         description: A change that has failed on a node.
                         properties:
@@ -311,7 +318,7 @@ spec:
                             description: The node.
                             type: string
                           revision:
-                            description: Its revision.
+                            description: The number of the pool's revision.
                             type: string
                           section:
                             description: The section of the NodeState.
@@ -329,7 +336,7 @@ spec:
                         type: object
                       type: array
                     goodKernelArguments:
-                      description: The kernel arguments that all of its nodes last ran.
+                      description: The kernel arguments of its stable revision.
                       items:
                         type: string
                       type: array
@@ -341,9 +348,7 @@ spec:
                       format: date-time
                       type: string
                     passed:
-                      description: >-
-                        The changes that have passed their canaries, each as a NodeState's section and
-                        its revision.
+                      description: "Of a status that was stored before pools had revisions: the sections that had passed their canaries."
                       items:
                         type: string
                       type: array

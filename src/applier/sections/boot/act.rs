@@ -29,6 +29,7 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
         }
         Action::StageAndReboot(spec, now) => {
             checkpoints::remove_at_boot(host)?;
+            trial::end(host, journal)?;
             // The files go first, since some of them bear on the boot loader.
             files::stage(host, journal, spec.host_files.as_deref())?;
             match spec.trial {

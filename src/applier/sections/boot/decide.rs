@@ -76,6 +76,9 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
     if let Some(refusal) = &facts.refusal {
         (status.state, status.message) = (SectionState::Unsupported, refusal.clone());
     }
+    if let (SectionState::Pending, Some(why)) = (status.state, &facts.needs_kubelet_first) {
+        (status.message, status.after_kubelet) = (why.clone(), true);
+    }
     let action = next_action(facts, inputs, status.state);
     if let Some(shortfall) = &facts.shortfall {
         (status.state, status.message) =
@@ -124,9 +127,11 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
         let is_confirmed =
             spec.is_some_and(|spec| spec.confirmed_boot.as_ref() == Some(&host.boot_id));
         return match host.trial {
-            Some(TrialState::Running) => {
-                is_confirmed.then(|| Action::Confirm(trial.arguments.clone()))
+            Some(TrialState::Running) if is_confirmed => {
+                Some(Action::Confirm(trial.arguments.clone()))
             }
+            // The way back does not wait for the trial's timer.
+            Some(TrialState::Running) => reboot(facts, inputs, state),
             _ => Some(Action::EndTrial),
         };
     }
@@ -154,7 +159,14 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
     if let Some(Drift::Repairable) = facts.file_drift {
         return spec?.host_files.clone().map(Action::RepairFiles);
     }
-    let spec = spec.filter(|_| state == SectionState::Pending)?;
-    let trial = spec.trial.filter(|_| host.no_trial_boot.is_none());
+    reboot(facts, inputs, state)
+}
+
+fn reboot(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action> {
+    if state != SectionState::Pending || facts.needs_kubelet_first.is_some() {
+        return None;
+    }
+    let spec = inputs.spec.boot.as_ref()?;
+    let trial = spec.trial.filter(|_| facts.host.no_trial_boot.is_none());
     Some(Action::StageAndReboot(BootSpec { trial, ..spec.clone() }, inputs.now))
 }

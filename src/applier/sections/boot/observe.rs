@@ -31,6 +31,8 @@ pub struct Facts {
     pub has_drifted: bool,
     /// Why a reboot that is needed would not work.
     pub refusal: Option<String>,
+    /// Why the reboot must wait for a change of the kubelet.
+    pub needs_kubelet_first: Option<String>,
     /// What the kernel has not granted of arguments that it runs with.
     pub shortfall: Option<String>,
     pub file_drift: Option<Drift>,
@@ -61,17 +63,12 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         && loader.is_some_and(|loader| matches!(loader.holds(host, &record.staged), Ok(false)));
     let refusal = loader.filter(|_| state == SectionState::Pending).and_then(|loader| {
         let of_loader = loader.check_host(host).err().map(|error| error.to_string());
-        let of_files = || {
-            let reserved = distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
-            let checked = set.map_or(Ok(()), |set| files::check(host, &record.files, set));
-            Some(
-                checked
-                    .and(files::check_offline_cpus(host, set, wanted, reserved))
-                    .err()?
-                    .to_string(),
-            )
-        };
+        let of_files = || Some(files::check(host, &record.files, set?).err()?.to_string());
         of_loader.or_else(|| systemd_refuses(host, &report, wanted)).or_else(of_files)
+    });
+    let needs_kubelet_first = (state == SectionState::Pending).then(|| {
+        let reserved = distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
+        Some(files::check_offline_cpus(host, set, wanted, reserved).err()?.to_string())
     });
     let settings = inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
     let set_later =
@@ -79,6 +76,7 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     Ok(Some(Facts {
         has_drifted,
         refusal,
+        needs_kubelet_first: needs_kubelet_first.flatten(),
         file_drift: set
             .filter(|_| state == SectionState::Applied)
             .and_then(|set| files::drift(host, &record.files, set)),

@@ -58,8 +58,10 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     let stored = &inputs.journal.runtime;
     let mut record = in_this_boot(stored, &facts.boot_id);
     let profile = spec.deferred.as_ref().map(|one| one.profile.clone()).unwrap_or_default();
-    let in_force =
-        (profile, revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() }));
+    let in_force = (
+        profile,
+        revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..RuntimeSpec::clone(spec) }),
+    );
     if must_wait(spec, &in_force, stored, &facts.boot_id) {
         record.deferred_in = Some(facts.boot_id.clone());
         let action = (record != *stored).then(|| Writes { record, ..Writes::default() });

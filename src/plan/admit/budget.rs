@@ -1,0 +1,126 @@
+//! The one budget for reboots, kubelet restarts and static-pod restarts. It is the last gate.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::message::some_of;
+use crate::model::claim::Phase;
+use crate::model::fleet::{Fleet, Machine};
+use crate::model::wait::{Wait, WaitReason};
+
+/// A set of nodes of which only so many may be unavailable.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Group<'a> {
+    Pool(&'a str),
+    /// Workers in no pool.
+    Unpooled,
+    ControlPlane,
+    /// Nodes that make a change which is tried on one at a time.
+    OneAtATime,
+}
+
+/// The nodes that are unavailable, and how many may be.
+pub struct Budget<'a> {
+    /// A group that is not here has a limit of one.
+    limits: HashMap<Group<'a>, usize>,
+    unavailable: HashMap<Group<'a>, Vec<&'a str>>,
+    /// The nodes that someone else has cordoned.
+    cordoned: HashSet<&'a str>,
+    /// The nodes that `nodesmith rollout skip` has taken out of their pool's count.
+    skipped: HashSet<&'a str>,
+}
+
+impl<'a> Budget<'a> {
+    /// Counts the nodes that are unavailable, whoever made them so.
+    pub fn new(fleet: &Fleet<'a>) -> Self {
+        let limits =
+            fleet.pools.iter().map(|(name, pool)| (Group::Pool(name), pool.max_unavailable));
+        let skipped = fleet
+            .pools
+            .values()
+            .flat_map(|pool| &pool.rollout().attempt.skipped)
+            .map(String::as_str)
+            .collect();
+        let is_cordoned = |one: &&Machine| one.node.health.is_cordoned && one.claim.is_none();
+        let cordoned = fleet.machines.iter().filter(is_cordoned).map(Machine::name).collect();
+        let mut budget =
+            Self { limits: limits.collect(), unavailable: HashMap::new(), cordoned, skipped };
+        for machine in fleet.machines.iter().filter(|one| !one.is_idle()) {
+            budget.count(machine, counted_in(machine));
+        }
+        budget
+    }
+
+    /// Counts the node as unavailable, if each of its groups has room for that. The repair of a node that
+    /// is out already takes nothing more from its pool.
+    pub fn admit(
+        &mut self,
+        machine: &Machine<'a>,
+        one_at_a_time: bool,
+        is_repair: bool,
+    ) -> Result<(), Wait> {
+        if machine.is_idle() {
+            return Ok(());
+        }
+        let (mut groups, counted) = (groups(machine, one_at_a_time), counted_in(machine));
+        // A pool that has been deleted has no budget left to keep.
+        groups.retain(|group| !matches!(group, Group::Pool(_)) || self.limits.contains_key(group));
+        for group in &groups {
+            let out = self.unavailable.get(group).map_or(&[][..], Vec::as_slice);
+            let limit = *self.limits.get(group).unwrap_or(&1);
+            let own = usize::from(!counted.contains(group));
+            let is_free =
+                is_repair && own == 0 && matches!(group, Group::Pool(_) | Group::Unpooled);
+            if out.len() + own > limit && !is_free {
+                let rule = match group {
+                    Group::Pool(pool) if machine.pool != Some(pool) => {
+                        format!("maxUnavailable of the former pool {pool} is {limit}")
+                    }
+                    Group::Pool(_) => format!("maxUnavailable is {limit}"),
+                    Group::Unpooled => "nodes in no pool go one at a time".into(),
+                    Group::ControlPlane => "control-plane nodes go one at a time".into(),
+                    Group::OneAtATime => "this change is made on one node at a time".into(),
+                };
+                let mut message = format!("{rule}, and unavailable now: [{}]", some_of(out));
+                let cordoned =
+                    Vec::from_iter(out.iter().filter(|node| self.cordoned.contains(*node)));
+                if !cordoned.is_empty() {
+                    message += &format!("; someone else has cordoned {}", some_of(&cordoned));
+                }
+                return Err(Wait {
+                    is_up_to_others: cordoned.len() + own > limit,
+                    ..Wait::in_progress(WaitReason::WaitingForBudget, message)
+                });
+            }
+        }
+        groups.retain(|group| !counted.contains(group));
+        self.count(machine, groups);
+        Ok(())
+    }
+
+    fn count(&mut self, machine: &Machine<'a>, groups: Vec<Group<'a>>) {
+        let is_skipped = self.skipped.contains(machine.name());
+        for group in groups
+            .into_iter()
+            .filter(|group| !is_skipped || !matches!(group, Group::Pool(_) | Group::Unpooled))
+        {
+            self.unavailable.entry(group).or_default().push(machine.name());
+        }
+    }
+}
+
+fn groups<'a>(machine: &Machine<'a>, one_at_a_time: bool) -> Vec<Group<'a>> {
+    let is_control_plane = machine.node.is_control_plane();
+    let pool = machine.pool.map(Group::Pool).or((!is_control_plane).then_some(Group::Unpooled));
+    let others = [(is_control_plane, Group::ControlPlane), (one_at_a_time, Group::OneAtATime)];
+    let others = others.into_iter().filter_map(|(is_in, group)| is_in.then_some(group));
+    pool.into_iter().chain(machine.former_pool().map(Group::Pool)).chain(others).collect()
+}
+
+/// The groups in which the node is unavailable already.
+fn counted_in<'a>(machine: &Machine<'a>) -> Vec<Group<'a>> {
+    let started = machine.claim.as_ref().filter(|claim| claim.phase != Phase::Reserved);
+    if !machine.is_unavailable() {
+        return Vec::new();
+    }
+    groups(machine, started.is_some_and(|claim| claim.one_at_a_time))
+}

@@ -1,0 +1,11 @@
+//! Nothing starts while the chart has not installed the applier.
+
+use super::{Applicant, Situation};
+use crate::model::wait::{Wait, WaitReason};
+
+pub fn check(_: &Applicant, situation: &Situation) -> Result<(), Wait> {
+    if situation.scene.has_applier {
+        return Ok(());
+    }
+    Err(Wait::held(WaitReason::NoApplier, "set the Helm value applier.enabled=true to roll it out"))
+}

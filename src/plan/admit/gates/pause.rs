@@ -1,0 +1,23 @@
+//! No further node of a paused pool starts, and none that is leaving one.
+
+use super::{Applicant, Situation};
+use crate::model::wait::{Wait, WaitReason};
+
+pub fn check(
+    Applicant { machine, section, .. }: &Applicant,
+    situation: &Situation,
+) -> Result<(), Wait> {
+    let Some(pool) = situation.scene.fleet.paused_pool(machine) else { return Ok(()) };
+    // A node that is between two revisions finishes, and a new one gets what the pool has run well.
+    let rollout = situation.scene.fleet.pool_of(machine).rollout();
+    if machine.owes(*section)
+        || machine.is_idle()
+            && machine.offer().is_some_and(|offer| rollout.is_stable(&offer.revision.id))
+    {
+        return Ok(());
+    }
+    if pool == machine.pool_name() {
+        return Err(Wait::held(WaitReason::Paused, "the pool is paused"));
+    }
+    Err(Wait::held(WaitReason::Paused, format!("the former pool {pool} is paused")))
+}

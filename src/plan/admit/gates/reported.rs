@@ -1,0 +1,12 @@
+//! Only a host can tell whether it needs a disruption, so it is asked first.
+
+use super::{Applicant, Situation};
+use crate::api::SectionState;
+use crate::model::wait::{Wait, WaitReason};
+
+pub fn check(Applicant { machine, section, .. }: &Applicant, _: &Situation) -> Result<(), Wait> {
+    if machine.is(*section, SectionState::Pending) {
+        return Ok(());
+    }
+    Err(Wait::in_progress(WaitReason::NoApplier, "no applier has reported on the change"))
+}

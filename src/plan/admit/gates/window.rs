@@ -1,0 +1,25 @@
+//! A disruption starts only inside one of its policy's windows.
+
+use super::{Applicant, Situation};
+use crate::model::wait::{Wait, WaitReason};
+
+/// Whether the change may be made at any time: the node runs nothing yet, or healthy nodes could lose their pods.
+pub fn is_exempt(Applicant { machine, section, .. }: &Applicant, situation: &Situation) -> bool {
+    machine.is_idle()
+        || !machine.impact(*section).drains()
+            && machine.state.is_some_and(|state| situation.order.is_urgent(*section, state))
+}
+
+pub fn check(applicant: &Applicant, situation: &Situation) -> Result<(), Wait> {
+    let Some(opening) = situation.next_windows.get(applicant.machine.pool_name()) else {
+        return Ok(());
+    };
+    if is_exempt(applicant, situation) {
+        return Ok(());
+    }
+    Err(Wait::in_progress(
+        WaitReason::WaitingForWindow,
+        format!("the next window opens at {opening}"),
+    )
+    .until(*opening))
+}

@@ -1,0 +1,30 @@
+//! Holds kured's lock for as long as any node has a claim, so that the two never take a node each.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::model::effect::Effect;
+use crate::model::kured::{Holder, Lock};
+use crate::model::outcome::Outcome;
+use crate::model::wait::{Wait, WaitReason};
+
+/// The lock is read, not watched.
+const POLL: SignedDuration = SignedDuration::from_secs(10);
+
+/// A node starts only once the lock has been read back as ours.
+pub fn check(lock: Option<&Lock>, now: Timestamp) -> Result<(), Wait> {
+    let (message, until) = match lock.map(|lock| lock.holder(now)) {
+        None | Some(Holder::Us) => return Ok(()),
+        Some(Holder::Nobody) => ("kured's lock is being taken".into(), now + POLL / 10),
+        Some(Holder::Other(node)) => (format!("kured holds its lock for {node}"), now + POLL),
+    };
+    Err(Wait { until: Some(until), ..Wait::in_progress(WaitReason::WaitingForKured, message) })
+}
+
+pub fn keep(lock: &Lock, is_needed: bool, now: Timestamp, outcome: &mut Outcome) {
+    let next = match (lock.holder(now), is_needed) {
+        (Holder::Nobody, true) => Some(lock.taken(now)),
+        (Holder::Us, false) => None,
+        _ => return,
+    };
+    outcome.change(vec![Effect::SetKuredLock { daemon_set: lock.daemon_set.clone(), lock: next }]);
+}

@@ -1,0 +1,302 @@
+//! Admits every reboot and restart that a NodeState needs, and sees each through.
+//!
+//! A claim is first only reserved. A Node's watch keeps its order, so once the cache shows the
+//! reservation, it shows all that happened to any Node before. Only then, and only if the budget
+//! still holds, does the disruption start. So a stale cache cannot overspend.
+
+mod budget;
+mod gates;
+mod kured;
+mod phase;
+mod readiness;
+mod safe_order;
+mod steps;
+
+pub use gates::Situation;
+pub use phase::Step;
+pub use readiness::{Readiness, place_in_line, readiness};
+pub use safe_order::{Order, USUAL_LEASE};
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::SignedDuration;
+
+use super::assign::{NodePlan, Place};
+use super::health::Verdict;
+use super::promote;
+use super::scene::Scene;
+use crate::api::{FailureKind, Section, SectionState};
+use crate::model::claim::{Claim, Phase};
+use crate::model::fleet::Machine;
+use crate::model::known::Unknown;
+use crate::model::kured::Lock;
+use crate::model::outcome::Outcome;
+use crate::model::wait::{Wait, WaitReason, Waiting};
+use budget::Budget;
+use gates::{Applicant, Closed};
+use phase::{Facts, Gates, Recovery};
+
+/// The most urgent first: a control plane that has lost its settings endangers every worker.
+const BY_URGENCY: [Section; 3] = [Section::ControlPlane, Section::Boot, Section::Kubelet];
+/// Pods are not watched, so a drain is looked at again this often.
+const DRAIN_POLL: SignedDuration = SignedDuration::from_secs(2);
+const OVERDUE_DRAIN_POLL: SignedDuration = SignedDuration::from_secs(15);
+
+/// The step of each node that has a claim.
+pub type Steps<'a> = BTreeMap<&'a str, Step>;
+
+/// A node, with what the earlier steps of the pass have made of it.
+#[derive(Clone, Copy)]
+pub struct NodeCase<'a> {
+    pub machine: &'a Machine<'a>,
+    pub plan: &'a NodePlan,
+    pub verdict: &'a Verdict,
+}
+
+/// Adds the changes of claims, cordons and permits to `outcome`, and the nodes that wait.
+pub fn plan<'a>(
+    nodes: &[NodeCase<'a>],
+    situation: &Situation<'a>,
+    lock: Option<&Lock>,
+    outcome: &mut Outcome,
+) -> Result<Steps<'a>, Unknown> {
+    let scene = situation.scene;
+    let (now, has_lock) = (scene.now, kured::check(lock, scene.now));
+    let mut budget = Budget::new(scene.fleet);
+    let (mut steps, mut free) = (Vec::new(), Vec::new());
+    for node in nodes.iter().filter(|node| node.machine.unreadable.is_none()) {
+        let machine = node.machine;
+        let Some(claim) = &machine.claim else {
+            match steps::without_claim(node, scene) {
+                Some(change) => outcome.changes.push(change),
+                None => free.push(node),
+            }
+            continue;
+        };
+        let runs_pods =
+            scene.memory.drains.get(machine.name()).is_some_and(|drain| !drain.awaited.is_empty());
+        if claim.phase == Phase::Draining && machine.is_idle() && runs_pods {
+            outcome.changes.extend(steps::treat_as_old(node, claim, situation)?);
+            continue;
+        }
+        // Only a reservation asks the budget, so a node that has started can always finish.
+        let mut facts = facts(node, claim, situation);
+        if claim.phase == Phase::Reserved && facts.gates == Gates::Open {
+            let is_repair = node.applies(claim.section).is_repair(situation);
+            if budget.admit(machine, claim.one_at_a_time, is_repair).is_err()
+                || has_lock.is_err() && !machine.is_idle()
+            {
+                facts.gates = Gates::Closed;
+            }
+        }
+        steps.push((node, claim, phase::next(claim.phase, facts)));
+    }
+
+    // What looks like a reservation to withdraw may already have started, so nothing else starts.
+    let is_in_doubt = steps
+        .iter()
+        .any(|(_, claim, step)| (claim.phase, *step) == (Phase::Reserved, Step::Release));
+    for (node, claim, step) in &mut steps {
+        if is_in_doubt && (claim.phase, *step) == (Phase::Reserved, Step::Start) {
+            *step = Step::Stay;
+        }
+        let change = steps::take(node, claim, *step, situation)?;
+        let is_overdue = scene.is_overdue(claim);
+        if change.as_ref().is_some_and(|change| change.drain.is_some()) {
+            outcome.wake_by(now + if is_overdue { OVERDUE_DRAIN_POLL } else { DRAIN_POLL });
+        }
+        outcome.changes.extend(change);
+    }
+
+    let (mut has_admitted, mut needs_lock) =
+        (false, steps.iter().any(|(node, ..)| !node.machine.is_idle()));
+    for applicant in candidates(&free, situation, outcome)? {
+        let claim = steps::claim_for(&applicant, now);
+        let mut room =
+            budget.admit(applicant.machine, claim.one_at_a_time, applicant.is_repair(situation));
+        has_admitted |= room.is_ok();
+        if room.is_ok() && !applicant.machine.is_idle() {
+            needs_lock = true;
+            room = has_lock.clone();
+        }
+        match room {
+            Ok(()) if is_in_doubt => {}
+            Ok(()) => outcome.changes.push(steps::reserve(applicant.machine, claim)),
+            Err(wait) => note_wait(
+                applicant.machine,
+                applicant.section,
+                Closed { gates_passed: gates::COUNT, wait },
+                outcome,
+            ),
+        }
+    }
+    if let Some(lock) = lock {
+        kured::keep(lock, needs_lock, now, outcome);
+    }
+    outcome.is_under_way |=
+        has_admitted || steps.iter().any(|(_, claim, _)| claim.phase != Phase::Failed);
+    Ok(steps.into_iter().map(|(node, _, step)| (node.machine.name(), step)).collect())
+}
+
+/// Adds what each node waits for that no permit is in question for.
+pub fn note_other_waits(nodes: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
+    for NodeCase { machine, plan, .. } in nodes {
+        let wait = match &plan.place {
+            Place::Kept(wait) if machine.offer().is_none() && machine.unreadable.is_none() => {
+                wait.clone()
+            }
+            Place::Due => match gates::canary::stage_wait(machine, scene.fleet.pool_of(machine)) {
+                Ok(()) => Wait::in_progress(
+                    WaitReason::WaitingForBatch,
+                    "the nodes before it must be healthy first",
+                ),
+                Err(wait) => wait,
+            },
+            _ => continue,
+        };
+        let gates_passed = if plan.place == Place::Due { gates::COUNT - 1 } else { 0 };
+        note_wait(machine, plan.first_lacking(), Closed { gates_passed, wait }, outcome);
+    }
+}
+
+impl<'a> NodeCase<'a> {
+    fn applies(&self, section: Section) -> Applicant<'a> {
+        Applicant { machine: self.machine, plan: self.plan, section }
+    }
+}
+
+/// The nodes that pass every gate, each with its most urgent section, in the order that they go.
+fn candidates<'a>(
+    free: &[&NodeCase<'a>],
+    situation: &Situation,
+    outcome: &mut Outcome,
+) -> Result<Vec<Applicant<'a>>, Unknown> {
+    let mut passed = Vec::new();
+    for node in free {
+        let (machine, mut first) = (node.machine, None);
+        for (urgency, section) in BY_URGENCY.into_iter().enumerate() {
+            if !machine.is_unanswered(section) && !machine.is(section, SectionState::Pending) {
+                continue;
+            }
+            match node.applies(section).may_start(situation) {
+                Ok(()) => _ = first.get_or_insert((urgency, node.applies(section))),
+                Err(closed) => note_wait(machine, section, closed, outcome),
+            }
+        }
+        if let Some((urgency, applicant)) = first {
+            passed.push((
+                (
+                    urgency,
+                    !applicant.is_repair(situation),
+                    place_in_line(machine, situation.scene)?,
+                ),
+                applicant,
+            ));
+        }
+    }
+    passed.sort_by(|(first, _), (second, _)| first.cmp(second));
+    Ok(passed.into_iter().map(|(_, applicant)| applicant).collect())
+}
+
+fn note_wait(
+    machine: &Machine,
+    section: Section,
+    Closed { gates_passed, wait }: Closed,
+    outcome: &mut Outcome,
+) {
+    outcome.waiting.push(Waiting { node: machine.name().into(), section, wait, gates_passed });
+}
+
+/// Whether the host may still begin on its permit.
+fn has_valid_permit(machine: &Machine, section: Section) -> bool {
+    let Some(permit) = machine
+        .state
+        .and_then(|state| state.spec.permit.as_ref())
+        .filter(|_| machine.is_permitted(section))
+    else {
+        return false;
+    };
+    let Some(status) =
+        machine.status(section).filter(|status| status.state == SectionState::Pending)
+    else {
+        return true;
+    };
+    let is_same_boot =
+        permit.boot_id.is_none() || status.boot_id.is_none() || permit.boot_id == status.boot_id;
+    is_same_boot && permit.up_to.is_none_or(|most| machine.impact(section) <= most)
+}
+
+fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
+    let (NodeCase { machine, verdict, .. }, scene) = (*node, situation.scene);
+    let (section, health, rules) =
+        (claim.section, &machine.node.health, scene.fleet.rules(machine));
+    let (applicant, status) = (node.applies(section), machine.status(section));
+    let is_repair = applicant.is_repair(situation);
+    let must_stay_out =
+        claim.fault.is_some() || Section::ALL.into_iter().any(|section| machine.owes(section));
+    let checked = if claim.phase == Phase::Draining {
+        applicant.may_have_permit(situation)
+    } else {
+        applicant.may_start(situation)
+    };
+    let needs_another_claim =
+        status.is_some_and(|status| status.one_at_a_time) && !claim.one_at_a_time && !must_stay_out;
+    let gates = match checked {
+        Ok(()) if !needs_another_claim => Gates::Open,
+        // A drained node stays drained, so that one more edit costs no second drain or reboot.
+        Err(closed) if closed.wait.reason == WaitReason::Settling => Gates::Shortly,
+        _ if must_stay_out => Gates::Shortly,
+        _ => Gates::Closed,
+    };
+    // The turn goes on to another section while the node is still out of service.
+    let follows = |next: &Section| {
+        let is_of_turn = machine.owes(*next)
+            || node.applies(*next).is_repair(situation)
+            || machine.is_offered(*next) && machine.offer().is_some_and(|offer| offer.is_permitted);
+        *next != section
+            && (is_of_turn || claim.phase == Phase::Draining && machine.is_offered(*next))
+            && node.applies(*next).may_have_permit(situation).is_ok()
+    };
+    let permit_end = machine.state.and_then(|state| state.spec.permit.as_ref()?.until.as_ref());
+    let is_window_closed = !is_repair && gates::window::check(&applicant, situation).is_err();
+    let is_pending = machine.is(section, SectionState::Pending);
+    Facts {
+        // A claim for live settings only keeps a broken node out of service.
+        status: if section == Section::Runtime {
+            Some(SectionState::Applied)
+        } else {
+            status.map(|status| status.state)
+        },
+        is_permitted: has_valid_permit(machine, section) && !(is_pending && is_window_closed),
+        has_permit_run_out: is_pending
+            && permit_end.is_some_and(|end| scene.clocks.has_come(end.0)),
+        has_applier: scene.has_applier,
+        has_section: machine.revision(section).is_some() || gates == Gates::Shortly,
+        lacks_cordon: steps::impact(machine, claim).drains() && !health.is_cordoned,
+        is_ready: health.is_ready && machine.is_in_reported_boot(section),
+        has_rebooted: !health.boot_id.is_empty()
+            && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id)
+            && !machine.is_on_trial()
+            && machine.boot().is_none_or(|boot| boot.trial.is_none()),
+        is_overdue: scene.is_overdue(claim),
+        is_on_trial: machine.is_on_trial(),
+        health: match verdict {
+            Verdict::Failed { kind: FailureKind::Broken, .. } => Recovery::Broken,
+            Verdict::Failed { kind: FailureKind::Refused, .. } if !must_stay_out => {
+                Recovery::Soaked
+            }
+            Verdict::None | Verdict::Healthy { .. }
+                if promote::has_soaked(verdict, rules.soak, scene) =>
+            {
+                Recovery::Soaked
+            }
+            Verdict::Healthy { .. } => Recovery::Healthy,
+            _ => Recovery::InDoubt,
+        },
+        is_repair,
+        is_out_of_time: !is_repair
+            && claim.end_of_drain(rules).is_some_and(|end| scene.clocks.has_come(end)),
+        next_section: [Section::Boot, Section::Kubelet].into_iter().find(follows),
+        gates,
+    }
+}

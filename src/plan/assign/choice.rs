@@ -1,0 +1,199 @@
+//! Which pool a node is in, and which of that pool's revisions it should have.
+
+use super::sections;
+use crate::api::{
+    Assignment, FailureKind, KubeletSpec, NodeStateSpec, NumberedRevision, PoolName,
+    PoolRolloutSpec, RolloutStage, Section, SectionState, TrialState,
+};
+use crate::message::some_of;
+use crate::model::fleet::{Machine, NO_POOL};
+use crate::model::membership::{LEAVE_ANNOTATION, may_leave};
+use crate::model::sections::revision_of;
+use crate::model::wait::{Wait, WaitReason};
+use crate::plan::arguments::{self, RolledOutBy};
+use crate::plan::compile::{NodeSettings, Unfit};
+use crate::plan::scene::Scene;
+use crate::plan::tuning::select::NodeFacts;
+
+/// Puts the node's pool in its assignment, unless the node has come to it by accident. Then it keeps
+/// all that it has, for the reason that this gives.
+pub fn move_to_pool(
+    spec: &mut NodeStateSpec,
+    machine: &Machine,
+    host: &NodeFacts,
+    scene: &Scene,
+) -> Option<Wait> {
+    if let Some(message) = &machine.lost_label {
+        return Some(Wait::held(WaitReason::LabelLost, message));
+    }
+    let has_settings =
+        Section::OF_REVISION.iter().any(|section| section.revision_in(spec).is_some());
+    let assignment = spec.assignment.get_or_insert_default();
+    let former = &*assignment.pool.0;
+    let is_free =
+        ["", NO_POOL, machine.pool_name()].contains(&former) || may_leave(machine.node, assignment);
+    if !machine.contested_by.is_empty() && !may_leave(machine.node, assignment) {
+        let message = format!(
+            "the pools {} all select it; let only one select it",
+            some_of(&machine.contested_by)
+        );
+        return Some(Wait::held(WaitReason::NodeInSeveralPools, message));
+    }
+    if !is_free {
+        let advice =
+            format!("to let it go, give its Node the annotation {LEAVE_ANNOTATION}={former}");
+        let stalled = |what: String| {
+            Some(Wait::held(
+                WaitReason::Stalled,
+                format!("it keeps the settings of pool {former}, {what}"),
+            ))
+        };
+        match scene.fleet.pools.get(former) {
+            Some(pool) if pool.fault.is_some() => return stalled("which is disabled".into()),
+            Some(pool) if pool.is_paused() => {
+                return Some(Wait::held(
+                    WaitReason::Paused,
+                    format!("the former pool {former} is paused"),
+                ));
+            }
+            None if scene.api.is_some_and(|api| api.pools.has(former)) => {
+                return stalled("which cannot be read".into());
+            }
+            _ if machine.pool.is_none() && has_settings => {
+                return stalled(format!("since no pool selects it; {advice}"));
+            }
+            Some(_) => {}
+            None => {
+                let coming = what_it_would_get(machine, host, scene);
+                let kept = assignment
+                    .kept_during
+                    .take()
+                    .filter(|kept| !kept.is_empty())
+                    .or(coming.clone());
+                if coming.is_some() && (kept == coming || !has_taken_up_edits(machine, scene)) {
+                    let message = format!(
+                        "the settings of the deleted pool {former} are kept until this pool's change; {advice}"
+                    );
+                    assignment.kept_during = kept;
+                    return Some(Wait::held(WaitReason::PoolDeleted, message));
+                }
+            }
+        }
+    }
+    if assignment.pool.0 != machine.pool_name() {
+        assignment.pool = PoolName(machine.pool_name().into());
+    }
+    assignment.kept_during = None;
+    None
+}
+
+/// Identifies what the node would get from its new pool, unless it has that already. Where that takes a
+/// reboot or a restart, only a change which would take one anyway counts.
+fn what_it_would_get(machine: &Machine, host: &NodeFacts, scene: &Scene) -> Option<String> {
+    let revision = scene.library.compile(&scene.live(scene.fleet.pool_of(machine)).sources);
+    let Some(settings) = revision.and_then(|revision| revision.settings(machine, host).ok()) else {
+        return Some(machine.assignment()?.kept_during.clone().unwrap_or_default());
+    };
+    match sections::changed(&machine.state?.spec, &settings, &Section::OF_REVISION)[..] {
+        [] => None,
+        [Section::Runtime] => settings.runtime.as_ref().map(|runtime| runtime.revision.clone()),
+        _ if settings.kubelet == KubeletSpec::default() => {
+            Some(settings.boot.spec.revision.clone())
+        }
+        _ => Some(format!("{}/{}", settings.boot.spec.revision, revision_of(&settings.kubelet))),
+    }
+}
+
+/// Whether the node's pool has all of its objects' edits in a revision that the node could take now.
+fn has_taken_up_edits(machine: &Machine, scene: &Scene) -> bool {
+    let pool = scene.fleet.pool_of(machine);
+    let rollout = pool.rollout();
+    let has_stable = rollout.stable.as_ref().is_some_and(|stable| !stable.id.is_empty());
+    let is_on_trial = matches!(rollout.stage, RolloutStage::Canary | RolloutStage::Failed);
+    rollout.target.id == scene.live(pool).id && !(is_on_trial && has_stable)
+}
+
+/// The revision that the node should have, or why it stays at the one that it has been given.
+pub fn wanted<'r>(
+    spec: &NodeStateSpec,
+    machine: &Machine,
+    rollout: &'r PoolRolloutSpec,
+) -> Result<&'r NumberedRevision, Wait> {
+    let (target, attempt) = (&rollout.target, &rollout.attempt);
+    let assignment = spec.assignment.as_ref();
+    let given =
+        assignment.and_then(Assignment::given).filter(|given| given.pool.0 == machine.pool_name());
+    let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
+    let has_target = given.is_some_and(|given| given.revision.id == target.id);
+    if let Some(stable) = &rollout.stable {
+        let needs_stable = match given {
+            _ if matches!(rollout.stage, RolloutStage::Stable | RolloutStage::RollingBack) => true,
+            _ if machine.is_starting
+                && !rollout.is_canary(machine.name())
+                && !stable.id.is_empty() =>
+            {
+                true
+            }
+            None => !stable.id.is_empty() && rollout.stage != RolloutStage::Spreading,
+            Some(given) if has_target => {
+                // A host does not try again what has failed on it, until it has had something else.
+                let has_failed = [Section::Boot, Section::Kubelet]
+                    .into_iter()
+                    .any(|section| machine.is(section, SectionState::Failed));
+                let has_fallen_back = machine
+                    .status(Section::Boot)
+                    .is_some_and(|status| status.trial == Some(TrialState::FellBack));
+                has_fallen_back && rollout.stage == RolloutStage::Failed
+                    || has_failed && given.revision.number != target.number
+                    || rollout.stage != RolloutStage::Spreading
+                        && attempt.passed_over.iter().any(|name| name == machine.name())
+            }
+            Some(given) => {
+                !rollout.has_proved(&given.revision.id) && !rollout.is_canary(machine.name())
+            }
+        };
+        if needs_stable {
+            return Ok(stable);
+        }
+    }
+    match &attempt.failure {
+        // A refusal ends when a host answers its offer otherwise.
+        Some(failure)
+            if failure.kind != FailureKind::Refused
+                && !has_target
+                && !offer.is_some_and(|offer| offer.is_permitted) =>
+        {
+            match (&rollout.stable, given) {
+                (Some(stable), Some(given)) if given.revision.id == stable.id => Ok(stable),
+                (Some(stable), None) => Ok(stable),
+                _ => Err(Wait::held(
+                    WaitReason::RolloutFailed,
+                    format!("the change has failed on {}", failure.node),
+                )),
+            }
+        }
+        _ => Ok(target),
+    }
+}
+
+/// What a node waits for that a revision gives no settings.
+pub fn wait_for(unfit: Unfit) -> Wait {
+    match unfit {
+        Unfit::NeedsCpuFacts { .. } => Wait::held(
+            WaitReason::WaitingForCpuFacts,
+            "its profile needs its CPU facts; check that the agent runs there",
+        ),
+        Unfit::Flawed(flaw) => Wait::held(WaitReason::ProfileConflict, flaw.message),
+    }
+}
+
+/// A node does not reboot into arguments that are wrong for it, although they fit the rest of its pool.
+pub fn check_arguments(settings: &NodeSettings, host: &NodeFacts) -> Option<Wait> {
+    let mistakes = arguments::check(
+        &settings.boot.spec.kernel_arguments,
+        std::iter::once(host),
+        RolledOutBy::Applier,
+    );
+    let error = mistakes.iter().find(|mistake| mistake.is_error)?;
+    Some(Wait::held(WaitReason::InvalidArguments, error.without_nodes()))
+}

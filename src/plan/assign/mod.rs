@@ -1,0 +1,552 @@
+//! Decides what each node's NodeState holds. Every write of one starts from here.
+//!
+//! A revision that takes a reboot or a restart is first only offered: its sections go into the
+//! NodeState, and the host says what they cost. The rest of it follows with the permit. A revision that
+//! disrupts nothing is given in one write, once it is the node's turn.
+
+mod choice;
+mod pool_labels;
+mod sections;
+mod turn;
+
+pub use pool_labels::with_recorded_labels;
+pub use sections::{changed as changed_sections, digest_of_written};
+pub use turn::has_begun;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kube::ResourceExt;
+
+use super::arguments::RolledOutBy;
+use super::compile::{FileSet, NodeSettings};
+use super::health::{self, Verdict};
+use super::node_config::{self, Timing};
+use super::scene::Scene;
+use super::tuning::select::NodeFacts;
+use crate::api::{
+    Assignment, Baseline, NodeState, NodeStateSpec, Offer, Permit, PoolRolloutSpec, RevisionId,
+    RolloutStage, Section, SectionState,
+};
+use crate::model::effect::{Effect, OwnKind, OwnObject};
+use crate::model::fleet::{Machine, NO_POOL, Pool};
+use crate::model::known::Unknown;
+use crate::model::object::{Seen, owned_by};
+use crate::model::pools::{MASTER, WORKER};
+use crate::model::views::NodeView;
+use crate::model::wait::{Wait, WaitReason};
+use crate::telemetry::{self, Cause};
+use pool_labels::PoolLabels;
+use turn::Handover;
+
+/// What one node's NodeState is to hold, and where that leaves the node.
+pub struct NodePlan {
+    pub spec: NodeStateSpec,
+    pub place: Place,
+    /// What its offer comes to, or the revision that it is being given.
+    settings: Option<Arc<NodeSettings>>,
+    /// The digest of the labels and facts behind `settings`.
+    inputs: Arc<str>,
+}
+
+/// How a node compares with the revision that it should have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// It has been given that revision, or is being given it now.
+    Given,
+    /// The pool's target would change nothing on it.
+    Unaffected,
+    /// It has an offer, which takes a permit.
+    Offered,
+    /// It lacks a change that takes no permit, until it is its turn.
+    Due,
+    /// It must finish what it is doing first.
+    Busy,
+    /// It keeps what it has, for this reason.
+    Kept(Wait),
+}
+
+/// Plans the nodes of one pool.
+pub struct Assigner<'a> {
+    scene: &'a Scene<'a>,
+    pool: &'a Pool<'a>,
+    rollout: &'a PoolRolloutSpec,
+    timing: Option<&'a Timing<'a>>,
+    labels: &'a PoolLabels<'a>,
+    /// Why nothing of the pool changes now.
+    hold: Option<&'a Wait>,
+    /// How many more nodes may be given a change that takes no permit.
+    room: usize,
+}
+
+/// Plans every node. `holds` has the pools of which nothing may change, and `rooms` the size of each pool's next batch.
+pub fn plan(
+    scene: &Scene,
+    holds: &BTreeMap<&str, Wait>,
+    rooms: &BTreeMap<&str, usize>,
+) -> Result<Vec<NodePlan>, Unknown> {
+    let (timing, labels) = (node_config::timing(scene.world)?, PoolLabels::new(scene)?);
+    let mut assigners = BTreeMap::from_iter(scene.fleet.pools.values().map(|pool| {
+        let (hold, room) = (holds.get(pool.name), rooms.get(pool.name).copied().unwrap_or(0));
+        let timing = timing.as_ref();
+        (
+            pool.name,
+            Assigner { scene, pool, rollout: pool.rollout(), timing, labels: &labels, hold, room },
+        )
+    }));
+    let mut plans = Vec::with_capacity(scene.hosts.len());
+    for (machine, host) in scene.fleet.machines.iter().zip(&scene.hosts) {
+        let Some(assigner) = assigners.get_mut(machine.pool_name()) else { return Err(Unknown) };
+        plans.push(assigner.plan(machine, host)?);
+    }
+    Ok(plans)
+}
+
+impl Assigner<'_> {
+    fn plan(&mut self, machine: &Machine, host: &NodeFacts) -> Result<NodePlan, Unknown> {
+        let mut plan = NodePlan::unchanged(machine);
+        if machine.unreadable.is_some() {
+            plan.place = Place::Kept(Wait::held(
+                WaitReason::NodeFailed,
+                "what is stored about it cannot be read",
+            ));
+            return Ok(plan);
+        }
+        if self.scene.has_applier {
+            turn::note_progress(&mut plan.spec, machine, self.scene.now);
+            plan.place = self.follow(&mut plan, machine, host)?;
+            self.labels.record(&mut plan.spec, machine, self.scene);
+            self.keep_up(&mut plan, machine, host);
+        }
+        let own_frequency = self.own_frequency(&plan.spec, machine);
+        sections::set_timing(&mut plan.spec, machine, self.timing, own_frequency);
+        sections::tidy(&mut plan.spec, machine, self.rollout);
+        if !self.needs_state(&plan.spec, machine) {
+            plan.spec = NodeStateSpec::default();
+        }
+        Ok(plan)
+    }
+
+    /// Takes the node one step towards the revision that it should have.
+    fn follow(
+        &mut self,
+        plan: &mut NodePlan,
+        machine: &Machine,
+        host: &NodeFacts,
+    ) -> Result<Place, Unknown> {
+        let kept = |reason, message: &str| Ok(Place::Kept(Wait::held(reason, message)));
+        if let Some(wait) = choice::move_to_pool(&mut plan.spec, machine, host, self.scene)
+            .or_else(|| self.labels.wait_for(machine))
+        {
+            return Ok(Place::Kept(wait));
+        }
+        let wanted = match choice::wanted(&plan.spec, machine, self.rollout) {
+            Ok(wanted) => wanted,
+            Err(wait) => {
+                turn::withdraw(&mut plan.spec);
+                return Ok(Place::Kept(wait));
+            }
+        };
+        let Some(revision) = self.scene.library.get(&wanted.id) else {
+            return kept(
+                WaitReason::Stalled,
+                &format!("the stored revision {} is not to be found", wanted.number),
+            );
+        };
+        let inputs = revision.inputs(machine, host);
+        let assignment = plan.spec.assignment.as_ref();
+        let is_intact = assignment
+            .is_some_and(|assignment| assignment.written == digest_of_written(&plan.spec));
+        let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
+        let is_offered = offer.is_some_and(|offer| offer.revision.id == wanted.id);
+        let is_given = offer.is_none_or(Offer::can_be_withdrawn)
+            && assignment.and_then(Assignment::given).is_some_and(|given| {
+                given.revision.id == wanted.id && given.pool.0 == self.pool.name
+            });
+        if is_given
+            && offer.is_none()
+            && is_intact
+            && assignment.is_some_and(|assignment| assignment.inputs == *inputs)
+        {
+            return Ok(Place::Given);
+        }
+
+        let settings = match revision.settings(machine, host) {
+            Ok(settings) => settings,
+            // Facts that have gone are no reason to call what the node has into question.
+            Err(_) if is_given => {
+                turn::withdraw(&mut plan.spec);
+                return Ok(Place::Given);
+            }
+            Err(unfit) => return Ok(Place::Kept(choice::wait_for(unfit))),
+        };
+        (plan.settings, plan.inputs) = (Some(settings.clone()), inputs.clone());
+        let step = Handover {
+            revision: wanted,
+            pool: self.pool.name,
+            settings: &settings,
+            inputs: &inputs,
+        };
+        if is_offered && is_intact {
+            return self.follow_offer(plan, machine, &step);
+        }
+        // An upgrade of nodesmith or a change of CPUs must not reboot a node that has its revision.
+        let sections: &[Section] = if self.scene.by == RolledOutBy::Mco || is_given && is_intact {
+            &[Section::Runtime]
+        } else {
+            &Section::OF_REVISION
+        };
+        self.replace(plan, machine, host, &step, sections)
+    }
+
+    /// For a node whose offer is still the right one.
+    fn follow_offer(
+        &mut self,
+        plan: &mut NodePlan,
+        machine: &Machine,
+        step: &Handover,
+    ) -> Result<Place, Unknown> {
+        if turn::must_look_again(&plan.spec, machine, self.timing)
+            && !self.rollout.is_stable(&step.revision.id)
+        {
+            turn::withdraw(&mut plan.spec);
+            return Ok(Place::Busy);
+        }
+        turn::renumber_offer(&mut plan.spec, step.revision);
+        let needs_no_permit = machine.offer().is_some_and(|offer| {
+            !offer.is_permitted
+                && offer.sections.iter().all(|section| machine.has_applied(*section))
+        });
+        if !needs_no_permit || machine.claim.is_some() {
+            return Ok(Place::Offered);
+        }
+        self.give_live(plan, machine, step)
+    }
+
+    /// For a node that has another revision, or an offer of another.
+    fn replace(
+        &mut self,
+        plan: &mut NodePlan,
+        machine: &Machine,
+        host: &NodeFacts,
+        step: &Handover,
+        sections: &[Section],
+    ) -> Result<Place, Unknown> {
+        let is_stable = self.rollout.is_stable(&step.revision.id);
+        let mut without_offer = plan.spec.clone();
+        turn::withdraw(&mut without_offer);
+        let changed = sections::changed(&without_offer, step.settings, sections);
+        let has_lasting_offer =
+            without_offer.assignment.as_ref().is_some_and(|assignment| assignment.offer.is_some());
+        let disrupts =
+            has_lasting_offer || changed.iter().any(|section| *section != Section::Runtime);
+        let is_in_turn = turn::is_in_turn(&plan.spec, machine);
+        let has_it = machine.given().is_some_and(|given| given.revision.id == step.revision.id);
+        // A canary that an edit has left as it was has still to prove what it runs.
+        let is_unproven =
+            machine.given().is_some_and(|given| !self.rollout.has_proved(&given.revision.id));
+        let is_unchanged = changed.is_empty() && !has_lasting_offer;
+        if is_unchanged && (has_it || !is_in_turn && (is_stable || !is_unproven)) {
+            plan.spec = without_offer;
+            if !is_stable && !has_it {
+                return Ok(Place::Unaffected);
+            }
+            turn::give(&mut plan.spec, step, &[], self.scene.now);
+            return Ok(Place::Given);
+        }
+        if let Some(wait) = self.wait_of_pool(machine) {
+            return Ok(Place::Kept(wait));
+        }
+        if changed.contains(&Section::Boot)
+            && let Some(wait) = choice::check_arguments(step.settings, host)
+        {
+            return Ok(Place::Kept(wait));
+        }
+
+        if is_in_turn {
+            // It is out of service already, so it goes on to the next revision without a second turn.
+            if !has_it && !self.may_have(machine, step) {
+                return Ok(Place::Busy);
+            }
+            let changed = sections::changed(&plan.spec, step.settings, sections);
+            turn::give(&mut plan.spec, step, &changed, self.scene.now);
+            if !has_it || machine.offer().is_some() {
+                turn::go_on(&mut plan.spec, machine, step.revision, self.scene.now);
+            }
+            return Ok(Place::Given);
+        }
+        if !is_stable
+            && turn::must_finish_first(&without_offer, machine, &changed, self.timing, self.rollout)
+        {
+            plan.spec = without_offer;
+            return Ok(Place::Busy);
+        }
+        if !disrupts {
+            plan.spec = without_offer;
+            return self.give_live(plan, machine, step);
+        }
+        plan.spec = without_offer;
+        turn::offer(&mut plan.spec, machine, step, &changed);
+        Ok(Place::Offered)
+    }
+
+    /// A node that has just joined runs nothing, so it gets the stable revision whatever holds its pool.
+    fn wait_of_pool(&self, machine: &Machine) -> Option<Wait> {
+        if machine.is_starting
+            && self.rollout.stable.as_ref().is_some_and(|stable| !stable.id.is_empty())
+        {
+            return None;
+        }
+        if self.rollout.skips(machine.name()) && machine.fault().is_none() {
+            return Some(Wait::held(
+                WaitReason::Skipped,
+                "`nodesmith rollout skip` has left it out of this revision",
+            ));
+        }
+        if let Some(pool) = self.scene.fleet.paused_pool(machine) {
+            return Some(Wait::held(WaitReason::Paused, format!("pool {pool} is paused")));
+        }
+        self.hold.cloned()
+    }
+
+    /// Whether the pool's stage lets this node have the revision.
+    fn may_have(&self, machine: &Machine, step: &Handover) -> bool {
+        self.rollout.is_stable(&step.revision.id)
+            || self.rollout.stage == RolloutStage::Spreading
+            || self.rollout.stage == RolloutStage::Canary && self.rollout.is_canary(machine.name())
+    }
+
+    fn give_live(
+        &mut self,
+        plan: &mut NodePlan,
+        machine: &Machine,
+        step: &Handover,
+    ) -> Result<Place, Unknown> {
+        let has_it = machine.given().is_some_and(|given| given.revision.id == step.revision.id);
+        if let Some(wait) = self.wait_of_pool(machine) {
+            return Ok(Place::Kept(wait));
+        }
+        if !has_it && !self.may_have(machine, step) {
+            return Ok(Place::Due);
+        }
+        // A node that is down can say nothing of the change, and takes no place in a batch.
+        let is_in_batch = self.rollout.stage == RolloutStage::Spreading
+            && !self.rollout.is_stable(&step.revision.id);
+        if is_in_batch && !has_it && machine.node.health.is_ready {
+            let Some(room) = self.room.checked_sub(1) else { return Ok(Place::Due) };
+            self.room = room;
+        }
+        turn::give(&mut plan.spec, step, &[Section::Runtime], self.scene.now);
+        let baseline = health::baseline(machine, Some(step.revision.number), self.scene)?;
+        plan.spec.baseline = Some(Baseline { live: true, ..baseline });
+        Ok(Place::Given)
+    }
+
+    /// What changes in the section `boot` while its revision stays: the trial, and the files' key.
+    fn keep_up(&self, plan: &mut NodePlan, machine: &Machine, host: &NodeFacts) {
+        let assignment = plan.spec.assignment.as_ref();
+        let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
+        let revision = offer
+            .map(|offer| &offer.revision)
+            .or(assignment.and_then(|assignment| Some(&assignment.given()?.revision)));
+        let (Some(revision), Some(boot)) = (revision.cloned(), plan.spec.boot.as_ref()) else {
+            return;
+        };
+        let is_written = machine.revision(Section::Boot) == Some(&boot.revision);
+        let may_yet_reboot =
+            !is_written || machine.is_offered(Section::Boot) && !machine.has_permit();
+        let asks_with =
+            machine.state.and_then(|state| Section::Boot.last_status(state)?.public_key.as_ref());
+        let lacks_key = boot.files.as_ref().is_some_and(|set| {
+            asks_with.is_some() && set.sealed_for.as_ref() != asks_with
+                || !self.scene.library.has_files(&set.name)
+        });
+        if !may_yet_reboot && !lacks_key {
+            return;
+        }
+        let settings_of =
+            |id: &RevisionId| self.scene.library.get(id)?.settings(machine, host).ok();
+        plan.settings = plan.settings.take().or_else(|| settings_of(&revision.id));
+        let Some(boot) = &mut plan.spec.boot else { return };
+        if may_yet_reboot {
+            // A trial of the way back could fall back into what has failed.
+            let stable = self.rollout.stable.as_ref().and_then(|stable| settings_of(&stable.id));
+            let has_proven_arguments = stable
+                .is_some_and(|stable| stable.boot.spec.kernel_arguments == boot.kernel_arguments);
+            boot.trial = self.pool.policy.rules.trial.filter(|_| !has_proven_arguments);
+        }
+        let set = plan.settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
+        if let (Some(reference), Some(set), Some(public_key)) = (&mut boot.files, set, asks_with)
+            && reference.name == set.reference.name
+            && reference.sealed_for.as_ref() != asks_with
+        {
+            (reference.sealed_for, reference.sealed_key) =
+                (Some(public_key.clone()), set.key.seal_for(public_key));
+        }
+    }
+
+    /// The `nodeStatusUpdateFrequency` of the node's revision, which holds while the NodeConfig sets none.
+    fn own_frequency(&self, spec: &NodeStateSpec, machine: &Machine) -> Option<String> {
+        if sections::has_timing(spec, machine, self.timing) {
+            return None;
+        }
+        let assignment = spec.assignment.as_ref()?;
+        let revision = assignment
+            .offer
+            .as_ref()
+            .map(|offer| &offer.revision)
+            .or(assignment.given().map(|given| &given.revision))?;
+
+        self.scene.library.get(&revision.id)?.kubelet().ok()?.node_status_update_frequency
+    }
+
+    /// A NodeState exists only while it has something to say.
+    fn needs_state(&self, spec: &NodeStateSpec, machine: &Machine) -> bool {
+        if Section::ALL.iter().any(|section| section.revision_in(spec).is_some())
+            || spec.permit.is_some()
+        {
+            return true;
+        }
+        let Some(assignment) = &spec.assignment else { return false };
+        let is_unproven =
+            assignment.given().is_some_and(|given| !self.rollout.is_stable(&given.revision.id));
+        // If a custom pool is deleted, its nodes fall into `worker`. Only the pool's name in their
+        // NodeState then keeps them from taking the settings of `worker`.
+        let worker = self.scene.fleet.pools.get(WORKER);
+        let needs_pool_on_record = ![MASTER, WORKER, NO_POOL].contains(&&*assignment.pool.0)
+            && worker.is_some_and(|worker| !worker.rollout().target.id.is_empty());
+        let is_in_turn = machine.state.is_some() && machine.claim.is_some();
+        !assignment.labels.is_empty() || needs_pool_on_record || is_unproven || is_in_turn
+    }
+}
+
+impl NodePlan {
+    fn unchanged(machine: &Machine) -> Self {
+        let spec = machine.state.map(|state| state.spec.clone()).unwrap_or_default();
+        Self { spec, place: Place::Busy, settings: None, inputs: Arc::default() }
+    }
+
+    /// Leaves the NodeState as it is, since its pool's record is being changed.
+    pub fn put_off(&mut self, machine: &Machine) {
+        self.spec = Self::unchanged(machine).spec;
+    }
+
+    /// Lets a healthy host on a trial boot make its arguments the default.
+    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &Verdict) {
+        if machine.is_on_trial()
+            && self.keeps(Section::Boot, machine)
+            && matches!(verdict, Verdict::Healthy { .. })
+            && let (Some(boot), Some(status)) = (&mut self.spec.boot, machine.status(Section::Boot))
+            && status.state == SectionState::Applied
+        {
+            boot.confirmed_boot.clone_from(&status.boot_id);
+        }
+    }
+
+    /// Whether the NodeState holds all of this already.
+    pub fn is_stored(&self, machine: &Machine) -> bool {
+        match machine.state {
+            Some(state) => state.spec == self.spec && is_owned_by(state, machine.node),
+            None => self.spec == NodeStateSpec::default(),
+        }
+    }
+
+    /// Whether the section stays as it is stored.
+    pub fn keeps(&self, section: Section, machine: &Machine) -> bool {
+        section.revision_in(&self.spec) == machine.revision(section)
+    }
+
+    /// The most disruptive section that the node lacks, as far as that is known.
+    pub fn first_lacking(&self) -> Section {
+        let Some(settings) = &self.settings else { return Section::Boot };
+        sections::changed(&self.spec, settings, &Section::OF_REVISION)
+            .first()
+            .copied()
+            .unwrap_or(Section::Runtime)
+    }
+
+    /// The writes that make the NodeState so.
+    pub fn writes(&self, machine: &Machine, scene: &Scene) -> Vec<Effect> {
+        let set = self.settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
+        let is_named = |set: &&FileSet| {
+            self.spec
+                .boot
+                .iter()
+                .flat_map(|boot| &boot.files)
+                .any(|own| own.name == set.reference.name)
+        };
+        let mut effects =
+            Vec::from_iter(set.filter(is_named).and_then(|set| scene.library.store_files(set)));
+        if !self.is_stored(machine) {
+            effects.push(write(self.spec.clone(), machine, scene));
+            effects.extend(pool_labels::end_leave(&self.spec, machine));
+        }
+        effects
+    }
+
+    /// The write that takes the permit away. It fails if the host has spoken since it was read, so it is
+    /// made even where there is no permit.
+    pub fn revoke(&self, machine: &Machine, scene: &Scene) -> Effect {
+        let mut spec = NodeStateSpec { permit: None, ..self.spec.clone() };
+        turn::note_progress(&mut spec, machine, scene.now);
+        write(spec, machine, scene)
+    }
+
+    /// The write that gives this permit, and with it the rest of the revision that it is for.
+    pub fn permit(
+        &self,
+        permit: Permit,
+        machine: &Machine,
+        scene: &Scene,
+    ) -> Result<Effect, Unknown> {
+        let mut spec = self.spec.clone();
+        let offer = machine.offer().filter(|offer| offer.sections.contains(&permit.section));
+        if !turn::is_in_turn(&spec, machine) && spec.permit.is_none() {
+            spec.baseline =
+                Some(health::baseline(machine, offer.map(|offer| offer.revision.number), scene)?);
+        }
+        if let (Some(_), Some(settings)) = (offer, &self.settings) {
+            turn::hand_over(&mut spec, machine, settings, &self.inputs);
+        }
+        spec.permit = Some(permit);
+        Ok(write(spec, machine, scene))
+    }
+}
+
+fn is_owned_by(state: &NodeState, node: &NodeView) -> bool {
+    state.owner_references().iter().any(|owner| Some(&owner.uid) == node.metadata.uid.as_ref())
+}
+
+/// Each section that changes notes the trace of the edit behind it, which the host's spans then join.
+fn write(spec: NodeStateSpec, machine: &Machine, scene: &Scene) -> Effect {
+    if spec == NodeStateSpec::default() {
+        return match machine.state {
+            Some(state) => Effect::Delete(OwnKind::State, Seen::of(state)),
+            None => Effect::ConfirmNoState(machine.name().into()),
+        };
+    }
+    let rollout = scene.fleet.pool_of(machine).rollout();
+    let of_edit = rollout.entry(rollout.target.number).and_then(|entry| entry.trace.clone());
+    let mut state = NodeState {
+        metadata: owned_by(machine.node, machine.state.map(|state| &state.metadata)),
+        spec,
+        status: None,
+    };
+    let is_new_revision = state.spec.assignment.as_ref() != machine.assignment();
+    for section in Section::ALL {
+        if section.revision(&state) != machine.revision(section) {
+            let of_pass = || scene.memory.cause.clone().map(Cause::annotation);
+            let trace = if is_new_revision { of_edit.clone().or_else(of_pass) } else { of_pass() };
+            let key = telemetry::section_annotation(section.field());
+            match trace.filter(|_| section.revision(&state).is_some()) {
+                Some(trace) => state.annotations_mut().insert(key, trace),
+                None => state
+                    .metadata
+                    .annotations
+                    .as_mut()
+                    .and_then(|annotations| annotations.remove(&key)),
+            };
+        }
+    }
+    OwnObject::State(state).into()
+}

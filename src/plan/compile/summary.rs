@@ -1,0 +1,149 @@
+//! How two revisions differ, for a pool's history. It names files, and never shows what is in them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::compiled::{Compiled, NodeSettings};
+use super::library::Library;
+use crate::api::{HostFile, SourceChange};
+use crate::message::shorten;
+use crate::model::fleet::Pool;
+use crate::plan::scene::Scene;
+use crate::syntax::cmdline;
+
+const MAX_OBJECTS: usize = 50;
+const MAX_SETTINGS: usize = 10;
+
+/// The first objects that differ, each with the field manager that last wrote it.
+pub fn changed_objects(old: &Compiled, new: &Compiled, library: &Library) -> Vec<SourceChange> {
+    let (old, new) = (old.versions(), new.versions());
+    let mut changes = Vec::new();
+    for object in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+        let change = match (old.get(object), new.get(object)) {
+            (before, after) if before == after => continue,
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ => "edited",
+        };
+        let manager = library.shelf.authors.get(object).cloned();
+        changes.push(SourceChange { object: object.clone(), change: change.into(), manager });
+    }
+    changes.truncate(MAX_OBJECTS);
+    changes
+}
+
+/// The settings of each kind of node in the pool, before and after.
+fn pairs(
+    old: &Compiled,
+    new: &Compiled,
+    pool: &Pool,
+    scene: &Scene,
+) -> Vec<[Arc<NodeSettings>; 2]> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for (machine, host) in scene.members(pool) {
+        if let (Ok(before), Ok(after)) = (old.settings(machine, host), new.settings(machine, host))
+            && seen.insert([Arc::as_ptr(&before), Arc::as_ptr(&after)])
+        {
+            all.push([before, after]);
+        }
+    }
+    all
+}
+
+/// Whether going from one to the other takes a reboot or a restart on some node of the pool.
+pub fn disrupts(old: &Compiled, new: &Compiled, pool: &Pool, scene: &Scene) -> bool {
+    let pairs = pairs(old, new, pool, scene);
+    pairs.iter().any(|[before, after]| {
+        before.boot.spec.revision != after.boot.spec.revision || before.kubelet != after.kubelet
+    })
+}
+
+/// The first settings that differ on the pool's nodes, such as `sysctl vm.swappiness=1`.
+pub fn changed_settings(old: &Compiled, new: &Compiled, pool: &Pool, scene: &Scene) -> Vec<String> {
+    let mut all = Vec::new();
+    for [before, after] in pairs(old, new, pool, scene) {
+        let (before, after) = (listed(&before), listed(&after));
+        let added = after
+            .iter()
+            .filter(|setting| !before.contains(setting))
+            .map(|setting| setting.shown.clone());
+        let is_gone = |setting: &&Listed| after.iter().all(|other| other.name != setting.name);
+        for text in
+            added.chain(before.iter().filter(is_gone).map(|setting| format!("no {}", setting.name)))
+        {
+            let text = shorten(&text, 120);
+            if !all.contains(&text) {
+                all.push(text);
+            }
+        }
+    }
+    if all.len() > MAX_SETTINGS {
+        let more = all.len() - MAX_SETTINGS + 1;
+        all.splice(MAX_SETTINGS - 1.., [format!("{more} more")]);
+    }
+    all
+}
+
+/// One setting of a node.
+#[derive(PartialEq)]
+struct Listed<'a> {
+    name: String,
+    shown: String,
+    file: Option<&'a HostFile>,
+}
+
+/// A user's own come before stock values.
+fn listed(settings: &NodeSettings) -> Vec<Listed<'_>> {
+    let plain = |name: String, value: &dyn Display| Listed {
+        shown: format!("{name}={value}"),
+        name,
+        file: None,
+    };
+    let mut all = Vec::new();
+    for argument in &settings.boot.spec.kernel_arguments {
+        let name = format!("kernel argument {}", cmdline::key(argument));
+        all.push(Listed { name, shown: format!("kernel argument {argument}"), file: None });
+    }
+    if let Some(set) = &settings.boot.files {
+        for (path, file) in &set.files.files {
+            all.push(Listed {
+                name: format!("file {path}"),
+                shown: format!("file {path}"),
+                file: Some(file),
+            });
+        }
+        all.extend(
+            set.files
+                .units
+                .iter()
+                .map(|(unit, is_enabled)| plain(format!("unit {unit} enabled"), is_enabled)),
+        );
+    }
+    let runtime = settings.runtime.as_deref();
+    all.extend(
+        runtime
+            .iter()
+            .flat_map(|runtime| &runtime.sysctl)
+            .map(|one| plain(format!("sysctl {}", one.key), &one.value)),
+    );
+    all.extend(
+        runtime
+            .iter()
+            .flat_map(|runtime| &runtime.sysfs)
+            .map(|one| plain(one.key.clone(), &one.value)),
+    );
+    all.extend(
+        settings
+            .kubelet
+            .config
+            .iter()
+            .map(|(field, value)| plain(format!("kubelet {field}"), value)),
+    );
+    all.extend(
+        settings.kubelet.evented_pleg.map(|is_on| plain("kubelet EventedPLEG".into(), &is_on)),
+    );
+    let others = runtime.into_iter().flat_map(|runtime| &runtime.settings);
+    all.extend(others.map(|one| plain(format!("[{}] {}", one.section, one.key), &one.value)));
+    all
+}

@@ -1,0 +1,181 @@
+//! Names the nodes that get a revision first, and says when they have passed. Only the operator's own
+//! record makes a node a canary, never what the node says.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::stages::{Evidence, NodeEvidence};
+use crate::api::{
+    CanaryNode, FailureKind, PoolRolloutSpec, RevisionFailure, Section, SectionState,
+};
+use crate::model::claim::Phase;
+use crate::plan::admit::Readiness;
+use crate::plan::assign::{self, Place};
+use crate::plan::health::Verdict;
+use crate::plan::scene::Scene;
+
+/// No more nodes than this are tried in vain for an answer.
+const MAX_PASSED_OVER: usize = 10;
+
+/// Brings the list of canaries up to date. Gives a failure if every host refuses the revision.
+pub fn name(
+    rollout: &mut PoolRolloutSpec,
+    evidence: &Evidence,
+    scene: &Scene,
+) -> Option<RevisionFailure> {
+    let mut canaries = Vec::new();
+    for canary in std::mem::take(&mut rollout.attempt.canaries) {
+        let Some(node) = evidence.nodes.iter().find(|node| node.machine.name() == canary.name)
+        else {
+            continue;
+        };
+        if *node.verdict == (Verdict::Working { is_late: true }) && can_pass_over(rollout, evidence)
+        {
+            rollout.attempt.passed_over.push(canary.name);
+        } else if !rollout.skips(&canary.name)
+            && (is_at_work(node, rollout)
+                || matches!(node.readiness, Readiness::Ready { .. } | Readiness::Unknown))
+        {
+            canaries.push(canary);
+        }
+    }
+    rollout.attempt.canaries = canaries;
+
+    while rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count {
+        let Some(node) = next(rollout, evidence) else { break };
+        let (name, uid) = (
+            node.machine.name().into(),
+            node.machine.node.metadata.uid.clone().unwrap_or_default(),
+        );
+        rollout.attempt.canaries.push(CanaryNode { name, uid });
+    }
+    if !rollout.attempt.canaries.is_empty()
+        || scene.fleet.members(evidence.pool).any(|machine| machine.claim.is_some())
+    {
+        return None;
+    }
+    let mut affected = evidence
+        .nodes
+        .iter()
+        .filter(|node| matches!(node.place, Place::Offered | Place::Due | Place::Busy));
+    let refusal = |node: &NodeEvidence| match &node.readiness {
+        Readiness::Refuses(message) => Some(RevisionFailure {
+            node: node.machine.name().into(),
+            kind: FailureKind::Refused,
+            message: message.clone(),
+        }),
+        _ => None,
+    };
+    let first = refusal(affected.next()?)?;
+    affected.all(|node| refusal(node).is_some()).then_some(first)
+}
+
+/// Whether the node has begun on the target, or has a place in the budget for that.
+fn is_at_work(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
+    assign::has_begun(node.machine, &rollout.target.id)
+        || node.machine.claim.is_some() && node.machine.fault().is_none()
+}
+
+fn can_pass_over(rollout: &PoolRolloutSpec, evidence: &Evidence) -> bool {
+    rollout.stable.is_some()
+        && rollout.attempt.passed_over.len() < MAX_PASSED_OVER
+        && evidence.nodes.iter().any(|node| is_eligible(node, rollout))
+}
+
+fn is_free(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
+    let name = node.machine.name();
+    !rollout.is_canary(name)
+        && !rollout.skips(name)
+        && !rollout.attempt.passed_over.iter().any(|other| other == name)
+}
+
+fn is_eligible(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
+    is_free(node, rollout) && matches!(node.readiness, Readiness::Ready { .. })
+}
+
+/// The next canary, unless a node that comes before it may still answer.
+fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e NodeEvidence<'e>> {
+    let free = || evidence.nodes.iter().filter(|node| is_free(node, rollout));
+    // After a retry, a node may have the revision already.
+    let has_it = |node: &&NodeEvidence| {
+        assign::has_begun(node.machine, &rollout.target.id)
+            && *node.place == Place::Given
+            && node.machine.given().is_some_and(|given| given.revision.id == rollout.target.id)
+            && ![Section::Boot, Section::Kubelet]
+                .iter()
+                .any(|section| node.machine.is(*section, SectionState::Failed))
+    };
+    if let Some(node) = free().find(has_it) {
+        return Some(node);
+    }
+    // A host that says that it needs no reboot proves nothing for those that do.
+    let takes_permit = free().any(|node| {
+        matches!(node.readiness, Readiness::Ready { takes_permit: true } | Readiness::Unknown)
+            || node.readiness == Readiness::Waits && *node.place == Place::Offered
+    });
+    let first = free().find(|node| {
+        node.readiness == Readiness::Unknown || node.readiness == Readiness::Ready { takes_permit }
+    })?;
+    (first.readiness != Readiness::Unknown).then_some(first)
+}
+
+/// When the canaries will all have stayed healthy for long enough, if they are all healthy now.
+pub fn end_of_soak(rollout: &PoolRolloutSpec, evidence: &Evidence) -> Option<Timestamp> {
+    let rules = &evidence.pool.policy.rules;
+    let soak =
+        if rollout.attempt.skips_soak { Duration::ZERO } else { rules.canary_soak.max(rules.soak) };
+    let mut end = None;
+    for canary in &rollout.attempt.canaries {
+        let node = evidence.nodes.iter().find(|node| node.machine.name() == canary.name)?;
+        let (Verdict::Healthy { since }, true) =
+            (node.verdict, assign::has_begun(node.machine, &rollout.target.id))
+        else {
+            return None;
+        };
+        end = end.max(Some(since.checked_add(soak).unwrap_or(Timestamp::MAX)));
+    }
+    end
+}
+
+pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene) -> bool {
+    if rollout.attempt.canaries.is_empty() {
+        // A revision that changes nothing on any node has nothing to prove.
+        let is_unaffected = |node: &NodeEvidence| *node.place == Place::Unaffected;
+        let is_out = |node: &NodeEvidence| {
+            rollout.skips(node.machine.name())
+                || matches!(node.place, Place::Kept(wait) if wait.reason.is_of_one_node())
+        };
+        let has_nothing_to_prove = evidence.nodes.iter().any(is_unaffected)
+            && evidence.nodes.iter().all(|node| is_unaffected(node) || is_out(node));
+        // Where every node is sick, an administrator can let the change that mends them through.
+        let is_waived = rollout.attempt.skips_soak
+            && evidence.nodes.iter().any(|node| node.readiness == Readiness::Sick)
+            && evidence.nodes.iter().all(|node| {
+                !matches!(
+                    node.readiness,
+                    Readiness::Ready { .. } | Readiness::Waits | Readiness::Unknown
+                )
+            });
+        return has_nothing_to_prove || is_waived;
+    }
+    let may_yet_join = |node: &NodeEvidence| {
+        is_free(node, rollout)
+            && matches!(
+                node.readiness,
+                Readiness::Ready { .. } | Readiness::Waits | Readiness::Unknown
+            )
+    };
+    if rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count
+        && evidence.nodes.iter().any(may_yet_join)
+    {
+        return false;
+    }
+    let is_back_at_work = |canary: &CanaryNode| {
+        scene.fleet.machine(&canary.name).is_some_and(|machine| {
+            machine.claim.as_ref().is_none_or(|claim| claim.phase == Phase::Soaking)
+        })
+    };
+    end_of_soak(rollout, evidence).is_some_and(|end| scene.clocks.has_come(end))
+        && rollout.attempt.canaries.iter().all(is_back_at_work)
+}

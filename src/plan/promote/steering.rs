@@ -1,0 +1,164 @@
+//! What `nodesmith rollout` asks of a pool. The command checks a request with this code, and leaves it in
+//! an annotation; the operator carries it out with the same code.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{
+    FailureKind, LeftOutEdit, LeftOutReason, NumberedRevision, PoolRolloutSpec, RevisionEntry,
+    RevisionFailure, RevisionNumber, RevisionOutcome, RolloutStage,
+};
+
+/// On a PoolRollout: a [`Request`] as JSON, until the operator has taken it up.
+pub const REQUEST_ANNOTATION: &str = "nodesmith.io/request";
+
+/// One command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "camelCase")]
+pub enum Request {
+    /// The command has worked the revision out, so that a request which is seen twice goes back once.
+    Undo {
+        to: RevisionNumber,
+    },
+    Retry,
+    Promote {
+        revision: RevisionNumber,
+        now: bool,
+    },
+    Pause,
+    Resume,
+    Skip {
+        node: String,
+    },
+}
+
+/// Why a request changes nothing.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadRequest {
+    #[error("there is no revision {0} in its history")]
+    NoSuchRevision(RevisionNumber),
+    #[error("it has never run revision {0} well, so it cannot go back to that")]
+    NeverStable(RevisionNumber),
+    #[error("it is at revision {0} already")]
+    AlreadyThere(RevisionNumber),
+    #[error("it has no earlier revision to go back to")]
+    NothingEarlier,
+    #[error("nothing of it has failed or has been undone")]
+    NothingToRetry,
+    #[error("no revision of it is on its way")]
+    NothingToPromote,
+    #[error("revision {0} has failed; retry it, or edit it")]
+    HasFailed(RevisionNumber),
+    #[error("it has no node {0}")]
+    NoSuchNode(String),
+}
+
+/// Where `undo` goes by default: to the stable revision, or from there to the one before it.
+pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest> {
+    let stable = rollout.stable.as_ref().ok_or(BadRequest::NothingEarlier)?;
+    if stable.id != rollout.target.id {
+        return Ok(stable.number);
+    }
+    let is_earlier = |entry: &&RevisionEntry| {
+        entry.was_stable && entry.revision.number < stable.number && entry.revision.id != stable.id
+    };
+    match rollout.history.iter().rfind(is_earlier) {
+        Some(entry) => Ok(entry.revision.number),
+        None if rollout.entry(stable.number).is_some_and(|entry| entry.base.is_empty()) => {
+            Ok(RevisionNumber(0))
+        }
+        None => Err(BadRequest::NothingEarlier),
+    }
+}
+
+/// Changes `rollout` as the request asks. `brought` are the edits of its target.
+pub fn carry_out(
+    request: &Request,
+    rollout: &mut PoolRolloutSpec,
+    nodes: &[&str],
+    brought: &[LeftOutEdit],
+) -> Result<(), BadRequest> {
+    match request {
+        Request::Undo { to } => undo(rollout, *to)?,
+        Request::Retry => retry(rollout)?,
+        Request::Promote { revision, now } => {
+            if rollout.stage == RolloutStage::Failed {
+                return Err(BadRequest::HasFailed(rollout.target.number));
+            }
+            // With `now`, it also serves nodes that are still behind the stable revision.
+            if *revision != rollout.target.number || rollout.stage != RolloutStage::Canary && !now {
+                return Err(BadRequest::NothingToPromote);
+            }
+            rollout.attempt.skips_soak = rollout.stage == RolloutStage::Canary;
+            rollout.attempt.skips_window |= now;
+        }
+        Request::Pause => rollout.paused = true,
+        Request::Resume => rollout.paused = false,
+        Request::Skip { node } => skip(rollout, node, nodes, brought)?,
+    }
+    Ok(())
+}
+
+fn undo(rollout: &mut PoolRolloutSpec, number: RevisionNumber) -> Result<(), BadRequest> {
+    let to = match rollout.entry(number) {
+        Some(entry) if entry.was_stable => entry.revision.clone(),
+        Some(_) => return Err(BadRequest::NeverStable(number)),
+        None if number == RevisionNumber(0) => NumberedRevision::baseline(),
+        None => return Err(BadRequest::NoSuchRevision(number)),
+    };
+    if to == rollout.target {
+        return Err(BadRequest::AlreadyThere(number));
+    }
+    let undone = rollout.target.number;
+    for entry in rollout
+        .history
+        .iter_mut()
+        .filter(|entry| entry.revision.number == undone && entry.failure.is_none())
+    {
+        entry.outcome = RevisionOutcome::Undone;
+    }
+    for entry in rollout.history.iter_mut().filter(|entry| entry.revision.number == number) {
+        entry.outcome = RevisionOutcome::Succeeded;
+    }
+    rollout.go_back(to);
+    Ok(())
+}
+
+/// Lets the edits that were held back into a new revision.
+fn retry(rollout: &mut PoolRolloutSpec) -> Result<(), BadRequest> {
+    let is_held_back =
+        |edit: &LeftOutEdit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone);
+    if rollout.stage != RolloutStage::Failed && !rollout.held_edits().any(is_held_back) {
+        return Err(BadRequest::NothingToRetry);
+    }
+    rollout.left_out.retain(|edit| !is_held_back(edit));
+    if rollout.stage == RolloutStage::Failed {
+        match rollout.stable.clone() {
+            Some(stable) => rollout.go_back(stable),
+            None => rollout.resume(&[]),
+        }
+    }
+    Ok(())
+}
+
+fn skip(
+    rollout: &mut PoolRolloutSpec,
+    node: &str,
+    nodes: &[&str],
+    brought: &[LeftOutEdit],
+) -> Result<(), BadRequest> {
+    if !nodes.contains(&node) {
+        return Err(BadRequest::NoSuchNode(node.into()));
+    }
+    if !rollout.skips(node) {
+        rollout.attempt.skipped.push(node.into());
+    }
+    rollout.attempt.canaries.retain(|canary| canary.name != node);
+    // A node that the change has broken is evidence against it, skipped or not.
+    let is_no_verdict = |failure: &RevisionFailure| {
+        failure.node == node && matches!(failure.kind, FailureKind::Silent | FailureKind::Refused)
+    };
+    if rollout.attempt.failure.as_ref().is_some_and(is_no_verdict) {
+        rollout.resume(brought);
+    }
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! One pass of the rollout: compile, promote, assign, admit, report.
+//!
+//! This planner alone writes PoolRollouts, revisions and NodeStates. A pass in which a pool's record
+//! changes does nothing else for that pool, so all that reaches a host rests on what is stored.
+
+use std::collections::{BTreeMap, HashSet};
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+
+use super::admit::{self, NodeCase, Order, Situation, Step, Steps};
+use super::arguments::RolledOutBy;
+use super::assign::{self, NodePlan, Place};
+use super::compile::{Library, LiveSources};
+use super::health::{self, Verdict};
+use super::import;
+use super::promote::{self, Evidence, Intent, NodeEvidence};
+use super::report::{self, Report};
+use super::scene::Scene;
+use crate::api::RolloutStage;
+use crate::model::clocks::Clocks;
+use crate::model::effect::{Effect, OwnKind, OwnObject};
+use crate::model::fleet::{Fleet, Pool};
+use crate::model::known::Unknown;
+use crate::model::outcome::{Change, Memory, Outcome, Scope};
+use crate::model::wait::{Wait, WaitReason};
+use crate::model::world::World;
+use crate::telemetry::Cause;
+
+pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+    plan_pools(world, memory, now).or_else(|Unknown| report::missing_permissions(world, now))
+}
+
+fn plan_pools(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+    let (api, clocks) = (world.machine_config_api()?, Clocks::new(&memory.first_seen, now));
+    let fleet = Fleet::of(world, api.as_ref())?;
+    let library = Library::new(world, api.as_ref(), &memory.memo)?;
+    let scene = Scene::new(world, api.as_ref(), &fleet, &library, memory, &clocks)?;
+    let mut outcome = Outcome { changes: import::open(&scene)?, ..Outcome::default() };
+    if outcome.changes.is_empty() {
+        roll_out(&scene, &mut outcome)?;
+    }
+    drop(scene);
+    clocks.finish(&mut outcome);
+    Ok(outcome)
+}
+
+fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
+    let fleet = scene.fleet;
+    let mut intents = BTreeMap::from_iter(
+        fleet.pools.values().map(|pool| (pool.name, promote::intent(pool, scene))),
+    );
+    let verdicts = health::judge_all(scene)?;
+    let mut situation = situation(scene, &intents);
+    let rooms =
+        fleet.pools.values().map(|pool| (pool.name, promote::next_batch(pool, &verdicts, scene)));
+    let mut plans = assign::plan(scene, &situation.holds, &rooms.collect())?;
+
+    let mut soaks = BTreeMap::new();
+    for (pool, intent) in
+        fleet.pools.values().zip(intents.values_mut()).filter(|_| scene.has_applier)
+    {
+        if intent.rollout.stage != RolloutStage::Stable
+            && !promote::is_changed(pool, &intent.rollout)
+        {
+            let evidence = evidence(pool, &intent.live, &plans, &verdicts, &situation)?;
+            promote::next_stage(&mut intent.rollout, &evidence, scene);
+            soaks.extend(
+                promote::end_of_soak(&intent.rollout, &evidence).map(|end| (pool.name, end)),
+            );
+        }
+        let new = intent
+            .candidate
+            .as_ref()
+            .map(|candidate| &*candidate.revision)
+            .filter(|new| new.id == intent.rollout.target.id);
+        outcome.changes.extend(promote::writes(pool, &intent.rollout, new, scene));
+        if promote::is_changed(pool, &intent.rollout) {
+            let wait =
+                Wait::in_progress(WaitReason::Settling, "the pool's record is being written");
+            situation.settling.insert(pool.name, wait);
+            pool.members.iter().for_each(|at| plans[*at].put_off(&fleet.machines[*at]));
+            outcome.is_under_way = true;
+        }
+    }
+    for ((machine, plan), verdict) in fleet.machines.iter().zip(&mut plans).zip(&verdicts) {
+        plan.confirm_trial(machine, verdict);
+    }
+
+    let cases = fleet.machines.iter().zip(&plans).zip(&verdicts);
+    let cases =
+        Vec::from_iter(cases.map(|((machine, plan), verdict)| NodeCase { machine, plan, verdict }));
+    let steps = if scene.by == RolledOutBy::Applier {
+        admit_nodes(&cases, &situation, outcome)?
+    } else {
+        Steps::new()
+    };
+    admit::note_other_waits(&cases, scene, outcome);
+    write_states(&cases, scene, outcome);
+    for effect in
+        scene.library.collect_garbage(scene.world.rollouts.required()?, fleet, scene.clocks)
+    {
+        outcome.change(vec![effect]);
+    }
+    if let Some(end) = outcome
+        .waiting
+        .iter()
+        .filter_map(|waiting| waiting.wait.until)
+        .filter(|end| *end > scene.now)
+        .min()
+    {
+        outcome.wake_by(end);
+    }
+    Report { scene, intents: &intents, cases: &cases, steps: &steps, soaks: &soaks }.add_to(outcome)
+}
+
+fn situation<'a>(scene: &'a Scene<'a>, intents: &BTreeMap<&'a str, Intent>) -> Situation<'a> {
+    let (holds, settling, next_windows) = Default::default();
+    let mut situation =
+        Situation { scene, order: Order::new(scene.fleet), holds, settling, next_windows };
+    for (pool, intent) in scene.fleet.pools.values().zip(intents.values()) {
+        situation.holds.extend(intent.hold.clone().map(|wait| (pool.name, wait)));
+        if let Some(end) = intent.settles_at {
+            let wait = Wait::in_progress(
+                WaitReason::Settling,
+                "an edit must first stay unchanged for the settle time",
+            );
+            situation.settling.insert(pool.name, wait.until(end));
+        }
+        situation.next_windows.extend(scene.next_window(pool).map(|opening| (pool.name, opening)));
+        if let Some(change) = pool.policy.rules.schedule.next_change(scene.now) {
+            scene.clocks.has_come(change);
+        }
+    }
+    situation
+}
+
+fn evidence<'a>(
+    pool: &'a Pool,
+    live: &'a LiveSources,
+    plans: &'a [NodePlan],
+    verdicts: &'a [Verdict],
+    situation: &Situation<'a>,
+) -> Result<Evidence<'a>, Unknown> {
+    let fleet = situation.scene.fleet;
+    let is_all_cordoned = fleet.members(pool).all(|machine| machine.node.health.is_cordoned);
+    let mut nodes = Vec::with_capacity(pool.members.len());
+    for at in &pool.members {
+        let (machine, plan) = (&fleet.machines[*at], &plans[*at]);
+        let readiness = admit::readiness(machine, plan, is_all_cordoned, situation);
+        let evidence =
+            NodeEvidence { machine, place: &plan.place, verdict: &verdicts[*at], readiness };
+        nodes.push((admit::place_in_line(machine, situation.scene)?, evidence));
+    }
+    nodes.sort_by(|(first, _), (second, _)| first.cmp(second));
+    Ok(Evidence { pool, nodes: nodes.into_iter().map(|(_, evidence)| evidence).collect(), live })
+}
+
+fn admit_nodes<'a>(
+    cases: &[NodeCase<'a>],
+    situation: &Situation<'a>,
+    outcome: &mut Outcome,
+) -> Result<Steps<'a>, Unknown> {
+    let scene = situation.scene;
+    let lock = if scene.settings.kured.is_some() { scene.world.kured.optional()? } else { None };
+    let steps = admit::plan(cases, situation, lock, outcome)?;
+    // A pool may have been paused, or given another budget, behind the cache's back.
+    if let Some(api) = scene.api.filter(|_| steps.values().any(|step| *step == Step::Start)) {
+        let read = api
+            .pool_objects
+            .iter()
+            .map(|pool| ((pool.name_any(), pool.uid()), pool.meta().generation));
+        outcome.guard = Some(Effect::ConfirmPools(read.collect()));
+    }
+    Ok(steps)
+}
+
+/// A step that writes a node's NodeState has started from its plan, so no other write is made.
+fn write_states(cases: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
+    let writes_state = |effect: &Effect| match effect {
+        Effect::Put(object) => matches!(**object, OwnObject::State(_)),
+        other => matches!(other, Effect::Delete(OwnKind::State, _)),
+    };
+    let stepping = outcome.changes.iter().filter(|change| change.effects.iter().any(writes_state));
+    let stepping =
+        HashSet::<String>::from_iter(stepping.filter_map(|change| match &change.scope {
+            Scope::Node { name, .. } => Some(name.clone()),
+            _ => None,
+        }));
+    for NodeCase { machine, plan, .. } in
+        cases.iter().filter(|case| case.machine.unreadable.is_none())
+    {
+        let effects = if stepping.contains(machine.name()) {
+            Vec::new()
+        } else {
+            plan.writes(machine, scene)
+        };
+        if !effects.is_empty() {
+            let rollout = scene.fleet.pool_of(machine).rollout();
+            let trace =
+                rollout.entry(rollout.target.number).and_then(|entry| entry.trace.as_deref());
+            let cause = trace
+                .filter(|_| plan.spec.assignment.as_ref() != machine.assignment())
+                .and_then(Cause::parse);
+            outcome.changes.push(Change {
+                scope: Scope::node(machine),
+                cause,
+                effects,
+                ..Change::default()
+            });
+        }
+        outcome.is_under_way |= plan.place == Place::Due
+            && scene.fleet.pool_of(machine).rollout().stage == RolloutStage::Spreading;
+    }
+}

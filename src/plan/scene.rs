@@ -1,0 +1,178 @@
+//! What every step of the rollout's pass may look at.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::arguments::RolledOutBy;
+use super::compile::{self, Compiled, Library, LiveSources};
+use super::tuning::select::{self, NodeFacts, Rule};
+use super::tuning::{self, pins};
+use crate::api::{SourceKind, SourceName};
+use crate::model::claim::Claim;
+use crate::model::clocks::Clocks;
+use crate::model::fleet::{Fleet, Machine, Pool};
+use crate::model::known::Unknown;
+use crate::model::machine_configs::MachineConfigApi;
+use crate::model::object::{find, name_of};
+use crate::model::outcome::Memory;
+use crate::model::policy;
+use crate::model::pools::{Membership, Pools};
+use crate::model::views::PodView;
+use crate::model::world::{Settings, World};
+
+/// One snapshot of the cluster, prepared for the rollout.
+pub struct Scene<'a> {
+    pub world: &'a World,
+    pub settings: &'a Settings,
+    pub api: Option<&'a MachineConfigApi<'a>>,
+    pub fleet: &'a Fleet<'a>,
+    /// In the order of the fleet's machines.
+    pub hosts: Vec<NodeFacts<'a>>,
+    pub library: &'a Library<'a>,
+    /// Of the NodeTunings and PerformanceProfiles as they stand.
+    pub rules: Vec<Rule<'a>>,
+    pub memory: &'a Memory,
+    pub clocks: &'a Clocks<'a>,
+    pub now: Timestamp,
+    pub has_applier: bool,
+    pub by: RolledOutBy,
+    /// They are read only once something asks, so that their changes wake no pool that is at rest.
+    pods: OnceCell<HashMap<String, Vec<usize>>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(
+        world: &'a World,
+        api: Option<&'a MachineConfigApi<'a>>,
+        fleet: &'a Fleet<'a>,
+        library: &'a Library<'a>,
+        memory: &'a Memory,
+        clocks: &'a Clocks<'a>,
+    ) -> Result<Self, Unknown> {
+        static NO_POOLS: LazyLock<Pools> = LazyLock::new(Pools::default);
+        let tunings = Vec::from_iter(library.shelf.tunings().map(|(_, tuning)| tuning));
+        let nodes = fleet.machines.iter().map(|machine| machine.node);
+        // A cluster that only labels its nodes does not pay for their CPU facts.
+        let needs_facts = !tunings.is_empty()
+            || !world.revisions.required()?.is_empty()
+            || api.is_some_and(|api| !api.stored.is_empty());
+        let mut hosts = if needs_facts {
+            tuning::node_facts(world, nodes)?
+        } else {
+            nodes.map(NodeFacts::bare).collect()
+        };
+        for pool in fleet.pools.values() {
+            pins::lend(&mut hosts, &pool.members);
+        }
+        Ok(Self {
+            world,
+            settings: &world.settings,
+            api,
+            fleet,
+            hosts,
+            library,
+            rules: select::rules(&tunings, api.map_or(&NO_POOLS, |api| &api.pools)),
+            memory,
+            clocks,
+            now: clocks.now,
+            pods: OnceCell::new(),
+            has_applier: *world.has_applier.required()?,
+            by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
+        })
+    }
+
+    /// The pool's nodes, each with its facts.
+    pub fn members<'s>(
+        &'s self,
+        pool: &'s Pool,
+    ) -> impl Iterator<Item = (&'a Machine<'a>, &'s NodeFacts<'a>)> + Clone {
+        pool.members.iter().map(|at| (&self.fleet.machines[*at], &self.hosts[*at]))
+    }
+
+    /// The node's pods that have not finished, if any policy asks about pods.
+    pub fn pods_on(&self, machine: &Machine) -> Result<Vec<&'a PodView>, Unknown> {
+        if self.pods.get().is_none()
+            && self.has_applier
+            && policy::needs_pods(self.world.policies()?)
+        {
+            let mut by_node = HashMap::<_, Vec<_>>::new();
+            let pods = self.world.pods.required()?.iter().enumerate();
+            for (at, pod) in pods.filter(|(_, pod)| !pod.is_finished) {
+                by_node
+                    .entry(pod.node.as_deref().unwrap_or_default().to_owned())
+                    .or_default()
+                    .push(at);
+            }
+            _ = self.pods.set(by_node);
+        }
+        let Some(places) = self.pods.get().and_then(|by_node| by_node.get(machine.name())) else {
+            return Ok(Vec::new());
+        };
+        let pods = self.world.pods.required()?;
+        Ok(places.iter().map(|at| &*pods[*at]).collect())
+    }
+
+    /// What the pool would get if every edit went ahead.
+    pub fn live(&self, pool: &Pool) -> Arc<LiveSources> {
+        self.library.live(pool.name, &self.rules, self.arguments_as(pool).as_deref(), self.api)
+    }
+
+    /// The name of the MachineConfig in which the pool gets a profile's arguments. It gets none from
+    /// labels that other pools take too, nor while other rules win on all of its nodes.
+    fn arguments_as(&self, pool: &Pool) -> Option<String> {
+        let api = self.api.filter(|_| self.by == RolledOutBy::Applier)?;
+        let first = self.rules.iter().find(|rule| rule.pools.contains(&pool.name))?;
+        if let Some(config) = tuning::generated_config(pool.name, api) {
+            return Some(name_of(config).into());
+        }
+        let asks = |(machine, host): (&Machine, &NodeFacts)| {
+            let membership =
+                Membership::In { pool: pool.name, also_worker: machine.is_also_worker };
+            select::choose(&self.rules, host, &membership)
+                .is_some_and(|choice| choice.asks_for_config_of(pool.name))
+        };
+        let is_asked_for = pool.members.is_empty() || self.members(pool).any(asks);
+        (first.pools.len() == 1 && is_asked_for).then(|| tuning::config_name(pool.name))
+    }
+
+    /// Whether all of the pool's objects could go into a revision as they stand.
+    pub fn is_sound(&self, pool: &Pool, objects: &Compiled, live: &LiveSources) -> bool {
+        live.obstacles.is_empty()
+            && live.if_present.is_empty()
+            && compile::find_flaw(objects, &Compiled::new(Vec::new()), pool, self).is_none()
+    }
+
+    /// While none of the pool's windows is open: when the next one opens.
+    pub fn next_window(&self, pool: &Pool) -> Option<Timestamp> {
+        if pool.rollout().attempt.skips_window {
+            return None;
+        }
+        pool.policy.rules.schedule.next_opening(self.now)
+    }
+
+    pub fn is_window_closed(&self, pool: &Pool) -> bool {
+        self.by == RolledOutBy::Applier && self.next_window(pool).is_some()
+    }
+
+    /// Whether the object's own planner has looked at it as it stands, and has found it wanting.
+    pub fn is_judged_wanting(&self, object: &SourceName) -> bool {
+        let tunings = self.world.tunings.required().map_or(&[][..], Vec::as_slice);
+        let tuning = find(tunings, &object.name).and_then(|tuning| tuning.0.as_ref().ok());
+        object.kind == SourceKind::NodeTuning
+            && tuning.is_some_and(|tuning| {
+                let conditions = tuning.status.iter().flat_map(|status| &status.conditions);
+                compile::is_degraded(conditions, tuning.metadata.generation)
+            })
+    }
+
+    /// Whether the claim's phase has outlasted its limit, in time that this operator has seen.
+    pub fn is_overdue(&self, claim: &Claim) -> bool {
+        let since = claim.since.map(|since| since.max(self.memory.watching_since.unwrap_or(since)));
+        let deadline =
+            since.and_then(|since| since.checked_add(claim.phase.time_limit(self.settings)).ok());
+        deadline.is_some_and(|deadline| self.clocks.has_come(deadline))
+    }
+}
