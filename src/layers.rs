@@ -1,4 +1,4 @@
-//! Checks that modules import each other only in the order of the manual's table, so never in a cycle.
+//! Checks that modules import each other only in the order of the manual's table, and that decisions stay pure.
 
 use regex::Regex;
 
@@ -26,5 +26,18 @@ fn imports_lead_only_down_the_manuals_table() {
                 assert!(is_test || !layers[..at].contains(&used), "{file:?} imports {used}");
             }
         }
+    }
+}
+
+#[test]
+fn decisions_use_no_client_runtime_or_clock() {
+    let impure = r"\b(tokio|futures|async fn|Client|Api<|Api::|crate::cluster|std::(fs|net|env|thread)|(Timestamp|Instant|SystemTime|Zoned)::now)\b";
+    let impure = Regex::new(impure).unwrap();
+    assert!(impure.is_match("let now = Timestamp::now();"));
+    let files =
+        ["src/model", "src/plan"].map(e2e::repository).into_iter().flat_map(walkdir::WalkDir::new);
+    for file in files.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        assert_eq!(impure.find(&text).map(|found| found.as_str()), None, "{file:?}");
     }
 }

@@ -1,12 +1,9 @@
-use std::sync::Arc;
-
 use e2e::objects::{self, machine_config as arguments};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use crate::model::fleet::{Fleet, Target};
 use crate::model::render::{max_unavailable, render};
-use crate::model::views::Guarded;
+
 use crate::testing::{decode, machine_config_api as api};
 
 fn config(name: &str, role: &str, spec: Value) -> Value {
@@ -63,33 +60,4 @@ fn max_unavailable_rounds_down_to_at_least_one() {
         json!("ten%"),
     ];
     assert_eq!(written.map(limit), [Some(1), Some(1), Some(3), Some(2), Some(1), None, None, None]);
-}
-
-#[test]
-fn a_node_that_falls_out_of_its_pool_keeps_its_arguments() {
-    let worker = [objects::pool("worker", &["worker"]), arguments("w", "worker", &["w"])];
-    let revision = render("worker", &api(&worker)).unwrap().boot.revision;
-    let mut broken = objects::pool("rt", &["rt"]);
-    broken["spec"]["nodeSelector"] = json!({"matchLabels": {"a b": ""}});
-    for (case, former_pool, kept_during, expected) in [
-        ("it was moved", Some(objects::pool("rt", &["rt"])), None, "w"),
-        ("its pool is broken", Some(broken), None, "Held"),
-        ("its pool has just gone", None, None, "r"),
-        ("its pool is gone", None, Some(&*revision), "Orphaned"),
-        ("its new pool has changed since", None, Some("earlier"), "w"),
-    ] {
-        let boot = json!({"revision": "r", "kernelArguments": ["r"], "pool": "rt", "keptDuring": kept_during});
-        let states: [Arc<Guarded<_>>; 1] =
-            [decode(objects::object("v1", "NodeState", "n", json!({"boot": boot})))];
-        let (nodes, api) = (
-            [decode(objects::node("n", "role/worker"))],
-            api(&[&worker[..], former_pool.as_slice()].concat()),
-        );
-        let fleet = Fleet::new(&nodes, &states, Some(&api));
-        let found = match fleet.target(&fleet.machines[0]) {
-            Target::Change(boot) => boot.unwrap().kernel_arguments.join(" "),
-            other => format!("{other:?}"),
-        };
-        assert_eq!(found, expected, "{case}");
-    }
 }

@@ -1,6 +1,6 @@
 //! The API server: the replica's write rules, pods, and one request at a time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::task::Poll;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -12,7 +12,7 @@ use crate::api::{Acknowledgement, NodeState, Section};
 use crate::applier::engine::Environment;
 use crate::execute::replica::{Replica, Stale, stored};
 use crate::execute::{Cluster, Eviction};
-use crate::model::effect::Effect;
+use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::object::{Seen, find, name_of};
 use crate::model::views::{NodeView, Workload};
 use crate::model::world::World;
@@ -24,6 +24,8 @@ pub struct Store {
     pub pods: Vec<Workload>,
     /// The nodes whose pod has ended, and has left its volume attached.
     pub volumes: BTreeSet<String>,
+    /// The replica keeps only the names of SealedFileSets.
+    pub file_sets: BTreeMap<String, String>,
     pub blocks_evictions: bool,
     pub kured: Kured,
     pub now: Timestamp,
@@ -51,6 +53,7 @@ impl Api {
             replica: Replica::new(world),
             pods: Vec::new(),
             volumes: BTreeSet::new(),
+            file_sets: BTreeMap::new(),
             blocks_evictions: false,
             kured: Kured::default(),
             now: Timestamp::UNIX_EPOCH,
@@ -94,7 +97,7 @@ impl Api {
 impl Store {
     pub fn note(&mut self, text: impl FnOnce() -> String) {
         if let Some(log) = &mut self.log {
-            log.push(format!("{:>6}s {}", self.now.as_second(), text()));
+            log.push(format!("{:>6}s {}", self.now.as_second() % 100_000, text()));
         }
     }
 
@@ -114,6 +117,10 @@ impl Cluster for Api {
         matches!(error, Error::Stale(_))
     }
 
+    fn is_refusal(_: &Error) -> bool {
+        false
+    }
+
     fn parallelism(&self) -> usize {
         3
     }
@@ -124,7 +131,14 @@ impl Cluster for Api {
         }
         let serve = |store: &mut Store| match effect.clone() {
             Effect::SetKuredLock { daemon_set, lock } => store.kured.set_lock(&daemon_set, lock),
-            effect => store.replica.apply(effect),
+            effect => {
+                if let Effect::Put(object) = &effect
+                    && let OwnObject::Files(set) = &**object
+                {
+                    store.file_sets.insert(name_of(set).into(), set.spec.content.clone());
+                }
+                store.replica.apply(effect)
+            }
         };
         self.request(|| describe(&effect), serve).await
     }
@@ -166,6 +180,20 @@ impl Environment for Api {
         self.store().now
     }
 
+    fn server_time(&self) -> Option<Timestamp> {
+        Some(self.now())
+    }
+
+    fn read_file_set(&self, name: &str) -> crate::applier::error::Result<String> {
+        let store = self.store();
+        let set = find(stored(&store.replica.world.file_sets), name)
+            .map(|_| store.file_sets[name].clone());
+        set.ok_or(crate::applier::error::Error::Request {
+            code: Some(404),
+            message: "not found".into(),
+        })
+    }
+
     fn write_status(
         &self,
         state: &NodeState,
@@ -191,14 +219,8 @@ fn describe(effect: &Effect) -> String {
             let claim = claim.as_ref().map(|claim| (claim.section, claim.phase));
             format!("claim of {} is {claim:?}, cordon {cordon:?}", node.name)
         }
-        Effect::SetPermit { state, permit } => {
-            format!("permit of {} is {:?}", state.name, permit.as_ref().map(|one| one.section))
-        }
-        Effect::PutSection { node, content } => {
-            format!("{:?} of {} is {}", content.section(), node.name, serde_json::json!(content))
-        }
-        Effect::RemoveSection { state, section } => format!("remove {section:?} of {}", state.name),
-        Effect::DeleteState(state) => format!("delete NodeState {}", state.name),
+        Effect::Put(object) => describe_own(object),
+        Effect::Delete(kind, seen) => format!("delete {kind:?} {}", seen.name),
         Effect::CreateMachineConfig(wanted) | Effect::UpdateMachineConfig { wanted, .. } => {
             format!("{} is {:?}", wanted.name, wanted.arguments)
         }
@@ -206,5 +228,42 @@ fn describe(effect: &Effect) -> String {
             format!("pool {}: {}", pool.name, status.conditions[0].message)
         }
         other => format!("{other:?}").split(['(', ' ']).next().unwrap().into(),
+    }
+}
+
+fn describe_own(object: &OwnObject) -> String {
+    match object {
+        OwnObject::State(state) => {
+            let (spec, assignment) =
+                (&state.spec, state.spec.assignment.clone().unwrap_or_default());
+            let sections = Section::ALL
+                .map(|section| format!("{:.6}", section.revision_in(spec).unwrap_or("-")));
+            let given = assignment.given().map(|given| given.revision.number.0);
+            let offer = assignment
+                .offer
+                .as_ref()
+                .map(|offer| (offer.revision.number.0, &offer.sections, offer.is_permitted));
+            let permit = spec.permit.as_ref().map(|permit| permit.section);
+            format!(
+                "{} of {} has {sections:?}, given {given:?}, offer {offer:?}, owes {:?}, permit {permit:?}",
+                name_of(state),
+                assignment.pool.0,
+                assignment.owed
+            )
+        }
+        OwnObject::Rollout(rollout) => {
+            let (spec, attempt) = (&rollout.spec, &rollout.spec.attempt);
+            let canaries = Vec::from_iter(attempt.canaries.iter().map(|canary| &canary.name));
+            let left_out =
+                Vec::from_iter(spec.left_out.iter().map(|edit| (&edit.object.name, edit.reason)));
+            format!(
+                "pool {} is at {:?} of {}, canaries {canaries:?}, left out {left_out:?}, failure {:?}",
+                name_of(rollout),
+                spec.stage,
+                spec.describe_target(),
+                attempt.failure
+            )
+        }
+        other => format!("put {:?}", OwnKind::from(other)),
     }
 }

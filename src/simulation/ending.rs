@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::events::{MENDED, PROFILES};
+use super::events::PROFILES;
 use super::fleet::Fleet;
 use super::host::SWAPPINESS;
 use super::invariants::{Violation, require};
@@ -14,7 +14,7 @@ use crate::api::HostReport;
 use crate::execute::replica::stored;
 use crate::inspect::plan::{Appliers, Projection};
 use crate::model::claim;
-use crate::model::object::name_of;
+use crate::model::object::{find, name_of};
 use crate::model::views::Guarded;
 
 const MAX_STEPS: usize = 5000;
@@ -67,6 +67,9 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     for at in 0..fleet.nodes.len() {
         fleet.happen(Event::LoseLabel(Target::Node(at), false))?;
         fleet.happen(Event::Hold(Target::Node(at), false))?;
+        fleet.happen(Event::CpuFacts(Target::Node(at), true))?;
+        fleet.happen(Event::Sicken(Target::Node(at), false))?;
+        fleet.happen(Event::CutLink(Target::Node(at), false))?;
         if fleet.nodes[at].has_ignored_loader {
             fleet.happen(Event::PowerCycle(Target::Node(at)))?;
         }
@@ -78,9 +81,12 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
             fleet.happen(Event::Cordon(Target::Node(at), false))?;
         }
     }
-    // Arguments that have failed their trial are not tried again.
-    if fleet.nodes.iter().any(|node| node.has_had_a_trial) {
-        fleet.happen(Event::Tune(Pool::Worker, MENDED))?;
+    // What has failed or was undone stays out until someone asks for it again.
+    for pool in Pool::ALL {
+        if find(stored(&fleet.api.store().replica.world.tunings), pool.name()).is_some() {
+            fleet.write_tuning(pool, "");
+        }
+        fleet.happen(Event::Retry(pool))?;
     }
     // A component's change that was taken back is tried again only for another NodeConfig.
     if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
@@ -149,6 +155,11 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
         let (arguments, swappiness) = fleet.wishes.tunings[node.pool as usize];
         let may_keep = history.has_lost_state;
         holds(host.arguments() == arguments || may_keep && arguments.is_empty(), "the arguments")?;
+        holds(
+            host.booted_file.as_deref() == fleet.wishes.files[node.pool as usize]
+                || may_keep && fleet.wishes.files[node.pool as usize].is_none(),
+            "the file",
+        )?;
         let of_worker = || fleet.wishes.tunings[Pool::Worker as usize].1;
         let is_inherited =
             node.pool == Pool::Realtime && Some(&*host.files[SWAPPINESS]) == of_worker();

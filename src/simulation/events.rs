@@ -1,38 +1,46 @@
 //! What the administrator does, and what goes wrong.
 
+use std::sync::Arc;
+
 use e2e::objects;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::SignedDuration;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::fleet::Fleet;
-use super::host::JOURNAL;
+use super::host::{JOURNAL, OWN_FILE};
 use super::node::{Activity, Node};
 use super::policy::Policy;
 use super::scenario::{Event, Pool, Scenario, Target};
+use crate::api::PoolRolloutSpec;
 use crate::execute::replica::{Kind, Replica, stored};
 use crate::model::claim;
 use crate::model::known::Input;
 use crate::model::membership::LEAVE_ANNOTATION;
 use crate::model::object::{find, name_of};
-use crate::model::views::Guarded;
+use crate::model::views::{CpusByNode, Guarded};
+use crate::nfd::CPU_FEATURE;
+use crate::plan::steering::{self, Request};
 use crate::testing::decode;
 
 /// Kernel arguments, and `vm.swappiness`. Another order is another reboot.
-pub const TUNINGS: [(&str, Option<&str>); 7] = [
+pub const TUNINGS: [(&str, Option<&str>); 8] = [
     ("", None),
     ("a=1", None),
     ("a=2", Some("1")),
     ("a=1 b", Some("2")),
     ("b a=1", None),
     ("a=1", Some("1")),
-    ("mended", None),
+    ("a=1", Some("13")),
+    ("c=1,2,3", None),
 ];
-/// The place in [`TUNINGS`] of arguments that are not tried until the faults have stopped.
-pub const MENDED: usize = 6;
+/// The place in [`TUNINGS`] of arguments that the profile works out from a node's CPUs.
+pub const BY_CPUS: usize = 7;
+/// The content of the one file.
+pub const FILES: [Option<&str>; 4] = [None, Some("one"), Some("two"), Some("bad")];
 /// With the Lease's duration and the grace period that each comes to.
 pub const PROFILES: [Option<(&str, i64, i64)>; 5] = [
     None,
@@ -47,6 +55,7 @@ const MAX_NODES: usize = 6;
 pub struct Wishes {
     /// By pool.
     pub tunings: [(&'static str, Option<&'static str>); 3],
+    pub files: [Option<&'static str>; 3],
     pub max_unavailable: [usize; 3],
     pub paused: [bool; 3],
     pub pins_cpus: [bool; 3],
@@ -60,6 +69,7 @@ impl Wishes {
     pub fn new(scenario: &Scenario) -> Self {
         Self {
             tunings: [TUNINGS[0]; 3],
+            files: [None; 3],
             max_unavailable: [scenario.max_unavailable; 3],
             paused: [false; 3],
             pins_cpus: [false; 3],
@@ -86,6 +96,22 @@ fn apply<K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned>(
     let generation = &mut object["metadata"]["generation"];
     *generation = (generation.as_i64().unwrap_or(0) + 1).into();
     replica.put(kind, decode(object));
+}
+
+fn restore<K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned>(
+    replica: &mut Replica,
+    kind: Kind<Guarded<K>>,
+) {
+    let mut objects = Vec::from_iter(
+        stored(kind(&mut replica.world)).iter().map(|one| json!(one.0.as_ref().unwrap())),
+    );
+    for object in &mut objects {
+        replica.remove(kind, object["metadata"]["name"].as_str().unwrap());
+        object["status"].take();
+        object["metadata"]["uid"].take();
+        object["metadata"]["generation"] = 1.into();
+        replica.put(kind, decode(object.take()));
+    }
 }
 
 impl Fleet {
@@ -118,6 +144,10 @@ impl Fleet {
             | LoseLabel(target, _)
             | Hold(target, _)
             | Drift(target)
+            | CpuFacts(target, _)
+            | Sicken(target, _)
+            | StepHostClock(target, _)
+            | CutLink(target, _)
             | RemoveJournal(target) => self.find(target),
             _ => 0,
         };
@@ -131,16 +161,42 @@ impl Fleet {
             Sleep { minutes } => self.sleep(minutes),
 
             Tune(pool, number) => {
-                let (arguments, swappiness) = TUNINGS[number];
-                let sysctl = swappiness.map(|value| format!("[sysctl]\nvm.swappiness={value}"));
-                let profile =
-                    format!("[bootloader]\ncmdline={arguments}\n{}", sysctl.unwrap_or_default());
-                let mut tuning = objects::tuning(pool.name(), pool.name(), &profile);
-                // A node of `rt` is a worker too, and the rule that comes first chooses its profile.
-                tuning["spec"]["recommend"][0]["priority"] = (10 - pool as i64).into();
-                tuning["spec"]["onDrift"] = "Reapply".into();
-                apply(&mut api.store().replica, |world| &mut world.tunings, tuning);
                 self.wishes.tunings[pool as usize] = TUNINGS[number];
+                self.write_tuning(pool, "");
+            }
+            BreakProfile(pool) => self.write_tuning(pool, "[main]\ninclude=nowhere\n"),
+            WriteFile(pool, number) => {
+                let mut config = objects::machine_config(pool.name(), pool.name(), &[]);
+                let file = FILES[number].map(|text| json!({"path": OWN_FILE, "contents": {"source": format!("data:,{text}")}}));
+                config["spec"]["config"] = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": Vec::from_iter(file)}});
+                apply(&mut api.store().replica, |world| &mut world.machine_configs, config);
+                self.wishes.files[pool as usize] = FILES[number];
+            }
+            Retry(pool) => self.steer(pool, |_| Some(Request::Retry)),
+            Undo(pool) => self.steer(pool, |rollout| {
+                Some(Request::Undo { to: steering::way_back(rollout).ok()? })
+            }),
+            Restore => {
+                let replica = &mut api.store().replica;
+                restore(replica, |world| &mut world.tunings);
+                restore(replica, |world| &mut world.policies);
+                restore(replica, |world| &mut world.pools);
+                restore(replica, |world| &mut world.machine_configs);
+                restore(replica, |world| &mut world.kubelet_configs);
+                restore(replica, |world| &mut world.rollouts);
+                restore(replica, |world| &mut world.states);
+            }
+            CpuFacts(_, has_facts) => self.publish_cpus(at, has_facts),
+            StepHostClock(_, minutes) => {
+                self.nodes[at].clock_error = SignedDuration::from_mins(minutes);
+                self.nodes[at].stop_applier();
+            }
+            StepClockBack { minutes } => api.store().now -= SignedDuration::from_mins(minutes),
+            Sicken(_, is_sick) => self.nodes[at].is_sick = is_sick,
+            CutLink(_, is_cut) => {
+                let (node, now) = (&mut self.nodes[at], api.store().now);
+                node.cut_off_since = node.cut_off_since.or(Some(now)).filter(|_| is_cut);
+                node.applier_wakes_at = node.applier.as_ref().map(|_| now);
             }
             DeleteTuning(pool) => {
                 api.store().replica.remove(|world| &mut world.tunings, pool.name());
@@ -161,7 +217,9 @@ impl Fleet {
                 self.wishes.pins_cpus[pool as usize] = is_wanted;
             }
             DeletePolicy => {
-                api.store().replica.remove(|world| &mut world.policies, "worker");
+                for pool in Pool::ALL {
+                    api.store().replica.remove(|world| &mut world.policies, pool.name());
+                }
                 self.wishes.policy = None;
             }
             Hold(_, is_held) => {
@@ -240,6 +298,7 @@ impl Fleet {
                 }
                 node.report(&mut api.store());
                 self.nodes.push(node);
+                self.publish_cpus(number, true);
             }
             Kured(is_wanted) => api.store().kured.want_lock(is_wanted),
 
@@ -252,6 +311,49 @@ impl Fleet {
             Fix(_) => self.nodes[at].host.touch().fault = None,
             PowerCycle(_) => self.nodes[at].switch_off(&mut api.store(), &mut self.rng),
         }
+    }
+
+    /// Writes what is wished for, after the lines of `head`.
+    pub fn write_tuning(&self, pool: Pool, head: &str) {
+        let (arguments, swappiness) = self.wishes.tunings[pool as usize];
+        let arguments = arguments.replace("1,2,3", "${f:cpulist_invert:0}");
+        let sysctl = swappiness.map(|value| format!("[sysctl]\nvm.swappiness={value}"));
+        let profile =
+            format!("{head}[bootloader]\ncmdline={arguments}\n{}", sysctl.unwrap_or_default());
+        let mut tuning = objects::tuning(pool.name(), pool.name(), &profile);
+        // A node of `rt` is a worker too, and the rule that comes first chooses its profile.
+        tuning["spec"]["recommend"][0]["priority"] = (10 - pool as i64).into();
+        tuning["spec"]["onDrift"] = "Reapply".into();
+        apply(&mut self.api.store().replica, |world| &mut world.tunings, tuning);
+    }
+
+    fn steer(&self, pool: Pool, request: impl Fn(&PoolRolloutSpec) -> Option<Request>) {
+        let replica = &mut self.api.store().replica;
+        let Some(Guarded(Ok(mut rollout))) =
+            find(stored(&replica.world.rollouts), pool.name()).cloned()
+        else {
+            return;
+        };
+        if let Some(request) = request(&rollout.spec) {
+            rollout
+                .annotations_mut()
+                .insert(steering::REQUEST_ANNOTATION.into(), json!(request).to_string());
+            replica.put(|world| &mut world.rollouts, Guarded(Ok(rollout)));
+        }
+    }
+
+    fn publish_cpus(&mut self, at: usize, has_facts: bool) {
+        self.nodes[at].has_cpu_facts = has_facts;
+        let publish = |node: &Node| {
+            let features = objects::attributes(&[(CPU_FEATURE, "online=0-3 present=0-3")]);
+            let name = format!("ours/{}", node.name);
+            Arc::new(decode(objects::node_feature(&name, &node.name, features)))
+        };
+        let all = self.nodes.iter().filter(|node| node.has_cpu_facts).map(publish).collect();
+        self.api
+            .store()
+            .replica
+            .edit_world(|world| world.cpu_facts = Input::present(CpusByNode::new(all, "ours")));
     }
 
     /// A number past [`PROFILES`] deletes the NodeConfig.

@@ -17,7 +17,7 @@ use super::operator::Operator;
 use super::scenario::{Event, Pool, Scenario};
 use crate::inspect::Snapshot;
 use crate::model::known::{Input, Known};
-use crate::model::views::Workload;
+use crate::model::views::{CpusByNode, Workload};
 use crate::model::world::{Settings, World};
 
 const STEP: SignedDuration = SignedDuration::from_millis(250);
@@ -54,6 +54,7 @@ impl Fleet {
             settings: Arc::new(Settings {
                 settle_time,
                 prune_delay: Duration::from_secs(15),
+                answer_time: Duration::from_secs(30),
                 // Volumes always go in the end here, so that the wait can be checked.
                 volume_timeout: Duration::MAX,
                 drain_timeout: limit,
@@ -63,13 +64,14 @@ impl Fleet {
                 ..Settings::default()
             }),
             rules: Input::new(Known::Absent),
-            cpu_facts: Input::new(Known::Absent),
+            cpu_facts: Input::present(CpusByNode::new(Vec::new(), "")),
             openshift: Input::new(Known::Absent),
-            // No simulated pod asks to be kept, or counts towards a node's health.
+
             pods: Input::present(Vec::new()),
             ..Snapshot::blank().objects
         };
         let api = Rc::new(Api::new(world.clone(), is_logged));
+        api.store().now += SignedDuration::from_hours(24 * 7);
         let mut fleet = Self {
             operator: Operator::new(api.clone()),
             api,
@@ -84,11 +86,10 @@ impl Fleet {
         };
         Pool::ALL.into_iter().for_each(|pool| fleet.make(Event::CreatePool(pool)));
         if let Some(policy) = fleet.wishes.policy {
-            fleet
-                .api
-                .store()
-                .replica
-                .put(|world| &mut world.policies, crate::testing::decode(policy.object()));
+            for pool in [Pool::Worker, Pool::Realtime] {
+                let object = crate::testing::decode(policy.object(pool));
+                fleet.api.store().replica.put(|world| &mut world.policies, object);
+            }
         }
         let roles = [vec![true; scenario.control_planes], vec![false; scenario.workers]].concat();
         roles.into_iter().for_each(|is_control_plane| {

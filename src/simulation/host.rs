@@ -15,6 +15,8 @@ use crate::syntax::duration;
 pub const SWAPPINESS: &str = "/proc/sys/vm/swappiness";
 pub const KUBELET: &str = "/var/lib/kubelet/config.yaml";
 pub const JOURNAL: &str = "/var/lib/nodesmith/journal.json";
+/// The one file that MachineConfigs write.
+pub const OWN_FILE: &str = "/etc/own.conf";
 const CMDLINE: &str = "/proc/cmdline";
 const TIMER: &str = "/etc/systemd/system/nodesmith-trial.timer";
 const STATIC_PODS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
@@ -44,6 +46,8 @@ pub struct Contents {
     /// The applier dies once it has made so many more changes.
     pub changes_left: Option<u32>,
     pub boots: u32,
+    /// What [`OWN_FILE`] held when the host booted.
+    pub booted_file: Option<String>,
     pub is_stopping: bool,
     /// While the timer of a trial boot runs: so many seconds after the boot, it reboots the host.
     pub trial_seconds: Option<i64>,
@@ -121,6 +125,7 @@ impl MemoryHost {
 impl Contents {
     pub fn boot(&mut self) {
         self.boots += 1;
+        self.booted_file = self.files.get(OWN_FILE).cloned();
         self.is_stopping = false;
         let mut line = grub::take_next_line(&mut self.files);
         match self.fault {

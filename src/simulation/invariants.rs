@@ -1,16 +1,16 @@
 //! What must hold after every step. It is judged on the hosts and the stored objects, never on caches.
 
 use super::api::Store;
+use super::canaries::Canaries;
 use super::events::Wishes;
 use super::fleet::{Fleet, Step};
-use super::host::SWAPPINESS;
+use super::host::{OWN_FILE, SWAPPINESS};
 use super::node::{Activity, Node, STARTUP_TAINT};
 use super::policy::Policy;
 use super::scenario::{Event, Pool};
 use crate::api::{NodeState, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::claim::{self, Claim, Phase};
-use crate::model::membership::Record;
 use crate::model::object::find;
 use crate::model::views::NodeView;
 use crate::model::world::World;
@@ -39,6 +39,7 @@ pub struct Invariants {
     budgets: [usize; 3],
     /// By pool, the step since which it is paused.
     paused_since: [Option<usize>; 3],
+    canaries: Canaries,
     /// The step of the last event.
     last_event: usize,
 }
@@ -87,6 +88,7 @@ impl Invariants {
         step: usize,
     ) {
         self.last_event = step;
+        self.canaries.allow_for(event);
         match event {
             Event::Join { .. } => {
                 self.nodes.push(History { is_new: step > 0, ..History::default() })
@@ -105,7 +107,9 @@ impl Invariants {
                 self.paused_since[pool as usize] = None;
             }
             Event::LoseLabel(_, is_lost) => {
-                let record = store.node(&nodes[at].name).and_then(Record::of);
+                let assignment =
+                    store.state(&nodes[at].name).and_then(|state| state.spec.assignment.as_ref());
+                let record = assignment.filter(|assignment| !assignment.labels.is_empty());
                 let history = &mut self.nodes[at];
                 // A label that has gone before the operator first saw it has moved the node.
                 history.is_stranded = is_lost
@@ -231,13 +235,8 @@ impl Invariants {
             _ => {}
         }
         self.check_budgets(&fleet.nodes, store)?;
-        // A node that is deleted, moves or loses its NodeState takes along what it has shown.
-        if fleet.wishes.policy.is_some()
-            && self.nodes.iter().all(|one| !one.has_moved && !one.has_lost_state)
-        {
-            super::policy::check_canaries(
-                fleet.nodes.iter().filter(|node| node.pool == Pool::Worker),
-            )?;
+        if fleet.wishes.policy.is_some() {
+            self.canaries.check(&fleet.nodes)?;
         }
         self.check_heartbeats(fleet, store)
     }
@@ -282,14 +281,27 @@ impl Invariants {
     fn check_tuned(&self, node: &Node, wishes: &Wishes, store: &Store) -> Result<(), Violation> {
         let (host, (arguments, swappiness)) =
             (node.host.look(), wishes.tunings[node.pool as usize]);
-        // A pool may keep arguments that are no longer wished for, and a policy may revert to them.
-        let is_excused = store.replica.world.has_applier.required() != Ok(&true)
-            || self.budgets[node.pool as usize] == usize::MAX
-            || arguments.is_empty()
-            || wishes.policy.is_some();
-        let is_tuned = host.arguments() == arguments
-            && (swappiness.is_none() || host.files[SWAPPINESS] != "60");
-        require(is_excused || is_tuned, "a new node is tainted until it is tuned", || {
+        // A new node gets the pool's stable revision, which is what was wished for once all has spread.
+        let rollout = find(stored(&store.replica.world.rollouts), node.pool.name())
+            .and_then(|one| one.0.as_ref().ok());
+        let has_stable = rollout.is_some_and(|one| {
+            one.spec.stable.as_ref().is_some_and(|stable| !stable.id.is_empty())
+        });
+        let state = store.state(&node.name);
+        let given = state
+            .and_then(|state| state.spec.boot.as_ref())
+            .map(|boot| boot.kernel_arguments.join(" "));
+        let is_tuned = match has_stable {
+            true => host.arguments() == given.unwrap_or_default(),
+            false => {
+                arguments.is_empty()
+                    || host.arguments() == arguments
+                        && (swappiness.is_none() || host.files[SWAPPINESS] != "60")
+            }
+        };
+        let has_no_tuning = store.replica.world.has_applier.required() != Ok(&true)
+            || self.budgets[node.pool as usize] == usize::MAX;
+        require(has_no_tuning || is_tuned, "a new node is tainted until it is tuned", || {
             node.name.clone()
         })
     }
@@ -316,7 +328,12 @@ impl Invariants {
         let is_wanted =
             wanted.is_some_and(|boot| boot.kernel_arguments.join(" ") == host.next_arguments());
         require(is_wanted, "a host reboots into the arguments of its NodeState", name)?;
-        require(host.arguments() != host.next_arguments(), "a reboot changes something", name)
+        let has_other_file = host.booted_file.as_ref() != host.files.get(OWN_FILE);
+        require(
+            host.arguments() != host.next_arguments() || has_other_file,
+            "a reboot changes something",
+            name,
+        )
     }
 
     fn check_budgets(&self, nodes: &[Node], store: &Store) -> Result<(), Violation> {

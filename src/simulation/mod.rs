@@ -5,6 +5,7 @@
 //! step. Then the faults stop, and `ending` checks that the fleet converges as `plan` has foretold.
 
 mod api;
+mod canaries;
 mod ending;
 mod events;
 mod fleet;
@@ -100,7 +101,14 @@ fn a_seed_always_plays_the_same_and_seeds_reach_every_phase() {
         "on trial",
         "passed its trial",
         "gone back to its earlier arguments",
-        "going back to the last good arguments",
+        "RollingBack",
+        "Spreading",
+        "Vanished",
+        "Silent",
+        "Invalid",
+        "Undone",
+        "put Files",
+        "put Pin",
         "SetTaints",
         "SetKuredLock",
     ] {

@@ -12,6 +12,7 @@ use super::scenario::Pool;
 use crate::api::{Acknowledgement, NodeState, Section, SectionState, TrialState};
 use crate::applier::engine::{Applier, Environment};
 use crate::applier::error::{Error, Result};
+use crate::model::sealing::ApplierKey;
 use crate::model::views::CONTROL_PLANE_LABEL;
 use crate::testing::decode;
 
@@ -34,8 +35,12 @@ pub struct Node {
     pub reboots_for_us: usize,
     pub has_ignored_loader: bool,
     pub registers_tainted: bool,
-    /// Whether it has ever been told to boot arguments on trial.
-    pub has_had_a_trial: bool,
+    /// It lacks its condition, whatever it runs.
+    pub is_sick: bool,
+    pub clock_error: SignedDuration,
+    pub has_cpu_facts: bool,
+    /// While its link is cut: since when.
+    pub cut_off_since: Option<Timestamp>,
     booted_at: Timestamp,
     pub applier: Option<Applier>,
     /// The NodeState as the applier's watch has last shown it.
@@ -66,12 +71,35 @@ pub enum Activity {
     CollectState,
 }
 
-/// The API server, for an applier that may have died.
-struct Connection<'a>(&'a Api, &'a MemoryHost);
+/// The API server, for an applier that may have died or be cut off.
+struct Connection<'a> {
+    api: &'a Api,
+    host: &'a MemoryHost,
+    is_cut: bool,
+    clock_error: SignedDuration,
+}
+
+impl Connection<'_> {
+    fn open(&self) -> Result<&Api> {
+        match self.host.look().changes_left {
+            Some(0) => Err(Error::Missing("the applier".into())),
+            _ if self.is_cut => Err(Error::Request { code: None, message: "no route".into() }),
+            _ => Ok(self.api),
+        }
+    }
+}
 
 impl Environment for Connection<'_> {
     fn now(&self) -> Timestamp {
-        self.0.now()
+        self.api.now() + self.clock_error
+    }
+
+    fn server_time(&self) -> Option<Timestamp> {
+        self.api.server_time()
+    }
+
+    fn read_file_set(&self, name: &str) -> Result<String> {
+        self.open()?.read_file_set(name)
     }
 
     fn write_status(
@@ -80,10 +108,7 @@ impl Environment for Connection<'_> {
         section: Section,
         status: Option<&Acknowledgement>,
     ) -> Result<Option<String>> {
-        match self.1.look().changes_left {
-            Some(0) => Err(Error::Missing("the applier".into())),
-            _ => self.0.write_status(state, section, status),
-        }
+        self.open()?.write_status(state, section, status)
     }
 }
 
@@ -103,7 +128,10 @@ impl Node {
             reboots_for_us: 0,
             has_ignored_loader: false,
             registers_tainted: false,
-            has_had_a_trial: false,
+            is_sick: false,
+            clock_error: SignedDuration::ZERO,
+            has_cpu_facts: false,
+            cut_off_since: None,
             booted_at: Timestamp::UNIX_EPOCH,
             applier: None,
             orders: None,
@@ -133,7 +161,7 @@ impl Node {
             Power::ShuttingDown { until } => [self.applier_wakes_at, Some(until)],
             Power::Off { since, until } => [Some(since + GRACE), (!stays_down).then_some(until)],
         };
-        timers.into_iter().flatten()
+        timers.into_iter().flatten().chain(self.cut_off_since.map(|since| since + GRACE))
     }
 
     pub fn possible(&self, store: &Store, mut add: impl FnMut(Activity)) {
@@ -161,9 +189,17 @@ impl Node {
             Power::ShuttingDown { until } if until <= now => add(Activity::Power),
             _ => {}
         }
-        if node.is_none_or(|node| {
-            !node.health.is_ready || node.health.boot_id.parse() != Ok(host.boots)
-        }) {
+        let has_news = match self.cut_off_since {
+            Some(since) => since + GRACE <= now && node.is_some_and(|node| node.health.is_ready),
+            None => node.is_none_or(|node| {
+                let (type_, status) = super::policy::condition(self);
+                !node.health.is_ready
+                    || node.health.boot_id.parse() != Ok(host.boots)
+                    || node.health.conditions.get(type_) != Some(status)
+                    || super::policy::is_pod_outdated(self, store)
+            }),
+        };
+        if has_news {
             add(Activity::NodeStatus);
         }
         if self.end_of_trial().is_some_and(|end| end <= now) {
@@ -176,12 +212,13 @@ impl Node {
             .pods
             .iter()
             .any(|pod| pod.node == self.name && pod.metadata.deletion_timestamp.is_some())
+            && self.cut_off_since.is_none()
         {
             add(Activity::EndPod);
         }
         let [stored, seen] =
             [state, self.orders.as_ref()].map(|one| one.map(|one| &one.metadata.resource_version));
-        let has_news = stored != seen && !self.watch_lags;
+        let has_news = stored != seen && !self.watch_lags && self.cut_off_since.is_none();
         if store.replica.world.has_applier.required() == Ok(&true)
             && (self.applier.is_none()
                 || has_news
@@ -202,7 +239,7 @@ impl Node {
             Activity::Power => {
                 let mut host = self.host.touch();
                 let intended = host.next_arguments().to_owned();
-                self.has_had_a_trial |= intended != host.default_arguments();
+
                 host.boot();
                 self.has_ignored_loader = host.arguments() != intended;
                 self.booted_at = store.now;
@@ -230,7 +267,7 @@ impl Node {
     }
 
     pub fn report(&self, store: &mut Store) {
-        let (name, is_up) = (&self.name, self.is_up());
+        let (name, is_up) = (&self.name, self.is_up() && self.cut_off_since.is_none());
         if store.node(name).is_none() {
             let labels = match self.pool {
                 Pool::Master => format!("role/master {CONTROL_PLANE_LABEL}"),
@@ -247,10 +284,21 @@ impl Node {
         store.replica.edit_node(name, |node| {
             node.health.is_ready = is_up;
             if is_up {
-                node.health.conditions = [super::policy::condition(self)].into_iter().collect();
+                node.health.conditions =
+                    [super::policy::condition(self), ("Ready", "True")].into_iter().collect();
                 node.health.boot_id = self.host.look().boots.to_string();
+            } else {
+                node.health.conditions = [
+                    ("Healthy", node.health.conditions.get("Healthy").unwrap_or("True")),
+                    ("Ready", "Unknown"),
+                ]
+                .into_iter()
+                .collect();
             }
         });
+        if is_up {
+            super::policy::report_pod(self, store);
+        }
         store.note(|| format!("{name} is {}", if is_up { "Ready" } else { "not Ready" }));
     }
 
@@ -266,14 +314,19 @@ impl Node {
     }
 
     fn run_applier(&mut self, api: &Api, rng: &mut Rng) {
-        if self.applier.is_none() || !self.watch_lags {
+        let is_cut = self.cut_off_since.is_some();
+        if !is_cut && (self.applier.is_none() || !self.watch_lags) {
             self.orders = api.store().state(&self.name).cloned();
+        } else if self.applier.is_none() {
+            self.orders = None;
         }
         let was_on_trial = self.end_of_trial().is_some();
-        let applier = self.applier.get_or_insert_with(|| Applier::new(RECOVERY_TIMEOUT));
+        let applier = self.applier.get_or_insert_with(|| {
+            Applier::new(RECOVERY_TIMEOUT, ApplierKey::new(std::array::from_fn(|_| rng.u8(..))))
+        });
         let is_busy = applier.pass(
             &self.host,
-            &Connection(api, &self.host),
+            &Connection { api, host: &self.host, is_cut, clock_error: self.clock_error },
             self.orders.clone().map(Into::into),
         );
 
@@ -287,6 +340,7 @@ impl Node {
             })
         };
         let pause = match () {
+            () if is_cut => None,
             () if is_busy => Some(SignedDuration::from_secs(30)),
             () if self.orders.as_ref().is_some_and(has_failed) && !self.has_ignored_loader => {
                 Some(SignedDuration::from_mins(6))

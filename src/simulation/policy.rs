@@ -1,14 +1,25 @@
-//! The RolloutPolicy of the pool `worker`, and what must hold under it.
+//! The RolloutPolicy of the pools `worker` and `rt`, and what must hold under it.
 
 use k8s_openapi::jiff::Timestamp;
+use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::events::TUNINGS;
+use super::api::Store;
+use super::events::{FILES, TUNINGS};
+use super::host::SWAPPINESS;
 use super::invariants::{Violation, require};
 use super::node::Node;
+use super::scenario::Pool;
+use crate::execute::replica::stored;
+use crate::model::object::find;
+use crate::model::views::PodView;
 
 /// The place in `TUNINGS` of arguments with which a node is Ready, but lacks its condition.
 pub const HARMFUL: usize = 4;
+/// The place in `TUNINGS` of a sysctl with which the node's health pod is not Ready.
+pub const HARMFUL_SYSCTL: usize = 6;
+/// The place in `FILES` of content with which a node lacks its condition.
+pub const HARMFUL_FILE: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -23,18 +34,18 @@ impl Policy {
         Self { has_windows: number & 1 == 1, reverts: number & 2 == 2, has_trials: number & 4 == 4 }
     }
 
-    pub fn object(self) -> Value {
+    pub fn object(self, pool: Pool) -> Value {
         let windows =
             json!([{"start": "00:00", "end": "00:01"}, {"start": "00:07", "end": "00:25"}]);
         let spec = json!({
             "windows": if self.has_windows { windows } else { json!([]) },
             "canary": {"nodes": 1, "soak": "20s"},
             "soak": "5s",
-            "health": {"nodeConditions": [{"type": "Healthy"}], "timeout": "3m"},
+            "health": {"nodeConditions": [{"type": "Healthy"}], "pods": {"matchLabels": {"app": "driver"}}, "timeout": "3m"},
             "drain": {"timeout": "4m"},
             "onFailure": if self.reverts { "Revert" } else { "Stop" },
         });
-        e2e::objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", "worker", spec)
+        e2e::objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", pool.name(), spec)
     }
 
     pub fn check_default(self, node: &Node) -> Result<(), Violation> {
@@ -55,12 +66,38 @@ impl Policy {
     }
 }
 
-pub fn condition(node: &Node) -> (&'static str, &'static str) {
-    ("Healthy", if node.host.look().arguments() == TUNINGS[HARMFUL].0 { "False" } else { "True" })
+/// Whether the host has the harmful arguments, the harmful file and the harmful sysctl.
+pub fn harms(node: &Node) -> [bool; 3] {
+    let host = node.host.look();
+    [
+        host.arguments() == TUNINGS[HARMFUL].0,
+        host.booted_file.as_deref() == FILES[HARMFUL_FILE],
+        Some(&*host.files[SWAPPINESS]) == TUNINGS[HARMFUL_SYSCTL].1,
+    ]
 }
 
-pub fn check_canaries<'a>(workers: impl Iterator<Item = &'a Node>) -> Result<(), Violation> {
-    let harmed =
-        Vec::from_iter(workers.filter(|node| condition(node).1 == "False").map(|node| &node.name));
-    require(harmed.len() <= 1, "a bad change never passes its canaries", || format!("{harmed:?}"))
+pub fn condition(node: &Node) -> (&'static str, &'static str) {
+    let [by_arguments, by_file, _] = harms(node);
+    ("Healthy", if by_arguments || by_file || node.is_sick { "False" } else { "True" })
+}
+
+pub fn is_pod_outdated(node: &Node, store: &Store) -> bool {
+    let pod = find(stored(&store.replica.world.pods), &node.name);
+    pod.is_none_or(|pod| pod.is_ready == harms(node)[2])
+}
+
+/// Each node has one pod of a DaemonSet, which counts towards its health.
+pub fn report_pod(node: &Node, store: &mut Store) {
+    if is_pod_outdated(node, store) {
+        let pod = PodView {
+            metadata: ObjectMeta { name: Some(node.name.clone()), ..ObjectMeta::default() },
+            labels: [("app", "driver")].into_iter().collect(),
+            node: Some(node.name.clone()),
+            owner: Some("DaemonSet/driver".into()),
+            is_ready: !harms(node)[2],
+            is_finished: false,
+            kept_until: None,
+        };
+        store.replica.put(|world| &mut world.pods, pod);
+    }
 }

@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
+use super::events::{BY_CPUS, FILES, TUNINGS};
 use super::host::Fault;
-use super::policy::HARMFUL;
+use super::policy::{HARMFUL, HARMFUL_FILE, HARMFUL_SYSCTL};
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -13,7 +14,7 @@ pub struct Scenario {
     pub max_unavailable: usize,
     /// The first worker's Lease duration and every grace period, in seconds, before nodesmith.
     pub original_timing: (i64, i64),
-    /// Picks the RolloutPolicy that the pool `worker` has until the faults stop.
+    /// Picks the RolloutPolicy that the pools `worker` and `rt` have until the faults stop.
     pub policy: Option<usize>,
     pub events: Vec<Event>,
     /// Planned and then made once the fleet is at rest.
@@ -49,6 +50,27 @@ pub enum Event {
     /// The number picks the profile's arguments and sysctl.
     Tune(Pool, usize),
     DeleteTuning(Pool),
+    /// The profile comes to include one that does not exist.
+    BreakProfile(Pool),
+    /// The number picks the content of a MachineConfig's file.
+    WriteFile(Pool, usize),
+    /// `nodesmith rollout retry`.
+    Retry(Pool),
+    /// `nodesmith rollout undo`.
+    Undo(Pool),
+    /// Every object of nodesmith's is made again without its status, as from a backup.
+    Restore,
+    /// The node's agent publishes its CPU facts, or they go.
+    CpuFacts(Target, bool),
+    /// The node's condition goes bad for a reason of its own, or recovers.
+    Sicken(Target, bool),
+    CutLink(Target, bool),
+    /// The applier starts again, with a clock that is so many minutes ahead.
+    StepHostClock(Target, i64),
+    /// For the operator and the API server. A step forward is a [`Event::Sleep`].
+    StepClockBack {
+        minutes: i64,
+    },
     /// The number picks the latency profile, or deletes the NodeConfig.
     Configure(usize),
     /// The KubeletConfig that gives the pool the static CPU policy comes or goes.
@@ -121,7 +143,7 @@ const THEMES: &[&[Maker]] = &[
     &[|rng| Event::Join { is_control_plane: rng.bool(), is_tainted: false }],
     &[|rng| Event::Join { is_control_plane: rng.u8(..6) == 0, is_tainted: true }],
     &[|rng| Event::Kured(rng.bool())],
-    &[|rng| Event::Lag(rng.usize(..8), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
+    &[|rng| Event::Lag(rng.usize(..16), rng.bool()), |rng| Event::Lag(rng.usize(..2), rng.bool())],
     &[|rng| Event::LagApplier(target(rng), rng.bool())],
     &[|_| Event::CrashOperator, |rng| Event::FailRequest { takes_effect: rng.bool() }],
     &[|rng| Event::CrashApplier(target(rng), rng.u32(..14))],
@@ -138,6 +160,17 @@ const THEMES: &[&[Maker]] = &[
     &[|rng| Event::Drift(target(rng)), |rng| Event::RemoveJournal(target(rng))],
     &[|rng| Event::Hold(target(rng), rng.bool())],
     &[|rng| Event::PowerCycle(target(rng))],
+    &[|rng| Event::BreakProfile(pool(rng)), tune],
+    &[|rng| Event::Retry(pool(rng)), |rng| Event::Undo(pool(rng))],
+    &[|_| Event::Restore],
+    &[
+        |rng| Event::StepHostClock(target(rng), rng.i64(-600..600)),
+        |rng| Event::StepClockBack { minutes: rng.i64(1..20) },
+    ],
+    &[|rng| Event::CpuFacts(target(rng), rng.bool()), |rng| Event::Tune(pool(rng), BY_CPUS)],
+    &[|rng| Event::Sicken(target(rng), rng.u8(..3) > 0)],
+    &[|rng| Event::CutLink(target(rng), rng.bool())],
+    &[|rng| Event::Break(target(rng), Fault::StaysDown), |rng| Event::DeleteNode(target(rng))],
     &[|rng| Event::Sleep { minutes: rng.choice([1, 6, 21]).unwrap() }],
 ];
 
@@ -150,7 +183,7 @@ fn target(rng: &mut Rng) -> Target {
 }
 
 fn tune(rng: &mut Rng) -> Event {
-    Event::Tune(pool(rng), rng.usize(..6))
+    Event::Tune(pool(rng), rng.usize(..TUNINGS.len()))
 }
 
 fn configure(rng: &mut Rng) -> Event {
@@ -172,20 +205,26 @@ impl Scenario {
                 |_| Event::PinCpus(Pool::Worker, true),
             ] as [Maker; 2]);
         }
-        edits.push(tune);
-        // Soaks and trial boots make runs under a policy slow too, so few seeds have one.
-        let policy = (rng.u8(..8) == 0).then(|| rng.usize(..8));
+        edits.extend(
+            [tune, |rng| Event::WriteFile(pool(rng), rng.usize(..FILES.len()))] as [Maker; 2]
+        );
+        let policy = (rng.u8(..3) > 0).then(|| rng.usize(..8));
         if policy.is_some() {
-            edits.push(|_| Event::Tune(Pool::Worker, HARMFUL));
-            events[0] = edits
-                .last()
-                .filter(|_| !has_latency && rng.bool())
-                .map_or(events[0], |make| make(rng));
+            let harmful: [Maker; 3] = [
+                |_| Event::Tune(Pool::Worker, HARMFUL),
+                |_| Event::Tune(Pool::Worker, HARMFUL_SYSCTL),
+                |_| Event::WriteFile(Pool::Worker, HARMFUL_FILE),
+            ];
+            let harm = rng.choice(harmful).unwrap();
+            edits.push(harm);
+            if !has_latency && rng.bool() {
+                events.push(harm(rng));
+            }
         }
         let themes = Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
         // A node's turn under a policy takes hundreds of steps, so those runs have fewer, longer stretches.
         let (count, stretches) =
-            if policy.is_some() { (3..10, [15, 150, 600]) } else { (8..24, [3, 15, 50]) };
+            if policy.is_some() { (3..10, [15, 150, 600]) } else { (6..18, [5, 30, 120]) };
         for _ in 0..rng.usize(count) {
             let makers = if rng.u8(..5) == 0 { &edits[..] } else { rng.choice(&themes).unwrap() };
             let most = rng.choice(stretches).unwrap();

@@ -65,6 +65,7 @@ fn smaller_ones(scenario: &Scenario) -> Vec<Scenario> {
 #[test]
 fn only_what_the_failure_needs_is_left() {
     let mut scenario = Scenario::of(1);
+    scenario.events.retain(|event| !matches!(event, Event::Work { steps: 200.., .. }));
     scenario.events.insert(3, Event::Sleep { minutes: 99 });
     scenario.events.push(Event::Work { steps: 1000, seed: 0 });
     let fails = |one: &Scenario| {

@@ -1,6 +1,8 @@
 //! Kernel arguments from a MachineConfig to a fixture host's command line.
 
+use super::pool::steer;
 use crate::fixture_host::FixtureHost;
+use crate::hosts::assert_left_alone;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
@@ -154,13 +156,22 @@ fn a_node_that_does_not_come_back_degrades_its_pool(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s --reboot-timeout=1s");
     cluster.apply(&machine_config("m", "worker", &["a"]));
     host.shut_down();
-    assert_contains(&wait(cluster, "Degraded=True/NodeFailed"), &["node w1 has not come back"]);
-    // Its share of the budget goes with its Node.
+    assert_contains(
+        &wait(cluster, "NodeDegraded=True/NodeFailed"),
+        &["node w1", "has not come back"],
+    );
+
+    // Its share of the budget goes with its Node, and the change waits for someone to ask for it again.
     let mut other = worker(cluster, "w2");
-    other.wait_for_answer("boot", "Pending");
-    settle_rollout(cluster);
-    assert!(!other.is_cordoned());
+    assert_left_alone(cluster, &other);
     cluster.delete("Node", "w1");
+    wait_until(
+        "the deletion",
+        || wait(cluster, "Degraded=True/RolloutFailed"),
+        |text| text.contains("deleted"),
+    );
+    assert_left_alone(cluster, &other);
+    steer(cluster, "retry worker");
     other.reboot();
     wait(cluster, "Updated=True/AsExpected");
 }
@@ -183,7 +194,7 @@ fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
     cluster.apply(&machine_config("m", "worker", &["a='b'"]));
     wait_for(|| counts(cluster), [2, 0, 0, 0, 2].map(Value::from));
     assert_contains(
-        &wait(cluster, "Degraded=True/NodeFailed"),
+        &wait(cluster, "NodeDegraded=True/NodeFailed"),
         &["node bare: the host has no boot loader", "node grub: GRUB cannot pass"],
     );
     assert!(cluster.list("Event").iter().all(|event| event["reason"] != "Draining"));
@@ -277,7 +288,7 @@ fn a_node_that_needs_no_reboot_gets_none(cluster: &Cluster) {
     cluster.delete("MachineConfigPool", "rt");
     assert_contains(
         &wait(cluster, "Updating=False/PoolDeleted"),
-        &["waiting on w1: the arguments of a deleted pool are kept"],
+        &["waiting on w1: the settings of the deleted pool rt are kept"],
     );
     assert_eq!((&*host.read("calls"), host.is_cordoned()), ("", false));
 }

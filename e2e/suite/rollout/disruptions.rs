@@ -16,7 +16,7 @@ pub fn trials() -> Vec<Trial> {
         a_node_that_went_back_to_work_unseen_is_drained_again,
         a_pod_that_comes_late_in_a_drain_is_evicted,
         a_cordon_made_after_ours_was_lifted_stays,
-        a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause,
+        a_failed_host_loses_its_permit_and_keeps_its_claim,
         a_failed_host_costs_no_passes,
         a_host_whose_boot_loader_always_fails_is_freed_with_the_change,
         a_node_that_may_be_down_outlasts_its_node_state,
@@ -51,7 +51,7 @@ fn host_that_came_back_wrong(cluster: &Cluster) -> FixtureHost<'_> {
     cluster.apply(&boot_tuning("t", "a"));
     host.reboot();
     host.wait_for_answer("boot", "Failed");
-    wait_for_pool(cluster, "Degraded=True/NodeFailed");
+    wait_for_pool(cluster, "NodeDegraded=True/NodeFailed");
     host.remove("other-entry");
     host
 }
@@ -163,24 +163,24 @@ fn assert_claim_is_kept(cluster: &Cluster, first: &FixtureHost, second: &Fixture
     );
 }
 
-fn a_failed_host_loses_its_permit_and_keeps_its_claim_until_a_pause(cluster: &Cluster) {
+fn a_failed_host_loses_its_permit_and_keeps_its_claim(cluster: &Cluster) {
     let mut first = grub_host(cluster, "w1");
     first.install("update-grub", "[ ! -e etc/default/grub.d/zz-nodesmith.cfg ]");
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&boot_tuning("t", "a"));
     first.wait_for_answer("boot", "Failed");
     let second = grub_host(cluster, "w2");
-    assert_claim_is_kept(cluster, &first, &second);
     wait_for(|| cluster.get("NodeState", "w1")["spec"]["permit"].take(), Value::Null);
-    assert_claim_is_kept(cluster, &first, &second);
+    assert_left_alone(cluster, &second);
+    assert!(first.is_cordoned());
 
     // A restarted applier is ready for another try, which the pause holds back.
     set_paused(cluster, true);
     settle_rollout(cluster);
     first.restart();
     first.wait_for_answer("boot", "Pending");
-    wait_for(|| first.is_cordoned(), false);
-    wait_for_pool(cluster, "Updating=False/Paused");
+    assert_left_alone(cluster, &second);
+    assert_eq!(cluster.get("NodeState", "w1")["spec"]["permit"], Value::Null);
     assert_eq!(first.calls("systemctl reboot"), 0);
 }
 
@@ -284,7 +284,7 @@ fn a_node_without_a_node_state_is_freed_once_overdue_and_ready(cluster: &Cluster
     cluster.apply(&boot_tuning("t", "a"));
     host.shut_down();
     set_ready(cluster, "w1", "Unknown");
-    let degraded = || wait_for_pool(cluster, "Degraded=True/NodeFailed");
+    let degraded = || wait_for_pool(cluster, "NodeDegraded=True/NodeFailed");
     wait_until("w1 to be overdue", degraded, |message| message.contains("has not come back"));
     pause_and_delete_node_state(cluster);
     assert!(host.is_cordoned(), "w1 was uncordoned before it was Ready");
@@ -310,7 +310,7 @@ fn a_node_dies_during_its_drain(cluster: &Cluster, limit: &str) {
     host.stop();
     set_ready(cluster, "w1", "Unknown");
     settle_rollout(cluster);
-    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w1"]);
+    assert_contains(&wait_for_pool(cluster, "NodeDegraded=True/NodeFailed"), &["w1"]);
     wait_for(metric, Some(1.0));
     // The time limit reports the drain and forces nothing.
     let permit = cluster.get("NodeState", "w1")["spec"]["permit"].take();

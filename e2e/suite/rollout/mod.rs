@@ -1,18 +1,25 @@
 //! How a change goes through a pool.
 
 pub mod arguments;
+pub mod bad_changes;
 pub mod disruptions;
 pub mod fleet;
 pub mod needless_reboots;
 pub mod neighbours;
 pub mod new_nodes;
 pub mod policies;
+pub mod pool;
+pub mod steering;
+pub mod surprises;
 pub mod trial_boot;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     [
         arguments::trials(),
+        bad_changes::trials(),
         disruptions::trials(),
+        steering::trials(),
+        surprises::trials(),
         fleet::trials(),
         needless_reboots::trials(),
         neighbours::trials(),

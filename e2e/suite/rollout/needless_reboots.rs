@@ -18,7 +18,7 @@ pub fn trials() -> Vec<Trial> {
         a_lost_label_of_a_match_gives_no_other_profile,
         a_replaced_pool_or_tuning_keeps_its_pins,
         a_pool_that_waits_for_facts_is_not_empty,
-        an_unlike_node_is_held_and_named,
+        an_unlike_node_gets_the_arguments_of_its_own_cpus,
         a_kubelet_that_needs_cgroup_v2_is_held,
         arguments_that_would_break_a_node_hold_the_pool,
     ]
@@ -153,8 +153,7 @@ fn a_pause_holds_sysctls(cluster: &Cluster) {
     set_paused(cluster, true);
     settle_rollout(cluster);
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=2"));
-    let message = wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings");
-    assert_contains(&message, &["w1 stay as they are while pool worker is paused"]);
+    assert_contains(&wait_for_pool(cluster, "Updated=False/Paused"), &["w1"]);
     fresh_answer(cluster, &host, "runtime");
     assert_eq!(host.read(SWAPPINESS), "1\n");
     set_paused(cluster, false);
@@ -186,26 +185,24 @@ fn a_pool_that_waits_for_facts_is_not_empty(cluster: &Cluster) {
     let mut roomy = pool("rt", &["rt"]);
     roomy["spec"]["maxUnavailable"] = 2.into();
     cluster.apply(&roomy);
-    wait(cluster, "rt", "Updated=False/WaitingForTuning");
+    wait(cluster, "rt", "Updated=False/WaitingForCPUFacts");
     assert_left_alone(cluster, &host);
     report_cpus(cluster, "silent", "online=0-7 present=0-7");
     wait_for(|| arguments(cluster, "50-nodesmith-rt"), "nosmt isolcpus=2,3,4,5,6,7");
     assert_left_alone(cluster, &host);
 }
 
-fn an_unlike_node_is_held_and_named(cluster: &Cluster) {
+fn an_unlike_node_gets_the_arguments_of_its_own_cpus(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s");
-    let _first = pinned_host(cluster);
-    let unlike = FixtureHost::new(cluster, "w2", "role/rt").with_grub().running();
+    let first = pinned_host(cluster);
+    let mut unlike = FixtureHost::new(cluster, "w2", "role/rt").with_grub().running();
     assert_left_alone(cluster, &unlike);
     report_cpus(cluster, "w2", "online=0-15 present=0-15");
-    assert_contains(
-        &wait(cluster, "rt", "Degraded=True/ProfileConflict"),
-        &["node w2", "unlike its pool's"],
-    );
-    assert_left_alone(cluster, &unlike);
-    let status = cluster.get("MachineConfigPool", "rt")["status"].take();
-    assert_eq!([&status["machineCount"], &status["updatedMachineCount"]], [2, 1]);
+    unlike.reboot();
+    assert_contains(&unlike.read("proc/cmdline"), &["isolcpus=2,3,4,5,6,7,8,9,10,11,12,13,14,15"]);
+    report_cpus(cluster, "w2", "online=0-7 present=0-15");
+    wait_for(|| cluster.get("MachineConfigPool", "rt")["status"]["readyMachineCount"].take(), 2);
+    [&first, &unlike].into_iter().for_each(|host| assert_left_alone(cluster, host));
 }
 
 fn a_kubelet_that_needs_cgroup_v2_is_held(cluster: &Cluster) {
@@ -304,6 +301,7 @@ fn a_lost_label_of_a_match_gives_no_other_profile(cluster: &Cluster) {
         json!([{"profile": "first", "priority": 5, "match": [{"label": format!("{FEATURE}gpu")}]}]);
     cluster.apply(&first);
     cluster.apply(&boot_tuning("t", "a"));
+    wait_for(|| host.read(SWAPPINESS), "1\n");
     assert_left_alone(cluster, &host);
     cluster.delete("NodeFeature", "default/w1");
     assert_contains(&wait_for_pool(cluster, "Degraded=True/LabelLost"), &["gpu=true"]);

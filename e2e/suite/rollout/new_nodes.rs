@@ -20,13 +20,13 @@ fn taint(cluster: &Cluster, node: &str) {
     cluster.patch("Node", node, json!({"spec": {"taints": taints}}));
 }
 
-fn is_tainted(cluster: &Cluster, node: &str) -> bool {
+pub fn is_tainted(cluster: &Cluster, node: &str) -> bool {
     let taints = taints(&cluster.get("Node", node));
     assert!(taints.contains(&"example.com/other=:NoSchedule".into()));
     taints.contains(&"nodesmith.io/untuned=:NoSchedule".into())
 }
 
-fn label(cluster: &Cluster, node: &str) {
+pub fn label(cluster: &Cluster, node: &str) {
     cluster.apply(&node_feature(
         &format!("default/{node}"),
         node,
@@ -39,20 +39,22 @@ pub fn tuned(cluster: &Cluster, node: &str) -> String {
     ["status", "reason"].map(|field| found[field].as_str().unwrap_or("-")).join("/")
 }
 
-fn new_host<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
+pub fn new_host<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
     let host = FixtureHost::new(cluster, name, "role/worker").with_grub();
     taint(cluster, name);
     host
 }
 
 fn new_nodes_are_tuned_together_before_they_take_pods(cluster: &Cluster) {
-    let old = grub_host(cluster, "old");
-    let mut hosts = ["w1", "w2", "w3"].map(|name| new_host(cluster, name).running());
+    let mut old = grub_host(cluster, "old");
     cluster.apply(&pool("worker", &["worker"]));
-    cluster.apply(&policy(json!({"windows": window_in(3).0})));
     cluster.apply(&boot_tuning("t", "a"));
-    ["w1", "w2"].into_iter().for_each(|name| label(cluster, name));
     let _operator = operator(cluster, "--settle-time=0s");
+    old.reboot();
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    set_policy(cluster, json!({"windows": window_in(3).0}));
+    let mut hosts = ["w1", "w2", "w3"].map(|name| new_host(cluster, name).running());
+    ["w1", "w2"].into_iter().for_each(|name| label(cluster, name));
     hosts.iter_mut().for_each(FixtureHost::shut_down);
     assert!(hosts.iter().all(|host| is_tainted(cluster, host.name)));
     hosts.iter_mut().for_each(FixtureHost::boot);
@@ -62,7 +64,6 @@ fn new_nodes_are_tuned_together_before_they_take_pods(cluster: &Cluster) {
     wait_for(states, [done.clone(), done.clone(), (true, "False/Starting".into())]);
     label(cluster, "w3");
     wait_for(states, [done.clone(), done.clone(), done]);
-    assert_eq!(tuned(cluster, "old"), "False/Applying");
 
     // A node that has been at work is not new, whatever its taints.
     cluster.apply(&boot_tuning("t", "b"));
@@ -78,11 +79,12 @@ fn after_a_new_node_has_failed_the_others_wait(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s --reboot-timeout=1s");
     cluster.apply(&boot_tuning("t", "a"));
     first.shut_down();
-    wait_for_pool(cluster, "Degraded=True/NodeFailed");
+    wait_for_pool(cluster, "Degraded=True/RolloutFailed");
     let second = second.running();
-    second.wait_for_answer("boot", "Pending");
+    label(cluster, "w2");
     assert_left_alone(cluster, &second);
-    cluster.delete("Node", "w1");
+    assert!(is_tainted(cluster, "w2"));
+    super::pool::steer(cluster, "skip w1");
     wait_for(|| second.has_asked_for_reboot(), true);
 }
 

@@ -18,7 +18,7 @@ pub fn trials() -> Vec<Trial> {
         a_sysctl_that_fails_on_its_canary_goes_no_further,
         a_drain_waits_for_work_and_then_gives_way,
         neither_a_new_policy_nor_a_withdrawal_skips_the_canary,
-        a_failure_outlasts_its_node,
+        a_silent_applier_is_passed_over_and_catches_up,
     ]
 }
 
@@ -93,7 +93,6 @@ fn a_wrong_policy_is_named_and_holds_its_pool(cluster: &Cluster) {
     }
     cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a\n[sysctl]\nvm.swappiness=1"));
     wait_for_pool(cluster, "Degraded=True/InvalidPolicy");
-    host.wait_for_answer("boot", "Pending");
     assert_left_alone(cluster, &host);
     assert_eq!(host.read(SWAPPINESS), "60\n");
     cluster.delete("RolloutPolicy", "worker");
@@ -108,20 +107,29 @@ fn the_others_follow_a_healthy_canary(cluster: &Cluster) {
     let planned = plan(cluster, &hosts, &[("-f", &[boot_tuning("t", "a")])], &[]);
     assert_eq!(planned["waves"], json!([["w1"], ["w2", "w3"]]));
 
-    cluster.apply(&boot_tuning("t", "a"));
-    hosts[0].shut_down();
     let mut driver = pod("vendor/driver", "w1");
     driver["metadata"]["labels"] = map("app=driver");
-    cluster.apply(&driver);
+    driver["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "driver", "uid": "1", "controller": true}]);
+    let start_driver = || {
+        cluster.apply(&driver);
+        cluster.patch_status(
+            "Pod",
+            "vendor/driver",
+            json!({"conditions": [{"type": "Ready", "status": "True"}]}),
+        );
+    };
+    start_driver();
+    cluster.apply(&boot_tuning("t", "a"));
+    hosts[0].shut_down();
+    cluster.delete("Pod", "vendor/driver");
     settle_rollout(cluster);
     hosts[0].boot();
-    assert_contains(&wait_for_pool(cluster, "Updating=True/Soaking"), &["w1"]);
-    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
-    cluster.patch_status(
-        "Pod",
-        "vendor/driver",
-        json!({"conditions": [{"type": "Ready", "status": "True"}]}),
+    assert_contains(
+        &wait_for_pool(cluster, "Updating=True/Soaking"),
+        &["w1", "DaemonSet vendor/driver"],
     );
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+    start_driver();
     assert_contains(
         &wait_for_pool(cluster, "Updating=True/WaitingForCanaries"),
         &["w2, w3: w1 must stay healthy"],
@@ -166,7 +174,8 @@ fn a_failed_change_is_reverted_until_it_is_edited(cluster: &Cluster) {
         &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
         &["node w1", "GPUHealthy is not True"],
     );
-    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+    assert_eq!((hosts[0].is_cordoned(), hosts[0].has_asked_for_reboot()), (true, false));
 
     set_policy(cluster, spec("Revert"));
     hosts[0].shut_down();
@@ -218,7 +227,6 @@ fn a_sysctl_that_fails_on_its_canary_goes_no_further(cluster: &Cluster) {
     wait_for(values, ["2\n"; 3]);
     wait_for_pool(cluster, "Degraded=False/AsExpected");
 
-    // The pool stays Updated, so only the Nodes say that a sysctl still waits.
     let conditions = || ["w1", "w2", "w3"].map(|node| tuned(cluster, node));
     wait_for(conditions, ["True/AsExpected"; 3]);
     set_policy(cluster, json!({"canary": {"soak": "2h"}}));
@@ -226,7 +234,7 @@ fn a_sysctl_that_fails_on_its_canary_goes_no_further(cluster: &Cluster) {
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=3"));
     wait_for(values, ["3\n", "2\n", "2\n"]);
     wait_for(conditions, ["True/AsExpected", "False/Applying", "False/Applying"]);
-    wait_for_pool(cluster, "Updated=True/AsExpected");
+    wait_for_pool(cluster, "Updated=False/WaitingForCanaries");
 }
 
 fn a_drain_waits_for_work_and_then_gives_way(cluster: &Cluster) {
@@ -298,20 +306,14 @@ fn neither_a_new_policy_nor_a_withdrawal_skips_the_canary(cluster: &Cluster) {
     reboot_until(&mut hosts, |_| cluster.names("NodeState").is_empty());
 }
 
-fn a_failure_outlasts_its_node(cluster: &Cluster) {
+fn a_silent_applier_is_passed_over_and_catches_up(cluster: &Cluster) {
     let mut hosts = hosts(cluster);
     hosts[0].stop();
     let _operator = operator(cluster, "");
-    set_policy(cluster, json!({"canary": {}, "health": {"timeout": "1s"}}));
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=1"));
-    assert_contains(
-        &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
-        &["w1", "has not answered"],
-    );
-    cluster.delete("Node", "w1");
-    assert_left_alone(cluster, &hosts[1]);
-    wait_for_pool(cluster, "Degraded=True/RolloutFailed");
-    assert_eq!(cluster.names("NodeState"), ["w1"]);
-    cluster.delete("NodeTuning", "t");
-    wait_for_pool(cluster, "Degraded=False/AsExpected");
+    let values = |hosts: &[FixtureHost; 3]| hosts.each_ref().map(|host| host.read(SWAPPINESS));
+    wait_for(|| values(&hosts), ["60\n", "1\n", "1\n"]);
+    hosts[0].restart();
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    assert_eq!(values(&hosts), ["1\n"; 3]);
 }

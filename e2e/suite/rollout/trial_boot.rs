@@ -68,9 +68,10 @@ fn arguments_become_the_default_once_the_node_is_healthy(cluster: &Cluster) {
         cluster.patch_status("Node", "w1", json!({"conditions": conditions}));
     };
     for (before, line) in [("quiet", "a b"), ("quiet a b", "b")] {
-        set_fine("False");
+        set_fine("True");
         cluster.apply(&boot_tuning("t", line));
         boot_once(&mut host);
+        set_fine("False");
         assert_eq!(
             host.read("proc/cmdline"),
             format!("quiet {line} panic=10 systemd.wants=nodesmith-trial.timer")
@@ -114,7 +115,6 @@ fn after_a_fallback_no_node_tries_the_change(cluster: &Cluster) {
         &["node w1", "gone back to its earlier arguments"],
     );
     wait_for(|| first.is_cordoned(), false);
-    second.wait_for_answer("boot", "Pending");
     assert_left_alone(cluster, &second);
     assert_eq!((&*first.read("proc/cmdline"), first.calls("systemctl reboot")), ("quiet", 1));
     assert_eq!(leftovers(&first), [OWN_ENTRY, "", "(absent)"]);

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::api::{Acknowledgement, NodeState, Section, SectionState};
 use crate::applier::engine::{Applier, Environment};
-use crate::applier::error::Result;
+use crate::applier::error::{Error, Result};
+use crate::model::sealing::ApplierKey;
 use crate::simulation::host::{Fault, MemoryHost, SWAPPINESS};
 use crate::testing::decode;
 
@@ -21,6 +22,14 @@ struct Bench {
 impl Environment for Bench {
     fn now(&self) -> Timestamp {
         self.now.get()
+    }
+
+    fn server_time(&self) -> Option<Timestamp> {
+        Some(self.now())
+    }
+
+    fn read_file_set(&self, name: &str) -> Result<String> {
+        Err(Error::Missing(name.into()))
     }
 
     fn write_status(
@@ -52,7 +61,7 @@ impl Bench {
 
     /// Ten minutes of a host, whose applier is started again whenever it has died or rebooted.
     fn run(&self, section: Section) -> Option<SectionState> {
-        let new = || Applier::new(Duration::from_secs(120));
+        let new = || Applier::new(Duration::from_secs(120), ApplierKey::new([1; 32]));
         let mut applier = new();
         for _ in 0..8 {
             let orders = self.state.borrow().clone().into();
@@ -164,7 +173,8 @@ fn what_fails_is_taken_back_even_after_a_crash() {
 
 #[test]
 fn the_arguments_of_a_late_reboot_go_once_they_are_withdrawn() {
-    let (bench, mut applier) = (Bench::new(Section::Boot), Applier::new(Duration::ZERO));
+    let (bench, mut applier) =
+        (Bench::new(Section::Boot), Applier::new(Duration::ZERO, ApplierKey::new([1; 32])));
     let mut staged_after = |seconds, content: &Value| {
         bench.order(Section::Boot, content, true);
         bench.now.set(bench.now.get() + SignedDuration::from_secs(seconds));

@@ -203,6 +203,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::NodeStateSpec;
     use crate::testing::decode;
 
     #[test]

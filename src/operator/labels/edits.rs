@@ -28,6 +28,13 @@ pub struct Edits {
 }
 
 impl Edits {
+    /// Gives a node without labels an empty list of them, which tells the rollout that it has been evaluated.
+    pub fn keep_empty_list(&mut self, node: &NodeView, tracking: &Tracking) {
+        let key = tracking.annotation(OutputKind::Label);
+        self.annotations.remove(&key);
+        self.annotations.extend(annotate(node, key, Some(String::new())));
+    }
+
     /// Only what the tracking annotations list is ever removed.
     pub fn between(node: &NodeView, wanted: &Outputs, tracking: &Tracking) -> Self {
         let mut edits = Self {

@@ -149,7 +149,11 @@ pub fn plan<T>(
             }
         }
     }
-    Plan { edits: Edits::between(node, &outputs, &rules.tracking), outputs, verdict }
+    let mut edits = Edits::between(node, &outputs, &rules.tracking);
+    if outputs.labels.is_empty() && !features.is_empty() && node.has_taint(&rules.startup_taint) {
+        edits.keep_empty_list(node, &rules.tracking);
+    }
+    Plan { edits, outputs, verdict }
 }
 
 /// Drops the outputs that would take over something of another's that must stay theirs.

@@ -29,6 +29,7 @@ pub struct RuleSet {
     pub policy: Policy,
     pub tracking: Tracking,
     pub own_namespace: String,
+    pub startup_taint: String,
     /// The namespaces whose NodeFeatures count, if not all do.
     pub namespaces: Option<BTreeSet<String>>,
     pub objects: Vec<Arc<Compiled>>,
@@ -97,6 +98,7 @@ impl RuleSet {
             policy: config.policy(options.keep_bare_names),
             tracking: Tracking::new(&options.instance, options.keep_bare_names),
             own_namespace: own_namespace.to_owned(),
+            startup_taint: options.hosts.startup_taint.clone(),
             reads_node_labels,
             evaluations: Evaluations::default(),
             config,

@@ -15,7 +15,7 @@ fn mistakes(line: &str, has_agent: bool, by: RolledOutBy) -> String {
     let node: NodeView = decode(node);
     let cpus = has_agent
         .then(|| CpuFacts::new([("online", "0-7"), ("present", "0-7")].into_iter().collect()));
-    let facts = [NodeFacts { node: &node, cpus, pod_labels: Vec::new() }];
+    let facts = [NodeFacts { cpus, ..NodeFacts::bare(&node) }];
     let found = check(&cmdline::split(line), facts.iter(), by).into_iter();
     Vec::from_iter(found.map(|one| format!("{} {one}", if one.is_error { "E" } else { "W" })))
         .join("\n")

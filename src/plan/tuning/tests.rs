@@ -10,8 +10,7 @@ use super::decide::{decide, members_by_pool};
 use super::pins::Resolver;
 use super::select::{self, NodeFacts};
 use crate::api::NodeTuning;
-use crate::model::effect::PIN_ANNOTATION;
-use crate::model::fleet::Fleet;
+
 use crate::model::object::name_of;
 use crate::model::pools::Pools;
 use crate::model::views::NodeView;
@@ -23,17 +22,15 @@ use crate::testing::{decode, machine_config_api, of_kind};
 /// The edits as `name=arguments` or `name-`, and each NodeTuning as `name:Valid/Degraded reason`.
 fn outcome(objects: &[Value]) -> (String, String) {
     let nodes: Vec<Arc<NodeView>> = of_kind(objects);
-    let hosts: Vec<_> =
-        nodes.iter().map(|node| NodeFacts { node, cpus: None, pod_labels: Vec::new() }).collect();
+    let hosts: Vec<_> = nodes.iter().map(|node| NodeFacts::bare(node)).collect();
     let (api, tunings, settings) =
         (machine_config_api(objects), of_kind(objects), &Settings::default());
-    let (fleet, (absences, earlier)) = (Fleet::new(&[], &[], None), Default::default());
+    let (spared, earlier) = Default::default();
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &hosts,
         api: Some(&api),
-        fleet: &fleet,
-        absences: &absences,
+        spared: &spared,
         earlier: &earlier,
         has_applier: false,
         by: RolledOutBy::Applier,
@@ -271,13 +268,12 @@ fn an_unreadable_tuning_stops_every_write() {
         json!({"kind": "NodeTuning", "metadata": {"name": "odd"}, "spec": {"recommend": 5}});
     let (api, settings) = (machine_config_api(&cluster(Vec::new())), &Settings::default());
     let tunings = [Arc::new(decode(unreadable))];
-    let (fleet, (absences, earlier)) = (Fleet::new(&[], &[], None), Default::default());
+    let (spared, earlier) = Default::default();
     let plan = decide(&Observed {
         tunings: &tunings,
         hosts: &[],
         api: Some(&api),
-        fleet: &fleet,
-        absences: &absences,
+        spared: &spared,
         earlier: &earlier,
         has_applier: false,
         by: RolledOutBy::Applier,
@@ -316,20 +312,18 @@ fn nodes_that_differ_in_cpus_cloud_or_pin_do_not_share_a_result() {
     let (tunings, pools) = ([&tuning], Pools::default());
     let rules = select::rules(&tunings, &pools);
     let resolver = Resolver::new(catalog(&tunings), &Expansions::default(), None);
-    let view = |cloud: &str, pin: Option<String>| -> NodeView {
-        let node = with(node("n", ""), "/spec", "providerID", format!("{cloud}://id").into());
-        let annotations = pin.map_or(json!({}), |pin| json!({PIN_ANNOTATION: pin}));
-        decode(with(node, "/metadata", "annotations", annotations))
+    let view = |cloud: &str| -> NodeView {
+        decode(with(node("n", ""), "/spec", "providerID", format!("{cloud}://id").into()))
     };
     let host = |node, online: &str| NodeFacts {
-        node,
         cpus: Some(CpuFacts::new([("online", online), ("present", online)].into_iter().collect())),
-        pod_labels: Vec::new(),
+        ..NodeFacts::bare(node)
     };
-    let (aws, gce) = (view("aws", None), view("gce", None));
-    let pinned = view("aws", resolver.on_node(&rules[0], &host(&aws, "0-2")).pin());
+    let (aws, gce) = (view("aws"), view("gce"));
+    let pin = resolver.on_node(&rules[0], &host(&aws, "0-2")).pin();
+    let pinned = NodeFacts { pin: pin.as_ref(), ..host(&aws, "0-1") };
 
-    let hosts = [host(&aws, "0-1"), host(&aws, "0-3"), host(&gce, "0-1"), host(&pinned, "0-1")];
+    let hosts = [host(&aws, "0-1"), host(&aws, "0-3"), host(&gce, "0-1"), pinned];
     let (by_pool, _) = members_by_pool(hosts.iter(), &rules, &pools, &resolver);
     let lines = by_pool[&None].iter().map(|member| {
         let (_, result) = member.result.clone().unwrap();

@@ -1,0 +1,246 @@
+//! A change that fails reaches one node, and goes back whole.
+
+use super::new_nodes::{is_tainted, label, new_host, tuned};
+use super::pool::*;
+use crate::cli::plan_live::plan;
+use crate::fixture_host::FixtureHost;
+use crate::hosts::*;
+use crate::kubeadm::{self, KUBELET};
+use crate::support::*;
+use crate::tuning::performance::{intel, profile};
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier:
+        an_argument_a_file_and_a_sysctl_go_back_together_and_stay_out,
+        without_a_policy_a_bad_sysctl_reaches_one_node_and_new_nodes_get_the_last_good_one,
+        a_dead_canary_whose_node_is_deleted_has_failed,
+        a_broken_canary_takes_no_pods_and_is_repaired_outside_the_window_while_not_ready,
+        a_sick_node_is_no_canary_and_fails_nothing,
+        a_late_canary_stops_the_change_until_it_returns,
+        a_new_node_that_fails_on_the_stable_revision_holds_no_other,
+        a_typo_leaves_new_nodes_the_last_good_profile,
+        a_performance_profile_waits_whole_and_goes_back_whole,
+    ]
+}
+
+fn an_argument_a_file_and_a_sysctl_go_back_together_and_stay_out(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    [policy(watchful("Revert")), config("m", "a=1", FILE, "good"), sysctl_tuning("1")]
+        .iter()
+        .for_each(|one| drop(cluster.apply(one)));
+    let first = operator(cluster, "--settle-time=1s");
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    let second =
+        apply_together(cluster, first, &[config("m", "a=2", FILE, "bad"), sysctl_tuning("2")]);
+    play_until(cluster, &mut hosts, "RollingBack 1");
+    play_until(cluster, &mut hosts, "Stable 1");
+    assert_eq!(hosts.each_ref().map(settings), ["quiet a=1, good, 1"; 3]);
+    assert_eq!(hosts.each_ref().map(FixtureHost::boot_id), [4, 2, 2]);
+    assert_contains(
+        &steer(cluster, "history worker"),
+        &["Reverted", "w1", "GPUHealthy", "a=2", "vm.swappiness", FILE],
+    );
+
+    // A restore makes the policy again, without its status.
+    drop(second);
+    cluster.delete("RolloutPolicy", "worker");
+    cluster.apply(&policy(watchful("Revert")));
+    let _third = operator(cluster, "--settle-time=0s");
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+
+    let other = config("other-team", "", "etc/ca.pem", "new");
+    let planned = plan(cluster, &hosts, &[("-f", std::slice::from_ref(&other))], &[]);
+    assert_eq!(planned["pools"][0]["after"], json!(["a=1"]), "{planned}");
+    cluster.apply(&other);
+    play_until(cluster, &mut hosts, "Stable 3");
+    assert_eq!(hosts.each_ref().map(settings), ["quiet a=1, good, 1"; 3]);
+    assert_eq!(hosts.each_ref().map(|host| host.read("etc/ca.pem")), ["new"; 3]);
+}
+
+fn without_a_policy_a_bad_sysctl_reaches_one_node_and_new_nodes_get_the_last_good_one(
+    cluster: &Cluster,
+) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&sysctl_tuning("1"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.apply(&sysctl_tuning("2\nvm.misspelt=1"));
+    play_until(cluster, &mut hosts, "Failed 2");
+    settle_rollout(cluster);
+    assert_eq!(hosts.each_ref().map(|host| host.read(SWAPPINESS)), ["2\n", "1\n", "1\n"]);
+    let status = nodesmith(cluster, "status --check");
+    assert_contains(&status.out, &["w1", "vm.misspelt", "revision 2"]);
+    assert_ne!(status.code, 0);
+
+    let joined = new_host(cluster, "w4");
+    joined.write(SWAPPINESS, "60\n");
+    let joined = joined.running();
+    label(cluster, "w4");
+    wait_for(|| is_tainted(cluster, "w4"), false);
+    assert_eq!(joined.read(SWAPPINESS), "1\n");
+}
+
+fn a_dead_canary_whose_node_is_deleted_has_failed(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "deadly"));
+    hosts[0].shut_down();
+    cluster.delete("Node", "w1");
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["w1", "deleted"]);
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+    assert_eq!(stage(cluster), "Failed 1");
+}
+
+fn a_broken_canary_takes_no_pods_and_is_repaired_outside_the_window_while_not_ready(
+    cluster: &Cluster,
+) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    let mut spec = watchful("Stop");
+    set_policy(cluster, spec.clone());
+    cluster.apply(&config("m", "", FILE, "bad"));
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "False", "False");
+    hosts[0].boot();
+    wait_for(|| stage(cluster), "Failed 1");
+    assert!(hosts[0].is_cordoned());
+
+    spec["windows"] = window_in(3).0;
+    set_policy(cluster, spec);
+    cluster.delete("MachineConfig", "m");
+    hosts[0].shut_down();
+    assert_eq!((&*hosts[0].read(FILE), hosts[0].is_cordoned()), ("(absent)", true));
+    let status = nodesmith(cluster, "status --check");
+    assert_ne!(status.code, 0, "{}", status.out);
+    play_until(cluster, &mut hosts, "Stable 0");
+    assert_eq!(
+        hosts.each_ref().map(|host| (host.boot_id(), host.is_cordoned())),
+        [(3, false), (1, false), (1, false)]
+    );
+    wait_for(|| nodesmith(cluster, "status --check").code, 0);
+}
+
+fn a_sick_node_is_no_canary_and_fails_nothing(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    set_health(cluster, "w1", "True", "False");
+    cluster.run("kubectl", &["cordon", "w1"]).unwrap();
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Revert"));
+    cluster.apply(&boot_tuning("t", "a"));
+    hosts[1].shut_down();
+    assert!(!hosts[0].has_asked_for_reboot());
+    hosts[1].boot();
+    reboot_until(&mut hosts, |_| stage(cluster) == "Stable 1");
+    assert_eq!(
+        hosts.each_ref().map(|host| (host.boot_id(), host.is_cordoned())),
+        [(2, true), (2, false), (2, false)]
+    );
+}
+
+fn a_late_canary_stops_the_change_until_it_returns(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    cluster.apply(&policy(json!({"onFailure": "Revert"})));
+    cluster.apply(&boot_tuning("t", "a"));
+    let impatient = operator(cluster, "--settle-time=0s --reboot-timeout=2s");
+    hosts[0].shut_down();
+    wait_for(|| stage(cluster), "Failed 1");
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+    drop(impatient);
+    let _patient = operator(cluster, "--settle-time=0s");
+    play_until(cluster, &mut hosts, "Stable 1");
+    assert_eq!(hosts.each_ref().map(FixtureHost::boot_id), [2; 3]);
+}
+
+fn a_new_node_that_fails_on_the_stable_revision_holds_no_other(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Revert"));
+    cluster.apply(&boot_tuning("t", "a"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    let join = |name, health_after_boot| {
+        let host = new_host(cluster, name);
+        set_health(cluster, name, "True", "True");
+        label(cluster, name);
+        let mut host = host.running();
+        host.shut_down();
+        set_health(cluster, name, "True", health_after_boot);
+        host.boot();
+        host
+    };
+    let _bad = join("w4", "False");
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w4"]);
+    let _good = join("w5", "True");
+    wait_for(|| is_tainted(cluster, "w5"), false);
+    assert_eq!((is_tainted(cluster, "w4"), &*stage(cluster)), (true, "Stable 1"));
+}
+
+fn a_typo_leaves_new_nodes_the_last_good_profile(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&sysctl_tuning("1"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.apply(&sysctl_tuning("2\n[main]\ninclude=nowhere"));
+    wait_for(
+        || cluster.get("PoolRollout", "worker")["spec"]["leftOut"][0]["reason"].take(),
+        "Invalid",
+    );
+    let joined = new_host(cluster, "w4");
+    joined.write(SWAPPINESS, "60\n");
+    // Its agent gives it no label at all.
+    cluster.apply(&node_feature("default/w4", "w4", json!({})));
+    let joined = joined.running();
+    wait_for(|| is_tainted(cluster, "w4"), false);
+    assert_eq!((&*joined.read(SWAPPINESS), &*tuned(cluster, "w4")), ("1\n", "True/AsExpected"));
+}
+
+fn a_performance_profile_waits_whole_and_goes_back_whole(cluster: &Cluster) {
+    let host = FixtureHost::new(cluster, "w1", LINUX).with_grub();
+    let _kubelet = kubeadm::with_kubelet(cluster, &host, KUBELET);
+    host.write(SWAPPINESS, "60\n");
+    host.write("sys/devices/system/cpu/online", "0-3\n");
+    set_health(cluster, "w1", "True", "True");
+    cluster.apply(&node_feature("default/w1", "w1", intel("0-3")));
+    let (mut hosts, _operator) = ([host.running()], operator(cluster, "--settle-time=2s"));
+    let reserving = |reserved, isolated| {
+        profile("p", "worker", json!({"cpu": {"reserved": reserved, "isolated": isolated}}))
+    };
+    let set_window = |hours| {
+        let mut spec = watchful("Revert");
+        spec["windows"] = window_in(hours).0;
+        set_policy(cluster, spec);
+    };
+    let found = |host: &FixtureHost| {
+        let runtime = cluster.get("NodeState", "w1")["spec"]["runtime"].take();
+        (host.read("proc/cmdline"), host.read("running.yaml"), runtime)
+    };
+    cluster.apply(&reserving("0", "1-3"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    let first = found(&hosts[0]);
+
+    set_window(3);
+    cluster.apply(&reserving("0-1", "2-3"));
+    wait_for_pool(cluster, "Updating=True/WaitingForWindow");
+    assert_left_alone(cluster, &hosts[0]);
+    assert_eq!(found(&hosts[0]), first);
+
+    // The window closes during the reboot, and the kubelet's part follows all the same.
+    set_window(-1);
+    hosts[0].shut_down();
+    set_window(3);
+    play_until(cluster, &mut hosts, "Stable 2");
+    let second = found(&hosts[0]);
+    assert_contains(&second.1, &["0-1"]);
+
+    set_window(-1);
+    cluster.apply(&reserving("0-2", "3"));
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "True", "False");
+    hosts[0].boot();
+    play_until(cluster, &mut hosts, "Stable 2");
+    assert_eq!(found(&hosts[0]), second);
+    wait_for(
+        || condition(&cluster.get("PerformanceProfile", "p"), "Available")["status"].take(),
+        "False",
+    );
+}
