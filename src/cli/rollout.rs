@@ -12,11 +12,13 @@ use super::client::{ClientFlags, block_on};
 use super::output::print;
 use super::output::{BOLD, GREEN, OutputFlag, Page, RED, YELLOW, harmless};
 use crate::api::{
-    PoolRollout, PoolRolloutSpec, RevisionFailure, RevisionNumber, RevisionOutcome, SourceChange,
+    LeftOutReason, PoolRollout, PoolRolloutSpec, RevisionFailure, RevisionNumber, RevisionOutcome,
+    SourceChange,
 };
 use crate::cluster::request::send;
-use crate::inspect::history::{self, History, LookupError, ObjectDifference, PastRevision};
-use crate::plan::steering::{self, BadRequest, REQUEST_ANNOTATION, Request};
+use crate::inspect::history::{self, LookupError, ObjectDifference, PastRevision, RevisionHistory};
+use crate::message::some_of;
+use crate::plan::steering::{self, BadRequest, REQUEST_ANNOTATION, SteeringRequest};
 
 /// The operator takes a request up within a second or two, unless it is down.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -31,7 +33,7 @@ pub struct Flags {
 #[derive(Subcommand)]
 enum RolloutCommand {
     /// List the revisions of a pool or a node: when, what changed and by whom, and how each ended
-    History(HistoryFlags),
+    RevisionHistory(HistoryFlags),
     /// Take a pool back to a revision that it has run well, until its objects are edited again
     Undo {
         #[command(flatten)]
@@ -91,25 +93,29 @@ struct HistoryFlags {
 pub fn run(Flags { command }: Flags) -> Result {
     block_on(async {
         match command {
-            RolloutCommand::History(flags) => show_history(flags).await,
+            RolloutCommand::RevisionHistory(flags) => show_history(flags).await,
             RolloutCommand::Undo { pool, to } => {
                 let to = |rollout: &_| {
                     to.map(RevisionNumber).map_or_else(|| steering::way_back(rollout), Ok)
                 };
-                pool.steer(|rollout| Ok(Request::Undo { to: to(rollout)? })).await
+                pool.steer(|rollout| Ok(SteeringRequest::Undo { to: to(rollout)? })).await
             }
-            RolloutCommand::Retry(pool) => pool.steer(|_| Ok(Request::Retry)).await,
+            RolloutCommand::Retry(pool) => pool.steer(|_| Ok(SteeringRequest::Retry)).await,
             RolloutCommand::Promote { pool, now } => {
-                pool.steer(|rollout| Ok(Request::Promote { revision: rollout.target.number, now }))
-                    .await
+                pool.steer(|rollout| {
+                    Ok(SteeringRequest::Promote { revision: rollout.target.number, now })
+                })
+                .await
             }
-            RolloutCommand::Pause(pool) => pool.steer(|_| Ok(Request::Pause)).await,
-            RolloutCommand::Resume(pool) => pool.steer(|_| Ok(Request::Resume)).await,
+            RolloutCommand::Pause(pool) => pool.steer(|_| Ok(SteeringRequest::Pause)).await,
+            RolloutCommand::Resume(pool) => pool.steer(|_| Ok(SteeringRequest::Resume)).await,
             RolloutCommand::Skip { node, client } => {
                 let node = node.strip_prefix("node/").unwrap_or(&node);
                 let (pool, _) =
                     history::pool_of_node(&client.connect().await?.client, node).await?;
-                PoolFlags { pool, client }.steer(|_| Ok(Request::Skip { node: node.into() })).await
+                PoolFlags { pool, client }
+                    .steer(|_| Ok(SteeringRequest::Skip { node: node.into() }))
+                    .await
             }
         }
     })
@@ -119,7 +125,7 @@ impl PoolFlags {
     /// Checks the request, leaves it for the operator, and waits until that has taken it up.
     async fn steer(
         &self,
-        make: impl Fn(&PoolRolloutSpec) -> std::result::Result<Request, BadRequest>,
+        make: impl Fn(&PoolRolloutSpec) -> std::result::Result<SteeringRequest, BadRequest>,
     ) -> Result {
         let (client, pool) = (self.client.connect().await?.client, &*self.pool);
         let (api, started) = (Api::<PoolRollout>::all(client.clone()), Instant::now());
@@ -137,8 +143,11 @@ impl PoolFlags {
             let stored = read().await?;
             let request =
                 make(&stored.spec).map_err(|refusal| format!("pool {pool}: {refusal}"))?;
-            let nodes =
-                if let Request::Skip { node } = &request { vec![&**node] } else { Vec::new() };
+            let nodes = if let SteeringRequest::Skip { node } = &request {
+                vec![&**node]
+            } else {
+                Vec::new()
+            };
             steering::carry_out(&request, &mut stored.spec.clone(), &nodes, &[])
                 .map_err(|refusal| format!("pool {pool}: {refusal}"))?;
             if !is_pending(&stored) {
@@ -178,28 +187,34 @@ impl PoolFlags {
 }
 
 /// What has come of a request that the operator has taken up.
-fn outcome(request: &Request, rollout: &PoolRolloutSpec) -> Result<String> {
+fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<String> {
     let target = rollout.target.number;
     Ok(match request {
-        Request::Undo { to } if *to != target => {
+        SteeringRequest::Undo { to } if *to != target => {
             return Err("the pool has moved on meanwhile; see its history and its Events".into());
         }
-        Request::Undo { to } => {
-            format!("going back to revision {to}, until its objects are edited again")
+        SteeringRequest::Undo { to } => {
+            let undone = rollout.held_edits().filter(|edit| edit.reason != LeftOutReason::Invalid);
+            let objects = some_of(undone.map(|edit| &edit.object));
+            format!(
+                "going back to revision {to}; the last edits of {objects} stay out until they are edited or retried"
+            )
         }
-        Request::Retry if rollout.is_stable(&rollout.target.id) => {
+        SteeringRequest::Retry if rollout.is_stable(&rollout.target.id) => {
             "its edits may go ahead again".into()
         }
-        Request::Retry => format!("trying again, as revision {target}"),
-        Request::Promote { now: true, .. } => {
+        SteeringRequest::Retry => format!("trying again, as revision {target}"),
+        SteeringRequest::Promote { now: true, .. } => {
             format!("revision {target} waits for no soak and no window")
         }
-        Request::Promote { .. } => {
+        SteeringRequest::Promote { .. } => {
             format!("revision {target} goes on as soon as its canaries are healthy")
         }
-        Request::Pause => "paused".into(),
-        Request::Resume => "no longer paused by this command".into(),
-        Request::Skip { node } => format!("going on without {node}, until the next revision"),
+        SteeringRequest::Pause => "paused".into(),
+        SteeringRequest::Resume => "`rollout pause` does not hold it".into(),
+        SteeringRequest::Skip { node } => {
+            format!("going on without {node}, until the next revision")
+        }
     })
 }
 
@@ -216,8 +231,8 @@ async fn show_history(flags: HistoryFlags) -> Result {
     };
     let rollout = stored.map_or_else(PoolRolloutSpec::untouched, |stored| stored.spec);
     let mut history = match node {
-        Some(node) => History::of_node(node, given, &pool, &rollout),
-        None => History::of_pool(&pool, &rollout),
+        Some(node) => RevisionHistory::of_node(node, given, &pool, &rollout),
+        None => RevisionHistory::of_pool(&pool, &rollout),
     };
     if let Some(number) = flags.revision {
         history.show_only(RevisionNumber(number), &rollout, &client).await?;
@@ -231,7 +246,7 @@ async fn show_history(flags: HistoryFlags) -> Result {
     .map(drop)
 }
 
-fn render(history: &History) -> String {
+fn render(history: &RevisionHistory) -> String {
     let mut page = Page::default();
     let stable = history.stable.map_or("none is known to be stable".into(), |number| {
         format!("revision {number} is stable")
@@ -250,7 +265,7 @@ fn render(history: &History) -> String {
         render_revision(&mut page, revision, &history.pool);
     }
     if !history.left_out.is_empty() {
-        page.heading("Edits that the hosts do not have");
+        page.heading("Edits that stay out of the pool's next revisions");
     }
     for edit in &history.left_out {
         page.styled(YELLOW, format!("  {} ({:?}): {}", edit.object, edit.reason, edit.message));

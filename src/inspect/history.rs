@@ -27,7 +27,7 @@ use crate::syntax::names;
 /// The fields are those of `rollout history -o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct History {
+pub struct RevisionHistory {
     pub pool: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
@@ -127,7 +127,7 @@ pub async fn pool_of_node(
     ))
 }
 
-impl History {
+impl RevisionHistory {
     pub fn of_pool(pool: &str, rollout: &PoolRolloutSpec) -> Self {
         let past = |entry: &RevisionEntry| {
             PastRevision::new(pool, entry.revision.number, entry.time.clone(), Some(entry))

@@ -76,7 +76,7 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
         .as_ref()
         .filter(|_| waiting.iter().any(is_paused) && machine.offer().is_none() || !has_applier);
     let coming = coming.and_then(|api| Some(render::render(machine.pool?, api).ok()?.boot));
-    let waits = Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| {
+    let mut waits = Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| {
         Wait {
             section: one.section,
             reason: one.wait.reason.name(),
@@ -96,6 +96,19 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
             ends_by_itself: one.wait.is_progress && !one.wait.is_up_to_others,
         }
     }));
+    let conditions =
+        pool.object.iter().flat_map(|object| &object.status).flat_map(|status| &status.conditions);
+    if waits.is_empty()
+        && conditions.into_iter().any(|condition| condition.reason == WaitReason::Settling.name())
+    {
+        waits.push(Wait {
+            section: Section::Boot,
+            reason: WaitReason::Settling.name(),
+            message: "an edit must first stay unchanged for the settle time".into(),
+            until: None,
+            ends_by_itself: true,
+        });
+    }
     let report = find(&snapshot.reports, name).and_then(|report| report.0.as_ref().ok());
     let sections = Vec::from_iter(
         Section::ALL

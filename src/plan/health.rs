@@ -24,7 +24,7 @@ const BOOT_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
 /// What a node says of its last change.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum HealthVerdict {
     /// Nobody is watching it.
     None,
     /// Its host has yet to finish. It is late if its applier should have answered by now.
@@ -129,9 +129,9 @@ fn counted_pods<'a>(machine: &Machine, scene: &Scene<'a>) -> Result<Vec<&'a PodV
 }
 
 /// A verdict for each node, in the fleet's order.
-pub fn judge_all(scene: &Scene) -> Result<Vec<Verdict>, Unknown> {
+pub fn judge_all(scene: &Scene) -> Result<Vec<HealthVerdict>, Unknown> {
     let verdict = |machine| {
-        if is_watched(machine, scene) { judge(machine, scene) } else { Ok(Verdict::None) }
+        if is_watched(machine, scene) { judge(machine, scene) } else { Ok(HealthVerdict::None) }
     };
     scene.fleet.machines.iter().map(verdict).collect()
 }
@@ -156,7 +156,7 @@ fn is_watched(machine: &Machine, scene: &Scene) -> bool {
         || is_trying_target(machine, scene.fleet.pool_of(machine).rollout())
 }
 
-fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
+fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
     let (pool, name) = (scene.fleet.pool_of(machine), machine.name());
     let (rules, baseline) =
         (&pool.policy.rules, machine.state.and_then(|state| state.spec.baseline.as_ref()));
@@ -193,10 +193,14 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
             SectionState::Failed
                 if !is_old || section != Section::Runtime && is_of_turn(&section) =>
             {
-                return Ok(Verdict::Failed { kind: FailureKind::Broken, message, takes_pods });
+                return Ok(HealthVerdict::Failed {
+                    kind: FailureKind::Broken,
+                    message,
+                    takes_pods,
+                });
             }
             SectionState::Unsupported if is_of_turn(&section) => {
-                return Ok(Verdict::Failed {
+                return Ok(HealthVerdict::Failed {
                     kind: FailureKind::Refused,
                     message,
                     takes_pods: true,
@@ -219,7 +223,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
         if open.iter().all(|section| {
             machine.is(*section, SectionState::Pending) && !machine.is_permitted(*section)
         }) {
-            return Ok(Verdict::Working { is_late: false });
+            return Ok(HealthVerdict::Working { is_late: false });
         }
         let is_live = open == [Section::Runtime];
         let has_not_begun =
@@ -227,7 +231,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
         if has_not_begun && !pool.rollout().is_canary(name) {
             let is_late = !machine.node.health.is_ready
                 || scene.clocks.has_lasted(clock("unanswered"), scene.settings.answer_time);
-            return Ok(Verdict::Working { is_late });
+            return Ok(HealthVerdict::Working { is_late });
         }
         let (limit, what) = if is_live {
             (rules.health_timeout, "its applier has not answered")
@@ -236,9 +240,13 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
         };
         if scene.clocks.has_lasted(clock("working"), limit) {
             let message = format!("{what} within {}", duration::describe(limit));
-            return Ok(Verdict::Failed { kind: FailureKind::Silent, message, takes_pods: true });
+            return Ok(HealthVerdict::Failed {
+                kind: FailureKind::Silent,
+                message,
+                takes_pods: true,
+            });
         }
-        return Ok(Verdict::Working {
+        return Ok(HealthVerdict::Working {
             is_late: has_not_begun
                 && scene.clocks.has_lasted(clock("unanswered"), scene.settings.answer_time),
         });
@@ -246,22 +254,24 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<Verdict, Unknown> {
 
     let (kind, complaint) = match complaint {
         // A policy that cannot be read does not say what healthy is.
-        None if pool.policy.invalid.is_some() => return Ok(Verdict::Working { is_late: false }),
-        None if rules.soak.is_zero() && rules.canary_soak.is_zero() => {
-            return Ok(Verdict::Healthy { since: scene.now });
+        None if pool.policy.invalid.is_some() => {
+            return Ok(HealthVerdict::Working { is_late: false });
         }
-        None => return Ok(Verdict::Healthy { since: scene.clocks.since(clock("healthy")) }),
+        None if rules.soak.is_zero() && rules.canary_soak.is_zero() => {
+            return Ok(HealthVerdict::Healthy { since: scene.now });
+        }
+        None => return Ok(HealthVerdict::Healthy { since: scene.clocks.since(clock("healthy")) }),
         Some(Complaint::Bad(complaint)) => (FailureKind::Broken, complaint),
         Some(Complaint::Unknown(complaint)) => (FailureKind::Silent, complaint),
     };
     // Time in which nothing was heard of the node does not count against it once it speaks.
     let fails_at = scene.clocks.end_of(clock(&format!("{kind:?}")), rules.health_timeout);
     if !scene.clocks.has_come(fails_at) {
-        return Ok(Verdict::Unwell { complaint, fails_at });
+        return Ok(HealthVerdict::Unwell { complaint, fails_at });
     }
     let message =
         format!("{complaint}, {} after its change", duration::describe(rules.health_timeout));
-    Ok(Verdict::Failed { kind, message, takes_pods: kind == FailureKind::Silent })
+    Ok(HealthVerdict::Failed { kind, message, takes_pods: kind == FailureKind::Silent })
 }
 
 /// What is wrong with the node that was not wrong before its change.

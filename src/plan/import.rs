@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde::Deserialize;
 
 use super::arguments::RolledOutBy;
-use super::compile::{self, Compiled, FileSet, Frozen, ImportedSettings};
+use super::compile::{self, CompiledRevision, FileSet, Frozen, ImportedSettings};
 use super::health::whole_second;
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
@@ -199,7 +199,7 @@ fn first_rollout(pool: &Pool, scene: &Scene) -> Option<Change> {
     let live = scene.live(pool);
     let objects = scene.library.compile(&live.sources)?;
     let (mut rollout, mut stored) = (PoolRolloutSpec::untouched(), Vec::new());
-    let mut open = |rollout: &mut PoolRolloutSpec, revision: Arc<Compiled>| {
+    let mut open = |rollout: &mut PoolRolloutSpec, revision: Arc<CompiledRevision>| {
         let old = scene.library.get(&rollout.target.id).or(stored.last().cloned());
         rollout.open(promote::entry_for(rollout, old.as_deref(), &revision, pool, scene));
         stored.push(revision);
@@ -214,7 +214,9 @@ fn first_rollout(pool: &Pool, scene: &Scene) -> Option<Change> {
         let source = (frozen.clone(), frozen.placed(Placement::default()));
         open(
             &mut rollout,
-            Arc::new(Compiled::new(objects.sources.iter().cloned().chain([source]).collect())),
+            Arc::new(CompiledRevision::new(
+                objects.sources.iter().cloned().chain([source]).collect(),
+            )),
         );
         rollout.make_target_stable();
     }
@@ -276,12 +278,26 @@ fn from_assignments(pool: &Pool, scene: &Scene) -> Option<PoolRolloutSpec> {
     let entry = promote::entry_for(
         &rollout,
         None,
-        revision.as_deref().unwrap_or(&Compiled::new(Vec::new())),
+        revision.as_deref().unwrap_or(&CompiledRevision::new(Vec::new())),
         pool,
         scene,
     );
     rollout.open(RevisionEntry { revision: NumberedRevision { number, id: id.clone() }, ..entry });
     rollout.make_target_stable();
+    // Nothing says any more which of the other edits have failed.
+    if let Some(revision) = revision {
+        let (live, message) = (
+            scene.live(pool),
+            "the pool's PoolRollout was deleted, and with it what was known of this edit",
+        );
+        rollout.hold_back(compile::held_back(
+            &revision,
+            &live.sources,
+            &live,
+            LeftOutReason::Undone,
+            message,
+        ));
+    }
     Some(rollout)
 }
 
@@ -327,7 +343,7 @@ struct Earlier {
 
 fn earlier<'a>(
     pool: &Pool,
-    objects: &Compiled,
+    objects: &CompiledRevision,
     members: impl Iterator<Item = (&'a Machine<'a>, &'a NodeFacts<'a>)> + Clone,
     scene: &Scene,
 ) -> Earlier {
@@ -422,7 +438,7 @@ fn is_lone_newcomer<'a>(
 }
 
 /// Whether the host has acted on what the pool's objects ask for, or has had its permit.
-fn has_begun(machine: &Machine, host: &NodeFacts, objects: &Compiled) -> bool {
+fn has_begun(machine: &Machine, host: &NodeFacts, objects: &CompiledRevision) -> bool {
     let (Some(state), Ok(settings)) = (machine.state, objects.settings(machine, host)) else {
         return false;
     };

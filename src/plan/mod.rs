@@ -53,6 +53,20 @@ pub const PLANNERS: [Planner; 6] = [
     Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },
 ];
 
+/// Together, these convert what older releases stored, and do nothing else.
+pub const CONVERTERS: [Planner; 2] = [
+    Planner {
+        name: "tuning",
+        decide: |world, _, _| {
+            Ok(Outcome { changes: import::move_pins(world)?, ..Outcome::default() })
+        },
+        is_exclusive: true,
+    },
+    Planner { name: "rollout", decide: rollout::convert, is_exclusive: true },
+];
+
+pub use rollout::boot_of_target;
+
 /// Why nodes wait now.
 pub fn waiting(world: &World, now: Timestamp) -> Vec<Waiting> {
     let outcomes = PLANNERS.iter().filter_map(|one| one.plan(world, &Memory::default(), now).ok());

@@ -10,13 +10,14 @@ use kube::{Resource, ResourceExt};
 
 use super::admit::{self, NodeCase, Order, Situation, Step, Steps};
 use super::arguments::RolledOutBy;
-use super::assign::{self, NodePlan, Place};
+use super::assign::{self, NodePlace, NodePlan};
 use super::compile::{Library, LiveSources};
-use super::health::{self, Verdict};
+use super::health::{self, HealthVerdict};
 use super::import;
 use super::promote::{self, Evidence, Intent, NodeEvidence};
-use super::report::{self, Report};
+use super::report::{self, PassReport};
 use super::scene::Scene;
+use crate::api::HostFiles;
 use crate::api::RolloutStage;
 use crate::model::clocks::Clocks;
 use crate::model::effect::{Effect, OwnKind, OwnObject};
@@ -26,23 +27,54 @@ use crate::model::outcome::{Change, Memory, Outcome, Scope};
 use crate::model::wait::{Wait, WaitReason};
 use crate::model::world::World;
 use crate::telemetry::Cause;
+use std::sync::Arc;
 
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
-    plan_pools(world, memory, now).or_else(|Unknown| report::missing_permissions(world, now))
+    let pass = with_scene(world, memory, now, |scene| {
+        let mut outcome = Outcome { changes: import::open(scene)?, ..Outcome::default() };
+        if outcome.changes.is_empty() {
+            roll_out(scene, &mut outcome)?;
+        }
+        Ok(outcome)
+    });
+    let finished = pass.map(|(mut outcome, clocks)| {
+        clocks.finish(&mut outcome);
+        outcome
+    });
+    finished.or_else(|Unknown| report::missing_permissions(world, now))
 }
 
-fn plan_pools(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+/// Only the part of a pass that converts what older releases stored.
+pub fn convert(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
+    let (changes, _) = with_scene(world, memory, now, import::open)?;
+    Ok(Outcome { changes, ..Outcome::default() })
+}
+
+/// The arguments and files that the pool's target gives its first node.
+pub fn boot_of_target(world: &World, pool: &str) -> Option<(Vec<String>, Arc<HostFiles>)> {
+    let find = |scene: &Scene| {
+        let pool = scene.fleet.pools.get(pool)?;
+        let target = scene.library.get(&pool.rollout().target.id)?;
+        let settings =
+            scene.members(pool).find_map(|(machine, host)| target.settings(machine, host).ok())?;
+        let files = settings.boot.files.as_ref().map(|set| set.files.clone());
+        Some((settings.boot.spec.kernel_arguments.clone(), files.unwrap_or_default()))
+    };
+    with_scene(world, &Memory::default(), Timestamp::UNIX_EPOCH, |scene| Ok(find(scene))).ok()?.0
+}
+
+/// Gives what `read` makes of the scene, and the clocks that it has asked.
+fn with_scene<'m, T>(
+    world: &World,
+    memory: &'m Memory,
+    now: Timestamp,
+    read: impl FnOnce(&Scene) -> Result<T, Unknown>,
+) -> Result<(T, Clocks<'m>), Unknown> {
     let (api, clocks) = (world.machine_config_api()?, Clocks::new(&memory.first_seen, now));
     let fleet = Fleet::of(world, api.as_ref())?;
     let library = Library::new(world, api.as_ref(), &memory.memo)?;
-    let scene = Scene::new(world, api.as_ref(), &fleet, &library, memory, &clocks)?;
-    let mut outcome = Outcome { changes: import::open(&scene)?, ..Outcome::default() };
-    if outcome.changes.is_empty() {
-        roll_out(&scene, &mut outcome)?;
-    }
-    drop(scene);
-    clocks.finish(&mut outcome);
-    Ok(outcome)
+    let found = read(&Scene::new(world, api.as_ref(), &fleet, &library, memory, &clocks)?)?;
+    Ok((found, clocks))
 }
 
 fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
@@ -111,7 +143,8 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
     {
         outcome.wake_by(end);
     }
-    Report { scene, intents: &intents, cases: &cases, steps: &steps, soaks: &soaks }.add_to(outcome)
+    PassReport { scene, intents: &intents, cases: &cases, steps: &steps, soaks: &soaks }
+        .add_to(outcome)
 }
 
 fn situation<'a>(scene: &'a Scene<'a>, intents: &BTreeMap<&'a str, Intent>) -> Situation<'a> {
@@ -139,7 +172,7 @@ fn evidence<'a>(
     pool: &'a Pool,
     live: &'a LiveSources,
     plans: &'a [NodePlan],
-    verdicts: &'a [Verdict],
+    verdicts: &'a [HealthVerdict],
     situation: &Situation<'a>,
 ) -> Result<Evidence<'a>, Unknown> {
     let fleet = situation.scene.fleet;
@@ -209,7 +242,7 @@ fn write_states(cases: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
                 ..Change::default()
             });
         }
-        outcome.is_under_way |= plan.place == Place::Due
+        outcome.is_under_way |= plan.place == NodePlace::Due
             && scene.fleet.pool_of(machine).rollout().stage == RolloutStage::Spreading;
     }
 }

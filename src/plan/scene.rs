@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use k8s_openapi::jiff::Timestamp;
 
 use super::arguments::RolledOutBy;
-use super::compile::{self, Compiled, Library, LiveSources};
+use super::compile::{self, CompiledRevision, Library, LiveSources};
 use super::tuning::select::{self, NodeFacts, Rule};
 use super::tuning::{self, pins};
 use crate::api::{SourceKind, SourceName};
@@ -139,10 +139,10 @@ impl<'a> Scene<'a> {
     }
 
     /// Whether all of the pool's objects could go into a revision as they stand.
-    pub fn is_sound(&self, pool: &Pool, objects: &Compiled, live: &LiveSources) -> bool {
+    pub fn is_sound(&self, pool: &Pool, objects: &CompiledRevision, live: &LiveSources) -> bool {
         live.obstacles.is_empty()
             && live.if_present.is_empty()
-            && compile::find_flaw(objects, &Compiled::new(Vec::new()), pool, self).is_none()
+            && compile::find_flaw(objects, &CompiledRevision::new(Vec::new()), pool, self).is_none()
     }
 
     /// While none of the pool's windows is open: when the next one opens.

@@ -11,6 +11,7 @@ use super::invariants::{Violation, require};
 use super::node::{Node, STARTUP_TAINT};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::HostReport;
+use crate::api::{Section, SectionState};
 use crate::execute::replica::stored;
 use crate::inspect::plan::{Appliers, Projection};
 use crate::model::claim;
@@ -81,6 +82,13 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
             fleet.happen(Event::Cordon(Target::Node(at), false))?;
         }
     }
+    // A failure that only a host knows of so far must be on record before it can be retried.
+    come_to_rest(fleet)?;
+    if fleet.nodes.iter().any(|node| has_failed(fleet, node)) {
+        fleet.holds_rollout = false;
+        come_to_rest(fleet)?;
+        fleet.holds_rollout = true;
+    }
     // What has failed or was undone stays out until someone asks for it again.
     for pool in Pool::ALL {
         if find(stored(&fleet.api.store().replica.world.tunings), pool.name()).is_some() {
@@ -99,6 +107,14 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         fleet.happen(Event::Sleep { minutes: 0 })?;
     }
     come_to_rest(fleet)
+}
+
+fn has_failed(fleet: &Fleet, node: &Node) -> bool {
+    let store = fleet.api.store();
+    let is_failed = |state| {
+        Section::ALL.iter().any(|section| section.state(state) == Some(SectionState::Failed))
+    };
+    store.state(&node.name).is_some_and(is_failed)
 }
 
 /// Plans the edits, makes them, and compares.

@@ -23,7 +23,7 @@ use crate::model::membership::LEAVE_ANNOTATION;
 use crate::model::object::{find, name_of};
 use crate::model::views::{CpusByNode, Guarded};
 use crate::nfd::CPU_FEATURE;
-use crate::plan::steering::{self, Request};
+use crate::plan::steering::{self, SteeringRequest};
 use crate::testing::decode;
 
 /// Kernel arguments, and `vm.swappiness`. Another order is another reboot.
@@ -172,9 +172,9 @@ impl Fleet {
                 apply(&mut api.store().replica, |world| &mut world.machine_configs, config);
                 self.wishes.files[pool as usize] = FILES[number];
             }
-            Retry(pool) => self.steer(pool, |_| Some(Request::Retry)),
+            Retry(pool) => self.steer(pool, |_| Some(SteeringRequest::Retry)),
             Undo(pool) => self.steer(pool, |rollout| {
-                Some(Request::Undo { to: steering::way_back(rollout).ok()? })
+                Some(SteeringRequest::Undo { to: steering::way_back(rollout).ok()? })
             }),
             Restore => {
                 let replica = &mut api.store().replica;
@@ -327,7 +327,7 @@ impl Fleet {
         apply(&mut self.api.store().replica, |world| &mut world.tunings, tuning);
     }
 
-    fn steer(&self, pool: Pool, request: impl Fn(&PoolRolloutSpec) -> Option<Request>) {
+    fn steer(&self, pool: Pool, request: impl Fn(&PoolRolloutSpec) -> Option<SteeringRequest>) {
         let replica = &mut self.api.store().replica;
         let Some(Guarded(Ok(mut rollout))) =
             find(stored(&replica.world.rollouts), pool.name()).cloned()

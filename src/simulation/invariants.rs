@@ -8,7 +8,7 @@ use super::host::{OWN_FILE, SWAPPINESS};
 use super::node::{Activity, Node, STARTUP_TAINT};
 use super::policy::Policy;
 use super::scenario::{Event, Pool};
-use crate::api::{NodeState, Section, SectionState};
+use crate::api::{Assignment, NodeState, Permit, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::model::claim::{self, Claim, Phase};
 use crate::model::object::find;
@@ -74,6 +74,20 @@ fn state_in<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {
 
 fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
     Some(Claim::parse(node?.annotation(claim::ANNOTATION)?, None).unwrap())
+}
+
+/// Whether a change has harmed the host, or it is not as it has been told to be by a turn that has begun.
+fn needs_repair(node: &Node, store: &Store) -> bool {
+    let assignment = store.state(&node.name).and_then(|state| state.spec.assignment.as_ref());
+    let has_begun = |assignment: &Assignment| match &assignment.offer {
+        Some(offer) => offer.is_permitted && offer.sections.len() > 1,
+        None => assignment.given().is_some(),
+    };
+    let claim = claim_of(store.node(&node.name));
+    super::policy::harms(node).contains(&true)
+        || claim.as_ref().is_some_and(|claim| claim.fault.is_some())
+        || assignment.is_some_and(has_begun)
+            && claim.is_some_and(|claim| claim.section != Section::ControlPlane)
 }
 
 impl Invariants {
@@ -180,7 +194,12 @@ impl Invariants {
                         || node.name.clone(),
                     )?;
                     let permit = |world| state_in(world, &node.name)?.spec.permit.as_ref();
-                    if permit(&store.replica.world).is_some_and(|new| Some(new) != permit(before)) {
+                    // A permit that only gets more time is still the one that followed the drain.
+                    let purpose = |world| {
+                        permit(world).map(|one: &Permit| (one.section, &one.revision, &one.boot_id))
+                    };
+                    if purpose(&store.replica.world).is_some_and(|new| Some(new) != purpose(before))
+                    {
                         self.nodes[at].has_clean_permit =
                             std::mem::take(&mut self.nodes[at].is_drained);
                     }
@@ -204,7 +223,8 @@ impl Invariants {
                                 && claim.section == Section::Kubelet
                                 && !claim.needs_drain
                         };
-                        let needs_no_window = old.has_taint(STARTUP_TAINT)
+                        let needs_no_window = needs_repair(node, store)
+                            || old.has_taint(STARTUP_TAINT)
                             || claim_of(Some(new)).is_some_and(is_repair);
                         let [old, new] =
                             [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
@@ -286,6 +306,11 @@ impl Invariants {
             .and_then(|one| one.0.as_ref().ok());
         let has_stable = rollout.is_some_and(|one| {
             one.spec.stable.as_ref().is_some_and(|stable| !stable.id.is_empty())
+                || one
+                    .spec
+                    .left_out
+                    .iter()
+                    .any(|edit| edit.reason == crate::api::LeftOutReason::Undone)
         });
         let state = store.state(&node.name);
         let given = state

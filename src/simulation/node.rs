@@ -276,7 +276,7 @@ impl Node {
             };
             let taint = json!({"key": STARTUP_TAINT, "effect": "NoSchedule"});
             let node = json!({
-                "metadata": {"name": name, "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}},
+                "metadata": {"name": name, "creationTimestamp": format!("{:.0}", store.now), "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}},
                 "spec": {"taints": Vec::from_iter(self.registers_tainted.then_some(taint))},
             });
             store.replica.put(|world| &mut world.nodes, decode(node));

@@ -98,11 +98,9 @@ fn a_failure_on_nodes_shows_everywhere(cluster: &Cluster) {
         })
     };
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swapiness=1"));
-    wait_for(gauges, [Some(1.0), Some(2.0)]);
+    wait_for(gauges, [Some(1.0); 2]);
     let message = || wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/NodeFailed");
-    wait_until("both nodes", message, |message| {
-        message.contains("not set on w1, w2: vm.swapiness")
-    });
+    wait_until("the canary", message, |message| message.contains("not set on w1: vm.swapiness"));
     assert_contains(&Shell::on(cluster).run(&["status"]).out, &["vm.swapiness"]);
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=1"));
     wait_for(gauges, [Some(0.0); 2]);
@@ -114,7 +112,7 @@ fn a_boot_that_no_applier_has_seen_does_not_count(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s");
     let mut host = tuned_host(cluster);
     host.boot_without_applier();
-    assert_contains(&wait_for_pool(cluster, "Updated=False/Stalled"), &["w1"]);
+    assert_contains(&wait_for_pool(cluster, "Updated=False/NoApplier"), &["w1"]);
     host.restart();
     wait_for_pool(cluster, "Updated=True/AsExpected");
     assert_eq!(host.calls("systemctl reboot"), 1);

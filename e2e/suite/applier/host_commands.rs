@@ -95,5 +95,8 @@ fn a_reboot_that_never_comes_is_reported_even_without_its_claim(cluster: &Cluste
     let freed = json!({"annotations": {"nodesmith.io/disruption": null}});
     cluster.patch("Node", "w1", json!({"metadata": freed, "spec": {"unschedulable": false}}));
     wait_for(|| host.is_cordoned(), true);
-    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w1 has not come back"]);
+    assert_contains(
+        &wait_for_pool(cluster, "NodeDegraded=True/NodeFailed"),
+        &["w1", "has not come back"],
+    );
 }

@@ -68,7 +68,7 @@ fn explain_follows_a_node_through_its_turn(cluster: &Cluster) {
     );
     says("w2", &["waits and will go on by itself"]);
     set_policy(cluster, demanding("1s"));
-    says("w1", &["Host: the new kernel arguments and files have failed on it: its condition Fine"]);
+    says("w1", &["Host: its change has failed: its condition Fine"]);
 }
 
 fn explain_gives_the_limits_of_a_drain(cluster: &Cluster) {
@@ -107,7 +107,9 @@ fn explain_promises_no_end_that_it_cannot_know(cluster: &Cluster) {
     drop(waiting);
     let _operator = operator(cluster, "--settle-time=0s");
     hosts[1].wait_for_answer("boot", "Pending");
-    assert_contains(&explain(), &["waits until someone acts", "someone else has cordoned w1"]);
+    let text =
+        wait_until("the cordon", explain, |text| text.contains("someone else has cordoned w1"));
+    assert_contains(&text, &["waits until someone acts"]);
 }
 
 fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {
@@ -128,7 +130,7 @@ fn status_groups_nodes_and_asks_for_a_person(cluster: &Cluster) {
     check(3, "sysctls and other settings have failed: vm.misspelt");
     let status: Value =
         serde_json::from_str(&Shell::on(cluster).run(&["status", "-ojson"]).out).unwrap();
-    assert_eq!(status["nodeProblems"][0]["nodes"], json!(["w1", "w2"]));
+    assert_eq!(status["nodeProblems"][0]["nodes"], json!(["w1"]));
     assert_eq!(Shell::on(cluster).run(&["status"]).code, 0);
     cluster.delete("NodeTuning", "t");
     check(0, "Leader: nodesmith");

@@ -335,10 +335,9 @@ fn held_nodes_are_named_and_then_reboot_in_waves(cluster: &Cluster) {
     assert_eq!([&planned["reboots"], &planned["waves"]], [&json!([]); 2]);
     let held = items(&planned["held"]);
     assert_eq!(Vec::from_iter(held.iter().map(|one| &one["node"])), ["w1", "w2", "w3"]);
-    for entry in held {
-        assert_eq!(entry["reason"], "WaitingForBudget");
-        assert_contains(text(&entry["message"]), &["maxUnavailable"]);
-    }
+    let reasons = Vec::from_iter(held.iter().map(|one| &one["reason"]));
+    assert_eq!(reasons, ["WaitingForCanaries", "WaitingForCanaries", "WaitingForBudget"]);
+    assert_contains(text(&held[2]["message"]), &["maxUnavailable"]);
     apply(cluster, &files);
     hosts[1..].iter().for_each(|host| drop(host.wait_for_answer("boot", "Pending")));
     wait_for_pool(cluster, "Updating=True/WaitingForBudget");

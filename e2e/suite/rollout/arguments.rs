@@ -2,7 +2,7 @@
 
 use super::pool::steer;
 use crate::fixture_host::FixtureHost;
-use crate::hosts::assert_left_alone;
+use crate::hosts::{assert_left_alone, is_evicted};
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
@@ -213,7 +213,7 @@ fn what_cannot_be_applied_is_reported_before_any_drain(cluster: &Cluster) {
     wait_for(|| cluster.get("NodeState", "grub")["spec"]["permit"].take(), Value::Null);
     cluster.apply(&pod("vendor/new", "grub"));
     grub.restart();
-    assert_contains(&wait(cluster, "Updating=True/Draining"), &["vendor/new"]);
+    wait_for(|| is_evicted(cluster, "new"), true);
 }
 
 fn a_node_that_swings_between_pools_is_stopped(cluster: &Cluster) {

@@ -49,6 +49,8 @@ fn an_argument_a_file_and_a_sysctl_go_back_together_and_stay_out(cluster: &Clust
     let _third = operator(cluster, "--settle-time=0s");
     hosts.iter().for_each(|host| assert_left_alone(cluster, host));
 
+    let unchanged = plan(cluster, &hosts, &[("-f", &[sysctl_tuning("2")])], &[]);
+    assert_contains(&unchanged["warnings"].to_string(), &["differ from MachineConfig m"]);
     let other = config("other-team", "", "etc/ca.pem", "new");
     let planned = plan(cluster, &hosts, &[("-f", std::slice::from_ref(&other))], &[]);
     assert_eq!(planned["pools"][0]["after"], json!(["a=1"]), "{planned}");

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
         a_pause_holds_sysctls_and_shows,
         skip_goes_on_without_a_dead_canary,
         retry_tries_a_failed_change_again,
-        an_unknown_name_changes_nothing,
+        an_unknown_name_changes_nothing, a_deleted_record_retries_nothing,
     ]
 }
 
@@ -129,4 +129,16 @@ fn an_unknown_name_changes_nothing(cluster: &Cluster) {
         assert_ne!(output.code, 0);
     }
     assert_eq!(version(cluster, "PoolRollout", "worker"), before);
+}
+
+fn a_deleted_record_retries_nothing(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&sysctl_tuning("1"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.apply(&sysctl_tuning("2\nvm.misspelt=1"));
+    play_until(cluster, &mut hosts, "Failed 2");
+    cluster.delete("PoolRollout", "worker");
+    assert_contains(&wait_for_pool(cluster, "Updated=False/Undone"), &["NodeTuning t"]);
+    assert_eq!((&*stage(cluster), values(&hosts)), ("Stable 1", ["1"; 3].map(String::from)));
 }

@@ -60,10 +60,9 @@ fn a_deleted_or_contested_pool_keeps_its_sysctls(cluster: &Cluster) {
     wait_for(|| cluster.get("PoolRollout", "rt")["spec"]["stable"]["number"].take(), 1);
     let assert_kept = || {
         assert_left_alone(cluster, &host);
-        assert_eq!(
-            (&*fresh_answer(cluster, &host, "runtime"), &*host.read(SWAPPINESS)),
-            ("Applied", "1\n")
-        );
+        fresh_answer(cluster, &host, "runtime");
+        host.wait_for_answer("runtime", "Applied");
+        assert_eq!(host.read(SWAPPINESS), "1\n");
     };
     cluster.apply(&pool("other", &["other"]));
     assert_kept();
@@ -158,7 +157,9 @@ fn a_permit_of_another_boot_impact_or_window_is_not_used(cluster: &Cluster) {
     let (past, future) = ("2020-01-01T00:00:00Z", "2100-01-01T00:00:00Z");
     let permit = |boot, impact, until| {
         let permit = json!({"section": "boot", "revision": revision, "time": past, "bootID": boot, "upTo": impact, "until": until});
-        cluster.client_of("operator").patch("NodeState", "w1", json!({"spec": {"permit": permit}}));
+        let mut state = cluster.get("NodeState", "w1");
+        state["spec"]["permit"] = permit;
+        cluster.client_of("operator").apply(&state);
     };
     for (boot, impact, until) in
         [("0", "Reboot", future), ("1", "Restart", future), ("1", "Reboot", past)]
@@ -245,7 +246,9 @@ fn a_node_that_cannot_be_written_is_named_and_steps_aside() {
             .request("POST", &format!("/apis/{group}/{path}"), &object(group, kind, "frozen", spec))
             .unwrap();
     }
-    wait_for(|| cluster.run("kubectl", &["cordon", "w1", "--dry-run=server"]).is_err(), true);
+    let (path, cordon) =
+        (e2e::path_of("Node", "w1") + "?dryRun=All", json!({"spec": {"unschedulable": true}}));
+    wait_for(|| cluster.request("PATCH", &path, &cordon).is_err(), true);
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&boot_tuning("t", "a"));
     hosts[1].reboot();

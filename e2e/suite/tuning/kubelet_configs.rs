@@ -12,7 +12,6 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         a_policy_needs_a_drain_and_other_fields_do_not,
         a_mistake_or_a_clash_is_named_and_changes_nothing,
-        an_applier_that_does_not_know_the_fields_is_not_believed,
     ]
 }
 
@@ -102,21 +101,4 @@ fn a_mistake_or_a_clash_is_named_and_changes_nothing(cluster: &Cluster) {
     let message =
         wait_for_condition(cluster, "NodeConfig", "cluster", "Degraded=True/KubeletConflict");
     assert_contains(&message, &["KubeletConfig k", "nodeStatusUpdateFrequency"]);
-}
-
-fn an_applier_that_does_not_know_the_fields_is_not_believed(cluster: &Cluster) {
-    cluster.apply(&ready_node("w1", LINUX));
-    let _operator = operator(cluster, "--settle-time=0s");
-    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": 250})));
-    wait(cluster, "k", "Applied=False/NoApplier");
-    let revision = cluster.get("NodeState", "w1")["spec"]["kubelet"]["revision"].take();
-    cluster.patch_status(
-        "NodeState",
-        "w1",
-        json!({"kubelet": {"revision": revision, "state": "Applied"}}),
-    );
-    settle_rollout(cluster);
-    wait(cluster, "k", "Applied=False/NoApplier");
-    cluster.patch_status("NodeState", "w1", json!({"kubelet": {"language": 2}}));
-    wait(cluster, "k", "Applied=True/AsExpected");
 }

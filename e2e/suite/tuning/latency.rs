@@ -8,7 +8,9 @@ pub fn trials() -> Vec<Trial> {
 
 fn section(cluster: &Cluster, node: &str, name: &str) -> Value {
     let mut section = cluster.get("NodeState", node)["spec"][name].take();
-    section.as_object_mut().map(|fields| fields.remove("revision"));
+    if let Some(fields) = section.as_object_mut() {
+        fields.retain(|key, _| key != "revision" && key != "format");
+    }
     section
 }
 

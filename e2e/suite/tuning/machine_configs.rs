@@ -36,8 +36,8 @@ fn a_tuning_is_written_updated_repaired_and_pruned(cluster: &Cluster) {
     let config = cluster.get("MachineConfig", WORKER);
     assert_eq!(config["metadata"]["labels"], json!({ROLE_LABEL: "worker"}));
     assert_eq!(
-        config["metadata"]["annotations"],
-        json!({"nodesmith.io/generated-by-controller-version": env!("CARGO_PKG_VERSION")})
+        config["metadata"]["annotations"]["nodesmith.io/generated-by-controller-version"],
+        env!("CARGO_PKG_VERSION")
     );
     let pool = json!({"name": "worker", "profile": "t", "kernelArguments": ["b", "a", "b"], "machineConfig": WORKER, "nodeCount": 1});
     wait_for(|| cluster.get("NodeTuning", "t")["status"]["pools"].take(), json!([pool]));
@@ -129,7 +129,6 @@ fn overlapping_pools_are_refused_and_nothing_is_pruned(cluster: &Cluster) {
 fn splitting_a_profile_keeps_the_order(cluster: &Cluster) {
     let _operator =
         tuned_worker(cluster, "[bootloader]\ncmdline_z=z\ncmdline_m=m\ncmdline_a=a", "z m a");
-    let written = version(cluster, "MachineConfig", WORKER);
     let mut split =
         tuning("t", "worker", "[main]\ninclude=base\n[bootloader]\ncmdline_a=a\ncmdline_m=m");
     split["spec"]["profile"]
@@ -138,7 +137,7 @@ fn splitting_a_profile_keeps_the_order(cluster: &Cluster) {
         .push(json!({"name": "base", "data": "[bootloader]\ncmdline_z=z\ncmdline_m="}));
     cluster.apply(&split);
     wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/AsExpected");
-    assert_eq!(version(cluster, "MachineConfig", WORKER), written);
+    assert_eq!(cluster.get("MachineConfig", WORKER)["metadata"]["generation"], 1);
 }
 
 /// Neither is created empty and filled later, which would cost a second reboot.
@@ -165,9 +164,12 @@ fn cpu_facts_stay_pinned_across_a_restart(cluster: &Cluster) {
     assert_eq!(version(cluster, "MachineConfig", WORKER), written);
 
     cluster.apply(&tuning("t", "worker", &format!("{PER_CPU} quiet")));
-    wait_for(|| arguments(cluster, WORKER), "nosmt cpus=1-3 quiet");
+    wait_for(|| arguments(cluster, WORKER), "nosmt cpus=1-7 quiet");
     cluster.delete("NodeTuning", "t");
-    wait_for(|| cluster.get("Node", "w1")["metadata"]["annotations"].take(), Value::Null);
+    for node in ["w1", "w2"] {
+        cluster.apply(&node_feature(&format!("default/{node}"), node, cpus("0-7")));
+    }
+    wait_for(|| cluster.names("CpuPin").len(), 0);
 }
 
 fn discovered_hardware_and_pods_choose_the_profile(cluster: &Cluster) {

@@ -200,7 +200,10 @@ fn it_takes_one_drain_and_one_reboot_and_all_goes_back(cluster: &Cluster) {
     // A permit that meets a conflict has the empty node drained again, so drains are not counted.
     operator.wait_for_log("DisruptionOver");
     let log = operator.log();
-    assert_contains(log.split("DisruptionOver").next().unwrap(), &["of boot", "of kubelet"]);
+    assert_contains(
+        log.split("DisruptionOver").next().unwrap(),
+        &["may change its kernel arguments", "may change its kubelet"],
+    );
     assert_eq!((host.calls("systemctl reboot"), &*host.read(SWAPPINESS)), (1, "10\n"));
 
     // Neither an edit that needs no other arguments, nor a wrong one, costs a reboot.

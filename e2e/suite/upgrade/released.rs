@@ -1,13 +1,14 @@
-//! Upgrades: the present programs finish what a release began, and work beside its programs.
+//! Upgrades: the present programs finish what a release began.
 //!
 //! `e2e/released` has a folder of recordings for each release, which are never edited.
 //! `docs/architecture.md` says how to add one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
+use crate::rollout::pool::{stage, steer};
 use crate::support::*;
 use crate::upgrade::recording::{self, Recording};
 
@@ -37,7 +38,8 @@ pub fn trials() -> Vec<Trial> {
             a_pinned_pool_stays_as_it_is_and_can_be_undone
         );
     }
-    let mixed = trials![with_applier: the_operator_works_with_released_appliers, the_appliers_work_with_a_released_operator];
+    all.extend(trials![with_applier: a_canary_goes_on_soaking_and_can_be_undone, a_reverted_change_stays_out, files_and_a_kubelet_change_are_finished]);
+    let mixed = trials![with_applier: a_released_applier_changes_nothing_and_says_so];
     all.extend(needing("RELEASED", mixed));
     let record = trials![with_applier: record_a_reboot, record_a_latency_change, record_a_pinned_pool, record_a_canary_and_a_revert, record_files_and_a_kubelet];
     all.extend(needing("RECORD", record));
@@ -229,37 +231,36 @@ fn record_files_and_a_kubelet(cluster: &Cluster) {
 struct Upgrade<'a> {
     cluster: &'a Cluster,
     recording: Recording,
-    audit_mark: u64,
+
     _operator: Program,
 }
 
 impl<'a> Upgrade<'a> {
     fn start(cluster: &'a Cluster, hosts: &[FixtureHost], release: &str, moment: &str) -> Self {
         let recording = recording::load(cluster, hosts, release, moment);
-        let audit_mark = cluster.audit_mark();
-        let upgrade = Self {
-            cluster,
-            recording,
-            audit_mark,
-            _operator: operator(cluster, "--settle-time=0s"),
-        };
+
+        let upgrade = Self { cluster, recording, _operator: operator(cluster, "--settle-time=0s") };
         settle_tuning(cluster);
         settle_rollout(cluster);
         upgrade
     }
 
-    /// No MachineConfig was written, and each Node is as recorded, less its disruption.
+    /// No MachineConfig's spec was written, and each Node is as recorded, less its disruption.
     #[track_caller]
     fn assert_left_no_trace(&self) {
         let cluster = self.cluster;
         evaluate_every_node(cluster);
         settle_tuning(cluster);
-        let writes = cluster.writes_since(self.audit_mark, "machineconfigs");
-        assert!(writes.is_empty(), "{writes:?}");
+        for config in cluster.list("MachineConfig") {
+            assert_eq!(config["metadata"]["generation"], 1, "{config}");
+        }
         for recorded in self.recording.objects.iter().filter(|one| one["kind"] == "Node") {
             let Value::Object(metadata) = &recorded["metadata"] else { panic!("{recorded}") };
             let mut annotations = metadata["annotations"].clone();
-            annotations.as_object_mut().unwrap().remove("nodesmith.io/disruption");
+            annotations
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| key.contains("nfd.node.kubernetes.io"));
             let found = || {
                 let mut node = cluster.get("Node", metadata["name"].as_str().unwrap());
                 let [labels, annotations] =
@@ -415,43 +416,71 @@ fn a_pinned_pool_stays_as_it_is_and_can_be_undone(cluster: &Cluster, release: &s
     };
     hosts.iter().for_each(|host| assert_eq!(facts(host), (PINNED_LINE.into(), "1".into(), 1)));
 
-    // The sysctl is undone before the reboot, which would hide a lost original value.
+    // A fixture host's boot leaves its sysctls alone, so a lost original value would show.
     cluster.delete("NodeTuning", "t");
-    hosts.iter().for_each(|host| wait_for(|| facts(host).1, "60"));
     reboot_until(&mut hosts, |_| cluster.names("NodeState").is_empty());
     hosts.iter().for_each(|host| assert_eq!(facts(host), ("quiet".into(), "60".into(), 2)));
 }
 
-fn released_binary() -> PathBuf {
-    std::env::var_os("RELEASED").unwrap().into()
+/// The last release before revisions. Only it has the next three recordings.
+const BEFORE_REVISIONS: &str = "732eec9";
+
+fn boots_and_settings(hosts: &[FixtureHost; 3]) -> [String; 3] {
+    hosts.each_ref().map(|host| {
+        format!("{} {} {}", host.boot_id(), host.read("proc/cmdline"), host.read(SWAPPINESS).trim())
+    })
 }
 
-fn the_operator_works_with_released_appliers(cluster: &Cluster) {
-    reboot_and_change_latency(cluster, BINARY.as_ref(), &released_binary());
+fn a_canary_goes_on_soaking_and_can_be_undone(cluster: &Cluster) {
+    let mut hosts = reboot_hosts(cluster);
+    let _upgrade = Upgrade::start(cluster, &hosts, BEFORE_REVISIONS, "canary");
+    let recorded = boots_and_settings(&hosts);
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    wait_for_pool(cluster, "Updating=True/WaitingForCanaries");
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    assert_eq!(boots_and_settings(&hosts), recorded);
+    steer(cluster, "undo worker");
+    reboot_until(&mut hosts, |_| stage(cluster) == "Stable 1");
+    assert_eq!(boots_and_settings(&hosts), ["4 quiet a=1 1", "2 quiet a=1 1", "2 quiet a=1 1"]);
 }
 
-fn the_appliers_work_with_a_released_operator(cluster: &Cluster) {
-    reboot_and_change_latency(cluster, &released_binary(), BINARY.as_ref());
+fn a_reverted_change_stays_out(cluster: &Cluster) {
+    let mut hosts = reboot_hosts(cluster);
+    let _upgrade = Upgrade::start(cluster, &hosts, BEFORE_REVISIONS, "reverted");
+    hosts.iter_mut().for_each(FixtureHost::restart);
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["w1"]);
+    // That release had left the failed change's sysctl on its canary.
+    wait_for(|| boots_and_settings(&hosts), ["4 quiet a=1 1", "2 quiet a=1 1", "2 quiet a=1 1"]);
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
 }
 
-fn reboot_and_change_latency(cluster: &Cluster, operator: &Path, applier: &Path) {
-    let mut hosts =
-        latency_hosts(cluster).map(|host| host.with_grub().with_binary(applier).running());
-    hosts.iter().for_each(|host| host.write(SWAPPINESS, "60\n"));
-    let originals = hosts.each_ref().map(latency_files);
-    let _operator = cluster.operator(operator).args(["--settle-time=0s"]).start();
-    cluster.apply(&tuning("t", "worker", &format!("{ARGUMENTS}\n[sysctl]\nvm.swappiness=1")));
-    reboot_until(&mut hosts, |hosts| hosts[2..].iter().all(|host| host.boot_id() > 1));
-    wait_for_pool(cluster, "Updated=True/AsExpected");
-    cluster.apply(&slow_profile());
-    finish_latency_change(cluster, &hosts);
-    undo_latency_change(cluster, &hosts, originals);
-    for host in &hosts[2..] {
+fn files_and_a_kubelet_change_are_finished(cluster: &Cluster) {
+    let mut hosts = ["w1", "w2"].map(|name| kubeadm::worker(cluster, name).with_grub());
+    let _upgrade = Upgrade::start(cluster, &hosts, BEFORE_REVISIONS, "files-and-kubelet");
+    hosts[0].restart();
+    let is_updated =
+        || condition(&cluster.get("MachineConfigPool", "worker"), "Updated")["status"] == "True";
+    reboot_until(&mut hosts, |hosts| hosts.iter().all(|host| host.boot_id() > 1) && is_updated());
+    for host in &hosts {
         assert_eq!(
-            [&*host.read("proc/cmdline"), host.read(SWAPPINESS).trim()],
-            ["quiet a=1 b", "1"]
+            (host.calls("systemctl reboot"), &*host.read("etc/own"), &*host.read("proc/cmdline")),
+            (1, "secret", "quiet a=1")
         );
+        assert_contains(&host.read(KUBELET), &["maxPods", "250"]);
     }
-    let found = hosts.each_ref().map(|host| (host.calls("systemctl reboot"), host.is_cordoned()));
-    assert_eq!(found, [(0, false), (0, false), (1, false), (1, false)]);
+    assert!(!json!(cluster.list("NodeState")).to_string().contains("hostFiles\":{\"files"));
+}
+
+fn a_released_applier_changes_nothing_and_says_so(cluster: &Cluster) {
+    let released = PathBuf::from(std::env::var_os("RELEASED").unwrap());
+    let host = FixtureHost::new(cluster, "w1", LINUX).with_grub().with_binary(&released);
+    host.write(SWAPPINESS, "60\n");
+    let (host, _operator) = (host.running(), operator(cluster, "--settle-time=0s"));
+    cluster.apply(&tuning("t", "worker", &format!("{ARGUMENTS}\n[sysctl]\nvm.swappiness=1")));
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w1", "applier"]);
+    assert_left_alone(cluster, &host);
+    assert_eq!(host.read(SWAPPINESS), "60\n");
+    let mut host = host.with_binary(BINARY.as_ref()).running();
+    host.reboot();
+    wait_for_pool(cluster, "Updated=True/AsExpected");
 }

@@ -102,7 +102,6 @@ fn a_section_that_does_not_match_its_digest_is_unsupported(cluster: &Cluster) {
     assert_eq!(host.read(SWAPPINESS).trim(), "1");
 }
 
-/// The revision of `boot` covers neither `pool` nor `keptDuring`.
 fn the_kept_arguments_of_a_deleted_pool_stay_applied(cluster: &Cluster) {
     let mut host = FixtureHost::new(cluster, "w1", "role/rt").with_grub().running();
     let _operator = operator(cluster, "--settle-time=0s");
@@ -112,7 +111,10 @@ fn the_kept_arguments_of_a_deleted_pool_stay_applied(cluster: &Cluster) {
     host.reboot();
     wait_for_condition(cluster, "MachineConfigPool", "rt", "Updated=True/AsExpected");
     cluster.delete("MachineConfigPool", "rt");
-    wait_for(|| cluster.get("NodeState", "w1")["spec"]["boot"]["keptDuring"].is_string(), true);
+    wait_for(
+        || cluster.get("NodeState", "w1")["spec"]["assignment"]["keptDuring"].is_string(),
+        true,
+    );
     assert_eq!(fresh_answer(cluster, &host, "boot"), "Applied");
 }
 

@@ -7,7 +7,9 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
-use crate::api::{MachineConfig, NodeState, Section, SectionState};
+use crate::api::{
+    LeftOutReason, MachineConfig, MachineConfigPool, NodeState, Section, SectionState,
+};
 use crate::execute::replica::stored;
 use crate::model::fleet::Machine;
 use crate::model::machine_configs::MachineConfigApi;
@@ -17,6 +19,7 @@ use crate::model::render;
 use crate::model::sections::Content;
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
+use crate::plan::boot_of_target;
 
 pub fn api(world: &World) -> Option<MachineConfigApi<'_>> {
     world.machine_config_api().ok().flatten()
@@ -56,6 +59,11 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
     let render = if holds(&after.mco_runs) { render::merge } else { render::render };
     let changes = new_api.pool_objects.iter().filter_map(|pool| {
         let (name, pool) = (name_of(&**pool), pool.0.as_ref().ok()?);
+        if [before, after].into_iter().any(|world| holds_an_edit_back(world, name))
+            && !holds(&after.mco_runs)
+        {
+            return of_targets(before, after, pool);
+        }
         if old_api.as_ref().is_some_and(|old_api| takes_the_same(name, old_api, &new_api)) {
             return None;
         }
@@ -84,6 +92,33 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
         )
     });
     changes.collect()
+}
+
+fn holds_an_edit_back(world: &World, pool: &str) -> bool {
+    let rollout = find(stored(&world.rollouts), pool).and_then(|rollout| rollout.0.as_ref().ok());
+    rollout.is_some_and(|rollout| {
+        rollout
+            .spec
+            .held_edits()
+            .any(|edit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone))
+    })
+}
+
+/// For a pool whose MachineConfigs do not say what its hosts get.
+fn of_targets(before: &World, after: &World, pool: &MachineConfigPool) -> Option<PoolChange> {
+    let name = name_of(pool);
+    let ((before, old_files), (after, new_files)) =
+        (boot_of_target(before, name)?, boot_of_target(after, name)?);
+    let (files, paused) =
+        (super::files::compare(&old_files, &new_files), pool.spec.paused == Some(true));
+    (before != after || !files.is_empty()).then(|| PoolChange {
+        name: name.into(),
+        before,
+        after,
+        paused,
+        files,
+        other_fields: Vec::new(),
+    })
 }
 
 /// It saves merging the files of a pool that a plan does not touch.

@@ -16,7 +16,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Setup, Snapshot};
-use crate::api::{HostReport, HostReportSpec, MachineConfigSpec};
+use crate::api::{HostReport, HostReportSpec, LeftOutEdit, LeftOutReason, MachineConfigSpec};
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
 use crate::model::object::name_of;
@@ -180,6 +180,9 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let (mut before, mut start) = (current.world(setup), changed.world(setup));
     mco::assume_handover(&mut before, now);
     start.openshift = before.openshift.clone();
+    if stored(&before.rollouts).is_empty() {
+        start = projection::with_revisions_of(&before, start, now);
+    }
     // A running operator has recorded by now which labels the nodes' pools rest on.
     if holds(&before.has_applier) && !mco::is_in_charge(&before) {
         let mut replica = Replica::new(start);
@@ -225,6 +228,7 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     plan.problems.extend(problems.into_iter().map(Problem::from));
     let governed = World { policies: as_written, ..after.clone() };
     plan.problems.extend(policies::closed_windows(&governed, &plan.drains, now));
+    plan.problems.extend(held_edits(&after));
     let asks_hosts =
         !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
     let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
@@ -258,6 +262,19 @@ pub fn settle(snapshot: &mut Snapshot, setup: &Setup, now: Timestamp) {
     let appliers = Appliers::new(&world, &[], now);
     let policies = world.policies.clone();
     snapshot.objects = World { policies, ..Projection::run(world, appliers, now).world };
+}
+
+/// A note for each edit that has failed or was undone, since files that hold it would otherwise look applied.
+fn held_edits(world: &World) -> Vec<Problem> {
+    let mut notes = Vec::new();
+    for rollout in stored(&world.rollouts).iter().flat_map(|rollout| &rollout.0) {
+        let edits = rollout.spec.held_edits();
+        notes.extend(edits.filter(|edit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone)).map(|edit| {
+            let (pool, LeftOutEdit { object, message, .. }) = (name_of(rollout), edit);
+            Problem::note(&format!("the hosts of pool {pool} differ from {object}, which stays out until it is edited or retried: {message}"))
+        }));
+    }
+    notes
 }
 
 fn holds(input: &Input<bool>) -> bool {

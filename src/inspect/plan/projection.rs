@@ -18,7 +18,7 @@ use crate::model::object::find;
 use crate::model::outcome::{Memory, Outcome};
 use crate::model::views::Guarded;
 use crate::model::world::World;
-use crate::plan::{PLANNERS, Planner};
+use crate::plan::{CONVERTERS, PLANNERS, Planner};
 
 /// A plan lists this many waves.
 pub const LISTED_WAVES: usize = 100;
@@ -65,10 +65,7 @@ impl Projection {
         let most_rounds = 3 * stored(&world.nodes).len() + 2;
         let (exact_waves, budgets) =
             ((EXACT_WORK / stored(&world.nodes).len().max(1)).min(LISTED_WAVES), budgets(&world));
-        let reconcilers = PLANNERS.map(|planner| {
-            let (memory, outcome) = Default::default();
-            Reconciler { planner, memory, read: None, outcome }
-        });
+        let reconcilers = PLANNERS.map(Reconciler::new);
         let mut run = Run {
             replica: Mutex::new(Replica::new(world)),
             reconcilers,
@@ -104,6 +101,20 @@ impl Projection {
         let outcomes = run.reconcilers.into_iter().map(|one| one.outcome).collect();
         Self { world: run.replica.into_inner().world, waves, drains, outcomes, is_endless }
     }
+}
+
+/// Gives `changed` the revisions that an operator would make of `current`, if that has none yet.
+pub fn with_revisions_of(current: &World, changed: World, now: Timestamp) -> World {
+    let replica = Mutex::new(Replica::new(current.clone()));
+    let mut converters = CONVERTERS.map(Reconciler::new);
+    for _ in 0..MAX_PASSES {
+        if !converters.iter_mut().any(|converter| converter.pass_if_due(&replica, now)) {
+            break;
+        }
+    }
+    let World { states, rollouts, revisions, sources, file_sets, pins, .. } =
+        replica.into_inner().world;
+    World { states, rollouts, revisions, sources, file_sets, pins, ..changed }
 }
 
 impl Run {
@@ -147,6 +158,9 @@ impl Run {
 }
 
 impl Reconciler {
+    fn new(planner: Planner) -> Self {
+        Self { planner, memory: Memory::default(), read: None, outcome: Outcome::default() }
+    }
     /// Says whether it has run.
     fn pass_if_due(&mut self, replica: &Mutex<Replica>, now: Timestamp) -> bool {
         let world = replica.lock().world.clone();

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -48,6 +49,7 @@ pub fn author_of(object: &impl Resource) -> Option<String> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SlimMeta {
+    pub creation_timestamp: Option<Time>,
     name: Option<String>,
     namespace: Option<String>,
     uid: Option<String>,

@@ -228,6 +228,10 @@ impl From<Wire> for NodeView {
         let heartbeats = others.filter_map(|condition| {
             Some(((&*condition.r#type).into(), condition.last_heartbeat_time?))
         });
-        Self { metadata: metadata.identity(), content, health, heartbeats: heartbeats.collect() }
+        let metadata = ObjectMeta {
+            creation_timestamp: metadata.creation_timestamp.clone(),
+            ..metadata.identity()
+        };
+        Self { metadata, content, health, heartbeats: heartbeats.collect() }
     }
 }

@@ -21,8 +21,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::SignedDuration;
 
-use super::assign::{NodePlan, Place};
-use super::health::Verdict;
+use super::assign::{NodePlace, NodePlan};
+use super::health::HealthVerdict;
 use super::promote;
 use super::scene::Scene;
 use crate::api::{FailureKind, Section, SectionState};
@@ -50,7 +50,7 @@ pub type Steps<'a> = BTreeMap<&'a str, Step>;
 pub struct NodeCase<'a> {
     pub machine: &'a Machine<'a>,
     pub plan: &'a NodePlan,
-    pub verdict: &'a Verdict,
+    pub verdict: &'a HealthVerdict,
 }
 
 /// Adds the changes of claims, cordons and permits to `outcome`, and the nodes that wait.
@@ -142,19 +142,21 @@ pub fn plan<'a>(
 pub fn note_other_waits(nodes: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
     for NodeCase { machine, plan, .. } in nodes {
         let wait = match &plan.place {
-            Place::Kept(wait) if machine.offer().is_none() && machine.unreadable.is_none() => {
+            NodePlace::Kept(wait) if machine.offer().is_none() && machine.unreadable.is_none() => {
                 wait.clone()
             }
-            Place::Due => match gates::canary::stage_wait(machine, scene.fleet.pool_of(machine)) {
-                Ok(()) => Wait::in_progress(
-                    WaitReason::WaitingForBatch,
-                    "the nodes before it must be healthy first",
-                ),
-                Err(wait) => wait,
-            },
+            NodePlace::Due => {
+                match gates::canary::stage_wait(machine, scene.fleet.pool_of(machine)) {
+                    Ok(()) => Wait::in_progress(
+                        WaitReason::WaitingForBatch,
+                        "the nodes before it must be healthy first",
+                    ),
+                    Err(wait) => wait,
+                }
+            }
             _ => continue,
         };
-        let gates_passed = if plan.place == Place::Due { gates::COUNT - 1 } else { 0 };
+        let gates_passed = if plan.place == NodePlace::Due { gates::COUNT - 1 } else { 0 };
         note_wait(machine, plan.first_lacking(), Closed { gates_passed, wait }, outcome);
     }
 }
@@ -281,16 +283,16 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         is_overdue: scene.is_overdue(claim),
         is_on_trial: machine.is_on_trial(),
         health: match verdict {
-            Verdict::Failed { kind: FailureKind::Broken, .. } => Recovery::Broken,
-            Verdict::Failed { kind: FailureKind::Refused, .. } if !must_stay_out => {
+            HealthVerdict::Failed { kind: FailureKind::Broken, .. } => Recovery::Broken,
+            HealthVerdict::Failed { kind: FailureKind::Refused, .. } if !must_stay_out => {
                 Recovery::Soaked
             }
-            Verdict::None | Verdict::Healthy { .. }
+            HealthVerdict::None | HealthVerdict::Healthy { .. }
                 if promote::has_soaked(verdict, rules.soak, scene) =>
             {
                 Recovery::Soaked
             }
-            Verdict::Healthy { .. } => Recovery::Healthy,
+            HealthVerdict::Healthy { .. } => Recovery::Healthy,
             _ => Recovery::InDoubt,
         },
         is_repair,

@@ -5,7 +5,7 @@ use crate::api::{Section, SectionState};
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
 use crate::model::wait::WaitReason;
-use crate::plan::assign::{NodePlan, Place};
+use crate::plan::assign::{NodePlace, NodePlan};
 use crate::plan::health;
 use crate::plan::scene::Scene;
 
@@ -61,9 +61,11 @@ pub fn readiness(
     let scene = situation.scene;
     let rollout = scene.fleet.pool_of(machine).rollout();
     match plan.place {
-        Place::Given if !plan.is_stored(machine) => return Readiness::Unknown,
-        Place::Given | Place::Unaffected | Place::Kept(_) => return Readiness::NotNeeded,
-        Place::Offered | Place::Due | Place::Busy => {}
+        NodePlace::Given if !plan.is_stored(machine) => return Readiness::Unknown,
+        NodePlace::Given | NodePlace::Unaffected | NodePlace::Kept(_) => {
+            return Readiness::NotNeeded;
+        }
+        NodePlace::Offered | NodePlace::Due | NodePlace::Busy => {}
     }
     if !machine.node.health.is_ready || scene.memory.refusals.contains_key(machine.name()) {
         return Readiness::Absent;
@@ -85,7 +87,7 @@ pub fn readiness(
     {
         return Readiness::Refuses(status.message.clone());
     }
-    if plan.place == Place::Busy
+    if plan.place == NodePlace::Busy
         || machine.offer().is_some_and(|offer| offer.revision.id != rollout.target.id)
     {
         return Readiness::Waits;

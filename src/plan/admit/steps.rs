@@ -17,7 +17,7 @@ use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Change, Drain, Scope};
 use crate::model::policy::Patience;
 use crate::model::views::Tuned;
-use crate::plan::health::{Verdict, whole_second};
+use crate::plan::health::{HealthVerdict, whole_second};
 use crate::plan::report;
 use crate::plan::scene::Scene;
 use crate::telemetry::Cause;
@@ -68,10 +68,12 @@ pub fn without_claim(node: &NodeCase, scene: &Scene) -> Option<Change> {
         _ if machine.is(Section::Boot, SectionState::Applying) || machine.is_on_trial() => {
             Some(taking(Section::Boot, Phase::Unconfirmed))
         }
-        Verdict::Failed { kind: FailureKind::Broken, message, takes_pods: false } => Some(Claim {
-            fault: Some(shorten(message, MAX_FAULT_BYTES)),
-            ..taking(Section::Runtime, Phase::Failed)
-        }),
+        HealthVerdict::Failed { kind: FailureKind::Broken, message, takes_pods: false } => {
+            Some(Claim {
+                fault: Some(shorten(message, MAX_FAULT_BYTES)),
+                ..taking(Section::Runtime, Phase::Failed)
+            })
+        }
         _ => None,
     };
     let Some(claim) = claim else { return machine.has_permit().then(|| revoke(node, scene)) };
@@ -157,7 +159,7 @@ pub fn take(
         }
         Step::Fail => {
             let (fault, takes_pods) = match verdict {
-                Verdict::Failed { message, takes_pods, .. } => (message.clone(), *takes_pods),
+                HealthVerdict::Failed { message, takes_pods, .. } => (message.clone(), *takes_pods),
                 _ => (
                     machine
                         .status(section)

@@ -134,6 +134,11 @@ pub fn wanted<'r>(
             {
                 true
             }
+            // A node that was there before the target waits for its canaries, which saves it a reboot.
+            None if rollout.stage == RolloutStage::Canary => {
+                let opened = rollout.entry(target.number).map(|entry| &entry.time);
+                !stable.id.is_empty() && machine.node.metadata.creation_timestamp.as_ref() > opened
+            }
             None => !stable.id.is_empty() && rollout.stage != RolloutStage::Spreading,
             Some(given) if has_target => {
                 // A host does not try again what has failed on it, until it has had something else.

@@ -20,8 +20,8 @@ use kube::ResourceExt;
 
 use super::arguments::RolledOutBy;
 use super::compile::{FileSet, NodeSettings};
-use super::health::{self, Verdict};
-use super::node_config::{self, Timing};
+use super::health::{self, HealthVerdict};
+use super::node_config::{self, LatencyTiming};
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
@@ -37,12 +37,12 @@ use crate::model::views::NodeView;
 use crate::model::wait::{Wait, WaitReason};
 use crate::telemetry::{self, Cause};
 use pool_labels::PoolLabels;
-use turn::Handover;
+use turn::Delivery;
 
 /// What one node's NodeState is to hold, and where that leaves the node.
 pub struct NodePlan {
     pub spec: NodeStateSpec,
-    pub place: Place,
+    pub place: NodePlace,
     /// What its offer comes to, or the revision that it is being given.
     settings: Option<Arc<NodeSettings>>,
     /// The digest of the labels and facts behind `settings`.
@@ -51,7 +51,7 @@ pub struct NodePlan {
 
 /// How a node compares with the revision that it should have.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum NodePlace {
     /// It has been given that revision, or is being given it now.
     Given,
     /// The pool's target would change nothing on it.
@@ -71,7 +71,7 @@ pub struct Assigner<'a> {
     scene: &'a Scene<'a>,
     pool: &'a Pool<'a>,
     rollout: &'a PoolRolloutSpec,
-    timing: Option<&'a Timing<'a>>,
+    timing: Option<&'a LatencyTiming<'a>>,
     labels: &'a PoolLabels<'a>,
     /// Why nothing of the pool changes now.
     hold: Option<&'a Wait>,
@@ -106,7 +106,7 @@ impl Assigner<'_> {
     fn plan(&mut self, machine: &Machine, host: &NodeFacts) -> Result<NodePlan, Unknown> {
         let mut plan = NodePlan::unchanged(machine);
         if machine.unreadable.is_some() {
-            plan.place = Place::Kept(Wait::held(
+            plan.place = NodePlace::Kept(Wait::held(
                 WaitReason::NodeFailed,
                 "what is stored about it cannot be read",
             ));
@@ -133,18 +133,18 @@ impl Assigner<'_> {
         plan: &mut NodePlan,
         machine: &Machine,
         host: &NodeFacts,
-    ) -> Result<Place, Unknown> {
-        let kept = |reason, message: &str| Ok(Place::Kept(Wait::held(reason, message)));
+    ) -> Result<NodePlace, Unknown> {
+        let kept = |reason, message: &str| Ok(NodePlace::Kept(Wait::held(reason, message)));
         if let Some(wait) = choice::move_to_pool(&mut plan.spec, machine, host, self.scene)
             .or_else(|| self.labels.wait_for(machine))
         {
-            return Ok(Place::Kept(wait));
+            return Ok(NodePlace::Kept(wait));
         }
         let wanted = match choice::wanted(&plan.spec, machine, self.rollout) {
             Ok(wanted) => wanted,
             Err(wait) => {
                 turn::withdraw(&mut plan.spec);
-                return Ok(Place::Kept(wait));
+                return Ok(NodePlace::Kept(wait));
             }
         };
         let Some(revision) = self.scene.library.get(&wanted.id) else {
@@ -168,7 +168,7 @@ impl Assigner<'_> {
             && is_intact
             && assignment.is_some_and(|assignment| assignment.inputs == *inputs)
         {
-            return Ok(Place::Given);
+            return Ok(NodePlace::Given);
         }
 
         let settings = match revision.settings(machine, host) {
@@ -176,12 +176,12 @@ impl Assigner<'_> {
             // Facts that have gone are no reason to call what the node has into question.
             Err(_) if is_given => {
                 turn::withdraw(&mut plan.spec);
-                return Ok(Place::Given);
+                return Ok(NodePlace::Given);
             }
-            Err(unfit) => return Ok(Place::Kept(choice::wait_for(unfit))),
+            Err(unfit) => return Ok(NodePlace::Kept(choice::wait_for(unfit))),
         };
         (plan.settings, plan.inputs) = (Some(settings.clone()), inputs.clone());
-        let step = Handover {
+        let step = Delivery {
             revision: wanted,
             pool: self.pool.name,
             settings: &settings,
@@ -204,13 +204,13 @@ impl Assigner<'_> {
         &mut self,
         plan: &mut NodePlan,
         machine: &Machine,
-        step: &Handover,
-    ) -> Result<Place, Unknown> {
+        step: &Delivery,
+    ) -> Result<NodePlace, Unknown> {
         if turn::must_look_again(&plan.spec, machine, self.timing)
             && !self.rollout.is_stable(&step.revision.id)
         {
             turn::withdraw(&mut plan.spec);
-            return Ok(Place::Busy);
+            return Ok(NodePlace::Busy);
         }
         turn::renumber_offer(&mut plan.spec, step.revision);
         let needs_no_permit = machine.offer().is_some_and(|offer| {
@@ -218,7 +218,7 @@ impl Assigner<'_> {
                 && offer.sections.iter().all(|section| machine.has_applied(*section))
         });
         if !needs_no_permit || machine.claim.is_some() {
-            return Ok(Place::Offered);
+            return Ok(NodePlace::Offered);
         }
         self.give_live(plan, machine, step)
     }
@@ -229,9 +229,9 @@ impl Assigner<'_> {
         plan: &mut NodePlan,
         machine: &Machine,
         host: &NodeFacts,
-        step: &Handover,
+        step: &Delivery,
         sections: &[Section],
-    ) -> Result<Place, Unknown> {
+    ) -> Result<NodePlace, Unknown> {
         let is_stable = self.rollout.is_stable(&step.revision.id);
         let mut without_offer = plan.spec.clone();
         turn::withdraw(&mut without_offer);
@@ -249,37 +249,37 @@ impl Assigner<'_> {
         if is_unchanged && (has_it || !is_in_turn && (is_stable || !is_unproven)) {
             plan.spec = without_offer;
             if !is_stable && !has_it {
-                return Ok(Place::Unaffected);
+                return Ok(NodePlace::Unaffected);
             }
             turn::give(&mut plan.spec, step, &[], self.scene.now);
-            return Ok(Place::Given);
+            return Ok(NodePlace::Given);
         }
         if let Some(wait) = self.wait_of_pool(machine) {
-            return Ok(Place::Kept(wait));
+            return Ok(NodePlace::Kept(wait));
         }
         if changed.contains(&Section::Boot)
             && let Some(wait) = choice::check_arguments(step.settings, host)
         {
-            return Ok(Place::Kept(wait));
+            return Ok(NodePlace::Kept(wait));
         }
 
         if is_in_turn {
             // It is out of service already, so it goes on to the next revision without a second turn.
             if !has_it && !self.may_have(machine, step) {
-                return Ok(Place::Busy);
+                return Ok(NodePlace::Busy);
             }
             let changed = sections::changed(&plan.spec, step.settings, sections);
             turn::give(&mut plan.spec, step, &changed, self.scene.now);
             if !has_it || machine.offer().is_some() {
                 turn::go_on(&mut plan.spec, machine, step.revision, self.scene.now);
             }
-            return Ok(Place::Given);
+            return Ok(NodePlace::Given);
         }
         if !is_stable
             && turn::must_finish_first(&without_offer, machine, &changed, self.timing, self.rollout)
         {
             plan.spec = without_offer;
-            return Ok(Place::Busy);
+            return Ok(NodePlace::Busy);
         }
         if !disrupts {
             plan.spec = without_offer;
@@ -287,7 +287,7 @@ impl Assigner<'_> {
         }
         plan.spec = without_offer;
         turn::offer(&mut plan.spec, machine, step, &changed);
-        Ok(Place::Offered)
+        Ok(NodePlace::Offered)
     }
 
     /// A node that has just joined runs nothing, so it gets the stable revision whatever holds its pool.
@@ -310,7 +310,7 @@ impl Assigner<'_> {
     }
 
     /// Whether the pool's stage lets this node have the revision.
-    fn may_have(&self, machine: &Machine, step: &Handover) -> bool {
+    fn may_have(&self, machine: &Machine, step: &Delivery) -> bool {
         self.rollout.is_stable(&step.revision.id)
             || self.rollout.stage == RolloutStage::Spreading
             || self.rollout.stage == RolloutStage::Canary && self.rollout.is_canary(machine.name())
@@ -320,26 +320,26 @@ impl Assigner<'_> {
         &mut self,
         plan: &mut NodePlan,
         machine: &Machine,
-        step: &Handover,
-    ) -> Result<Place, Unknown> {
+        step: &Delivery,
+    ) -> Result<NodePlace, Unknown> {
         let has_it = machine.given().is_some_and(|given| given.revision.id == step.revision.id);
         if let Some(wait) = self.wait_of_pool(machine) {
-            return Ok(Place::Kept(wait));
+            return Ok(NodePlace::Kept(wait));
         }
         if !has_it && !self.may_have(machine, step) {
-            return Ok(Place::Due);
+            return Ok(NodePlace::Due);
         }
         // A node that is down can say nothing of the change, and takes no place in a batch.
         let is_in_batch = self.rollout.stage == RolloutStage::Spreading
             && !self.rollout.is_stable(&step.revision.id);
         if is_in_batch && !has_it && machine.node.health.is_ready {
-            let Some(room) = self.room.checked_sub(1) else { return Ok(Place::Due) };
+            let Some(room) = self.room.checked_sub(1) else { return Ok(NodePlace::Due) };
             self.room = room;
         }
         turn::give(&mut plan.spec, step, &[Section::Runtime], self.scene.now);
         let baseline = health::baseline(machine, Some(step.revision.number), self.scene)?;
         plan.spec.baseline = Some(Baseline { live: true, ..baseline });
-        Ok(Place::Given)
+        Ok(NodePlace::Given)
     }
 
     /// What changes in the section `boot` while its revision stays: the trial, and the files' key.
@@ -408,22 +408,24 @@ impl Assigner<'_> {
             return true;
         }
         let Some(assignment) = &spec.assignment else { return false };
-        let is_unproven =
-            assignment.given().is_some_and(|given| !self.rollout.is_stable(&given.revision.id));
+        // Without the record, a node that has joined would be given the stable revision again, and never the target.
+        let is_on_its_way = assignment.given().map(|given| &given.revision.id).is_some_and(|id| {
+            !self.rollout.is_stable(id) || !id.is_empty() && *id != self.rollout.target.id
+        });
         // If a custom pool is deleted, its nodes fall into `worker`. Only the pool's name in their
         // NodeState then keeps them from taking the settings of `worker`.
         let worker = self.scene.fleet.pools.get(WORKER);
         let needs_pool_on_record = ![MASTER, WORKER, NO_POOL].contains(&&*assignment.pool.0)
             && worker.is_some_and(|worker| !worker.rollout().target.id.is_empty());
         let is_in_turn = machine.state.is_some() && machine.claim.is_some();
-        !assignment.labels.is_empty() || needs_pool_on_record || is_unproven || is_in_turn
+        !assignment.labels.is_empty() || needs_pool_on_record || is_on_its_way || is_in_turn
     }
 }
 
 impl NodePlan {
     fn unchanged(machine: &Machine) -> Self {
         let spec = machine.state.map(|state| state.spec.clone()).unwrap_or_default();
-        Self { spec, place: Place::Busy, settings: None, inputs: Arc::default() }
+        Self { spec, place: NodePlace::Busy, settings: None, inputs: Arc::default() }
     }
 
     /// Leaves the NodeState as it is, since its pool's record is being changed.
@@ -432,10 +434,10 @@ impl NodePlan {
     }
 
     /// Lets a healthy host on a trial boot make its arguments the default.
-    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &Verdict) {
+    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &HealthVerdict) {
         if machine.is_on_trial()
             && self.keeps(Section::Boot, machine)
-            && matches!(verdict, Verdict::Healthy { .. })
+            && matches!(verdict, HealthVerdict::Healthy { .. })
             && let (Some(boot), Some(status)) = (&mut self.spec.boot, machine.status(Section::Boot))
             && status.state == SectionState::Applied
         {

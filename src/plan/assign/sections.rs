@@ -10,7 +10,7 @@ use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
 use crate::model::sections::{Content, remove, restoring_revision, revision_of};
 use crate::plan::compile::NodeSettings;
-use crate::plan::node_config::Timing;
+use crate::plan::node_config::LatencyTiming;
 
 /// A section that is not there asks for the same as one that restores the host's own values.
 fn revision_or_restoring(section: Section, spec: &NodeStateSpec) -> &str {
@@ -124,7 +124,7 @@ pub fn note_written(spec: &mut NodeStateSpec) {
 }
 
 /// Whether the kubelet's section has the NodeConfig's timing. Without `timing`, that stays as it is.
-pub fn has_timing(spec: &NodeStateSpec, machine: &Machine, timing: Option<&Timing>) -> bool {
+pub fn has_timing(spec: &NodeStateSpec, machine: &Machine, timing: Option<&LatencyTiming>) -> bool {
     let stored = spec.kubelet.as_ref();
     timing.is_none_or(|timing| match timing.heartbeat(machine) {
         Some(wanted) => stored.is_some_and(|stored| {
@@ -140,7 +140,7 @@ pub fn has_timing(spec: &NodeStateSpec, machine: &Machine, timing: Option<&Timin
 pub fn set_timing(
     spec: &mut NodeStateSpec,
     machine: &Machine,
-    timing: Option<&Timing>,
+    timing: Option<&LatencyTiming>,
     own_frequency: Option<String>,
 ) {
     let Some(wanted) = timing else { return };

@@ -12,13 +12,13 @@ use crate::model::fleet::Machine;
 use crate::model::sections::Content;
 use crate::plan::compile::NodeSettings;
 use crate::plan::health::whole_second;
-use crate::plan::node_config::Timing;
+use crate::plan::node_config::LatencyTiming;
 
 /// A node remembers this many revisions.
 const HISTORY: usize = 10;
 
 /// A revision, and what it comes to on one node.
-pub struct Handover<'a> {
+pub struct Delivery<'a> {
     pub revision: &'a NumberedRevision,
     pub pool: &'a str,
     pub settings: &'a NodeSettings,
@@ -60,7 +60,7 @@ pub fn must_finish_first(
     spec: &NodeStateSpec,
     machine: &Machine,
     changed: &[Section],
-    timing: Option<&Timing>,
+    timing: Option<&LatencyTiming>,
     rollout: &PoolRolloutSpec,
 ) -> bool {
     let is_open = |section: Section| {
@@ -82,7 +82,11 @@ pub fn must_finish_first(
 }
 
 /// Whether an offer hides something of what the node has: it has booted since, or needs another timing.
-pub fn must_look_again(spec: &NodeStateSpec, machine: &Machine, timing: Option<&Timing>) -> bool {
+pub fn must_look_again(
+    spec: &NodeStateSpec,
+    machine: &Machine,
+    timing: Option<&LatencyTiming>,
+) -> bool {
     let Some(offer) = offer_in(spec).filter(|offer| !offer.is_permitted && machine.claim.is_none())
     else {
         return false;
@@ -97,7 +101,7 @@ pub fn must_look_again(spec: &NodeStateSpec, machine: &Machine, timing: Option<&
 }
 
 /// Puts the revision's disruptive sections among `changed` in the NodeState.
-pub fn offer(spec: &mut NodeStateSpec, machine: &Machine, step: &Handover, changed: &[Section]) {
+pub fn offer(spec: &mut NodeStateSpec, machine: &Machine, step: &Delivery, changed: &[Section]) {
     let mut offered =
         Vec::from_iter(changed.iter().copied().filter(|section| *section != Section::Runtime));
     let mut before = Some(ReplacedSections {
@@ -170,7 +174,7 @@ pub fn hand_over(
 }
 
 /// Makes the revision the node's own, with these sections of it.
-pub fn give(spec: &mut NodeStateSpec, step: &Handover, changed: &[Section], now: Timestamp) {
+pub fn give(spec: &mut NodeStateSpec, step: &Delivery, changed: &[Section], now: Timestamp) {
     let changed = sections::changed(spec, step.settings, changed);
     sections::put(spec, step.settings, step.pool, &changed);
     let assignment = spec.assignment.get_or_insert_default();

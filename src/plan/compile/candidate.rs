@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::compiled::Compiled;
+use super::compiled::CompiledRevision;
 use super::flaws::{self, Flaw};
 use super::live::{self, LiveSources, Obstacle};
 use super::summary;
@@ -24,7 +24,7 @@ type Versions = BTreeMap<SourceName, SourceRef>;
 
 /// What a pool's target should be.
 pub struct Candidate {
-    pub revision: Arc<Compiled>,
+    pub revision: Arc<CompiledRevision>,
     pub left_out: Vec<LeftOutEdit>,
     /// Why each invalid edit is left out.
     pub obstacles: Vec<(SourceName, Obstacle)>,
@@ -47,7 +47,7 @@ fn edits<'a>(old: &'a Versions, new: &'a Versions) -> BTreeSet<&'a SourceName> {
 
 /// The entries that keep a pool at `kept` although its objects are as in `edited`.
 pub fn held_back(
-    kept: &Compiled,
+    kept: &CompiledRevision,
     edited: &Versions,
     live: &LiveSources,
     reason: LeftOutReason,
@@ -221,11 +221,11 @@ impl Draft<'_> {
     /// Takes edits back until the rest has no flaw, and gives that.
     fn drop_flawed(
         &mut self,
-        running: &Compiled,
-        stable: &Compiled,
+        running: &CompiledRevision,
+        stable: &CompiledRevision,
         pool: &Pool,
         scene: &Scene,
-    ) -> Option<Arc<Compiled>> {
+    ) -> Option<Arc<CompiledRevision>> {
         let of_running = running.versions();
         loop {
             // What was imported stands in for objects that cannot be read, too.
@@ -258,11 +258,11 @@ impl Draft<'_> {
     fn pass_waiting(
         &mut self,
         rollout: &PoolRolloutSpec,
-        stable: &Compiled,
-        target: &Compiled,
+        stable: &CompiledRevision,
+        target: &CompiledRevision,
         pool: &Pool,
         scene: &Scene,
-    ) -> Option<Arc<Compiled>> {
+    ) -> Option<Arc<CompiledRevision>> {
         let (of_stable, of_target) = (stable.versions(), target.versions());
         let recorded =
             rollout.left_out.iter().filter(|edit| edit.reason == LeftOutReason::WaitingForWindow);

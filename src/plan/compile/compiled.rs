@@ -29,7 +29,7 @@ use crate::profiles::{self, CpuFacts, Expansions, Mistake, Resolution, Resolved}
 use crate::syntax::cmdline;
 
 /// A revision, ready to be asked for nodes' settings. It keeps its answers, since most nodes are alike.
-pub struct Compiled {
+pub struct CompiledRevision {
     pub id: RevisionId,
     pub sources: Vec<(Arc<Frozen>, SourceRef)>,
     /// The labels that its rules look at.
@@ -100,7 +100,7 @@ pub enum Unfit {
     Flawed(Flaw),
 }
 
-impl Compiled {
+impl CompiledRevision {
     pub fn new(sources: Vec<(Arc<Frozen>, SourceRef)>) -> Self {
         let mut compiled = Self {
             id: live::id_of(sources.iter().map(|(_, source)| source)),

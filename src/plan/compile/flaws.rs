@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compiled::{Compiled, NodeSettings, TunedBoot, Unfit};
+use super::compiled::{CompiledRevision, NodeSettings, TunedBoot, Unfit};
 use crate::api::{SourceKind, SourceName};
 use crate::model::fleet::Pool;
 use crate::model::machine_configs;
@@ -45,13 +45,18 @@ impl Flaw {
 }
 
 /// The first flaw that `new` has and `old` has not, on the pool's nodes.
-pub fn find(new: &Compiled, old: &Compiled, pool: &Pool, scene: &Scene) -> Option<Flaw> {
+pub fn find(
+    new: &CompiledRevision,
+    old: &CompiledRevision,
+    pool: &Pool,
+    scene: &Scene,
+) -> Option<Flaw> {
     let own = in_objects(new).filter(|flaw| in_objects(old).as_ref() != Some(flaw));
     own.or_else(|| on_nodes(new, old, pool, scene))
 }
 
 /// What is wrong whatever the node.
-fn in_objects(revision: &Compiled) -> Option<Flaw> {
+fn in_objects(revision: &CompiledRevision) -> Option<Flaw> {
     for (frozen, source) in &revision.sources {
         if let Err(message) = frozen.demands() {
             return Some(Flaw::new(
@@ -90,7 +95,12 @@ struct BootChange<'a> {
 }
 
 /// A node that does not fit what the pool has already stands in no edit's way.
-fn on_nodes(new: &Compiled, old: &Compiled, pool: &Pool, scene: &Scene) -> Option<Flaw> {
+fn on_nodes(
+    new: &CompiledRevision,
+    old: &CompiledRevision,
+    pool: &Pool,
+    scene: &Scene,
+) -> Option<Flaw> {
     let mut changes = Vec::<BootChange>::new();
     for (machine, host) in scene.members(pool).filter(|(machine, _)| machine.lost_label.is_none()) {
         let before = old.settings(machine, host).ok();

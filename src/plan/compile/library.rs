@@ -8,7 +8,7 @@ use std::time::Duration;
 use kube::Resource;
 use kube::core::PartialObjectMeta;
 
-use super::compiled::{Compiled, FileSet};
+use super::compiled::{CompiledRevision, FileSet};
 use super::frozen::Frozen;
 use super::live::{self, LiveSources, Shelf};
 use crate::api::{
@@ -38,7 +38,7 @@ pub struct Library<'a> {
     fingerprint: String,
     pub shelf: Arc<Shelf>,
     /// What this pass has asked for, so that thousands of nodes share one look-up.
-    asked: RefCell<HashMap<RevisionId, Option<Arc<Compiled>>>>,
+    asked: RefCell<HashMap<RevisionId, Option<Arc<CompiledRevision>>>>,
     /// The names of what this pass is storing already.
     storing: RefCell<HashSet<String>>,
 }
@@ -76,7 +76,7 @@ impl<'a> Library<'a> {
     }
 
     /// `None` if the revision, or one of its sources, is not to be found.
-    pub fn get(&self, id: &RevisionId) -> Option<Arc<Compiled>> {
+    pub fn get(&self, id: &RevisionId) -> Option<Arc<CompiledRevision>> {
         if let Some(known) = self.asked.borrow().get(id) {
             return known.clone();
         }
@@ -92,14 +92,17 @@ impl<'a> Library<'a> {
     }
 
     /// The revision with these sources, whether it is stored or not.
-    pub fn compile(&self, sources: &BTreeMap<SourceName, SourceRef>) -> Option<Arc<Compiled>> {
+    pub fn compile(
+        &self,
+        sources: &BTreeMap<SourceName, SourceRef>,
+    ) -> Option<Arc<CompiledRevision>> {
         let id = live::id_of(sources.values());
         self.memo.try_get(&id.0, || self.build(sources.values().cloned().collect()))
     }
 
-    fn build(&self, sources: Vec<SourceRef>) -> Option<Compiled> {
+    fn build(&self, sources: Vec<SourceRef>) -> Option<CompiledRevision> {
         let with_content = |source: SourceRef| Some((self.frozen(&source.digest)?, source));
-        Some(Compiled::new(sources.into_iter().map(with_content).collect::<Option<_>>()?))
+        Some(CompiledRevision::new(sources.into_iter().map(with_content).collect::<Option<_>>()?))
     }
 
     fn frozen(&self, digest: &str) -> Option<Arc<Frozen>> {
@@ -113,7 +116,7 @@ impl<'a> Library<'a> {
     }
 
     /// The writes that store what is lacking of a revision.
-    pub fn store(&self, revision: &Compiled) -> Vec<Effect> {
+    pub fn store(&self, revision: &CompiledRevision) -> Vec<Effect> {
         let mut effects = Vec::new();
         for (frozen, _) in revision
             .sources

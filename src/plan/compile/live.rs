@@ -35,6 +35,8 @@ pub struct Shelf {
     configs: HashMap<String, Arc<Frozen>>,
     /// The NodeTunings in force, and the PerformanceProfiles that have passed their own checks.
     tunings: Vec<Arc<Frozen>>,
+    /// The pools that have a MachineConfig from a NodeTuning which is `Unmanaged` now, whatever its rules say.
+    left_alone: BTreeSet<String>,
     kubelets: Vec<KubeletSource>,
     /// Objects of which it cannot be told which pools they are for.
     unplaced: BTreeMap<SourceName, Obstacle>,
@@ -144,6 +146,10 @@ impl Shelf {
             match &stored.0 {
                 Ok(tuning) if tuning.spec.management_state == Some(ManagementState::Removed) => {}
                 Ok(tuning) => {
+                    if tuning.spec.management_state == Some(ManagementState::Unmanaged) {
+                        let pools = tuning.status.iter().flat_map(|status| &status.pools);
+                        self.left_alone.extend(pools.map(|pool| pool.name.clone()));
+                    }
                     let frozen = self.keep(Frozen::of_tuning(tuning), tuning);
                     self.tunings.push(frozen);
                 }
@@ -271,8 +277,8 @@ impl LiveSources {
         };
         let is_misled = live.add_tunings(pool, shelf, rules, arguments_as);
         if let Some(api) = api {
-            let is_unmanaged =
-                rules.iter().any(|rule| !rule.is_managed() && rule.pools.contains(&pool));
+            let is_unmanaged = shelf.left_alone.contains(pool)
+                || rules.iter().any(|rule| !rule.is_managed() && rule.pools.contains(&pool));
             live.add_configs(pool, shelf, api, is_unmanaged, is_misled);
         }
         for source in shelf
@@ -340,10 +346,8 @@ impl LiveSources {
                 is_misled = true;
             }
             let may_fit = |rule: &Rule| !has_labels(rule) || !rule.written.matches.is_empty();
-            if place != Placement::default()
-                || tuning.spec.recommend.is_empty()
-                || own().any(may_fit)
-            {
+            let is_library = tuning.spec.recommend.is_empty() && !tuning.spec.profile.is_empty();
+            if place != Placement::default() || is_library || own().any(may_fit) {
                 self.add(frozen, place);
                 taken.push(tuning);
             } else {

@@ -10,7 +10,7 @@ mod live;
 mod summary;
 
 pub use candidate::{Candidate, candidate, held_back};
-pub use compiled::{Compiled, FileSet, NodeSettings, Unfit};
+pub use compiled::{CompiledRevision, FileSet, NodeSettings, Unfit};
 pub use flaws::find as find_flaw;
 pub use frozen::{Frozen, ImportedSettings};
 pub use library::Library;

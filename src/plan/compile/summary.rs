@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::compiled::{Compiled, NodeSettings};
+use super::compiled::{CompiledRevision, NodeSettings};
 use super::library::Library;
 use crate::api::{HostFile, SourceChange};
 use crate::message::shorten;
@@ -16,7 +16,11 @@ const MAX_OBJECTS: usize = 50;
 const MAX_SETTINGS: usize = 10;
 
 /// The first objects that differ, each with the field manager that last wrote it.
-pub fn changed_objects(old: &Compiled, new: &Compiled, library: &Library) -> Vec<SourceChange> {
+pub fn changed_objects(
+    old: &CompiledRevision,
+    new: &CompiledRevision,
+    library: &Library,
+) -> Vec<SourceChange> {
     let (old, new) = (old.versions(), new.versions());
     let mut changes = Vec::new();
     for object in BTreeSet::from_iter(old.keys().chain(new.keys())) {
@@ -35,8 +39,8 @@ pub fn changed_objects(old: &Compiled, new: &Compiled, library: &Library) -> Vec
 
 /// The settings of each kind of node in the pool, before and after.
 fn pairs(
-    old: &Compiled,
-    new: &Compiled,
+    old: &CompiledRevision,
+    new: &CompiledRevision,
     pool: &Pool,
     scene: &Scene,
 ) -> Vec<[Arc<NodeSettings>; 2]> {
@@ -52,7 +56,12 @@ fn pairs(
 }
 
 /// Whether going from one to the other takes a reboot or a restart on some node of the pool.
-pub fn disrupts(old: &Compiled, new: &Compiled, pool: &Pool, scene: &Scene) -> bool {
+pub fn disrupts(
+    old: &CompiledRevision,
+    new: &CompiledRevision,
+    pool: &Pool,
+    scene: &Scene,
+) -> bool {
     let pairs = pairs(old, new, pool, scene);
     pairs.iter().any(|[before, after]| {
         before.boot.spec.revision != after.boot.spec.revision || before.kubelet != after.kubelet
@@ -60,7 +69,12 @@ pub fn disrupts(old: &Compiled, new: &Compiled, pool: &Pool, scene: &Scene) -> b
 }
 
 /// The first settings that differ on the pool's nodes, such as `sysctl vm.swappiness=1`.
-pub fn changed_settings(old: &Compiled, new: &Compiled, pool: &Pool, scene: &Scene) -> Vec<String> {
+pub fn changed_settings(
+    old: &CompiledRevision,
+    new: &CompiledRevision,
+    pool: &Pool,
+    scene: &Scene,
+) -> Vec<String> {
     let mut all = Vec::new();
     for [before, after] in pairs(old, new, pool, scene) {
         let (before, after) = (listed(&before), listed(&after));

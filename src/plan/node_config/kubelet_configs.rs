@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::timing::Timing;
+use super::timing::LatencyTiming;
 use crate::api::{
     KubeletConfig, KubeletConfigStatus, KubeletSpec, LeftOutEdit, LeftOutReason, NodeConfig,
     Section, SectionState, SourceKind, SourceName,
@@ -100,7 +100,7 @@ fn settings_of(config: &KubeletConfig) -> Result<KubeletSpec, kubelet::Refusal> 
 pub fn conflicts(
     requests: &[Request],
     config: Option<&NodeConfig>,
-    timing: &Timing,
+    timing: &LatencyTiming,
     fleet: &Fleet,
 ) -> Vec<Problem> {
     let mut problems = BTreeSet::new();

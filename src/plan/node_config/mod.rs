@@ -15,7 +15,7 @@ mod timing;
 mod wanted;
 
 pub use kubelet_configs::requests as kubelet_requests;
-pub use timing::{Timing, in_force, timing};
+pub use timing::{LatencyTiming, in_force, timing};
 pub use wanted::feature_gates;
 
 use k8s_openapi::jiff::Timestamp;

@@ -11,7 +11,7 @@ use crate::model::world::World;
 use crate::plan::admit::USUAL_LEASE;
 
 /// What the NodeConfig asks of hosts outside revisions.
-pub struct Timing<'a> {
+pub struct LatencyTiming<'a> {
     latency: Option<LatencySettings>,
     /// Whether the grace period is too short for a usual heartbeat.
     is_short: bool,
@@ -34,10 +34,10 @@ pub fn in_force(world: &World) -> Result<Option<NodeConfigSpec>, Unknown> {
     Ok(Some(wanted::for_hosts(world)?.spec))
 }
 
-pub fn timing(world: &World) -> Result<Option<Timing<'_>>, Unknown> {
+pub fn timing(world: &World) -> Result<Option<LatencyTiming<'_>>, Unknown> {
     let Some(spec) = in_force(world)? else { return Ok(None) };
     let latency = wanted::latency(&spec);
-    Ok(Some(Timing {
+    Ok(Some(LatencyTiming {
         latency: latency.map(Latency::settings),
         is_short: latency.is_some_and(|latency| i64::from(latency.grace_period) < USUAL_LEASE),
         control_plane: wanted::control_plane(&spec),
@@ -45,7 +45,7 @@ pub fn timing(world: &World) -> Result<Option<Timing<'_>>, Unknown> {
     }))
 }
 
-impl Timing<'_> {
+impl LatencyTiming<'_> {
     /// The heartbeat slows on workers only, but quickens on every node.
     pub fn heartbeat(&self, machine: &Machine) -> Option<&LatencySettings> {
         self.latency.as_ref().filter(|_| self.is_short || !machine.node.is_control_plane())

@@ -11,8 +11,8 @@ use crate::api::{
 };
 use crate::model::claim::Phase;
 use crate::plan::admit::Readiness;
-use crate::plan::assign::{self, Place};
-use crate::plan::health::Verdict;
+use crate::plan::assign::{self, NodePlace};
+use crate::plan::health::HealthVerdict;
 use crate::plan::scene::Scene;
 
 /// No more nodes than this are tried in vain for an answer.
@@ -30,7 +30,8 @@ pub fn name(
         else {
             continue;
         };
-        if *node.verdict == (Verdict::Working { is_late: true }) && can_pass_over(rollout, evidence)
+        if *node.verdict == (HealthVerdict::Working { is_late: true })
+            && can_pass_over(rollout, evidence)
         {
             rollout.attempt.passed_over.push(canary.name);
         } else if !rollout.skips(&canary.name)
@@ -58,7 +59,7 @@ pub fn name(
     let mut affected = evidence
         .nodes
         .iter()
-        .filter(|node| matches!(node.place, Place::Offered | Place::Due | Place::Busy));
+        .filter(|node| matches!(node.place, NodePlace::Offered | NodePlace::Due | NodePlace::Busy));
     let refusal = |node: &NodeEvidence| match &node.readiness {
         Readiness::Refuses(message) => Some(RevisionFailure {
             node: node.machine.name().into(),
@@ -100,7 +101,7 @@ fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e Nod
     // After a retry, a node may have the revision already.
     let has_it = |node: &&NodeEvidence| {
         assign::has_begun(node.machine, &rollout.target.id)
-            && *node.place == Place::Given
+            && *node.place == NodePlace::Given
             && node.machine.given().is_some_and(|given| given.revision.id == rollout.target.id)
             && ![Section::Boot, Section::Kubelet]
                 .iter()
@@ -112,7 +113,7 @@ fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e Nod
     // A host that says that it needs no reboot proves nothing for those that do.
     let takes_permit = free().any(|node| {
         matches!(node.readiness, Readiness::Ready { takes_permit: true } | Readiness::Unknown)
-            || node.readiness == Readiness::Waits && *node.place == Place::Offered
+            || node.readiness == Readiness::Waits && *node.place == NodePlace::Offered
     });
     let first = free().find(|node| {
         node.readiness == Readiness::Unknown || node.readiness == Readiness::Ready { takes_permit }
@@ -128,7 +129,7 @@ pub fn end_of_soak(rollout: &PoolRolloutSpec, evidence: &Evidence) -> Option<Tim
     let mut end = None;
     for canary in &rollout.attempt.canaries {
         let node = evidence.nodes.iter().find(|node| node.machine.name() == canary.name)?;
-        let (Verdict::Healthy { since }, true) =
+        let (HealthVerdict::Healthy { since }, true) =
             (node.verdict, assign::has_begun(node.machine, &rollout.target.id))
         else {
             return None;
@@ -141,10 +142,10 @@ pub fn end_of_soak(rollout: &PoolRolloutSpec, evidence: &Evidence) -> Option<Tim
 pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene) -> bool {
     if rollout.attempt.canaries.is_empty() {
         // A revision that changes nothing on any node has nothing to prove.
-        let is_unaffected = |node: &NodeEvidence| *node.place == Place::Unaffected;
+        let is_unaffected = |node: &NodeEvidence| *node.place == NodePlace::Unaffected;
         let is_out = |node: &NodeEvidence| {
             rollout.skips(node.machine.name())
-                || matches!(node.place, Place::Kept(wait) if wait.reason.is_of_one_node())
+                || matches!(node.place, NodePlace::Kept(wait) if wait.reason.is_of_one_node())
         };
         let has_nothing_to_prove = evidence.nodes.iter().any(is_unaffected)
             && evidence.nodes.iter().all(|node| is_unaffected(node) || is_out(node));

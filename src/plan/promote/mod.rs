@@ -13,7 +13,7 @@ pub use stages::{Evidence, NodeEvidence, describe_failure, has_soaked, next_batc
 use kube::{Resource, ResourceExt};
 
 use super::arguments::RolledOutBy;
-use super::compile::Compiled;
+use super::compile::CompiledRevision;
 use super::scene::Scene;
 use crate::api::{PoolRollout, PoolRolloutSpec};
 use crate::model::effect::{Effect, OwnObject};
@@ -24,7 +24,7 @@ use crate::model::outcome::{Change, Scope};
 pub fn writes(
     pool: &Pool,
     next: &PoolRolloutSpec,
-    new: Option<&Compiled>,
+    new: Option<&CompiledRevision>,
     scene: &Scene,
 ) -> Option<Change> {
     let scope = Scope::Pool { name: pool.name.into(), tuning: None };

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::stages;
-use super::steering::{self, Request};
+use super::steering::{self, SteeringRequest};
 use crate::api::{
     LeftOutReason, NumberedRevision, PoolRolloutSpec, RevisionEntry, RevisionId, RevisionOutcome,
     RolloutStage,
@@ -16,7 +16,7 @@ use crate::model::object::{find, name_of};
 use crate::model::views::Guarded;
 use crate::model::wait::{Wait, WaitReason};
 use crate::plan::arguments::RolledOutBy;
-use crate::plan::compile::{self, Candidate, Compiled, LiveSources};
+use crate::plan::compile::{self, Candidate, CompiledRevision, LiveSources};
 use crate::plan::health::whole_second;
 use crate::plan::scene::Scene;
 use crate::telemetry::Cause;
@@ -75,8 +75,8 @@ fn base_of_next(rollout: &PoolRolloutSpec) -> &RevisionId {
 /// The pool's next revision, with how `new` differs from `old`.
 pub fn entry_for(
     rollout: &PoolRolloutSpec,
-    old: Option<&Compiled>,
-    new: &Compiled,
+    old: Option<&CompiledRevision>,
+    new: &CompiledRevision,
     pool: &Pool,
     scene: &Scene,
 ) -> RevisionEntry {
@@ -123,14 +123,14 @@ fn hold(pool: &Pool, scene: &Scene) -> Option<Wait> {
 
 impl Intent {
     fn steer(&mut self, request: &str, pool: &Pool, scene: &Scene) -> Result<(), String> {
-        let request: Request =
+        let request: SteeringRequest =
             serde_json::from_str(request).map_err(|_| "the request cannot be read")?;
         let members = Vec::from_iter(scene.fleet.members(pool).map(Machine::name));
         let mut next = self.rollout.clone();
         let brought = stages::edits_of_target(&next, &self.live, "", scene);
         steering::carry_out(&request, &mut next, &members, &brought)
             .map_err(|refusal| refusal.to_string())?;
-        if let Request::Undo { .. } = request {
+        if let SteeringRequest::Undo { .. } = request {
             let kept =
                 scene.library.get(&next.target.id).ok_or("that revision is no longer stored")?;
             let message = format!(

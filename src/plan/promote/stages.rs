@@ -11,16 +11,16 @@ use crate::message::shorten;
 use crate::model::fleet::{Machine, Pool};
 use crate::model::wait::WaitReason;
 use crate::plan::admit::Readiness;
-use crate::plan::assign::{self, Place};
+use crate::plan::assign::{self, NodePlace};
 use crate::plan::compile::{self, LiveSources};
-use crate::plan::health::{self, Verdict};
+use crate::plan::health::{self, HealthVerdict};
 use crate::plan::scene::Scene;
 
 /// What one pass has found out about a node of the pool.
 pub struct NodeEvidence<'a> {
     pub machine: &'a Machine<'a>,
-    pub place: &'a Place,
-    pub verdict: &'a Verdict,
+    pub place: &'a NodePlace,
+    pub verdict: &'a HealthVerdict,
     pub readiness: Readiness,
 }
 
@@ -125,12 +125,12 @@ fn first_failure(
     });
     let failures = trying.filter_map(|node| match node.verdict {
         // Past the canaries, a host that cannot make the change has a problem of its own.
-        Verdict::Failed { kind: FailureKind::Refused, .. }
+        HealthVerdict::Failed { kind: FailureKind::Refused, .. }
             if rollout.stage == RolloutStage::Spreading =>
         {
             None
         }
-        Verdict::Failed { kind, message, .. } => Some(RevisionFailure {
+        HealthVerdict::Failed { kind, message, .. } => Some(RevisionFailure {
             node: node.machine.name().into(),
             kind: *kind,
             message: message.clone(),
@@ -168,7 +168,10 @@ fn after_failure(rollout: &mut PoolRolloutSpec, evidence: &Evidence, scene: &Sce
         // A host that has not used its permit has nothing to do with the change.
         FailureKind::Silent if !has_begun => node
             .is_some_and(|node| node.machine.node.health.is_ready && node.machine.claim.is_none()),
-        _ => has_begun && node.is_some_and(|node| matches!(node.verdict, Verdict::Healthy { .. })),
+        _ => {
+            has_begun
+                && node.is_some_and(|node| matches!(node.verdict, HealthVerdict::Healthy { .. }))
+        }
     };
     if has_recovered {
         rollout.resume(&edits_of_target(rollout, evidence.live, "", scene));
@@ -181,10 +184,10 @@ fn after_failure(rollout: &mut PoolRolloutSpec, evidence: &Evidence, scene: &Sce
 }
 
 /// Whether the node has stayed healthy for its policy's `soak`.
-pub fn has_soaked(verdict: &Verdict, soak: Duration, scene: &Scene) -> bool {
+pub fn has_soaked(verdict: &HealthVerdict, soak: Duration, scene: &Scene) -> bool {
     match verdict {
-        Verdict::None => true,
-        Verdict::Healthy { since } => {
+        HealthVerdict::None => true,
+        HealthVerdict::Healthy { since } => {
             since.checked_add(soak).is_ok_and(|end| scene.clocks.has_come(end))
         }
         _ => false,
@@ -203,8 +206,8 @@ fn is_on_its_way(
         return false;
     }
     let is_settled = match node.verdict {
-        Verdict::Working { is_late } => *is_late,
-        Verdict::Failed { kind, .. } => {
+        HealthVerdict::Working { is_late } => *is_late,
+        HealthVerdict::Failed { kind, .. } => {
             *kind == FailureKind::Refused || rollout.stage == RolloutStage::RollingBack
         }
         verdict => has_soaked(verdict, pool.policy.rules.soak, scene) && machine.claim.is_none(),
@@ -212,9 +215,13 @@ fn is_on_its_way(
     let has_target = machine.given().is_some_and(|given| given.revision.id == rollout.target.id);
     !is_settled
         || match node.place {
-            Place::Unaffected => false,
-            Place::Given => !has_target && machine.state.is_some() && !machine.is_starting,
-            Place::Kept(wait) => {
+            NodePlace::Unaffected => false,
+            NodePlace::Given => {
+                let is_recorded =
+                    machine.state.is_some() || rollout.stage == RolloutStage::Spreading;
+                !has_target && is_recorded && !machine.is_starting
+            }
+            NodePlace::Kept(wait) => {
                 matches!(
                     wait.reason,
                     WaitReason::Paused
@@ -223,7 +230,7 @@ fn is_on_its_way(
                         | WaitReason::Stalled
                 ) && machine.assignment().is_none_or(|assignment| assignment.pool.0 == pool.name)
             }
-            Place::Offered | Place::Due | Place::Busy => {
+            NodePlace::Offered | NodePlace::Due | NodePlace::Busy => {
                 !matches!(node.readiness, Readiness::Refuses(_) | Readiness::Absent)
             }
         }
@@ -231,7 +238,7 @@ fn is_on_its_way(
 
 /// How many nodes may be given a change that takes no permit. Each batch is twice the last, and starts
 /// once that is healthy.
-pub fn next_batch(pool: &Pool, verdicts: &[Verdict], scene: &Scene) -> usize {
+pub fn next_batch(pool: &Pool, verdicts: &[HealthVerdict], scene: &Scene) -> usize {
     let rollout = pool.rollout();
     if rollout.stage != RolloutStage::Spreading {
         return 0;
@@ -243,8 +250,8 @@ pub fn next_batch(pool: &Pool, verdicts: &[Verdict], scene: &Scene) -> usize {
             continue;
         }
         match verdict {
-            Verdict::Working { is_late: true }
-            | Verdict::Failed { kind: FailureKind::Refused, .. } => {}
+            HealthVerdict::Working { is_late: true }
+            | HealthVerdict::Failed { kind: FailureKind::Refused, .. } => {}
             _ if has_soaked(verdict, pool.policy.rules.soak, scene) => done += 1,
             _ => return 0,
         }

@@ -8,13 +8,13 @@ use crate::api::{
     RevisionFailure, RevisionNumber, RevisionOutcome, RolloutStage,
 };
 
-/// On a PoolRollout: a [`Request`] as JSON, until the operator has taken it up.
+/// On a PoolRollout: a [`SteeringRequest`] as JSON, until the operator has taken it up.
 pub const REQUEST_ANNOTATION: &str = "nodesmith.io/request";
 
 /// One command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "camelCase")]
-pub enum Request {
+pub enum SteeringRequest {
     /// The command has worked the revision out, so that a request which is seen twice goes back once.
     Undo {
         to: RevisionNumber,
@@ -40,13 +40,15 @@ pub enum BadRequest {
     NeverStable(RevisionNumber),
     #[error("it is at revision {0} already")]
     AlreadyThere(RevisionNumber),
+    #[error("it is going back to revision {0} already; give --to for another")]
+    GoingBack(RevisionNumber),
     #[error("it has no earlier revision to go back to")]
     NothingEarlier,
     #[error("nothing of it has failed or has been undone")]
     NothingToRetry,
     #[error("no revision of it is on its way")]
     NothingToPromote,
-    #[error("revision {0} has failed; retry it, or edit it")]
+    #[error("revision {0} has failed; undo it, retry it, or edit it")]
     HasFailed(RevisionNumber),
     #[error("it has no node {0}")]
     NoSuchNode(String),
@@ -55,6 +57,9 @@ pub enum BadRequest {
 /// Where `undo` goes by default: to the stable revision, or from there to the one before it.
 pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest> {
     let stable = rollout.stable.as_ref().ok_or(BadRequest::NothingEarlier)?;
+    if rollout.stage == RolloutStage::RollingBack {
+        return Err(BadRequest::GoingBack(stable.number));
+    }
     if stable.id != rollout.target.id {
         return Ok(stable.number);
     }
@@ -72,15 +77,15 @@ pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest>
 
 /// Changes `rollout` as the request asks. `brought` are the edits of its target.
 pub fn carry_out(
-    request: &Request,
+    request: &SteeringRequest,
     rollout: &mut PoolRolloutSpec,
     nodes: &[&str],
     brought: &[LeftOutEdit],
 ) -> Result<(), BadRequest> {
     match request {
-        Request::Undo { to } => undo(rollout, *to)?,
-        Request::Retry => retry(rollout)?,
-        Request::Promote { revision, now } => {
+        SteeringRequest::Undo { to } => undo(rollout, *to)?,
+        SteeringRequest::Retry => retry(rollout)?,
+        SteeringRequest::Promote { revision, now } => {
             if rollout.stage == RolloutStage::Failed {
                 return Err(BadRequest::HasFailed(rollout.target.number));
             }
@@ -91,9 +96,9 @@ pub fn carry_out(
             rollout.attempt.skips_soak = rollout.stage == RolloutStage::Canary;
             rollout.attempt.skips_window |= now;
         }
-        Request::Pause => rollout.paused = true,
-        Request::Resume => rollout.paused = false,
-        Request::Skip { node } => skip(rollout, node, nodes, brought)?,
+        SteeringRequest::Pause => rollout.paused = true,
+        SteeringRequest::Resume => rollout.paused = false,
+        SteeringRequest::Skip { node } => skip(rollout, node, nodes, brought)?,
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use kube::ResourceExt;
 
 use super::admit::{NodeCase, Steps};
 use super::arguments::RolledOutBy;
-use super::assign::Place;
+use super::assign::NodePlace;
 use super::promote::Intent;
 use super::scene::Scene;
 use crate::api::{Assignment, PoolRolloutSpec, Section};
@@ -29,7 +29,7 @@ use crate::model::render;
 use crate::model::world::World;
 
 /// What one pass has found, to be told pool by pool.
-pub struct Report<'a> {
+pub struct PassReport<'a> {
     pub scene: &'a Scene<'a>,
     /// By pool.
     pub intents: &'a BTreeMap<&'a str, Intent>,
@@ -40,7 +40,7 @@ pub struct Report<'a> {
     pub soaks: &'a BTreeMap<&'a str, Timestamp>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> PassReport<'a> {
     pub fn add_to(&self, outcome: &mut Outcome) -> Result<(), Unknown> {
         let warnings = arguments::check(self.scene, outcome);
         match self.scene.by {
@@ -61,7 +61,7 @@ impl NodeCase<'_> {
     /// Whether the host runs all that it has been given, and that is all that it should have for now.
     fn is_settled(&self) -> bool {
         let machine = self.machine;
-        matches!(self.plan.place, Place::Given | Place::Unaffected)
+        matches!(self.plan.place, NodePlace::Given | NodePlace::Unaffected)
             && Section::OF_REVISION.into_iter().all(|section| {
                 self.plan.keeps(section, machine) || section.revision_in(&self.plan.spec).is_none()
             })
@@ -75,7 +75,7 @@ impl NodeCase<'_> {
         let has_target = given.map_or(rollout.is_stable(&rollout.target.id), |given| {
             given.revision.id == rollout.target.id
         });
-        self.is_settled() && (has_target || self.plan.place == Place::Unaffected)
+        self.is_settled() && (has_target || self.plan.place == NodePlace::Unaffected)
     }
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::NodeCondition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::Report;
+use super::PassReport;
 use crate::api::{RolloutStage, Section, SectionState};
 use crate::model::claim::Phase;
 use crate::model::effect::Effect;
@@ -14,9 +14,10 @@ use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Outcome, Scope};
 use crate::model::views::{NodeView, TUNED_CONDITION, Tuned};
 use crate::plan::admit::NodeCase;
-use crate::plan::assign::Place;
+use crate::plan::assign::NodePlace;
+use crate::plan::promote;
 
-pub fn report(report: &Report, outcome: &mut Outcome) {
+pub fn report(report: &PassReport, outcome: &mut Outcome) {
     let scene = report.scene;
     let taint = &scene.settings.startup_taint;
     let written = outcome.changes.iter().filter_map(|change| match &change.scope {
@@ -26,7 +27,7 @@ pub fn report(report: &Report, outcome: &mut Outcome) {
     let written = HashSet::<String>::from_iter(written);
     for case in report.cases.iter().filter(|case| case.machine.unreadable.is_none()) {
         let (machine, node) = (case.machine, case.machine.node);
-        if let Place::Kept(wait) = &case.plan.place
+        if let NodePlace::Kept(wait) = &case.plan.place
             && wait.reason.degrades()
         {
             outcome.events.push(ObjectId::of(node).warning(wait.reason.name(), &wait.message));
@@ -39,9 +40,11 @@ pub fn report(report: &Report, outcome: &mut Outcome) {
             continue;
         }
         let Some(mut found) = assess(case, report) else { continue };
-        let is_incomplete = node.label_lists().next().is_none()
-            || scene.has_applier
-                && !report.intents[machine.pool_name()].has_something_for_new_nodes();
+        let (pool, intent) = (scene.fleet.pool_of(machine), &report.intents[machine.pool_name()]);
+        let has_revision =
+            || intent.has_something_for_new_nodes() && !promote::is_changed(pool, &intent.rollout);
+        let is_incomplete =
+            node.label_lists().next().is_none() || scene.has_applier && !has_revision();
         if is_tainted && is_incomplete && found == Tuned::AsExpected {
             found = Tuned::Applying;
         }
@@ -76,7 +79,7 @@ pub fn report(report: &Report, outcome: &mut Outcome) {
 }
 
 /// `None` leaves the condition as it is: a change that takes a moment is not worth two writes to each Node.
-fn assess(case: &NodeCase, report: &Report) -> Option<Tuned> {
+fn assess(case: &NodeCase, report: &PassReport) -> Option<Tuned> {
     let (machine, scene) = (case.machine, report.scene);
     if !scene.has_applier {
         return machine.node.has_taint(&scene.settings.startup_taint).then_some(Tuned::AsExpected);
@@ -96,12 +99,12 @@ fn assess(case: &NodeCase, report: &Report) -> Option<Tuned> {
     }
     let pool = scene.fleet.pool_of(machine);
     let is_brief = match case.plan.place {
-        Place::Due => {
+        NodePlace::Due => {
             pool.rollout().stage == RolloutStage::Spreading
                 || !report.soaks.contains_key(pool.name)
                 || pool.policy.rules.canary_soak.is_zero()
         }
-        Place::Given
+        NodePlace::Given
             if !machine.has_applied(Section::Runtime)
                 || !case.plan.keeps(Section::Runtime, machine) =>
         {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Report;
+use super::PassReport;
 use crate::api::{
     LeftOutReason, PoolProgress, RolloutFailure, RolloutPolicySpec, RolloutPolicyStatus,
     RolloutStage, Section, SectionState, SoakEnd, TrialState, UnhealthyNode,
@@ -22,10 +22,10 @@ use crate::model::policy::{self, Rules};
 use crate::model::problem::{Problem, Reason};
 use crate::plan::admit::NodeCase;
 use crate::plan::arguments::RolledOutBy;
-use crate::plan::health::{Verdict, whole_second};
+use crate::plan::health::{HealthVerdict, whole_second};
 use crate::plan::scene::Scene;
 
-pub fn report(report: &Report, outcome: &mut Outcome) -> Result<(), Unknown> {
+pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown> {
     let (scene, fleet, by, now) =
         (report.scene, report.scene.fleet, report.scene.by, report.scene.now);
     if by == RolledOutBy::Mco {
@@ -100,7 +100,7 @@ pub fn report(report: &Report, outcome: &mut Outcome) -> Result<(), Unknown> {
 }
 
 /// The clocks are in the operator's memory, so only a status can tell people what they show.
-fn progress(pool: &Pool, report: &Report) -> PoolProgress {
+fn progress(pool: &Pool, report: &PassReport) -> PoolProgress {
     let (scene, rollout) = (report.scene, pool.rollout());
     let mut progress = PoolProgress {
         name: pool.name.into(),
@@ -128,14 +128,14 @@ fn progress(pool: &Pool, report: &Report) -> PoolProgress {
     for NodeCase { machine, verdict, .. } in report.members(pool) {
         let node = machine.name().to_owned();
         match verdict {
-            Verdict::Unwell { complaint, fails_at } => {
+            HealthVerdict::Unwell { complaint, fails_at } => {
                 progress.unhealthy.push(UnhealthyNode {
                     node,
                     message: complaint.clone(),
                     fails_at: whole_second(*fails_at),
                 });
             }
-            Verdict::Healthy { since } if machine.claim.is_some() => {
+            HealthVerdict::Healthy { since } if machine.claim.is_some() => {
                 let until = since.checked_add(pool.policy.rules.soak).ok().and_then(to_come);
                 progress.soaks.extend(until.map(|until| SoakEnd {
                     section: section_of(machine),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kube::{Resource, ResourceExt};
 
-use super::Report;
+use super::PassReport;
 use super::arguments::Warnings;
 use crate::api::{
     ConfigurationSource, FailureKind, LeftOutReason, MachineConfig, MachineConfigPool,
@@ -23,9 +23,9 @@ use crate::model::render;
 use crate::model::sections::restoring_revision;
 use crate::model::wait::{Wait, WaitReason, Waiting};
 use crate::plan::admit::{NodeCase, Step};
-use crate::plan::assign::Place;
+use crate::plan::assign::NodePlace;
 use crate::plan::compile::Obstacle;
-use crate::plan::health::Verdict;
+use crate::plan::health::HealthVerdict;
 use crate::plan::promote::{self, Intent};
 use crate::plan::tuning;
 
@@ -38,7 +38,7 @@ struct Trouble {
 
 /// One pool, with what its status is made of.
 struct PoolReport<'a> {
-    report: &'a Report<'a>,
+    report: &'a PassReport<'a>,
     pool: &'a Pool<'a>,
     object: &'a MachineConfigPool,
     intent: &'a Intent,
@@ -46,7 +46,7 @@ struct PoolReport<'a> {
     waits: &'a HashMap<&'a str, &'a Waiting>,
 }
 
-pub fn report(report: &Report, warnings: &Warnings, outcome: &mut Outcome) {
+pub fn report(report: &PassReport, warnings: &Warnings, outcome: &mut Outcome) {
     let waiting = std::mem::take(&mut outcome.waiting);
     let mut waits = HashMap::<_, &Waiting>::new();
     for one in waiting.iter().filter(|one| one.section != Section::ControlPlane) {
@@ -128,18 +128,7 @@ impl PoolReport<'_> {
                     .map(|error| render_problem(pool(), &error)),
             );
         }
-        for edit in self
-            .intent
-            .rollout
-            .held_edits()
-            .filter(|edit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone))
-        {
-            let message = format!(
-                "its hosts differ from {}, which stays out until it is edited or retried: {}",
-                edit.object, edit.message
-            );
-            problems.push(Problem::new(pool(), Reason::Warning, message));
-        }
+
         problems
     }
 
@@ -334,7 +323,8 @@ impl PoolReport<'_> {
                 FailureKind::Broken => (
                     reason,
                     format!(
-                        "no other node gets it until that node recovers, you edit the change, or you run {retry}"
+                        "no other node gets it until that node recovers, you edit the change, or you run {retry}; `nodesmith rollout undo {}` takes it back",
+                        self.pool.name
                     ),
                 ),
             };
@@ -385,7 +375,7 @@ impl PoolReport<'_> {
         if let Some(claim) = machine.claim.as_ref().filter(|claim| self.is_stuck(machine, claim)) {
             return failed(claim.describe_overdue(name, scene.settings));
         }
-        if let Verdict::Failed { message, .. } = verdict {
+        if let HealthVerdict::Failed { message, .. } = verdict {
             return failed(format!("node {name}: {message}"));
         }
         if let Some(refused) = scene
@@ -400,7 +390,7 @@ impl PoolReport<'_> {
             });
         }
         match &plan.place {
-            Place::Kept(wait) if wait.reason.degrades() => {
+            NodePlace::Kept(wait) if wait.reason.degrades() => {
                 Some(Trouble { reason: wait.reason.name(), message: wait.message.clone() })
             }
             _ => None,
@@ -437,12 +427,12 @@ impl PoolReport<'_> {
     fn watch(&self, NodeCase { machine, verdict, .. }: &NodeCase) -> Option<String> {
         let name = machine.name();
         match verdict {
-            Verdict::Unwell { complaint, .. }
+            HealthVerdict::Unwell { complaint, .. }
                 if machine.node.health.is_ready && machine.has_applied_all() =>
             {
                 Some(format!("{name} is not healthy: {complaint}"))
             }
-            Verdict::Healthy { since }
+            HealthVerdict::Healthy { since }
                 if machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Soaking) =>
             {
                 Some(format!(
@@ -478,7 +468,7 @@ impl PoolReport<'_> {
         };
         let is_working = |case: &NodeCase| {
             let is_at_it = case.machine.claim.is_some()
-                || *case.verdict == Verdict::Working { is_late: false };
+                || *case.verdict == HealthVerdict::Working { is_late: false };
             is_at_it && !is_failed(case) && self.watch(case).is_none()
         };
         let doing = [
@@ -543,13 +533,16 @@ impl PoolReport<'_> {
         let silent = some_of(
             behind
                 .iter()
-                .filter(|case| case.machine.is_unanswered(Section::Runtime))
+                .filter(|case| {
+                    case.machine.is_unanswered(Section::Runtime)
+                        || !case.machine.is_in_reported_boot(Section::Boot)
+                })
                 .map(|case| case.machine.name()),
         );
         if !silent.is_empty() {
             return Wait::in_progress(
                 WaitReason::NoApplier,
-                format!("waiting on {silent}: no applier has reported on the change"),
+                format!("waiting on {silent}: no applier has reported on the change in this boot"),
             );
         }
         let is_refused = |case: &&&NodeCase| self.failure(case).is_some();
@@ -569,7 +562,7 @@ impl PoolReport<'_> {
     }
 }
 
-impl Report<'_> {
+impl PassReport<'_> {
     /// Whether the pool has gone without a canary for longer than it takes to name one.
     fn lacks_canary(&self, pool: &Pool) -> bool {
         let clock = format!("no canary/{}/{}", pool.name, pool.rollout().target.number);

@@ -19,9 +19,10 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
     steps.measure("the applier is installed, and every node given its NodeState", &|| {
         cluster.install("machineConfigAPI.install=true,applier.enabled=true");
         pool::until_all_have(cluster, size, "boot");
-        pool::until_all_have(cluster, size, "runtime");
     });
-    steps.measure("a rollout, with two answers from every node", &|| pool::roll_out(cluster, size));
+    steps.measure("a rollout, with three answers from every node", &|| {
+        pool::roll_out(cluster, size)
+    });
     cluster.apply(&objects::node("control-plane", "node-role.kubernetes.io/control-plane"));
     steps.measure("a latency profile", &|| {
         cluster

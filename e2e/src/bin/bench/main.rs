@@ -1,7 +1,7 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
 //! Takes the number of nodes, then optionally some parts, with commas: `cost`, `unshared` (a column of `cost`),
-//! `rollout`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
+//! `rollout`, `revisions`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
 
 mod baseline;
 mod compare;
@@ -11,6 +11,7 @@ mod fleet;
 mod hosts;
 mod measure;
 mod pool;
+mod revisions;
 mod rollout;
 mod scenarios;
 mod steps;
@@ -33,8 +34,16 @@ fn main() -> ExitCode {
     if runs("cost") {
         cost::run(size, &binary, peer.as_deref(), runs("unshared"));
     }
-    if runs("rollout") {
-        rollout::run(&start_cluster(false), size, &binary);
+    for program in variable("BASELINE").iter().chain([&binary]) {
+        if runs("rollout") || runs("revisions") {
+            println!("\nThe program is {}.", program.display());
+        }
+        if runs("rollout") {
+            rollout::run(&start_cluster(false), size, program);
+        }
+        if runs("revisions") {
+            revisions::run(size, program);
+        }
     }
     if let Some(earlier) = variable("BASELINE").filter(|_| runs("baseline")) {
         baseline::run(&start_cluster(true), size, &earlier, &binary);

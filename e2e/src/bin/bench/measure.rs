@@ -19,7 +19,7 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 
 /// Enough to keep the API server busy.
-const IN_FLIGHT: usize = 20;
+pub const IN_FLIGHT: usize = 20;
 
 fn bar(title: &str, length: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:32} {wide_bar} {pos}/{len} {elapsed}").unwrap();

@@ -52,5 +52,19 @@ pub fn roll_out(cluster: &Cluster, size: usize) {
     answer_all("Pending");
     wait_for(|| count("unavailableMachineCount"), 1);
     answer_all("Applied");
-    wait_for(|| count("readyMachineCount"), size);
+    // The sysctls follow in batches, each once the last has been answered.
+    let answer_sysctls = || {
+        let mut states = cluster.list("NodeState");
+        states.retain(|state| {
+            state["spec"]["runtime"]["revision"] != state["status"]["runtime"]["revision"]
+        });
+        send_all(cluster, "sysctls", 0..states.len(), |index| {
+            let (name, revision) =
+                (&states[index]["metadata"]["name"], &states[index]["spec"]["runtime"]["revision"]);
+            let answer = json!({"status": {"runtime": {"revision": revision, "state": "Applied"}}});
+            ("PATCH", path_of("NodeState", name.as_str().unwrap()) + "/status", answer)
+        });
+        count("readyMachineCount").as_f64().unwrap()
+    };
+    until_reaches("more updated nodes", size as f64, Duration::from_secs(1), answer_sysctls);
 }

@@ -7,8 +7,9 @@ use e2e::{Cluster, Kubelet, Program, kubeadm};
 use serde_json::json;
 
 pub const WORKERS: [&str; 3] = ["gpu-1", "gpu-2", "gpu-3"];
-/// A machine that boots with it reports its GPUs as unhealthy.
-pub const BAD_ARGUMENT: &str = "pci=nomsi";
+/// A machine that boots with this file reports its GPUs as unhealthy.
+pub const BAD_FILE: &str = "etc/modprobe.d/blacklist-nvidia.conf";
+const SWAPPINESS: &str = "proc/sys/vm/swappiness";
 
 pub struct Machines<'a> {
     cluster: &'a Cluster,
@@ -34,6 +35,7 @@ impl<'a> Machines<'a> {
                 });
             }
             host.write("sys/devices/system/cpu/online", "0-15");
+            host.write(SWAPPINESS, "60\n");
             let agent = cluster
                 .agent(e2e::binary(), host.name)
                 .args(["--label-sources=pci", "--host-root"])
@@ -53,19 +55,30 @@ impl<'a> Machines<'a> {
             host.stop();
             std::thread::sleep(Duration::from_secs(1));
             if is_watched {
+                let file = if has_bad_file(host) {
+                    format!("the file /{BAD_FILE}")
+                } else {
+                    "no file of ours".into()
+                };
                 println!(
-                    "  {} has been drained, and boots with: {}",
+                    "   {} has been drained, and reboots with \"{}\", {file}, and vm.swappiness={}",
                     host.name,
-                    host.read("boot/line").trim()
+                    host.read("boot/line").trim(),
+                    host.read(SWAPPINESS).trim(),
                 );
             }
+            host.write(SWAPPINESS, "60\n");
             report_health(self.cluster, host);
             host.boot();
         }
     }
 }
 
+fn has_bad_file(host: &FixtureHost) -> bool {
+    host.root.path().join(BAD_FILE).exists()
+}
+
 fn report_health(cluster: &Cluster, host: &FixtureHost) {
-    let gpus = if host.read("boot/line").contains(BAD_ARGUMENT) { "False" } else { "True" };
+    let gpus = if has_bad_file(host) { "False" } else { "True" };
     cluster.patch_status("Node", host.name, json!({"conditions": [{"type": "Ready", "status": "True"}, {"type": "GPUHealthy", "status": gpus}]}));
 }

@@ -6,7 +6,7 @@ use e2e::objects::{self, condition};
 use e2e::{Cluster, wait_for, wait_until};
 use serde_json::{Value, json};
 
-use crate::machines::{BAD_ARGUMENT, WORKERS};
+use crate::machines::{BAD_FILE, WORKERS};
 
 const GOOD: &str = "intel_iommu=on iommu=pt";
 
@@ -45,32 +45,28 @@ pub fn tell(cluster: &Cluster) {
     cluster.apply(&tuning(GOOD));
     pool_says(cluster, "Updating", "True", "WaitingForCanaries");
     pool_says(cluster, "Updated", "True", "AsExpected");
-    wait_for(
-        || {
-            cluster.get("RolloutPolicy", "worker")["status"]["pools"][0]["goodKernelArguments"]
-                .is_array()
-        },
-        true,
-    );
 
     println!(
-        "\n4. An edit adds {BAD_ARGUMENT}, which breaks these GPUs. It is stopped at the canary, and reverted."
+        "\n4. One change brings an argument, a sysctl, and a file that breaks these GPUs. It fails at the canary."
     );
-    cluster.apply(&tuning(&format!("{GOOD} {BAD_ARGUMENT}")));
+    let edited = tuning(&format!("{GOOD} pci=realloc\n[sysctl]\nvm.swappiness=10"));
+    let file =
+        json!({"path": format!("/{BAD_FILE}"), "contents": {"source": "data:,blacklist%20nvidia"}});
+    let mut config = objects::machine_config("no-nvidia", "worker", &[]);
+    config["spec"]["config"] =
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
+    [edited, config].iter().for_each(|object| drop(cluster.apply(object)));
     pool_says(cluster, "Degraded", "True", "RolloutFailed");
-    let is_back = |node| {
-        let (state, node) = (cluster.get("NodeState", node), cluster.get("Node", node));
-        let boot = [&state["spec"]["boot"], &state["status"]["boot"]];
-        !boot[0].to_string().contains(BAD_ARGUMENT)
-            && boot[0]["revision"] == boot[1]["revision"]
-            && boot[1]["state"] == "Applied"
-            && node["spec"]["unschedulable"] != true
-    };
-    wait_for(|| WORKERS.map(is_back), [true; 3]);
+    wait_for(|| cluster.get("PoolRollout", "worker")["spec"]["stage"].take(), "Stable");
+    println!(
+        "   The canary is back on all that it had, and no other node was touched. `nodesmith rollout history worker` says:"
+    );
+    show(cluster, &["rollout", "history", "worker"], "Edits");
 
     println!(
-        "\n5. The edit is undone, and a latency profile makes the cluster more patient with slow links."
+        "\n5. The change is withdrawn, and a latency profile makes the cluster more patient with slow links."
     );
+    cluster.delete("MachineConfig", "no-nvidia");
     cluster.apply(&tuning(GOOD));
     cluster.apply(&objects::node_config(
         json!({"workerLatencyProfile": "MediumUpdateAverageReaction"}),

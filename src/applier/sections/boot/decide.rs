@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::assess::{assess, in_effect, running};
 use super::files::Drift;
 use super::observe::Facts;
-use crate::api::{BootSpec, HostFiles, SectionState, TrialState};
+use crate::api::{BootSpec, HostFiles, Section, SectionState, TrialState};
 use crate::applier::running::Running;
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 
@@ -77,7 +77,14 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
         (status.state, status.message) = (SectionState::Unsupported, refusal.clone());
     }
     if let (SectionState::Pending, Some(why)) = (status.state, &facts.needs_kubelet_first) {
-        (status.message, status.after_kubelet) = (why.clone(), true);
+        let changes_kubelet = inputs.spec.assignment.as_ref().is_some_and(|assignment| {
+            let offered = assignment.offer.iter().flat_map(|offer| &offer.sections);
+            offered.chain(&assignment.owed).any(|section| *section == Section::Kubelet)
+        });
+        (status.message, status.after_kubelet) = (why.clone(), changes_kubelet);
+        if !changes_kubelet {
+            status.state = SectionState::Unsupported;
+        }
     }
     let action = next_action(facts, inputs, status.state);
     if let Some(shortfall) = &facts.shortfall {

@@ -2,7 +2,7 @@
 
 use super::{Applicant, Situation};
 use crate::model::wait::{Wait, WaitReason};
-use crate::plan::assign::Place;
+use crate::plan::assign::NodePlace;
 
 pub fn check(
     Applicant { machine, plan, section }: &Applicant,
@@ -21,7 +21,7 @@ pub fn check(
     let Some(offer) = machine.offer().filter(|_| machine.is_offered(*section)) else {
         return Ok(());
     };
-    if let Place::Kept(wait) = &plan.place {
+    if let NodePlace::Kept(wait) = &plan.place {
         return Err(wait.clone());
     }
     let rollout = situation.scene.fleet.pool_of(machine).rollout();
