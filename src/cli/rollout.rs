@@ -33,7 +33,7 @@ pub struct Flags {
 #[derive(Subcommand)]
 enum RolloutCommand {
     /// List the revisions of a pool or a node: when, what changed and by whom, and how each ended
-    RevisionHistory(HistoryFlags),
+    History(HistoryFlags),
     /// Take a pool back to a revision that it has run well, until its objects are edited again
     Undo {
         #[command(flatten)]
@@ -93,7 +93,7 @@ struct HistoryFlags {
 pub fn run(Flags { command }: Flags) -> Result {
     block_on(async {
         match command {
-            RolloutCommand::RevisionHistory(flags) => show_history(flags).await,
+            RolloutCommand::History(flags) => show_history(flags).await,
             RolloutCommand::Undo { pool, to } => {
                 let to = |rollout: &_| {
                     to.map(RevisionNumber).map_or_else(|| steering::way_back(rollout), Ok)

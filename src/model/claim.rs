@@ -219,7 +219,7 @@ impl Claim {
                 format!("node {node}: {}", self.fault.as_deref().unwrap_or("its change has failed"))
             }
             Phase::Permitted | Phase::Verifying | Phase::Soaking | Phase::Unconfirmed => format!(
-                "node {node} has not come back within {limit}; fix the host, or delete its Node object"
+                "node {node} has not come back within {limit}; fix the host, or go on without it with `nodesmith rollout skip {node}`"
             ),
         }
     }

@@ -307,9 +307,24 @@ impl<'a> Machine<'a> {
             || section == Section::Runtime && self.is(section, SectionState::Pending)
     }
 
-    /// Of the sections that a revision fills.
+    /// The sections that a revision has a part in. The kubelet's may hold only the NodeConfig's timing.
+    pub fn revision_sections(&self) -> impl Iterator<Item = Section> {
+        let kubelet = self.state.and_then(|state| state.spec.kubelet.as_ref());
+        let is_only_timing = kubelet.is_some_and(|kubelet| {
+            kubelet.node_lease_duration_seconds.is_some()
+                && kubelet.config.is_empty()
+                && kubelet.evented_pleg.is_none()
+        });
+        let is_left_out =
+            is_only_timing && !self.owes(Section::Kubelet) && !self.is_offered(Section::Kubelet);
+        Section::OF_REVISION
+            .into_iter()
+            .filter(move |section| *section != Section::Kubelet || !is_left_out)
+    }
+
+    /// Of the sections that a revision has a part in.
     pub fn has_applied_all(&self) -> bool {
-        Section::OF_REVISION.into_iter().all(|section| self.has_applied(section))
+        self.revision_sections().all(|section| self.has_applied(section))
     }
 
     /// What the section's present revision costs this node.

@@ -169,10 +169,10 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         machine.revision(*section).is_some() && (is_permitted || !machine.is_offered(*section))
     };
     let is_claimed = |section: &Section| machine.claim_for(*section).is_some();
-    let sections = Section::ALL
-        .into_iter()
-        .filter(is_begun)
-        .filter(|section| *section != Section::ControlPlane || is_claimed(section));
+    let counts = |section: &Section| {
+        is_claimed(section) || machine.revision_sections().any(|own| own == *section)
+    };
+    let sections = Section::ALL.into_iter().filter(is_begun).filter(counts);
     let is_of_turn = |section: &Section| {
         is_claimed(section)
             || machine.owes(*section)

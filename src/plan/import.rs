@@ -531,6 +531,13 @@ fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Op
         .get(&revision.id)
         .map(|revision| revision.inputs(machine, host).to_string())
         .unwrap_or_default();
+    // A revert used to leave the failed change's sysctls on its node. Without inputs, they are worked out again.
+    let has_targets_sysctls = settings.is_some_and(|settings| {
+        assign::changed_sections(&spec, &settings, &[Section::Runtime]).is_empty()
+    });
+    if !has_target && has_targets_sysctls && rollout.attempt.failure.is_some() {
+        assignment.inputs.clear();
+    }
     assignment.written = assign::digest_of_written(&spec);
     spec.assignment = Some(assignment);
     effects.push(put_state(machine, spec));

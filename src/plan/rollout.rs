@@ -177,12 +177,25 @@ fn evidence<'a>(
 ) -> Result<Evidence<'a>, Unknown> {
     let fleet = situation.scene.fleet;
     let is_all_cordoned = fleet.members(pool).all(|machine| machine.node.health.is_cordoned);
+    let (rollout, hosts) = (pool.rollout(), &situation.scene.hosts);
+    let on_trial = situation
+        .scene
+        .library
+        .get(&rollout.target.id)
+        .filter(|_| rollout.stage == RolloutStage::Canary);
     let mut nodes = Vec::with_capacity(pool.members.len());
     for at in &pool.members {
         let (machine, plan) = (&fleet.machines[*at], &plans[*at]);
         let readiness = admit::readiness(machine, plan, is_all_cordoned, situation);
-        let evidence =
-            NodeEvidence { machine, place: &plan.place, verdict: &verdicts[*at], readiness };
+        let settings =
+            on_trial.as_ref().and_then(|target| target.settings(machine, &hosts[*at]).ok());
+        let evidence = NodeEvidence {
+            machine,
+            place: &plan.place,
+            verdict: &verdicts[*at],
+            readiness,
+            settings,
+        };
         nodes.push((admit::place_in_line(machine, situation.scene)?, evidence));
     }
     nodes.sort_by(|(first, _), (second, _)| first.cmp(second));

@@ -44,6 +44,7 @@ fn come_to_rest(fleet: &mut Fleet) -> Result<(), Violation> {
 /// plan is made in the middle of its work.
 fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     (fleet.is_calm, fleet.holds_rollout) = (true, true);
+    let has_trials = fleet.wishes.policy.is_some_and(|policy| policy.has_trials);
     fleet.api.store().note(|| "=== the faults stop".into());
     fleet.api.store().next_failure = None;
     fleet.operator.watches.iter_mut().for_each(|watch| watch.lags = false);
@@ -84,7 +85,7 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     }
     // A failure that only a host knows of so far must be on record before it can be retried.
     come_to_rest(fleet)?;
-    if fleet.nodes.iter().any(|node| has_failed(fleet, node)) {
+    if has_trials || fleet.nodes.iter().any(|node| has_failed(fleet, node)) {
         fleet.holds_rollout = false;
         come_to_rest(fleet)?;
         fleet.holds_rollout = true;

@@ -365,8 +365,9 @@ impl Invariants {
         let is_out = |node: &Node| {
             node.is_rebooting_for_us
                 || node.host.look().is_restarting()
-                || claim_of(store.node(&node.name))
-                    .is_some_and(|claim| claim.phase != Phase::Reserved)
+                || claim_of(store.node(&node.name)).is_some_and(|claim| {
+                    claim.phase != Phase::Reserved && claim.section != Section::Runtime
+                })
         };
         let counted = nodes.iter().zip(&self.nodes).filter(|(node, history)| {
             let is_idle = store.node(&node.name).is_some_and(|one| one.has_taint(STARTUP_TAINT));

@@ -11,7 +11,7 @@ pub fn trials() -> Vec<Trial> {
 fn crds_come_with_values_and_outlive_the_release() {
     let cluster = Cluster::start(Settings::default());
     cluster.install("nfdAPI.install=false");
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 7);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 12);
     let operator = operator(&cluster, "");
     cluster.apply(&node("n1", ""));
     cluster.apply(&tuning("pages", "worker", "[bootloader]\ncmdline=hugepages=8"));

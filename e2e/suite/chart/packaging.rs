@@ -63,6 +63,6 @@ fn the_kustomize_files_and_the_packed_chart_install() {
             ],
         )
         .unwrap();
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 10);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 15);
     assert!(cluster.get("ConfigMap", "default/nodesmith-dashboard").is_object());
 }

@@ -293,8 +293,7 @@ fn facts(cluster: &Cluster) -> BTreeMap<[String; 3], String> {
 }
 
 fn the_plan_is_what_the_operator_then_does(cluster: &Cluster) {
-    let mut hosts = ["gpu-1", "gpu-2", "plain"]
-        .map(|name| FixtureHost::new(cluster, name, "role/worker").with_grub().running());
+    let mut hosts = ["gpu-1", "gpu-2", "plain"].map(|name| crate::hosts::grub_host(cluster, name));
     cluster.apply(&ready_node("cp", "node-role.kubernetes.io/control-plane"));
     for name in ["gpu-1", "gpu-2"] {
         cluster.apply(&node_feature(

@@ -351,7 +351,7 @@ fn held_nodes_are_named_and_then_reboot_in_waves(cluster: &Cluster) {
         names
     };
     let waves = Vec::from_iter(items(&planned["waves"]).iter().map(sorted));
-    assert_eq!(waves, [vec!["w1", "w3"], vec!["w2"]]);
+    assert_eq!(waves, [vec!["w3"], vec!["w1", "w2"]]);
     apply(cluster, &files);
     for wave in waves {
         let asking = || {

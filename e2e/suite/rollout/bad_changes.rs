@@ -15,7 +15,7 @@ pub fn trials() -> Vec<Trial> {
         without_a_policy_a_bad_sysctl_reaches_one_node_and_new_nodes_get_the_last_good_one,
         a_dead_canary_whose_node_is_deleted_has_failed,
         a_broken_canary_takes_no_pods_and_is_repaired_outside_the_window_while_not_ready,
-        a_sick_node_is_no_canary_and_fails_nothing,
+        a_sick_node_is_no_canary_and_fails_nothing, each_kind_of_settings_has_a_canary,
         a_late_canary_stops_the_change_until_it_returns,
         a_new_node_that_fails_on_the_stable_revision_holds_no_other,
         a_typo_leaves_new_nodes_the_last_good_profile,
@@ -184,7 +184,7 @@ fn a_typo_leaves_new_nodes_the_last_good_profile(cluster: &Cluster) {
     play_until(cluster, &mut hosts, "Stable 1");
     cluster.apply(&sysctl_tuning("2\n[main]\ninclude=nowhere"));
     wait_for(
-        || cluster.get("PoolRollout", "worker")["spec"]["leftOut"][0]["reason"].take(),
+        || cluster.get("PoolRollout", "worker")["spec"]["leftOut"][0]["reason"].clone(),
         "Invalid",
     );
     let joined = new_host(cluster, "w4");
@@ -245,4 +245,20 @@ fn a_performance_profile_waits_whole_and_goes_back_whole(cluster: &Cluster) {
         || condition(&cluster.get("PerformanceProfile", "p"), "Available")["status"].take(),
         "False",
     );
+}
+
+fn each_kind_of_settings_has_a_canary(cluster: &Cluster) {
+    let hosts = three_hosts(cluster);
+    cluster.patch("Node", "w1", json!({"metadata": {"labels": {"special": "1"}}}));
+    let mut special = tuning("special", "", "[sysctl]\nvm.swappiness=1");
+    special["spec"]["recommend"] =
+        json!([{"profile": "special", "priority": 5, "match": [{"label": "special"}]}]);
+    [special, sysctl_tuning("2"), policy(json!({"canary": {"soak": "1h"}}))]
+        .iter()
+        .for_each(|one| drop(cluster.apply(one)));
+    let _operator = operator(cluster, "--settle-time=0s");
+    let values = || hosts.each_ref().map(|host| host.read(SWAPPINESS));
+    wait_for(values, ["1\n", "2\n", "60\n"]);
+    assert_left_alone(cluster, &hosts[2]);
+    assert_eq!((&*stage(cluster), &*values()[2]), ("Canary 1", "60\n"));
 }

@@ -48,6 +48,9 @@ fn undo_goes_back_until_a_retry_and_ten_revisions_are_kept(cluster: &Cluster) {
     steer(cluster, "retry worker");
     play_until(cluster, &mut hosts, "Stable 13");
     assert_eq!(values(&hosts), ["12"]);
+    // Revision 13 changed 4, so those in between are passed over.
+    steer(cluster, "undo worker");
+    play_until(cluster, &mut hosts, "Stable 4");
 }
 
 fn promote_ends_a_soak_and_passes_a_window(cluster: &Cluster) {

@@ -162,13 +162,13 @@ fn a_permit_of_another_boot_impact_or_window_is_not_used(cluster: &Cluster) {
         cluster.client_of("operator").apply(&state);
     };
     for (boot, impact, until) in
-        [("0", "Reboot", future), ("1", "Restart", future), ("1", "Reboot", past)]
+        [("0", "DrainAndReboot", future), ("1", "Restart", future), ("1", "DrainAndReboot", past)]
     {
         permit(boot, impact, until);
         assert_eq!(fresh_answer(cluster, &host, "boot"), "Pending", "{boot} {impact} {until}");
         assert_eq!(host.calls("update-grub"), 0);
     }
-    permit("1", "Reboot", future);
+    permit("1", "DrainAndReboot", future);
     host.shut_down();
 }
 

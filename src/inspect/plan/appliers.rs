@@ -79,12 +79,19 @@ impl Appliers {
     pub fn bring_back(&self, replica: &mut Replica) {
         let world = replica.world.clone();
         for node in stored(&world.nodes) {
-            let claim = Machine::without_pool(node, stored(&world.states)).claim;
-            let returns = claim.is_some_and(|claim| claim.phase.may_have_acted())
+            let Machine { claim, state, .. } = Machine::without_pool(node, stored(&world.states));
+            let returns = claim.as_ref().is_some_and(|claim| claim.phase.may_have_acted())
                 && !matches!(self.hosts.get(node.name()), Some(Host::Silent));
             replica.edit_node(node.name(), |node| {
                 node.health.is_ready |= returns;
                 node.health.boot_id.clear();
+                // Without a NodeState, only its new boot would end its claim.
+                if let Some(claim) = claim.filter(|_| returns && state.is_none()) {
+                    node.content
+                        .annotations
+                        .change(&[(crate::model::claim::ANNOTATION, None::<&str>)]);
+                    node.health.is_cordoned &= !claim.cordoned;
+                }
             });
             // A trial boot is taken to be confirmed.
             replica.edit_state(node.name(), |state| {

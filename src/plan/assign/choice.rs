@@ -2,7 +2,7 @@
 
 use super::sections;
 use crate::api::{
-    Assignment, FailureKind, KubeletSpec, NodeStateSpec, NumberedRevision, PoolName,
+    Assignment, FailureKind, KubeletSpec, NodeStateSpec, NumberedRevision, Offer, PoolName,
     PoolRolloutSpec, RolloutStage, Section, SectionState, TrialState,
 };
 use crate::message::some_of;
@@ -125,6 +125,11 @@ pub fn wanted<'r>(
         assignment.and_then(Assignment::given).filter(|given| given.pool.0 == machine.pool_name());
     let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
     let has_target = given.is_some_and(|given| given.revision.id == target.id);
+    let has_failed_earlier = |offer: &Offer| {
+        offer.revision.number != target.number
+            && offer.can_be_withdrawn()
+            && offer.sections.iter().any(|section| machine.is(*section, SectionState::Failed))
+    };
     if let Some(stable) = &rollout.stable {
         let needs_stable = match given {
             _ if matches!(rollout.stage, RolloutStage::Stable | RolloutStage::RollingBack) => true,
@@ -134,6 +139,10 @@ pub fn wanted<'r>(
             {
                 true
             }
+            // A host does not try again what has failed on it, until it has had something else.
+            _ if offer.is_some_and(has_failed_earlier) => true,
+            // It has come broken from another pool.
+            None if machine.fault().is_some() && !rollout.is_canary(machine.name()) => true,
             // A node that was there before the target waits for its canaries, which saves it a reboot.
             None if rollout.stage == RolloutStage::Canary => {
                 let opened = rollout.entry(target.number).map(|entry| &entry.time);
@@ -141,7 +150,6 @@ pub fn wanted<'r>(
             }
             None => !stable.id.is_empty() && rollout.stage != RolloutStage::Spreading,
             Some(given) if has_target => {
-                // A host does not try again what has failed on it, until it has had something else.
                 let has_failed = [Section::Boot, Section::Kubelet]
                     .into_iter()
                     .any(|section| machine.is(section, SectionState::Failed));

@@ -1,6 +1,7 @@
 //! Names the nodes that get a revision first, and says when they have passed. Only the operator's own
 //! record makes a node a canary, never what the node says.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -17,6 +18,8 @@ use crate::plan::scene::Scene;
 
 /// No more nodes than this are tried in vain for an answer.
 const MAX_PASSED_OVER: usize = 10;
+/// A pool with more kinds of settings than this has no canary for the rest.
+const MAX_KINDS: usize = 20;
 
 /// Brings the list of canaries up to date. Gives a failure if every host refuses the revision.
 pub fn name(
@@ -45,11 +48,12 @@ pub fn name(
 
     while rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count {
         let Some(node) = next(rollout, evidence) else { break };
-        let (name, uid) = (
-            node.machine.name().into(),
-            node.machine.node.metadata.uid.clone().unwrap_or_default(),
-        );
-        rollout.attempt.canaries.push(CanaryNode { name, uid });
+        rollout.attempt.canaries.push(canary(node));
+    }
+    // Each further kind of settings is tried once those before it are healthy.
+    if end_of_soak(rollout, evidence).is_some() {
+        let next = untried(rollout, evidence).into_iter().find(|node| is_eligible(node, rollout));
+        rollout.attempt.canaries.extend(next.map(canary));
     }
     if !rollout.attempt.canaries.is_empty()
         || scene.fleet.members(evidence.pool).any(|machine| machine.claim.is_some())
@@ -72,10 +76,34 @@ pub fn name(
     affected.all(|node| refusal(node).is_some()).then_some(first)
 }
 
-/// Whether the node has begun on the target, or has a place in the budget for that.
+fn canary(node: &NodeEvidence) -> CanaryNode {
+    let uid = node.machine.node.metadata.uid.clone().unwrap_or_default();
+    CanaryNode { name: node.machine.name().into(), uid }
+}
+
+/// The nodes to which the target gives other settings than to any canary.
+fn untried<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Vec<&'e NodeEvidence<'e>> {
+    let kind = |node: &'e NodeEvidence| {
+        let settings = node.settings.as_ref()?;
+        Some((
+            &settings.boot.spec.revision,
+            settings.runtime.as_ref().map(|runtime| &runtime.revision),
+        ))
+    };
+    let canaries = evidence.nodes.iter().filter(|node| rollout.is_canary(node.machine.name()));
+    let tried = BTreeSet::from_iter(canaries.filter_map(kind));
+    let is_new = |node: &&'e NodeEvidence| {
+        tried.len() < MAX_KINDS && kind(node).is_some_and(|kind| !tried.contains(&kind))
+    };
+    evidence.nodes.iter().filter(is_new).collect()
+}
+
+/// Whether the node has begun on the target, or has a place in the budget for that and is still well.
 fn is_at_work(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
     assign::has_begun(node.machine, &rollout.target.id)
-        || node.machine.claim.is_some() && node.machine.fault().is_none()
+        || node.machine.claim.is_some()
+            && node.machine.fault().is_none()
+            && node.readiness != Readiness::Sick
 }
 
 fn can_pass_over(rollout: &PoolRolloutSpec, evidence: &Evidence) -> bool {
@@ -167,8 +195,9 @@ pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene
                 Readiness::Ready { .. } | Readiness::Waits | Readiness::Unknown
             )
     };
-    if rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count
-        && evidence.nodes.iter().any(may_yet_join)
+    let is_short = rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count;
+    if is_short && evidence.nodes.iter().any(may_yet_join)
+        || untried(rollout, evidence).into_iter().any(may_yet_join)
     {
         return false;
     }

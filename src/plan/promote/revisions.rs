@@ -144,6 +144,7 @@ impl Intent {
                 LeftOutReason::Undone,
                 &message,
             );
+            next.left_out.retain(|known| known.reason != LeftOutReason::Undone);
             // What has failed is still known to have.
             edits.retain(|edit| {
                 !next.held_edits().any(|known| {

@@ -1,5 +1,7 @@
 //! Takes a pool's target from stage to stage, going by what its nodes show.
 
+use crate::plan::compile::NodeSettings;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::canaries;
@@ -22,6 +24,8 @@ pub struct NodeEvidence<'a> {
     pub place: &'a NodePlace,
     pub verdict: &'a HealthVerdict,
     pub readiness: Readiness,
+    /// What the target comes to on it, while the pool is at its canaries.
+    pub settings: Option<Arc<NodeSettings>>,
 }
 
 /// The same for the whole pool, in the order that its nodes take their turns.

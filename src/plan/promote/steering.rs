@@ -54,7 +54,7 @@ pub enum BadRequest {
     NoSuchNode(String),
 }
 
-/// Where `undo` goes by default: to the stable revision, or from there to the one before it.
+/// Where `undo` goes by default: to the stable revision, or from there to the one that it changed.
 pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest> {
     let stable = rollout.stable.as_ref().ok_or(BadRequest::NothingEarlier)?;
     if rollout.stage == RolloutStage::RollingBack {
@@ -63,16 +63,20 @@ pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest>
     if stable.id != rollout.target.id {
         return Ok(stable.number);
     }
-    let is_earlier = |entry: &&RevisionEntry| {
-        entry.was_stable && entry.revision.number < stable.number && entry.revision.id != stable.id
-    };
-    match rollout.history.iter().rfind(is_earlier) {
-        Some(entry) => Ok(entry.revision.number),
-        None if rollout.entry(stable.number).is_some_and(|entry| entry.base.is_empty()) => {
-            Ok(RevisionNumber(0))
-        }
-        None => Err(BadRequest::NothingEarlier),
+    // The revision before it in the history may be one that was undone.
+    let base = &rollout.entry(stable.number).ok_or(BadRequest::NothingEarlier)?.base;
+    if base.is_empty() {
+        return Ok(RevisionNumber(0));
     }
+    let is_base = |entry: &&RevisionEntry| {
+        entry.was_stable && entry.revision.number < stable.number && entry.revision.id == *base
+    };
+    rollout
+        .history
+        .iter()
+        .rfind(is_base)
+        .map(|entry| entry.revision.number)
+        .ok_or(BadRequest::NothingEarlier)
 }
 
 /// Changes `rollout` as the request asks. `brought` are the edits of its target.

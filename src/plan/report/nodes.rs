@@ -90,7 +90,8 @@ fn assess(case: &NodeCase, report: &PassReport) -> Option<Tuned> {
     if Section::ALL.into_iter().any(has_failed) || machine.fault().is_some() {
         return Some(Tuned::Failed);
     }
-    let has_timing = machine.has_applied(Section::ControlPlane)
+    let has_timing = machine.has_applied(Section::Kubelet)
+        && machine.has_applied(Section::ControlPlane)
         && case.plan.keeps(Section::ControlPlane, machine)
         && machine.claim.is_none();
     let is_deferred = machine.is(Section::Runtime, SectionState::Pending);

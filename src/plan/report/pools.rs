@@ -360,14 +360,18 @@ impl PoolReport<'_> {
         if let Some(unreadable) = &machine.unreadable {
             return failed(format!("node {name}: {unreadable}"));
         }
-        let sections = Section::OF_REVISION
-            .into_iter()
-            .chain(machine.claim.as_ref().map(|claim| claim.section));
+        let sections =
+            machine.revision_sections().chain(machine.claim.as_ref().map(|claim| claim.section));
         let mut statuses = sections.filter_map(|section| machine.status(section));
         if let Some(status) = statuses
             .find(|status| matches!(status.state, SectionState::Failed | SectionState::Unsupported))
         {
             return failed(format!("node {name}: {}", status.message));
+        }
+        if self.intent.rollout.skips(name) && machine.claim.is_some() && machine.fault().is_none() {
+            return failed(format!(
+                "node {name} was skipped, and has not finished its turn; fix the host, or delete its Node object"
+            ));
         }
         if let Some(fault) = machine.fault() {
             return failed(format!("node {name}: {fault}"));
@@ -469,7 +473,10 @@ impl PoolReport<'_> {
         let is_working = |case: &NodeCase| {
             let is_at_it = case.machine.claim.is_some()
                 || *case.verdict == HealthVerdict::Working { is_late: false };
-            is_at_it && !is_failed(case) && self.watch(case).is_none()
+            is_at_it
+                && !rollout.skips(case.machine.name())
+                && !is_failed(case)
+                && self.watch(case).is_none()
         };
         let doing = [
             (WaitReason::DrainBlocked, "", drains(|left| &left.blocked)),
