@@ -227,7 +227,7 @@ pub struct SourceChange {
     /// The object.
     #[serde(flatten)]
     pub object: SourceName,
-    /// `added`, `edited` or `removed`.
+    /// `added`, `edited`, `removed`, or `moved` if only the way in which it bears on the pool has changed.
     pub change: String,
     /// The field manager that last wrote its spec.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -88,8 +88,10 @@ impl Applier {
         orders: Option<Orders>,
     ) -> bool {
         let mut spec = orders.as_ref().map(Orders::understood).unwrap_or_default();
-        let lacks_files =
-            spec.boot.as_mut().and_then(|boot| self.file_sets.open(boot, host, environment).err());
+        let lacks_files = spec
+            .boot
+            .as_mut()
+            .and_then(|boot| Some(*self.file_sets.open(boot, host, environment).err()?));
         spec.boot.take_if(|_| lacks_files.is_some());
         // What has failed for one revision may be tried again once the host has had another.
         if let Some(Orders { state, .. }) = &orders {

@@ -27,7 +27,7 @@ impl FileSets {
         boot: &mut BootSpec,
         host: &dyn Host,
         environment: &dyn Environment,
-    ) -> Result<(), Acknowledgement> {
+    ) -> Result<(), Box<Acknowledgement>> {
         let Some(set) = &boot.files else {
             self.last = None;
             return Ok(());
@@ -37,10 +37,8 @@ impl FileSets {
             let files = Arc::new(self.fetch(set, host, environment)?);
             let whole = BootSpec { host_files: Some(files.clone()), ..boot.clone() };
             if revision_of(&*files) != set.digest || revision_of_boot(&whole) != boot.revision {
-                return Err(status(
-                    SectionState::Failed,
-                    "the section does not have the digest of its arguments and files",
-                ));
+                let message = "the section does not have the digest of its arguments and files";
+                return Err(status(SectionState::Failed, message).into());
             }
             self.last = Some((name, files));
         }
@@ -53,7 +51,7 @@ impl FileSets {
         set: &FileSetRef,
         host: &dyn Host,
         environment: &dyn Environment,
-    ) -> Result<HostFiles, Acknowledgement> {
+    ) -> Result<HostFiles, Box<Acknowledgement>> {
         if let Some(files) =
             files::stored_set(host, &set.digest).filter(|files| revision_of(files) == set.digest)
         {
@@ -69,10 +67,9 @@ impl FileSets {
             .read_file_set(&set.name)
             .map_err(|error| asking(format!("it waits for its files: {error}")))?;
         key.decrypt(&content).ok_or_else(|| {
-            status(
-                SectionState::Failed,
-                format!("SealedFileSet {} is damaged; delete it to have it stored again", set.name),
-            )
+            let message =
+                format!("SealedFileSet {} is damaged; delete it to have it stored again", set.name);
+            status(SectionState::Failed, message).into()
         })
     }
 }

@@ -27,6 +27,7 @@ pub type Annotations = Vec<(&'static str, Option<String>)>;
 /// An object that only the operator writes.
 #[derive(Clone, Debug, strum::EnumDiscriminants)]
 #[strum_discriminants(name(OwnKind))]
+#[expect(clippy::large_enum_variant, reason = "an effect holds it in a box")]
 pub enum OwnObject {
     State(NodeState),
     Rollout(PoolRollout),

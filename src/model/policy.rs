@@ -37,7 +37,6 @@ pub struct Policy<'a> {
 }
 
 /// A policy's spec, checked and with its defaults.
-
 pub struct Rules {
     pub schedule: Schedule,
     pub canary_count: usize,

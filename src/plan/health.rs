@@ -7,7 +7,9 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::assign;
 use super::scene::Scene;
-use crate::api::{Baseline, FailureKind, PoolRolloutSpec, RevisionNumber, Section, SectionState};
+use crate::api::{
+    Baseline, FailureKind, PoolRolloutSpec, RevisionNumber, RolloutStage, Section, SectionState,
+};
 use crate::digest::digest;
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
@@ -94,7 +96,10 @@ pub fn baseline(
     {
         return Ok(Baseline { time: whole_second(scene.now), revision, live: false, ..earlier });
     }
-    let mut faults = faults(machine, scene.fleet.rules(machine));
+    // A canary was well when it was named.
+    let is_canary = rollout.stage == RolloutStage::Canary && rollout.is_canary(machine.name());
+    let mut faults =
+        if is_canary { Vec::new() } else { faults(machine, scene.fleet.rules(machine)) };
     let failed = Section::OF_REVISION.into_iter().filter_map(|section| machine.status(section));
     faults.extend(
         failed

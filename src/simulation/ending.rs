@@ -83,19 +83,16 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
             fleet.happen(Event::Cordon(Target::Node(at), false))?;
         }
     }
-    // A failure that only a host knows of so far must be on record before it can be retried.
     come_to_rest(fleet)?;
-    if has_trials || fleet.nodes.iter().any(|node| has_failed(fleet, node)) {
-        fleet.holds_rollout = false;
+    let has_lost_state = fleet.invariants.nodes.iter().any(|history| history.has_lost_state);
+    let is_failure_unrecorded =
+        has_trials || has_lost_state || fleet.nodes.iter().any(|node| has_failed(fleet, node));
+    // A host that has fallen back without a NodeState tells of that only when it is offered the change again.
+    for _ in 0..if has_trials && has_lost_state { 2 } else { 1 } {
+        fleet.holds_rollout = !is_failure_unrecorded;
         come_to_rest(fleet)?;
         fleet.holds_rollout = true;
-    }
-    // What has failed or was undone stays out until someone asks for it again.
-    for pool in Pool::ALL {
-        if find(stored(&fleet.api.store().replica.world.tunings), pool.name()).is_some() {
-            fleet.write_tuning(pool, "");
-        }
-        fleet.happen(Event::Retry(pool))?;
+        retry(fleet)?;
     }
     // A component's change that was taken back is tried again only for another NodeConfig.
     if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
@@ -110,12 +107,23 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
     come_to_rest(fleet)
 }
 
+/// What has failed or was undone stays out until someone asks for it again.
+fn retry(fleet: &mut Fleet) -> Result<(), Violation> {
+    Pool::ALL.into_iter().try_for_each(|pool| {
+        if find(stored(&fleet.api.store().replica.world.tunings), pool.name()).is_some() {
+            fleet.write_tuning(pool, "");
+        }
+        fleet.happen(Event::Retry(pool))
+    })
+}
+
+/// Whether the host reports a failure, or is being repaired after one.
 fn has_failed(fleet: &Fleet, node: &Node) -> bool {
     let store = fleet.api.store();
-    let is_failed = |state| {
+    store.state(&node.name).is_some_and(|state| {
         Section::ALL.iter().any(|section| section.state(state) == Some(SectionState::Failed))
-    };
-    store.state(&node.name).is_some_and(is_failed)
+            || state.spec.assignment.as_ref().is_some_and(|assignment| !assignment.owed.is_empty())
+    })
 }
 
 /// Plans the edits, makes them, and compares.

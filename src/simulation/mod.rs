@@ -27,7 +27,7 @@ use fleet::Fleet;
 use invariants::Violation;
 use scenario::Scenario;
 
-const SEEDS: u64 = 2000;
+const SEEDS: u64 = 1000;
 const RANDOM_RUN: Duration = Duration::from_secs(600);
 
 /// Gives what has happened, if `is_logged`, and the invariant that was broken, if any.

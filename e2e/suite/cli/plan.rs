@@ -282,8 +282,11 @@ fn facts(cluster: &Cluster) -> BTreeMap<[String; 3], String> {
             ("kubelet", &spec["kubelet"]),
             ("controlPlane", &spec["controlPlane"]),
         ] {
-            let entries =
-                values.as_object().into_iter().flatten().filter(|(key, _)| *key != "revision");
+            let entries = values
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| !["revision", "format"].contains(&key.as_str()));
             all.extend(
                 entries.map(|(key, value)| ([name.clone(), kind.into(), key.clone()], text(value))),
             );

@@ -8,7 +8,7 @@ use crate::support::*;
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![with_applier:
         a_policy_that_is_made_again_opens_no_window,
-        a_tenants_pod_fails_nothing,
+        a_tenants_pod_fails_nothing, a_canary_outlasts_its_node_state,
         a_deleted_or_contested_pool_keeps_its_sysctls,
         a_deleted_tuning_keeps_its_sysctls_for_the_prune_delay,
         a_node_cannot_pass_a_change_for_its_pool,
@@ -279,4 +279,25 @@ fn a_refused_list_of_policies_stops_everything() {
     assert_eq!((host.is_cordoned(), cluster.names("NodeState").len()), (false, 0));
     set_rules(role["rules"].clone());
     host.reboot();
+}
+
+fn a_canary_outlasts_its_node_state(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    let mut patient = watchful("Stop");
+    patient["health"]["timeout"] = "1h".into();
+    set_policy(cluster, patient);
+    cluster.apply(&config("m", "a", FILE, "bad"));
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "True", "False");
+    hosts[0].boot();
+    wait_for_pool(cluster, "Updating=True/Soaking");
+    cluster.delete("NodeState", "w1");
+    hosts[0].wait_for_answer("boot", "Applied");
+    set_policy(cluster, watchful("Stop"));
+    wait_for(|| stage(cluster), "Failed 1");
+    assert_eq!(
+        hosts.each_ref().map(|host| (host.is_cordoned(), host.calls("systemctl reboot"))),
+        [(true, 1), (false, 0), (false, 0)]
+    );
 }

@@ -1,5 +1,6 @@
 //! Trial boots on a fixture host. `make e2e-reboot` shows that GRUB, the kernel and systemd fall back.
 
+use super::pool::{FILE, config, play_until, set_health, stage, watchful};
 use crate::fixture_host::{FixtureHost, UPDATE_GRUB};
 use crate::hosts::*;
 use crate::support::*;
@@ -16,7 +17,7 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         arguments_become_the_default_once_the_node_is_healthy,
         after_a_fallback_no_node_tries_the_change,
-        a_host_on_lvm_boots_plainly_or_refuses,
+        a_host_on_lvm_boots_plainly_or_refuses, an_edit_mends_a_canary_that_is_still_on_trial,
     ]
 }
 
@@ -137,4 +138,24 @@ fn a_host_on_lvm_boots_plainly_or_refuses(cluster: &Cluster) {
     host.reboot();
     wait_for_event(cluster, "worker", "w1: it will reboot without a trial boot");
     assert_eq!(host.read("proc/cmdline"), "quiet a");
+}
+
+fn an_edit_mends_a_canary_that_is_still_on_trial(cluster: &Cluster) {
+    let mut hosts = ["w1", "w2"].map(|name| host(cluster, name, "/dev/sda1"));
+    hosts.iter().for_each(|host| set_health(cluster, host.name, "True", "True"));
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, json!({"trialBoot": "Never"}));
+    cluster.apply(&config("m", "a=1", FILE, "good"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&config("m", "a=2", FILE, "bad"));
+    boot_once(&mut hosts[0]);
+    set_health(cluster, "w1", "True", "False");
+    hosts[0].restart();
+    wait_for(|| stage(cluster), "Failed 2");
+
+    cluster.apply(&config("m", "a=3", FILE, "better"));
+    hosts[0].shut_down();
+    assert_eq!(hosts[0].read(FILE), "good");
+    assert_left_alone(cluster, &hosts[1]);
 }

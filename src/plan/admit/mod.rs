@@ -273,7 +273,9 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         has_permit_run_out: is_pending
             && permit_end.is_some_and(|end| scene.clocks.has_come(end.0)),
         has_applier: scene.has_applier,
-        has_section: machine.revision(section).is_some() || gates == Gates::Shortly,
+        has_section: machine.revision(section).is_some()
+            || section.revision_in(&node.plan.spec).is_some()
+            || gates == Gates::Shortly,
         lacks_cordon: steps::impact(machine, claim).drains() && !health.is_cordoned,
         is_ready: health.is_ready && machine.is_in_reported_boot(section),
         has_rebooted: !health.boot_id.is_empty()

@@ -240,7 +240,10 @@ impl Assigner<'_> {
             without_offer.assignment.as_ref().is_some_and(|assignment| assignment.offer.is_some());
         let disrupts =
             has_lasting_offer || changed.iter().any(|section| *section != Section::Runtime);
-        let is_in_turn = turn::is_in_turn(&plan.spec, machine);
+        let has_lost_its_turn = machine.state.is_none()
+            && self.rollout.is_canary(machine.name())
+            && machine.claim.as_ref().is_some_and(|claim| claim.phase.may_have_acted());
+        let is_in_turn = has_lost_its_turn || turn::is_in_turn(&plan.spec, machine);
         let has_it = machine.given().is_some_and(|given| given.revision.id == step.revision.id);
         // A canary that an edit has left as it was has still to prove what it runs.
         let is_unproven =
@@ -270,6 +273,9 @@ impl Assigner<'_> {
             }
             let changed = sections::changed(&plan.spec, step.settings, sections);
             turn::give(&mut plan.spec, step, &changed, self.scene.now);
+            if machine.state.is_none() {
+                turn::ask_for_every_section(&mut plan.spec);
+            }
             if !has_it || machine.offer().is_some() {
                 turn::go_on(&mut plan.spec, machine, step.revision, self.scene.now);
             }
@@ -366,7 +372,7 @@ impl Assigner<'_> {
         }
         let settings_of =
             |id: &RevisionId| self.scene.library.get(id)?.settings(machine, host).ok();
-        plan.settings = plan.settings.take().or_else(|| settings_of(&revision.id));
+        plan.settings = settings_of(&revision.id).or(plan.settings.take());
         let Some(boot) = &mut plan.spec.boot else { return };
         if may_yet_reboot {
             // A trial of the way back could fall back into what has failed.

@@ -188,6 +188,16 @@ pub fn give(spec: &mut NodeStateSpec, step: &Delivery, changed: &[Section], now:
     sections::note_written(spec);
 }
 
+/// For a host that has lost its NodeState in its turn. It may have anything, and a missing section asks for nothing.
+pub fn ask_for_every_section(spec: &mut NodeStateSpec) {
+    for section in Section::OF_REVISION {
+        if section.revision_in(spec).is_none() {
+            Content::restore(section).put_in(spec);
+        }
+    }
+    owe(spec.assignment.get_or_insert_default(), Section::OF_REVISION.into_iter());
+}
+
 /// A turn that goes on to another revision is still judged against how the node was before it.
 pub fn go_on(
     spec: &mut NodeStateSpec,

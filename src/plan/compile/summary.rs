@@ -28,6 +28,8 @@ pub fn changed_objects(
             (before, after) if before == after => continue,
             (None, _) => "added",
             (_, None) => "removed",
+            // Only the pools that its rules lead to, or its place among the others, have changed.
+            (Some(before), Some(after)) if before.digest == after.digest => "moved",
             _ => "edited",
         };
         let manager = library.shelf.authors.get(object).cloned();

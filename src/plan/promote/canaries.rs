@@ -100,7 +100,19 @@ fn untried<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Vec<&'e Nod
 
 /// Whether the node has begun on the target, or has a place in the budget for that and is still well.
 fn is_at_work(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
-    assign::has_begun(node.machine, &rollout.target.id)
+    // Without a NodeState, nothing shows that it has not begun.
+    let may_have_begun = node.machine.state.is_none()
+        && matches!(node.readiness, Readiness::Sick | Readiness::Waits);
+    // It runs what the target has replaced, and would otherwise have to go back first.
+    let permitted =
+        node.machine.offer().filter(|offer| offer.is_permitted).map(|offer| &offer.revision);
+    let latest = permitted.or(node.machine.given().map(|given| &given.revision));
+    let is_between = latest.is_some_and(|revision| !rollout.has_proved(&revision.id))
+        && (node.readiness == Readiness::Waits
+            || matches!(node.place, NodePlace::Kept(wait) if !wait.reason.is_of_one_node()));
+    may_have_begun
+        || is_between
+        || assign::has_begun(node.machine, &rollout.target.id)
         || node.machine.claim.is_some()
             && node.machine.fault().is_none()
             && node.readiness != Readiness::Sick

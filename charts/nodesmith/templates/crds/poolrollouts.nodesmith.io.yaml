@@ -120,7 +120,7 @@ spec:
                         description: An object that a revision adds, edits or removes.
                         properties:
                           change:
-                            description: "`added`, `edited` or `removed`."
+                            description: "`added`, `edited`, `removed`, or `moved` if only the way in which it bears on the pool has changed."
                             type: string
                           kind:
                             description: Its kind. `Imported` holds what hosts ran before their pool had revisions.

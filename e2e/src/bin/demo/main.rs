@@ -35,7 +35,7 @@ fn run(folder: &Path, stays: bool) {
     cluster.install("applier.enabled=true");
     let _operator = cluster
         .operator(e2e::binary())
-        .args(["--enable-leader-election", "--settle-time=1s"])
+        .args(["--enable-leader-election", "--settle-time=2s"])
         .start();
     let mut machines = machines::Machines::start(cluster);
     std::thread::scope(|scope| {
