@@ -24,7 +24,7 @@ pub fn client_tool(name: &str) -> std::process::Command {
 
 /// The CRDs in a file of `PEER_FILES`. Without that folder, stand-ins for them: each has its API
 /// version, kind and scope, and whether it has a status subresource.
-fn peer_crds(file: &str, stand_ins: &[(&str, &str, &str, bool)]) -> Vec<Value> {
+pub fn peer_crds(file: &str, stand_ins: &[(&str, &str, &str, bool)]) -> Vec<Value> {
     if std::env::var_os("PEER_FILES").is_some_and(|folder| !folder.is_empty()) {
         return read(peer_file(&format!("crds/{file}")));
     }

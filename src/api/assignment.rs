@@ -114,6 +114,9 @@ pub struct Baseline {
     /// Whether the change takes no permit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub live: bool,
+    /// The RolloutPolicy that says what healthy is for this change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
     /// What was wrong with the node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<String>,

@@ -189,7 +189,7 @@ impl PoolFlags {
 /// What has come of a request that the operator has taken up.
 fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<String> {
     let target = rollout.target.number;
-    Ok(match request {
+    let outcome = match request {
         SteeringRequest::Undo { to } if *to != target => {
             return Err("the pool has moved on meanwhile; see its history and its Events".into());
         }
@@ -215,7 +215,9 @@ fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<Strin
         SteeringRequest::Skip { node } => {
             format!("going on without {node}, until the next revision")
         }
-    })
+    };
+    let is_held = rollout.paused && *request != SteeringRequest::Pause;
+    Ok(if is_held { format!("{outcome}; no node starts before `rollout resume`") } else { outcome })
 }
 
 async fn show_history(flags: HistoryFlags) -> Result {

@@ -80,6 +80,11 @@ pub fn has_new_fault(machine: &Machine, rules: &Rules) -> bool {
     })
 }
 
+/// The name of the node's RolloutPolicy.
+pub fn policy_of(machine: &Machine, scene: &Scene) -> Option<String> {
+    scene.fleet.pool_of(machine).policy.object.map(|policy| name_of(policy).into())
+}
+
 /// How the node is now, just before a change.
 pub fn baseline(
     machine: &Machine,
@@ -88,16 +93,19 @@ pub fn baseline(
 ) -> Result<Baseline, Unknown> {
     // What a revision on trial has broken is no excuse for the next.
     let rollout = scene.fleet.pool_of(machine).rollout();
+    let (time, policy) = (whole_second(scene.now), policy_of(machine, scene));
     let is_unproven = machine.given().is_some_and(|given| {
         given.pool.0 == machine.pool_name() && !rollout.has_proved(&given.revision.id)
     });
     if let Some(earlier) =
         machine.state.and_then(|state| state.spec.baseline.clone()).filter(|_| is_unproven)
     {
-        return Ok(Baseline { time: whole_second(scene.now), revision, live: false, ..earlier });
+        return Ok(Baseline { time, revision, live: false, policy, ..earlier });
     }
-    // A canary was well when it was named.
-    let is_canary = rollout.stage == RolloutStage::Canary && rollout.is_canary(machine.name());
+    // A canary was well when it was named, unless `promote` has let a sick one go first.
+    let is_canary = rollout.stage == RolloutStage::Canary
+        && rollout.is_canary(machine.name())
+        && !rollout.attempt.skips_soak;
     let mut faults =
         if is_canary { Vec::new() } else { faults(machine, scene.fleet.rules(machine)) };
     let failed = Section::OF_REVISION.into_iter().filter_map(|section| machine.status(section));
@@ -108,7 +116,7 @@ pub fn baseline(
     );
     let ready = counted_pods(machine, scene)?.into_iter().filter(|pod| pod.is_ready);
     let workloads = Vec::from_iter(BTreeSet::from_iter(ready.map(workload_of)));
-    Ok(Baseline { time: whole_second(scene.now), revision, live: false, faults, workloads })
+    Ok(Baseline { time, revision, live: false, policy, faults, workloads })
 }
 
 fn workload_of(pod: &PodView) -> String {
@@ -167,6 +175,16 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         (&pool.policy.rules, machine.state.and_then(|state| state.spec.baseline.as_ref()));
     let began = baseline.map_or(0, |baseline| baseline.time.0.as_second());
     let clock = |what: &str| format!("{what}/{name}/{began}/{}", pool.rollout().target.number);
+    // Deleting a policy, or the pool that it was for, mends no node.
+    let has_lost_its_policy = baseline.is_some_and(|baseline| {
+        baseline.policy.is_some() && baseline.policy != policy_of(machine, scene)
+    });
+    if let Some(fault) = machine.fault().filter(|_| has_lost_its_policy)
+        && machine.given().is_some_and(|given| !pool.rollout().has_proved(&given.revision.id))
+    {
+        let (kind, message) = (FailureKind::Broken, fault.into());
+        return Ok(HealthVerdict::Failed { kind, message, takes_pods: false });
+    }
     let complaint = complaint(machine, baseline, rules, scene)?;
 
     let is_permitted = machine.offer().is_some_and(|offer| offer.is_permitted);

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::arguments::RolledOutBy;
 use super::compile::{self, CompiledRevision, FileSet, Frozen, ImportedSettings};
-use super::health::whole_second;
+use super::health::{self, whole_second};
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use super::{assign, promote, tuning};
@@ -501,6 +501,7 @@ fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Op
             time: whole_second(scene.now),
             revision: Some(revision.number),
             live: false,
+            policy: health::policy_of(machine, scene),
             faults: Vec::new(),
             workloads: Vec::new(),
         };

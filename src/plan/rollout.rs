@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
-use super::admit::{self, NodeCase, Order, Situation, Step, Steps};
+use super::admit::{self, NodeCase, Order, Situation, Step, Steps, Tolerance};
 use super::arguments::RolledOutBy;
 use super::assign::{self, NodePlace, NodePlan};
 use super::compile::{Library, LiveSources};
@@ -183,10 +183,22 @@ fn evidence<'a>(
         .library
         .get(&rollout.target.id)
         .filter(|_| rollout.stage == RolloutStage::Canary);
+    let readiness = |at: usize, tolerance| {
+        admit::readiness(&fleet.machines[at], &plans[at], tolerance, situation)
+    };
+    let mut tolerance = if is_all_cordoned { Tolerance::Cordoned } else { Tolerance::None };
+    let is_one_well = |at: &usize| {
+        let is_healthy_canary = rollout.is_canary(fleet.machines[*at].name())
+            && matches!(verdicts[*at], HealthVerdict::Healthy { .. });
+        is_healthy_canary || readiness(*at, tolerance).may_go_first()
+    };
+    if rollout.attempt.skips_soak && !pool.members.iter().any(is_one_well) {
+        tolerance = Tolerance::Sick;
+    }
     let mut nodes = Vec::with_capacity(pool.members.len());
     for at in &pool.members {
         let (machine, plan) = (&fleet.machines[*at], &plans[*at]);
-        let readiness = admit::readiness(machine, plan, is_all_cordoned, situation);
+        let readiness = readiness(*at, tolerance);
         let settings =
             on_trial.as_ref().and_then(|target| target.settings(machine, &hosts[*at]).ok());
         let evidence = NodeEvidence {

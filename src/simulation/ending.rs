@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::events::PROFILES;
+use super::events::{FILES, PROFILES, TUNINGS};
 use super::fleet::Fleet;
 use super::host::SWAPPINESS;
 use super::invariants::{Violation, require};
 use super::node::{Node, STARTUP_TAINT};
+use super::policy::{HARMFUL, HARMFUL_FILE, HARMFUL_SYSCTL, harms};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::HostReport;
 use crate::api::{Section, SectionState};
@@ -21,9 +22,9 @@ use crate::model::views::Guarded;
 const MAX_STEPS: usize = 5000;
 
 pub fn check(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> {
-    stop_faults(fleet)?;
+    stop_faults(fleet, scenario)?;
     check_plan(fleet, &Pool::ALL.map(|pool| Event::Pause(pool, false)))?;
-    if let Some(edit) = scenario.last_edit {
+    if let Some(edit) = scenario.last_edit.map(harmless) {
         check_plan(fleet, &[edit])?;
     }
     let requests = fleet.api.store().requests;
@@ -42,7 +43,7 @@ fn come_to_rest(fleet: &mut Fleet) -> Result<(), Violation> {
 
 /// Does what the manual advises for each fault. The rollout stays where it has come to, so that the
 /// plan is made in the middle of its work.
-fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
+fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> {
     (fleet.is_calm, fleet.holds_rollout) = (true, true);
     let has_trials = fleet.wishes.policy.is_some_and(|policy| policy.has_trials);
     fleet.api.store().note(|| "=== the faults stop".into());
@@ -52,8 +53,8 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         let mut host = node.host.touch();
         (node.watch_lags, host.fault, host.changes_left) = (false, None, None);
     }
+    let has_mended = mend_harm(fleet)?;
     let repairs = [
-        Event::DeletePolicy,
         Event::CrashOperator,
         Event::InstallApplier(true),
         Event::BlockEvictions(false),
@@ -84,9 +85,14 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         }
     }
     come_to_rest(fleet)?;
-    let has_lost_state = fleet.invariants.nodes.iter().any(|history| history.has_lost_state);
-    let is_failure_unrecorded =
-        has_trials || has_lost_state || fleet.nodes.iter().any(|node| has_failed(fleet, node));
+    let has_lost_state = scenario
+        .events
+        .iter()
+        .any(|event| matches!(event, Event::DeleteState(_) | Event::DeleteNode(_)));
+    let is_failure_unrecorded = has_mended
+        || has_trials
+        || has_lost_state
+        || fleet.nodes.iter().any(|node| has_failed(fleet, node));
     // A host that has fallen back without a NodeState tells of that only when it is offered the change again.
     for _ in 0..if has_trials && has_lost_state { 2 } else { 1 } {
         fleet.holds_rollout = !is_failure_unrecorded;
@@ -105,6 +111,30 @@ fn stop_faults(fleet: &mut Fleet) -> Result<(), Violation> {
         fleet.happen(Event::Sleep { minutes: 0 })?;
     }
     come_to_rest(fleet)
+}
+
+fn harmless(edit: Event) -> Event {
+    match edit {
+        Event::Tune(pool, HARMFUL | HARMFUL_SYSCTL) => Event::Tune(pool, 3),
+        other => other,
+    }
+}
+
+/// Edits what is harmful, and keeps the policy but for its windows. Gives whether there was such an edit.
+fn mend_harm(fleet: &mut Fleet) -> Result<bool, Violation> {
+    let Some(policy) = fleet.wishes.policy else { return Ok(false) };
+    fleet.set_policy(policy.without_windows());
+    let mut edits = Vec::new();
+    for pool in Pool::ALL {
+        let (tuning, file) =
+            (fleet.wishes.tunings[pool as usize], fleet.wishes.files[pool as usize]);
+        if [HARMFUL, HARMFUL_SYSCTL].iter().any(|number| TUNINGS[*number] == tuning) {
+            edits.push(Event::Tune(pool, 3));
+        }
+        edits.extend((file == FILES[HARMFUL_FILE]).then_some(Event::WriteFile(pool, 1)));
+    }
+    edits.iter().try_for_each(|edit| fleet.happen(*edit))?;
+    Ok(!edits.is_empty() || fleet.nodes.iter().any(|node| harms(node).contains(&true)))
 }
 
 /// What has failed or was undone stays out until someone asks for it again.
@@ -172,26 +202,35 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
         holds(!stored.has_taint(STARTUP_TAINT), "the start-up taint")?;
         holds(node.end_of_trial().is_none(), "the trial")?;
         holds(state.is_none_or(|state| state.spec.permit.is_none()), "the permit")?;
+        let may_keep = |section| history.lost_sections.contains(&section);
         holds(
-            host.arguments() == host.next_arguments() || history.has_lost_state,
+            host.arguments() == host.next_arguments() || may_keep(Section::Boot),
             "the boot loader",
         )?;
 
         let (arguments, swappiness) = fleet.wishes.tunings[node.pool as usize];
-        let may_keep = history.has_lost_state;
-        holds(host.arguments() == arguments || may_keep && arguments.is_empty(), "the arguments")?;
+        holds(
+            host.arguments() == arguments || may_keep(Section::Boot) && arguments.is_empty(),
+            "the arguments",
+        )?;
         holds(
             host.booted_file.as_deref() == fleet.wishes.files[node.pool as usize]
-                || may_keep && fleet.wishes.files[node.pool as usize].is_none(),
+                || may_keep(Section::Boot) && fleet.wishes.files[node.pool as usize].is_none(),
             "the file",
         )?;
         let of_worker = || fleet.wishes.tunings[Pool::Worker as usize].1;
         let is_inherited =
             node.pool == Pool::Realtime && Some(&*host.files[SWAPPINESS]) == of_worker();
         let is_set = host.files[SWAPPINESS] == swappiness.unwrap_or("60");
-        holds(is_set || swappiness.is_none() && (may_keep || is_inherited), "the sysctl")?;
+        holds(
+            is_set || swappiness.is_none() && (may_keep(Section::Runtime) || is_inherited),
+            "the sysctl",
+        )?;
         let pins_cpus = fleet.wishes.pins_cpus[node.pool as usize];
-        holds(host.pins_cpus() == pins_cpus || may_keep && !pins_cpus, "the CPU policy")?;
+        holds(
+            host.pins_cpus() == pins_cpus || may_keep(Section::Kubelet) && !pins_cpus,
+            "the CPU policy",
+        )?;
 
         let has_control_plane = fleet.nodes.iter().any(|node| node.pool == Pool::Master);
         let profile = PROFILES[fleet.wishes.profile].filter(|_| has_control_plane);
@@ -199,7 +238,7 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
             profile.map(|(_, lease, grace)| if node.pool == Pool::Master { grace } else { lease });
         holds(
             host.timing() == [seconds.unwrap_or(node.original_timing); 2]
-                || may_keep && seconds.is_none(),
+                || may_keep(node.timing_section()) && seconds.is_none(),
             "the timing",
         )?;
     }

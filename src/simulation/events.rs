@@ -216,12 +216,7 @@ impl Fleet {
                 }
                 self.wishes.pins_cpus[pool as usize] = is_wanted;
             }
-            DeletePolicy => {
-                for pool in Pool::ALL {
-                    api.store().replica.remove(|world| &mut world.policies, pool.name());
-                }
-                self.wishes.policy = None;
-            }
+
             Hold(_, is_held) => {
                 let hold = [("nodesmith.io/hold", is_held.then_some("a test"))];
                 api.store().replica.edit_node(name, |node| node.content.annotations.change(&hold));
@@ -311,6 +306,13 @@ impl Fleet {
             Fix(_) => self.nodes[at].host.touch().fault = None,
             PowerCycle(_) => self.nodes[at].switch_off(&mut api.store(), &mut self.rng),
         }
+    }
+
+    pub fn set_policy(&mut self, policy: Policy) {
+        for pool in [Pool::Worker, Pool::Realtime] {
+            apply(&mut self.api.store().replica, |world| &mut world.policies, policy.object(pool));
+        }
+        self.wishes.policy = Some(policy);
     }
 
     /// Writes what is wished for, after the lines of `head`.

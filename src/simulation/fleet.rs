@@ -86,10 +86,7 @@ impl Fleet {
         };
         Pool::ALL.into_iter().for_each(|pool| fleet.make(Event::CreatePool(pool)));
         if let Some(policy) = fleet.wishes.policy {
-            for pool in [Pool::Worker, Pool::Realtime] {
-                let object = crate::testing::decode(policy.object(pool));
-                fleet.api.store().replica.put(|world| &mut world.policies, object);
-            }
+            fleet.set_policy(policy);
         }
         let roles = [vec![true; scenario.control_planes], vec![false; scenario.workers]].concat();
         roles.into_iter().for_each(|is_control_plane| {

@@ -35,7 +35,7 @@ pub fn require(
 #[derive(Default)]
 pub struct Invariants {
     pub nodes: Vec<History>,
-    /// By pool, the largest that it has had: a node that has started may always finish.
+    /// By pool, the largest that it has had since it was last at rest: a node that has started may always finish.
     budgets: [usize; 3],
     /// By pool, the step since which it is paused.
     paused_since: [Option<usize>; 3],
@@ -62,8 +62,8 @@ pub struct History {
     is_stranded: bool,
     /// Deleting a Node is how an administrator takes it out of the budget.
     was_deleted: bool,
-    /// A host without a NodeState keeps what it has, and nobody knows of it.
-    pub has_lost_state: bool,
+    /// A host without a NodeState keeps what it has, and nobody knows of it until it is given that section again.
+    pub lost_sections: Vec<Section>,
     /// It has joined with a timing of its own, which the others have not yet been seen to fit.
     is_new: bool,
 }
@@ -132,11 +132,11 @@ impl Invariants {
                     && history.is_settled_in_rt;
                 history.has_moved |= !history.is_stranded;
             }
-            Event::DeleteState(_) => self.nodes[at].has_lost_state = true,
+            Event::DeleteState(_) => self.nodes[at].lost_sections = Section::ALL.into(),
             Event::DeleteNode(_) => {
                 let history = &mut self.nodes[at];
-                (history.was_deleted, history.has_lost_state, history.has_cordon_by_hand) =
-                    (true, true, false);
+                (history.was_deleted, history.has_cordon_by_hand) = (true, false);
+                history.lost_sections = Section::ALL.into();
             }
             Event::Cordon(_, is_cordoned) => {
                 let node = store.node(&nodes[at].name);
@@ -241,6 +241,13 @@ impl Invariants {
                         has_changed = true;
                     }
                 }
+                let pass = &fleet.operator.reconcilers[reconciler];
+                if pass.planner.name == "rollout"
+                    && pass.began_up_to_date
+                    && self.last_event < began
+                {
+                    self.end_allowances(fleet, store);
+                }
                 if !has_changed {
                     return Ok(());
                 }
@@ -261,7 +268,41 @@ impl Invariants {
         self.check_heartbeats(fleet, store)
     }
 
-    /// The policy that has governed the node all along.
+    /// An event excuses only the turn that it has met. For a pass that knows of every event.
+    fn end_allowances(&mut self, fleet: &Fleet, store: &Store) {
+        let is_at_rest = |node: &Node| {
+            let has_permit = store.state(&node.name).is_some_and(|one| one.spec.permit.is_some());
+            store.node(&node.name).is_some_and(|one| claim_of(Some(one)).is_none())
+                && !has_permit
+                && !node.is_rebooting_for_us
+                && node.end_of_trial().is_none()
+                && !node.host.look().is_restarting()
+                && !node.watch_lags
+        };
+        let exists = |pool: Pool| find(stored(&store.replica.world.pools), pool.name()).is_some();
+        for (node, history) in fleet.nodes.iter().zip(&mut self.nodes) {
+            if !is_at_rest(node) {
+                continue;
+            }
+            let has_label =
+                store.node(&node.name).is_some_and(|one| one.label("role/rt").is_some());
+            history.has_moved &= !exists(node.pool) || has_label != (node.pool == Pool::Realtime);
+            history.was_deleted &= history.is_stranded;
+            let state = store.state(&node.name).filter(|_| !history.was_deleted);
+            history.lost_sections.retain(|section| {
+                state.and_then(|state| section.state(state)) != Some(SectionState::Applied)
+            });
+        }
+        for pool in Pool::ALL.into_iter().filter(|pool| exists(*pool)) {
+            let mut members =
+                fleet.nodes.iter().zip(&mut self.nodes).filter(|(node, _)| node.pool == pool);
+            if members.all(|(node, history)| is_at_rest(node) && !history.is_stranded) {
+                self.budgets[pool as usize] = fleet.wishes.max_unavailable[pool as usize];
+            }
+        }
+    }
+
+    /// The policy that governs the node's turn.
     fn policy_of(&self, at: usize, fleet: &Fleet) -> Option<Policy> {
         fleet.wishes.policy.filter(|_| {
             fleet.nodes[at].pool == Pool::Worker
@@ -393,12 +434,9 @@ impl Invariants {
     fn check_heartbeats(&mut self, fleet: &Fleet, store: &Store) -> Result<(), Violation> {
         let fits = |counts: &dyn Fn(&History) -> bool| {
             let (mut longest_lease, mut shortest_grace) = (0, i64::MAX);
-            for (node, _) in fleet
-                .nodes
-                .iter()
-                .zip(&self.nodes)
-                .filter(|(_, one)| !one.has_lost_state && counts(one))
-            {
+            for (node, _) in fleet.nodes.iter().zip(&self.nodes).filter(|(node, one)| {
+                !one.lost_sections.contains(&node.timing_section()) && counts(one)
+            }) {
                 let [running, written] = node.host.look().timing();
                 match node.pool {
                     Pool::Master => shortest_grace = shortest_grace.min(running).min(written),

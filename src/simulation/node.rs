@@ -140,6 +140,11 @@ impl Node {
         }
     }
 
+    /// The section that holds its part of the latency profile.
+    pub fn timing_section(&self) -> Section {
+        if self.pool == Pool::Master { Section::ControlPlane } else { Section::Kubelet }
+    }
+
     pub fn is_up(&self) -> bool {
         !matches!(self.power, Power::Off { .. })
     }

@@ -34,6 +34,11 @@ impl Policy {
         Self { has_windows: number & 1 == 1, reverts: number & 2 == 2, has_trials: number & 4 == 4 }
     }
 
+    /// A pool with windows never comes to rest, since it wakes for each.
+    pub fn without_windows(self) -> Self {
+        Self { has_windows: false, ..self }
+    }
+
     pub fn object(self, pool: Pool) -> Value {
         let windows =
             json!([{"start": "00:00", "end": "00:01"}, {"start": "00:07", "end": "00:25"}]);

@@ -14,7 +14,7 @@ pub struct Scenario {
     pub max_unavailable: usize,
     /// The first worker's Lease duration and every grace period, in seconds, before nodesmith.
     pub original_timing: (i64, i64),
-    /// Picks the RolloutPolicy that the pools `worker` and `rt` have until the faults stop.
+    /// Picks the RolloutPolicy that the pools `worker` and `rt` have.
     pub policy: Option<usize>,
     pub events: Vec<Event>,
     /// Planned and then made once the fleet is at rest.
@@ -75,7 +75,7 @@ pub enum Event {
     Configure(usize),
     /// The KubeletConfig that gives the pool the static CPU policy comes or goes.
     PinCpus(Pool, bool),
-    DeletePolicy,
+
     /// The annotation `nodesmith.io/hold` comes or goes.
     Hold(Target, bool),
     Pause(Pool, bool),

@@ -20,6 +20,10 @@ pub fn trials() -> Vec<Trial> {
         a_new_node_that_fails_on_the_stable_revision_holds_no_other,
         a_typo_leaves_new_nodes_the_last_good_profile,
         a_performance_profile_waits_whole_and_goes_back_whole,
+        a_rename_with_a_mistake_keeps_the_old_object,
+        mending_a_change_that_has_spread_costs_a_healthy_node_one_reboot,
+        a_node_that_a_failure_has_left_behind_holds_up_no_sysctl,
+        deleting_a_policy_mends_no_node,
     ]
 }
 
@@ -41,6 +45,8 @@ fn an_argument_a_file_and_a_sysctl_go_back_together_and_stay_out(cluster: &Clust
         &steer(cluster, "history worker"),
         &["Reverted", "w1", "GPUHealthy", "a=2", "vm.swappiness", FILE],
     );
+
+    assert_contains(&nodesmith(cluster, "rollout undo worker").err, &["taken back already"]);
 
     // A restore makes the policy again, without its status.
     drop(second);
@@ -261,4 +267,66 @@ fn each_kind_of_settings_has_a_canary(cluster: &Cluster) {
     wait_for(values, ["1\n", "2\n", "60\n"]);
     assert_left_alone(cluster, &hosts[2]);
     assert_eq!((&*stage(cluster), &*values()[2]), ("Canary 1", "60\n"));
+}
+
+fn a_rename_with_a_mistake_keeps_the_old_object(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    cluster.apply(&machine_config("old", "worker", &["a=1"]));
+    let first = operator(cluster, "--settle-time=0s");
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    drop(first);
+    cluster.delete("MachineConfig", "old");
+    cluster.apply(&machine_config("new", "worker", &["a=1", "b=\"open"]));
+    let _second = operator(cluster, "--settle-time=0s");
+    let left_out = || cluster.get("PoolRollout", "worker")["spec"]["leftOut"].to_string();
+    wait_for(|| left_out().contains("its deletion waits for MachineConfig new"), true);
+    assert_left_alone(cluster, &hosts[0]);
+
+    cluster.apply(&machine_config("new", "worker", &["a=1"]));
+    play_until(cluster, &mut hosts, "Stable 2");
+    assert_eq!(hosts.each_ref().map(FixtureHost::boot_id), [2; 3]);
+}
+
+/// `w1` has passed `a=2` as the canary, `w2` has failed on it, and `w3` has not had it.
+fn fail_at_the_second_node(cluster: &Cluster) -> ([FixtureHost<'_>; 3], Program) {
+    let mut hosts = three_hosts(cluster);
+    cluster.patch("MachineConfigPool", "worker", json!({"spec": {"maxUnavailable": 1}}));
+    let operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&machine_config("m", "worker", &["a=2"]));
+    hosts[0].reboot();
+    hosts[1].shut_down();
+    set_health(cluster, "w2", "True", "False");
+    hosts[1].boot();
+    wait_for(|| stage(cluster), "Failed 1");
+    (hosts, operator)
+}
+
+fn mending_a_change_that_has_spread_costs_a_healthy_node_one_reboot(cluster: &Cluster) {
+    let (mut hosts, _operator) = fail_at_the_second_node(cluster);
+    cluster.apply(&machine_config("m", "worker", &["a=3"]));
+    play_until(cluster, &mut hosts, "Stable 2");
+    assert_eq!(hosts.each_ref().map(|host| host.read("proc/cmdline")), ["quiet a=3"; 3]);
+    assert_eq!([hosts[0].boot_id(), hosts[2].boot_id()], [3, 2]);
+}
+
+fn a_node_that_a_failure_has_left_behind_holds_up_no_sysctl(cluster: &Cluster) {
+    let (mut hosts, _operator) = fail_at_the_second_node(cluster);
+    let mut spec = watchful("Stop");
+    spec["windows"] = window_in(3).0;
+    set_policy(cluster, spec);
+    cluster.apply(&sysctl_tuning("1"));
+    play_until(cluster, &mut hosts, "Spreading 2");
+    wait_for(|| hosts[2].read(SWAPPINESS), "1\n");
+    assert_eq!([hosts[0].boot_id(), hosts[2].boot_id()], [2, 1]);
+}
+
+fn deleting_a_policy_mends_no_node(cluster: &Cluster) {
+    let (hosts, _operator) = fail_at_the_second_node(cluster);
+    wait_for(|| hosts[1].is_cordoned(), true);
+    cluster.delete("RolloutPolicy", "worker");
+    wait_for(|| cluster.get("PoolRollout", "worker")["spec"]["policy"].is_null(), true);
+    assert_left_alone(cluster, &hosts[2]);
+    assert_eq!((&*stage(cluster), hosts[1].is_cordoned()), ("Failed 1", true));
 }

@@ -9,7 +9,9 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         undo_goes_back_until_a_retry_and_ten_revisions_are_kept,
         promote_ends_a_soak_and_passes_a_window,
+        promote_lets_one_sick_node_go_first,
         a_pause_holds_sysctls_and_shows,
+        a_repair_that_a_pause_holds_says_so,
         skip_goes_on_without_a_dead_canary,
         retry_tries_a_failed_change_again,
         an_unknown_name_changes_nothing, a_deleted_record_retries_nothing,
@@ -72,6 +74,33 @@ fn promote_ends_a_soak_and_passes_a_window(cluster: &Cluster) {
     assert_eq!(hosts.each_ref().map(FixtureHost::boot_id), [2; 3]);
 }
 
+fn promote_lets_one_sick_node_go_first(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    hosts.iter().for_each(|host| set_health(cluster, host.name, "True", "False"));
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&machine_config("m", "worker", &["a"]));
+    wait_for_pool(cluster, "Updated=False/NoCanary");
+    assert_ne!(nodesmith(cluster, "status --check").code, 0);
+    steer(cluster, "promote worker");
+    hosts[0].shut_down();
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+    play_until(cluster, &mut hosts, "Stable 1");
+}
+
+fn a_repair_that_a_pause_holds_says_so(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&config("m", "", FILE, "bad"));
+    play_until(cluster, &mut hosts, "Failed 1");
+    steer(cluster, "pause worker");
+    assert_contains(&steer(cluster, "undo worker"), &["`rollout resume`"]);
+    assert_contains(&wait_for_pool(cluster, "Updating=False/Paused"), &["w1"]);
+    steer(cluster, "resume worker");
+    play_until(cluster, &mut hosts, "Stable 0");
+}
+
 fn a_pause_holds_sysctls_and_shows(cluster: &Cluster) {
     let mut hosts = three_hosts(cluster);
     let _operator = operator(cluster, "--settle-time=0s");
@@ -122,6 +151,7 @@ fn an_unknown_name_changes_nothing(cluster: &Cluster) {
         ("history wroker", "no pool \"wroker\""),
         ("pause wroker", "no pool \"wroker\""),
         ("skip w9", "no Node \"w9\""),
+        ("undo worker", "--to 0 takes all"),
         ("undo worker --to 7", "no revision 7"),
         ("history worker --revision 7", "no revision 7"),
         ("retry worker", "nothing of it has failed"),

@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         a_policy_needs_a_drain_and_other_fields_do_not,
         a_mistake_or_a_clash_is_named_and_changes_nothing,
+        a_kubelet_that_an_upgrade_has_stranded_gets_its_policy_back,
     ]
 }
 
@@ -60,6 +61,24 @@ fn a_policy_needs_a_drain_and_other_fields_do_not(cluster: &Cluster) {
     ["cpus", "pods"].into_iter().for_each(|name| cluster.delete("KubeletConfig", name));
     wait_for(|| cluster.names("NodeState").len(), 0);
     assert_eq!((host.read(KUBELET), host.calls("systemctl stop kubelet")), (own, 2));
+}
+
+fn a_kubelet_that_an_upgrade_has_stranded_gets_its_policy_back(cluster: &Cluster) {
+    let host = FixtureHost::new(cluster, "w1", LINUX);
+    let _kubelet = kubeadm::with_kubelet(cluster, &host, KUBELET);
+    let (own, mut host) = (host.read(KUBELET), host.running());
+    let _operator = operator(cluster, "--settle-time=0s");
+    let settings = json!({"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"});
+    cluster.apply(&kubelet_config("cpus", "worker", settings));
+    wait_for(|| crate::rollout::pool::stage(cluster), "Stable 1");
+
+    // kubeadm writes the cluster's own file back, and the kubelet exits on its checkpoint.
+    host.stop();
+    [KUBELET, "running.yaml"].into_iter().for_each(|path| host.write(path, &own));
+    let not_ready = json!({"conditions": [{"type": "Ready", "status": "Unknown"}]});
+    cluster.patch_status("Node", "w1", not_ready);
+    let host = host.running();
+    wait_for(|| host.read("running.yaml").contains("static"), true);
 }
 
 fn a_mistake_or_a_clash_is_named_and_changes_nothing(cluster: &Cluster) {

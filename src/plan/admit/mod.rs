@@ -14,7 +14,7 @@ mod steps;
 
 pub use gates::Situation;
 pub use phase::Step;
-pub use readiness::{Readiness, place_in_line, readiness};
+pub use readiness::{Readiness, Tolerance, place_in_line, readiness};
 pub use safe_order::{Order, USUAL_LEASE};
 
 use std::collections::BTreeMap;

@@ -29,6 +29,23 @@ pub enum Readiness {
     Refuses(String),
 }
 
+/// The nodes that may go first although they would count as sick.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tolerance {
+    None,
+    /// Someone has cordoned every node of the pool, as for its maintenance.
+    Cordoned,
+    /// No node is well, and an administrator has promoted the change that is to mend them.
+    Sick,
+}
+
+impl Readiness {
+    /// Whether it could be a canary, now or soon.
+    pub fn may_go_first(&self) -> bool {
+        matches!(self, Self::Ready { .. } | Self::Waits | Self::Unknown)
+    }
+}
+
 /// Nodes go zone by zone, and those that would keep the others waiting go last.
 pub fn place_in_line<'a>(
     machine: &Machine<'a>,
@@ -51,11 +68,11 @@ pub fn place_in_line<'a>(
     ))
 }
 
-/// `is_all_cordoned` is set if someone has cordoned every node of the pool, as for its maintenance.
+/// How the node stands towards its pool's target.
 pub fn readiness(
     machine: &Machine,
     plan: &NodePlan,
-    is_all_cordoned: bool,
+    tolerance: Tolerance,
     situation: &Situation,
 ) -> Readiness {
     let scene = situation.scene;
@@ -93,11 +110,11 @@ pub fn readiness(
         return Readiness::Waits;
     }
     let is_cordoned =
-        machine.node.health.is_cordoned && machine.claim.is_none() && !is_all_cordoned;
-    if is_cordoned
+        machine.node.health.is_cordoned && machine.claim.is_none() && tolerance == Tolerance::None;
+    let is_sick = is_cordoned
         || machine.fault().is_some()
-        || !health::faults(machine, scene.fleet.rules(machine)).is_empty()
-    {
+        || !health::faults(machine, scene.fleet.rules(machine)).is_empty();
+    if is_sick && tolerance != Tolerance::Sick {
         return Readiness::Sick;
     }
 

@@ -1,17 +1,18 @@
 //! Which pool a node is in, and which of that pool's revisions it should have.
 
-use super::sections;
+use super::{sections, turn};
 use crate::api::{
     Assignment, FailureKind, KubeletSpec, NodeStateSpec, NumberedRevision, Offer, PoolName,
-    PoolRolloutSpec, RolloutStage, Section, SectionState, TrialState,
+    RolloutStage, Section, SectionState, TrialState,
 };
 use crate::message::some_of;
-use crate::model::fleet::{Machine, NO_POOL};
+use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::membership::{LEAVE_ANNOTATION, may_leave};
 use crate::model::sections::revision_of;
 use crate::model::wait::{Wait, WaitReason};
 use crate::plan::arguments::{self, RolledOutBy};
 use crate::plan::compile::{NodeSettings, Unfit};
+use crate::plan::health;
 use crate::plan::scene::Scene;
 use crate::plan::tuning::select::NodeFacts;
 
@@ -117,8 +118,9 @@ fn has_taken_up_edits(machine: &Machine, scene: &Scene) -> bool {
 pub fn wanted<'r>(
     spec: &NodeStateSpec,
     machine: &Machine,
-    rollout: &'r PoolRolloutSpec,
+    pool: &'r Pool,
 ) -> Result<&'r NumberedRevision, Wait> {
+    let rollout = pool.rollout();
     let (target, attempt) = (&rollout.target, &rollout.attempt);
     let assignment = spec.assignment.as_ref();
     let given =
@@ -162,7 +164,9 @@ pub fn wanted<'r>(
                         && attempt.passed_over.iter().any(|name| name == machine.name())
             }
             Some(given) => {
-                !rollout.has_proved(&given.revision.id) && !rollout.is_canary(machine.name())
+                !rollout.has_proved(&given.revision.id)
+                    && !rollout.is_canary(machine.name())
+                    && !can_wait_for_target(spec, machine, pool)
             }
         };
         if needs_stable {
@@ -187,6 +191,16 @@ pub fn wanted<'r>(
         }
         _ => Ok(target),
     }
+}
+
+/// A node that has come well through the reboot of a failed revision goes straight on to the revision that
+/// mends it, which saves it the reboot back.
+fn can_wait_for_target(spec: &NodeStateSpec, machine: &Machine, pool: &Pool) -> bool {
+    spec.baseline.as_ref().is_some_and(|baseline| !baseline.live)
+        && machine.fault().is_none()
+        && !machine.is(Section::Runtime, SectionState::Failed)
+        && !health::has_new_fault(machine, &pool.policy.rules)
+        && !turn::is_in_turn(spec, machine)
 }
 
 /// What a node waits for that a revision gives no settings.

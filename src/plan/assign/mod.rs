@@ -26,7 +26,7 @@ use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
     Assignment, Baseline, NodeState, NodeStateSpec, Offer, Permit, PoolRolloutSpec, RevisionId,
-    RolloutStage, Section, SectionState,
+    RolloutStage, Section, SectionState, TrialState,
 };
 use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::{Machine, NO_POOL, Pool};
@@ -134,13 +134,12 @@ impl Assigner<'_> {
         machine: &Machine,
         host: &NodeFacts,
     ) -> Result<NodePlace, Unknown> {
-        let kept = |reason, message: &str| Ok(NodePlace::Kept(Wait::held(reason, message)));
         if let Some(wait) = choice::move_to_pool(&mut plan.spec, machine, host, self.scene)
             .or_else(|| self.labels.wait_for(machine))
         {
             return Ok(NodePlace::Kept(wait));
         }
-        let wanted = match choice::wanted(&plan.spec, machine, self.rollout) {
+        let wanted = match choice::wanted(&plan.spec, machine, self.pool) {
             Ok(wanted) => wanted,
             Err(wait) => {
                 turn::withdraw(&mut plan.spec);
@@ -148,10 +147,11 @@ impl Assigner<'_> {
             }
         };
         let Some(revision) = self.scene.library.get(&wanted.id) else {
-            return kept(
-                WaitReason::Stalled,
-                &format!("the stored revision {} is not to be found", wanted.number),
+            let message = format!(
+                "the stored revision {} is not to be found; restore it from a backup, put your objects back as they were in it, or go on to a new revision",
+                wanted.number
             );
+            return Ok(NodePlace::Kept(Wait::held(WaitReason::Stalled, message)));
         };
         let inputs = revision.inputs(machine, host);
         let assignment = plan.spec.assignment.as_ref();
@@ -206,9 +206,15 @@ impl Assigner<'_> {
         machine: &Machine,
         step: &Delivery,
     ) -> Result<NodePlace, Unknown> {
-        if turn::must_look_again(&plan.spec, machine, self.timing)
-            && !self.rollout.is_stable(&step.revision.id)
-        {
+        // A host forgets a fallback once it has had something else. Other nodes have proved these arguments since.
+        let has_fallen_back = machine.is(Section::Boot, SectionState::Failed)
+            && machine.trial() == Some(TrialState::FellBack)
+            && machine.offer().is_some_and(Offer::can_be_withdrawn);
+        let starts_over = match self.rollout.is_stable(&step.revision.id) {
+            true => has_fallen_back,
+            false => turn::must_look_again(&plan.spec, machine, self.timing),
+        };
+        if starts_over {
             turn::withdraw(&mut plan.spec);
             return Ok(NodePlace::Busy);
         }
@@ -277,12 +283,21 @@ impl Assigner<'_> {
                 turn::ask_for_every_section(&mut plan.spec);
             }
             if !has_it || machine.offer().is_some() {
-                turn::go_on(&mut plan.spec, machine, step.revision, self.scene.now);
+                turn::go_on(&mut plan.spec, machine, step.revision, self.scene);
             }
             return Ok(NodePlace::Given);
         }
-        if !is_stable
-            && turn::must_finish_first(&without_offer, machine, &changed, self.timing, self.rollout)
+        let must_forget =
+            machine.trial() == Some(TrialState::FellBack) && machine.is_unanswered(Section::Boot);
+        if must_forget
+            || !is_stable
+                && turn::must_finish_first(
+                    &without_offer,
+                    machine,
+                    &changed,
+                    self.timing,
+                    self.rollout,
+                )
         {
             plan.spec = without_offer;
             return Ok(NodePlace::Busy);

@@ -11,8 +11,9 @@ use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
 use crate::model::sections::Content;
 use crate::plan::compile::NodeSettings;
-use crate::plan::health::whole_second;
+use crate::plan::health::{self, whole_second};
 use crate::plan::node_config::LatencyTiming;
+use crate::plan::scene::Scene;
 
 /// A node remembers this many revisions.
 const HISTORY: usize = 10;
@@ -203,7 +204,7 @@ pub fn go_on(
     spec: &mut NodeStateSpec,
     machine: &Machine,
     revision: &NumberedRevision,
-    now: Timestamp,
+    scene: &Scene,
 ) {
     let earlier = spec.baseline.take();
     let (faults, workloads) =
@@ -211,9 +212,10 @@ pub fn go_on(
     let live = machine.claim.is_none()
         && spec.assignment.as_ref().is_none_or(|assignment| assignment.owed.is_empty());
     spec.baseline = Some(Baseline {
-        time: whole_second(now),
+        time: whole_second(scene.now),
         revision: Some(revision.number),
         live,
+        policy: health::policy_of(machine, scene),
         faults,
         workloads,
     });

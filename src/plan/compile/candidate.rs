@@ -122,6 +122,9 @@ pub fn candidate(
         }
     }
     let mut revision = draft.drop_flawed(&running, &stable, pool, scene)?;
+    if draft.hold_renamed(rollout, &of_running) {
+        revision = draft.drop_flawed(&running, &stable, pool, scene)?;
+    }
     if scene.is_window_closed(pool) {
         revision = draft.pass_waiting(rollout, &stable, &running, pool, scene).unwrap_or(revision);
     }
@@ -216,6 +219,30 @@ impl Draft<'_> {
                 self.left_out.push(LeftOutEdit { withdrawn: true, ..edit.clone() });
             }
         }
+    }
+
+    /// A rename is a new object and a deletion. If the new one is refused, the deletion that came with it
+    /// waits too. Gives whether there is such a deletion.
+    fn hold_renamed(&mut self, rollout: &PoolRolloutSpec, running: &Versions) -> bool {
+        let was_refused = |object: &SourceName| {
+            let mut edits = rollout.held_edits();
+            edits.any(|edit| edit.object == *object && edit.reason == LeftOutReason::Invalid)
+        };
+        let refused = self.obstacles.iter().map(|(object, _)| object.clone());
+        let new = Vec::from_iter(refused.filter(|object| !running.contains_key(object)));
+        let count = self.left_out.len();
+        for old in running.keys() {
+            let may_replace =
+                |one: &&SourceName| one.kind == old.kind && (was_refused(old) || !was_refused(one));
+            if let Some(successor) = new.iter().find(may_replace)
+                && !self.versions.contains_key(old)
+                && !self.is_out(old)
+            {
+                let message = format!("its deletion waits for {successor}, which may replace it");
+                self.leave_out(old, LeftOutReason::Invalid, &message, running);
+            }
+        }
+        self.left_out.len() > count
     }
 
     /// Takes edits back until the rest has no flaw, and gives that.

@@ -150,14 +150,20 @@ fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e Nod
     if let Some(node) = free().find(has_it) {
         return Some(node);
     }
-    // A host that says that it needs no reboot proves nothing for those that do.
-    let takes_permit = free().any(|node| {
+    // A host that says that it needs no reboot proves nothing for those that do. One that is not on the
+    // stable revision may need its reboot only to get there.
+    let is_on_stable = |node: &&NodeEvidence| {
+        node.machine.given().is_none_or(|given| rollout.is_stable(&given.revision.id))
+    };
+    let takes_permit = free().filter(is_on_stable).any(|node| {
         matches!(node.readiness, Readiness::Ready { takes_permit: true } | Readiness::Unknown)
             || node.readiness == Readiness::Waits && *node.place == NodePlace::Offered
     });
-    let first = free().find(|node| {
-        node.readiness == Readiness::Unknown || node.readiness == Readiness::Ready { takes_permit }
-    })?;
+    let first_with = |takes_permit| {
+        let wanted = [Readiness::Unknown, Readiness::Ready { takes_permit }];
+        free().find(|node| wanted.contains(&node.readiness))
+    };
+    let first = first_with(takes_permit).or_else(|| first_with(true))?;
     (first.readiness != Readiness::Unknown).then_some(first)
 }
 
@@ -187,26 +193,11 @@ pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene
             rollout.skips(node.machine.name())
                 || matches!(node.place, NodePlace::Kept(wait) if wait.reason.is_of_one_node())
         };
-        let has_nothing_to_prove = evidence.nodes.iter().any(is_unaffected)
+        return evidence.nodes.iter().any(is_unaffected)
             && evidence.nodes.iter().all(|node| is_unaffected(node) || is_out(node));
-        // Where every node is sick, an administrator can let the change that mends them through.
-        let is_waived = rollout.attempt.skips_soak
-            && evidence.nodes.iter().any(|node| node.readiness == Readiness::Sick)
-            && evidence.nodes.iter().all(|node| {
-                !matches!(
-                    node.readiness,
-                    Readiness::Ready { .. } | Readiness::Waits | Readiness::Unknown
-                )
-            });
-        return has_nothing_to_prove || is_waived;
     }
-    let may_yet_join = |node: &NodeEvidence| {
-        is_free(node, rollout)
-            && matches!(
-                node.readiness,
-                Readiness::Ready { .. } | Readiness::Waits | Readiness::Unknown
-            )
-    };
+    let may_yet_join =
+        |node: &NodeEvidence| is_free(node, rollout) && node.readiness.may_go_first();
     let is_short = rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count;
     if is_short && evidence.nodes.iter().any(may_yet_join)
         || untried(rollout, evidence).into_iter().any(may_yet_join)

@@ -42,6 +42,10 @@ pub enum BadRequest {
     AlreadyThere(RevisionNumber),
     #[error("it is going back to revision {0} already; give --to for another")]
     GoingBack(RevisionNumber),
+    #[error("revision {0} has been taken back already; give --to to go back further")]
+    GoneBack(RevisionNumber),
+    #[error("it has no earlier revision; --to 0 takes all of nodesmith's settings off its hosts")]
+    OnlyBaseline,
     #[error("it has no earlier revision to go back to")]
     NothingEarlier,
     #[error("nothing of it has failed or has been undone")]
@@ -63,10 +67,15 @@ pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest>
     if stable.id != rollout.target.id {
         return Ok(stable.number);
     }
+    let has_failed =
+        |entry: &&RevisionEntry| entry.revision.number > stable.number && entry.failure.is_some();
+    if let Some(entry) = rollout.history.last().filter(has_failed) {
+        return Err(BadRequest::GoneBack(entry.revision.number));
+    }
     // The revision before it in the history may be one that was undone.
     let base = &rollout.entry(stable.number).ok_or(BadRequest::NothingEarlier)?.base;
     if base.is_empty() {
-        return Ok(RevisionNumber(0));
+        return Err(BadRequest::OnlyBaseline);
     }
     let is_base = |entry: &&RevisionEntry| {
         entry.was_stable && entry.revision.number < stable.number && entry.revision.id == *base

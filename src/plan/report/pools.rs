@@ -478,6 +478,9 @@ impl PoolReport<'_> {
                 && !is_failed(case)
                 && self.watch(case).is_none()
         };
+        // Where a repair waits, the pool says for what.
+        let is_left_broken =
+            |case: &NodeCase| is_failed(case) && !self.waits.contains_key(case.machine.name());
         let doing = [
             (WaitReason::DrainBlocked, "", drains(|left| &left.blocked)),
             (WaitReason::Draining, "", drains(|left| &left.leaving)),
@@ -488,7 +491,7 @@ impl PoolReport<'_> {
                 "",
                 some_sentences(members.iter().filter_map(|case| self.watch(case))),
             ),
-            (WaitReason::Applying, "the change has failed on ", names(&is_failed)),
+            (WaitReason::Applying, "the change has failed on ", names(&is_left_broken)),
         ];
         if let Some((reason, start, text)) = doing.into_iter().find(|(.., text)| !text.is_empty()) {
             return Wait::in_progress(reason, format!("{start}{text}"));
@@ -514,7 +517,7 @@ impl PoolReport<'_> {
                 && self.report.lacks_canary(self.pool)
             {
                 let message = format!(
-                    "none of its nodes is healthy, uncordoned and answering, so none can go first; fix one, or run `nodesmith rollout promote {}`",
+                    "none of its nodes is healthy, uncordoned and answering, so none can go first; fix one, or run `nodesmith rollout promote {}` to try it on one as it is",
                     self.pool.name
                 );
                 return Wait::held(WaitReason::NoCanary, message);

@@ -177,6 +177,9 @@ spec:
                   live:
                     description: Whether the change takes no permit.
                     type: boolean
+                  policy:
+                    description: The RolloutPolicy that says what healthy is for this change.
+                    type: string
                   revision:
                     description: The revision that the change is for. A change of timing alone has none.
                     format: uint32
