@@ -5,10 +5,11 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 use super::Problem;
-use crate::api::{FailureKind, PoolRollout, RevisionFailure};
+use crate::api::NodeState;
 use crate::model::fleet::Fleet;
 use crate::model::object::name_of;
 use crate::model::policy::Rules;
+use crate::model::views::Guarded;
 use crate::model::world::World;
 
 /// Opens every window, and takes each changed node to be healthy at once.
@@ -20,13 +21,14 @@ pub fn skip_waits(world: &mut World) {
         spec.canary.iter_mut().for_each(|canary| canary.soak = None);
         spec.drain.iter_mut().for_each(|drain| drain.timeout = None);
     }
-    // A node that a change has broken is not taken to recover, so the pool stays stopped.
-    for rollout in world.rollouts.edit().into_iter().flatten() {
-        if let Ok(PoolRollout { spec, .. }) = &mut Arc::make_mut(rollout).0
-            && let Some(RevisionFailure { kind: kind @ FailureKind::Broken, .. }) =
-                &mut spec.attempt.failure
-        {
-            *kind = FailureKind::Vanished;
+    // These are no longer the policies that have judged the nodes, so a broken one is not taken to recover.
+    let is_judged = |state: &&mut Arc<Guarded<NodeState>>| {
+        let baseline = state.0.as_ref().ok().and_then(|state| state.spec.baseline.as_ref());
+        baseline.is_some_and(|baseline| baseline.policy.is_some())
+    };
+    for state in world.states.edit().into_iter().flatten().filter(is_judged) {
+        if let Ok(NodeState { spec, .. }) = &mut Arc::make_mut(state).0 {
+            spec.baseline.iter_mut().for_each(|baseline| baseline.policy = Some(String::new()));
         }
     }
 }
