@@ -90,6 +90,7 @@ struct HistoryFlags {
     client: ClientFlags,
 }
 
+/// `nodesmith rollout`.
 pub fn run(Flags { command }: Flags) -> Result {
     block_on(async {
         match command {

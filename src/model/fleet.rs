@@ -262,7 +262,12 @@ impl<'a> Machine<'a> {
 
     /// Whether the section belongs to a revision that the host has yet to begin on.
     pub fn is_offered(&self, section: Section) -> bool {
-        self.offer().is_some_and(|offer| offer.sections.contains(&section))
+        self.offer_of(section).is_some()
+    }
+
+    /// The offer that the section belongs to.
+    pub fn offer_of(&self, section: Section) -> Option<&'a Offer> {
+        self.offer().filter(|offer| offer.sections.contains(&section))
     }
 
     /// Whether the section belongs to a turn that has begun.

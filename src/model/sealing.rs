@@ -38,8 +38,11 @@ fn text_of(files: &HostFiles) -> Vec<u8> {
 }
 
 impl SetKey {
-    pub fn of(files: &HostFiles) -> Self {
-        Self(derive("nodesmith file set key", &[&text_of(files)]))
+    /// It follows the paths and contents, which only those know who may read them, and the set's `digest`.
+    pub fn of(files: &HostFiles, digest: &str) -> Self {
+        let texts = files.files.iter().flat_map(|(path, file)| [path, "\0", &file.contents, "\0"]);
+        let parts = Vec::from_iter(texts.chain([digest]).map(str::as_bytes));
+        Self(derive("nodesmith file set key", &parts))
     }
 
     /// The name of the SealedFileSet.
@@ -116,13 +119,13 @@ mod tests {
         let mut files = HostFiles::default();
         files.files.insert("/etc/key".into(), HostFile::with(b"hunter2"));
         let (key, [own, other]) =
-            (SetKey::of(&files), [1, 2].map(|seed| ApplierKey::new([seed; 32])));
+            (SetKey::of(&files, ""), [1, 2].map(|seed| ApplierKey::new([seed; 32])));
         let (content, sealed) =
             (key.encrypt(&files).unwrap(), key.seal_for(&own.public()).unwrap());
 
         assert_eq!(own.unseal(&sealed).unwrap().decrypt(&content), Some(files));
         assert!(other.unseal(&sealed).is_none());
-        assert_eq!(SetKey::of(&HostFiles::default()).decrypt(&content), None);
+        assert_eq!(SetKey::of(&HostFiles::default(), "").decrypt(&content), None);
         assert_eq!(key.seal_for("not a key"), None);
     }
 }

@@ -89,10 +89,10 @@ fn is_upgrade(world: &World) -> bool {
 }
 
 fn move_labels(machine: &Machine, scene: &Scene) -> Option<Change> {
-    let text = machine
-        .node
-        .annotation(LABELS_ANNOTATION)
-        .filter(|_| is_upgrade(scene.world) && machine.unreadable.is_none())?;
+    let text = machine.node.annotation(LABELS_ANNOTATION)?;
+    if !is_upgrade(scene.world) || machine.unreadable.is_some() {
+        return None;
+    }
     let mut effects = Vec::new();
     if let (Ok(StoredLabels { pool, labels }), None) =
         (serde_json::from_str(text), machine.assignment())
@@ -241,7 +241,9 @@ fn first_rollout(pool: &Pool, scene: &Scene) -> Option<Change> {
                     .map(|(machine, _)| machine),
             );
         }
-        if let Some(failure) = failure.filter(|_| is_under_way) {
+        if let Some(failure) = failure
+            && is_under_way
+        {
             let message = promote::describe_failure(&rollout, &failure);
             let edits = compile::held_back(
                 &stored[0],
@@ -386,6 +388,16 @@ fn earlier<'a>(
     let (Some(api), Some(object), RolledOutBy::Applier) = (scene.api, pool.object, scene.by) else {
         return earlier;
     };
+    let has_failed = pool.policy.progress.is_some_and(|progress| !progress.failures.is_empty());
+    let runs_objects = |(machine, host): (&Machine, &NodeFacts)| {
+        machine.has_applied(Section::Boot)
+            && objects.settings(machine, host).is_ok_and(|settings| {
+                machine.revision(Section::Boot) == Some(&settings.boot.spec.revision)
+            })
+    };
+    if !has_failed && members.clone().all(runs_objects) {
+        return earlier;
+    }
     let wanted = render::render(pool.name, api).ok().map(|rendered| rendered.boot);
     let reached = render::reached_revision(object).unwrap_or(restoring_revision());
     let is_through = |(machine, _): (&Machine, _)| {
@@ -393,7 +405,6 @@ fn earlier<'a>(
             == wanted.as_ref().map_or("", |boot| &boot.revision)
             && machine.has_applied(Section::Boot)
     };
-    let has_failed = pool.policy.progress.is_some_and(|progress| !progress.failures.is_empty());
     if !has_failed
         && (wanted.as_ref().is_some_and(|boot| boot.revision == reached)
             || members.clone().all(is_through))
@@ -458,7 +469,10 @@ fn has_begun(machine: &Machine, host: &NodeFacts, objects: &CompiledRevision) ->
 
 /// Gives a NodeState the record of what its sections hold.
 fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Option<Change> {
-    let mut spec = machine.state.filter(|_| lacks_revision(machine))?.spec.clone();
+    if !lacks_revision(machine) {
+        return None;
+    }
+    let mut spec = machine.state?.spec.clone();
     let (rollout, mut effects) = (pool.rollout(), Vec::new());
     let target = scene.library.get(&rollout.target.id);
     let settings = target.as_ref().and_then(|target| target.settings(machine, host).ok());
@@ -522,9 +536,17 @@ fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Op
     if let Some(boot) = &mut spec.boot {
         (boot.kept_during, boot.former_pool) = (None, None);
         if let Some(files) = boot.host_files.take() {
-            let set = scene.memory.memo.get(&boot.revision, || FileSet::new(files.clone()));
-            effects.extend(scene.library.store_files(&set));
-            boot.files = Some(set.reference.clone());
+            let mut refer_to = |set: &FileSet| {
+                effects.extend(scene.library.store_files(set));
+                Some(set.reference.clone())
+            };
+            let of_target = settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
+            boot.files = match of_target {
+                Some(set) if set.files == files => refer_to(set),
+                _ => {
+                    refer_to(&scene.memory.memo.get(&boot.revision, || FileSet::new(files.clone())))
+                }
+            };
         }
     }
     assignment.inputs = scene

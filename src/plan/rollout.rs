@@ -29,6 +29,7 @@ use crate::model::world::World;
 use crate::telemetry::Cause;
 use std::sync::Arc;
 
+/// The planner `rollout`.
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
     let pass = with_scene(world, memory, now, |scene| {
         let mut outcome = Outcome { changes: import::open(scene)?, ..Outcome::default() };
@@ -89,9 +90,10 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
     let mut plans = assign::plan(scene, &situation.holds, &rooms.collect())?;
 
     let mut soaks = BTreeMap::new();
-    for (pool, intent) in
-        fleet.pools.values().zip(intents.values_mut()).filter(|_| scene.has_applier)
-    {
+    for (pool, intent) in fleet.pools.values().zip(intents.values_mut()) {
+        if !scene.has_applier {
+            break;
+        }
         if intent.rollout.stage != RolloutStage::Stable
             && !promote::is_changed(pool, &intent.rollout)
         {
@@ -178,11 +180,8 @@ fn evidence<'a>(
     let fleet = situation.scene.fleet;
     let is_all_cordoned = fleet.members(pool).all(|machine| machine.node.health.is_cordoned);
     let (rollout, hosts) = (pool.rollout(), &situation.scene.hosts);
-    let on_trial = situation
-        .scene
-        .library
-        .get(&rollout.target.id)
-        .filter(|_| rollout.stage == RolloutStage::Canary);
+    let is_on_trial = rollout.stage == RolloutStage::Canary;
+    let on_trial = if is_on_trial { situation.scene.library.get(&rollout.target.id) } else { None };
     let readiness = |at: usize, tolerance| {
         admit::readiness(&fleet.machines[at], &plans[at], tolerance, situation)
     };
@@ -223,7 +222,9 @@ fn admit_nodes<'a>(
     let lock = if scene.settings.kured.is_some() { scene.world.kured.optional()? } else { None };
     let steps = admit::plan(cases, situation, lock, outcome)?;
     // A pool may have been paused, or given another budget, behind the cache's back.
-    if let Some(api) = scene.api.filter(|_| steps.values().any(|step| *step == Step::Start)) {
+    if let Some(api) = scene.api
+        && steps.values().any(|step| *step == Step::Start)
+    {
         let read = api
             .pool_objects
             .iter()
@@ -257,9 +258,8 @@ fn write_states(cases: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
             let rollout = scene.fleet.pool_of(machine).rollout();
             let trace =
                 rollout.entry(rollout.target.number).and_then(|entry| entry.trace.as_deref());
-            let cause = trace
-                .filter(|_| plan.spec.assignment.as_ref() != machine.assignment())
-                .and_then(Cause::parse);
+            let is_of_edit = plan.spec.assignment.as_ref() != machine.assignment();
+            let cause = if is_of_edit { trace.and_then(Cause::parse) } else { None };
             outcome.changes.push(Change {
                 scope: Scope::node(machine),
                 cause,

@@ -44,6 +44,7 @@ pub struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
+    /// `Unknown` while something that it needs has not been read.
     pub fn new(
         world: &'a World,
         api: Option<&'a MachineConfigApi<'a>>,
@@ -123,7 +124,10 @@ impl<'a> Scene<'a> {
     /// The name of the MachineConfig in which the pool gets a profile's arguments. It gets none from
     /// labels that other pools take too, nor while other rules win on all of its nodes.
     fn arguments_as(&self, pool: &Pool) -> Option<String> {
-        let api = self.api.filter(|_| self.by == RolledOutBy::Applier)?;
+        if self.by == RolledOutBy::Mco {
+            return None;
+        }
+        let api = self.api?;
         let first = self.rules.iter().find(|rule| rule.pools.contains(&pool.name))?;
         if let Some(config) = tuning::generated_config(pool.name, api) {
             return Some(name_of(config).into());
@@ -153,6 +157,7 @@ impl<'a> Scene<'a> {
         pool.policy.rules.schedule.next_opening(self.now)
     }
 
+    /// Whether the pool's reboots must wait. Under MCO, a closed window pauses the pool instead.
     pub fn is_window_closed(&self, pool: &Pool) -> bool {
         self.by == RolledOutBy::Applier && self.next_window(pool).is_some()
     }

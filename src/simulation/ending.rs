@@ -11,8 +11,7 @@ use super::invariants::{Violation, require};
 use super::node::{Node, STARTUP_TAINT};
 use super::policy::{HARMFUL, HARMFUL_FILE, HARMFUL_SYSCTL, harms};
 use super::scenario::{Event, Pool, Scenario, Target};
-use crate::api::HostReport;
-use crate::api::{Section, SectionState};
+use crate::api::{HostReport, RolloutStage, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::inspect::plan::{Appliers, Projection};
 use crate::model::claim;
@@ -53,7 +52,9 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         let mut host = node.host.touch();
         (node.watch_lags, host.fault, host.changes_left) = (false, None, None);
     }
-    let has_mended = mend_harm(fleet)?;
+    if let Some(policy) = fleet.wishes.policy {
+        fleet.set_policy(policy.without_windows());
+    }
     let repairs = [
         Event::CrashOperator,
         Event::InstallApplier(true),
@@ -85,6 +86,8 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         }
     }
     come_to_rest(fleet)?;
+    join_a_stopped_pool(fleet)?;
+    let has_mended = mend_harm(fleet)?;
     let has_lost_state = scenario
         .events
         .iter()
@@ -113,6 +116,32 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
     come_to_rest(fleet)
 }
 
+/// A failure must not end a pool's autoscaling.
+fn join_a_stopped_pool(fleet: &mut Fleet) -> Result<(), Violation> {
+    let is_stopped = |fleet: &Fleet| {
+        let store = fleet.api.store();
+        let rollout = find(stored(&store.replica.world.rollouts), Pool::Worker.name());
+        rollout.and_then(|rollout| rollout.0.as_ref().ok()).is_some_and(|rollout| {
+            rollout.spec.stage == RolloutStage::Failed
+                && rollout.spec.stable.as_ref().is_some_and(|stable| !stable.id.is_empty())
+        })
+    };
+    // Under a latency profile, a new node also waits for the control plane.
+    if !is_stopped(fleet) || PROFILES[fleet.wishes.profile].is_some() {
+        return Ok(());
+    }
+    let count = fleet.nodes.len();
+    fleet.holds_rollout = false;
+    fleet.happen(Event::Join { is_control_plane: false, is_tainted: true })?;
+    come_to_rest(fleet)?;
+    fleet.holds_rollout = true;
+    let store = fleet.api.store();
+    fleet.nodes[count..].iter().try_for_each(|node| {
+        let is_tainted = store.node(&node.name).unwrap().has_taint(STARTUP_TAINT);
+        require(!is_tainted, "a node that joins a stopped pool is tuned", || node.name.clone())
+    })
+}
+
 fn harmless(edit: Event) -> Event {
     match edit {
         Event::Tune(pool, HARMFUL | HARMFUL_SYSCTL) => Event::Tune(pool, 3),
@@ -120,10 +149,11 @@ fn harmless(edit: Event) -> Event {
     }
 }
 
-/// Edits what is harmful, and keeps the policy but for its windows. Gives whether there was such an edit.
+/// Edits what is harmful. Gives whether anything was.
 fn mend_harm(fleet: &mut Fleet) -> Result<bool, Violation> {
-    let Some(policy) = fleet.wishes.policy else { return Ok(false) };
-    fleet.set_policy(policy.without_windows());
+    if fleet.wishes.policy.is_none() {
+        return Ok(false);
+    }
     let mut edits = Vec::new();
     for pool in Pool::ALL {
         let (tuning, file) =

@@ -186,6 +186,7 @@ fn keeps_the_contract(cluster: &Cluster, loader: &Loader) {
     let mut host = host(cluster, "w1", loader.name).running();
     let _operator = operator(cluster, "--settle-time=0s");
     wait_for(|| cluster.get("HostReport", "w1")["spec"]["bootLoader"].take(), loader.name);
+    set_policy(cluster, json!({"trialBoot": "Never"}));
     let reboot = |host: &mut FixtureHost, expected: &str| {
         host.shut_down();
         assert_eq!(run(host, loader.next_line), expected);

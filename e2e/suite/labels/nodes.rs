@@ -108,6 +108,7 @@ fn a_restart_a_resync_and_an_idle_rule_write_nothing(cluster: &Cluster) {
     wait_for_condition(cluster, "NodeConfig", "cluster", "Applied=False/NoApplier");
     wait_for_condition(cluster, "NodeTuning", "witness", "Valid=True/AsExpected");
     wait_for(|| cluster.get("NodeFeatureRule", "witness")["status"]["matchedNodes"].take(), 3);
+    wait_for(|| cluster.names("NodeState").len(), 3);
     drop(first);
 
     let mark = cluster.audit_mark();

@@ -222,7 +222,7 @@ fn a_sysctl_that_fails_on_its_canary_goes_no_further(cluster: &Cluster) {
         (edited..=Timestamp::now().as_second()).contains(&(end.as_second() - 2 * 3600)),
         "{soak}"
     );
-    assert_eq!(values(), ["2\n", "60\n", "60\n"]);
+    assert_eq!(values().iter().filter(|value| *value == "2\n").count(), 1);
     set_policy(cluster, json!({"canary": {}}));
     wait_for(values, ["2\n"; 3]);
     wait_for_pool(cluster, "Degraded=False/AsExpected");

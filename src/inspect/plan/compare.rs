@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::execute::replica::stored;
 use crate::model::fleet::Machine;
-use crate::model::machine_configs::MachineConfigApi;
+use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::membership::stranded;
 use crate::model::object::{find, name_of};
 use crate::model::render;
@@ -64,17 +64,23 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
         {
             return of_targets(before, after, pool);
         }
-        if old_api.as_ref().is_some_and(|old_api| takes_the_same(name, old_api, &new_api)) {
+        let keeps = |counts: fn(&MachineConfig) -> bool| {
+            old_api.as_ref().is_some_and(|old| takes_the_same(name, old, &new_api, counts))
+        };
+        if keeps(|_| true) {
             return None;
         }
-        let files_of = |rendered: render::Rendered| rendered.boot.host_files.unwrap_or_default();
-        let new_files = files_of(render(name, &new_api).ok()?);
-        let old_files = old_api
-            .as_ref()
-            .and_then(|api| render(name, api).ok())
-            .map(files_of)
-            .unwrap_or_default();
-        let files = super::files::compare(&old_files, &new_files);
+        // Merging files is most of the work, so it is done only if they may differ.
+        let has_more = |config: &MachineConfig| {
+            config.spec.config.is_some() || !machine_configs::other_fields(&config.spec).is_empty()
+        };
+        let files = if keeps(has_more) {
+            Vec::new()
+        } else {
+            let files_of = |api| Some(render(name, api).ok()?.boot.host_files.unwrap_or_default());
+            let old_files = old_api.as_ref().and_then(files_of).unwrap_or_default();
+            super::files::compare(&old_files, &*files_of(&new_api)?)
+        };
         let old =
             old_api.as_ref().and_then(|api| mco::Configuration::of(name, api)).unwrap_or_default();
         let new = mco::Configuration::of(name, &new_api)?;
@@ -121,12 +127,16 @@ fn of_targets(before: &World, after: &World, pool: &MachineConfigPool) -> Option
     })
 }
 
-/// It saves merging the files of a pool that a plan does not touch.
-fn takes_the_same(pool: &str, before: &MachineConfigApi, after: &MachineConfigApi) -> bool {
+/// Whether the pool takes the same MachineConfigs as before, of those that count.
+fn takes_the_same(
+    pool: &str,
+    before: &MachineConfigApi,
+    after: &MachineConfigApi,
+    counts: fn(&MachineConfig) -> bool,
+) -> bool {
     let taken = |api: &MachineConfigApi| {
-        Vec::from_iter(
-            api.stored.iter().filter(|config| api.pools.takes(pool, config.labels())).cloned(),
-        )
+        let own = api.stored.iter().filter(|config| api.pools.takes(pool, config.labels()));
+        Vec::from_iter(own.filter(|config| config.0.as_ref().map_or(true, counts)).cloned())
     };
     let is_same = |old: &Arc<Guarded<MachineConfig>>, new: &Arc<Guarded<MachineConfig>>| {
         Arc::ptr_eq(old, new) || matches!((&old.0, &new.0), (Ok(old), Ok(new)) if old == new)

@@ -4,6 +4,7 @@
 mod source;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -80,7 +81,8 @@ struct DropIn {
 
 #[derive(Clone, Default)]
 struct MergedFile {
-    contents: Option<Vec<u8>>,
+    /// Encoded once, since many pools merge the same config.
+    contents: Option<Arc<HostFile>>,
     appended: Option<Vec<u8>>,
     mode: Option<i32>,
     user: Option<String>,
@@ -128,6 +130,7 @@ impl Merged {
         };
         let appended = appended.into_iter().flatten().reduce(|all, more| [all, more].concat());
         let (user, group) = (name(file.user), name(file.group));
+        let contents = contents.map(|bytes| Arc::new(HostFile::with(&bytes)));
         self.overlay_file(path, MergedFile { contents, appended, mode: file.mode, user, group });
         Ok(())
     }
@@ -183,9 +186,11 @@ impl Merged {
         let mut all = HostFiles::default();
         for (path, MergedFile { contents, appended, mode, user, group }) in self.files {
             let append = contents.is_none() && appended.is_some();
-            let bytes = [contents, appended].map(Option::unwrap_or_default).concat();
-            all.files
-                .insert(path, HostFile { append, mode, user, group, ..HostFile::with(&bytes) });
+            let mut file = contents.map(Arc::unwrap_or_clone).unwrap_or_default();
+            if let Some(more) = appended {
+                file = HostFile::with(&[file.bytes(), more].concat());
+            }
+            all.files.insert(path, HostFile { append, mode, user, group, ..file });
         }
         for (name, Unit { contents, enabled, mask, dropins, .. }) in self.units {
             let dropins = dropins

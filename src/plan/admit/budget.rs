@@ -40,11 +40,12 @@ impl<'a> Budget<'a> {
             .flat_map(|pool| &pool.rollout().attempt.skipped)
             .map(String::as_str)
             .collect();
-        let is_cordoned = |one: &&Machine| one.node.health.is_cordoned && one.claim.is_none();
+        let is_cordoned =
+            |machine: &&Machine| machine.node.health.is_cordoned && machine.claim.is_none();
         let cordoned = fleet.machines.iter().filter(is_cordoned).map(Machine::name).collect();
         let mut budget =
             Self { limits: limits.collect(), unavailable: HashMap::new(), cordoned, skipped };
-        for machine in fleet.machines.iter().filter(|one| !one.is_idle()) {
+        for machine in fleet.machines.iter().filter(|machine| !machine.is_idle()) {
             budget.count(machine, counted_in(machine));
         }
         budget

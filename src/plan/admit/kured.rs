@@ -20,6 +20,7 @@ pub fn check(lock: Option<&Lock>, now: Timestamp) -> Result<(), Wait> {
     Err(Wait { until: Some(until), ..Wait::in_progress(WaitReason::WaitingForKured, message) })
 }
 
+/// Takes the lock while a node needs it, and gives it back afterwards.
 pub fn keep(lock: &Lock, is_needed: bool, now: Timestamp, outcome: &mut Outcome) {
     let next = match (lock.holder(now), is_needed) {
         (Holder::Nobody, true) => Some(lock.taken(now)),

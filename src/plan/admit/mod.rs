@@ -211,13 +211,12 @@ fn note_wait(
 
 /// Whether the host may still begin on its permit.
 fn has_valid_permit(machine: &Machine, section: Section) -> bool {
-    let Some(permit) = machine
-        .state
-        .and_then(|state| state.spec.permit.as_ref())
-        .filter(|_| machine.is_permitted(section))
-    else {
+    let Some(permit) = machine.state.and_then(|state| state.spec.permit.as_ref()) else {
         return false;
     };
+    if !machine.is_permitted(section) {
+        return false;
+    }
     let Some(status) =
         machine.status(section).filter(|status| status.state == SectionState::Pending)
     else {

@@ -52,7 +52,7 @@ impl<'a> Part<'a> {
             keeps_original: !is_set,
             has_config: spec
                 .and_then(|spec| spec.kubelet.as_ref())
-                .is_some_and(|one| !one.config.is_empty()),
+                .is_some_and(|kubelet| !kubelet.config.is_empty()),
             state: status.map(|status| status.state),
             timing: status.and_then(|status| status.timing),
             has_permit: spec
@@ -97,12 +97,12 @@ impl<'a> Order<'a> {
         };
         for machine in &fleet.machines {
             let (node, name, state) = (machine.node, machine.name(), machine.state);
-            match node.is_control_plane() {
-                true => {
-                    order.control_plane.push(Part::new(name, Section::ControlPlane, state));
-                    order.control_plane_kubelets.push(Part::new(name, Section::Kubelet, state));
-                }
-                false => order.workers.push(Part::new(name, Section::Kubelet, state)),
+            let kubelet = Part::new(name, Section::Kubelet, state);
+            if node.is_control_plane() {
+                order.control_plane.push(Part::new(name, Section::ControlPlane, state));
+                order.control_plane_kubelets.push(kubelet);
+            } else {
+                order.workers.push(kubelet);
             }
             let has_failed = |section| machine.is(section, SectionState::Failed);
             if has_failed(Section::Kubelet)
@@ -126,9 +126,9 @@ impl<'a> Order<'a> {
         let ours = |all: &[Part]| {
             Vec::from_iter(
                 all.iter()
-                    .filter(|one| !one.keeps_original)
-                    .filter_map(|one| one.timing)
-                    .filter(|one| one.current_seconds == one.wanted_seconds),
+                    .filter(|part| !part.keeps_original)
+                    .filter_map(|part| part.timing)
+                    .filter(|timing| timing.current_seconds == timing.wanted_seconds),
             )
         };
         match section {
@@ -151,8 +151,9 @@ impl<'a> Order<'a> {
             // After an upgrade or a join, slow workers cannot wait for another node to be fixed.
             (Section::ControlPlane, Some(grace))
                 if grace.wanted_seconds > grace.current_seconds
-                    && self.workers.iter().any(|one| {
-                        one.timing
+                    && self.workers.iter().any(|worker| {
+                        worker
+                            .timing
                             .is_some_and(|lease| lease.current_seconds > grace.current_seconds)
                     }) =>
             {
@@ -177,10 +178,8 @@ impl<'a> Order<'a> {
                 if grace.wanted_seconds < grace.current_seconds =>
             {
                 let is_short = grace.wanted_seconds < USUAL_LEASE;
-                let others = self
-                    .workers
-                    .iter()
-                    .chain(self.control_plane_kubelets.iter().filter(|_| is_short));
+                let own_kubelets = if is_short { &self.control_plane_kubelets[..] } else { &[] };
+                let others = self.workers.iter().chain(own_kubelets);
                 let late = others.filter(|other| !other.is_safe_under(&host, grace.wanted_seconds));
                 late.map(|other| other.name).collect()
             }

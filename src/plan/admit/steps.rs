@@ -27,11 +27,7 @@ const PERMIT_LIFE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The reservation for a turn that begins with this section. It covers all that the turn will do.
 pub fn claim_for(Applicant { machine, section, .. }: &Applicant, now: Timestamp) -> Claim {
-    let offered = machine
-        .offer()
-        .filter(|_| machine.is_offered(*section))
-        .into_iter()
-        .flat_map(|offer| &offer.sections);
+    let offered = machine.offer_of(*section).into_iter().flat_map(|offer| &offer.sections);
     let of_turn = || {
         offered
             .clone()
@@ -45,6 +41,7 @@ pub fn claim_for(Applicant { machine, section, .. }: &Applicant, now: Timestamp)
     Claim { needs_drain, ..Claim::reserve(*section, one_at_a_time, now) }
 }
 
+/// The write that puts a reservation on the Node.
 pub fn reserve(machine: &Machine, claim: Claim) -> Change {
     change(machine, Some(claim.section), vec![set_claim(machine, Some(claim), None)])
 }
@@ -113,7 +110,7 @@ fn permit_for(node: &NodeCase, claim: &Claim, situation: &Situation) -> Permit {
     let needs_window = !applicant.is_repair(situation)
         && !window::is_exempt(&applicant, situation)
         && !pool.rollout().attempt.skips_window;
-    let closing = pool.policy.rules.schedule.closing(scene.now).filter(|_| needs_window);
+    let closing = if needs_window { pool.policy.rules.schedule.closing(scene.now) } else { None };
     Permit {
         section,
         revision: machine.revision(section).unwrap_or_default().into(),
@@ -239,14 +236,12 @@ pub fn take(
                 .offer()
                 .map(|offer| &offer.revision)
                 .or(machine.given().map(|given| &given.revision));
-            let of_revision = revision
-                .filter(|_| section != Section::ControlPlane)
-                .map(|revision| format!(" for revision {}", revision.number));
-            let message = format!(
-                "the host may change its {}{}",
-                section.title(),
-                of_revision.unwrap_or_default()
-            );
+            let mut message = format!("the host may change its {}", section.title());
+            if let Some(revision) = revision
+                && section != Section::ControlPlane
+            {
+                message += &format!(" for revision {}", revision.number);
+            }
             let needs_drain = section != Section::Boot && drains;
             // The claim goes first: it fails if the cordon was lifted, and no permit is ever unrecorded.
             effects.extend([
@@ -305,7 +300,7 @@ fn set_claim_and(
     mut annotations: Annotations,
 ) -> Effect {
     let has = |claim: &Option<Claim>, key: &str| {
-        claim.iter().flat_map(|one| &one.annotated).any(|one| one == key)
+        claim.iter().flat_map(|claim| &claim.annotated).any(|known| known == key)
     };
     let changed = AUTOSCALER_ANNOTATIONS
         .into_iter()

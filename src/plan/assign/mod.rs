@@ -5,66 +5,33 @@
 //! disrupts nothing is given in one write, once it is the node's turn.
 
 mod choice;
+mod node_plan;
 mod pool_labels;
 mod sections;
 mod turn;
 
+pub use node_plan::{NodePlace, NodePlan};
 pub use pool_labels::with_recorded_labels;
 pub use sections::{changed as changed_sections, digest_of_written};
 pub use turn::has_begun;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use kube::ResourceExt;
 
 use super::arguments::RolledOutBy;
-use super::compile::{FileSet, NodeSettings};
-use super::health::{self, HealthVerdict};
+use super::health::{self};
 use super::node_config::{self, LatencyTiming};
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
-    Assignment, Baseline, NodeState, NodeStateSpec, Offer, Permit, PoolRolloutSpec, RevisionId,
-    RolloutStage, Section, SectionState, TrialState,
+    Assignment, Baseline, NodeStateSpec, Offer, PoolRolloutSpec, RevisionId, RolloutStage, Section,
+    SectionState, TrialState,
 };
-use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
-use crate::model::object::{Seen, owned_by};
 use crate::model::pools::{MASTER, WORKER};
-use crate::model::views::NodeView;
 use crate::model::wait::{Wait, WaitReason};
-use crate::telemetry::{self, Cause};
 use pool_labels::PoolLabels;
 use turn::Delivery;
-
-/// What one node's NodeState is to hold, and where that leaves the node.
-pub struct NodePlan {
-    pub spec: NodeStateSpec,
-    pub place: NodePlace,
-    /// What its offer comes to, or the revision that it is being given.
-    settings: Option<Arc<NodeSettings>>,
-    /// The digest of the labels and facts behind `settings`.
-    inputs: Arc<str>,
-}
-
-/// How a node compares with the revision that it should have.
-#[derive(Clone, Debug, PartialEq)]
-pub enum NodePlace {
-    /// It has been given that revision, or is being given it now.
-    Given,
-    /// The pool's target would change nothing on it.
-    Unaffected,
-    /// It has an offer, which takes a permit.
-    Offered,
-    /// It lacks a change that takes no permit, until it is its turn.
-    Due,
-    /// It must finish what it is doing first.
-    Busy,
-    /// It keeps what it has, for this reason.
-    Kept(Wait),
-}
 
 /// Plans the nodes of one pool.
 pub struct Assigner<'a> {
@@ -210,9 +177,10 @@ impl Assigner<'_> {
         let has_fallen_back = machine.is(Section::Boot, SectionState::Failed)
             && machine.trial() == Some(TrialState::FellBack)
             && machine.offer().is_some_and(Offer::can_be_withdrawn);
-        let starts_over = match self.rollout.is_stable(&step.revision.id) {
-            true => has_fallen_back,
-            false => turn::must_look_again(&plan.spec, machine, self.timing),
+        let starts_over = if self.rollout.is_stable(&step.revision.id) {
+            has_fallen_back
+        } else {
+            turn::must_look_again(&plan.spec, machine, self.timing)
         };
         if starts_over {
             turn::withdraw(&mut plan.spec);
@@ -394,7 +362,7 @@ impl Assigner<'_> {
             let stable = self.rollout.stable.as_ref().and_then(|stable| settings_of(&stable.id));
             let has_proven_arguments = stable
                 .is_some_and(|stable| stable.boot.spec.kernel_arguments == boot.kernel_arguments);
-            boot.trial = self.pool.policy.rules.trial.filter(|_| !has_proven_arguments);
+            boot.trial = if has_proven_arguments { None } else { self.pool.policy.rules.trial };
         }
         let set = plan.settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
         if let (Some(reference), Some(set), Some(public_key)) = (&mut boot.files, set, asks_with)
@@ -441,135 +409,4 @@ impl Assigner<'_> {
         let is_in_turn = machine.state.is_some() && machine.claim.is_some();
         !assignment.labels.is_empty() || needs_pool_on_record || is_on_its_way || is_in_turn
     }
-}
-
-impl NodePlan {
-    fn unchanged(machine: &Machine) -> Self {
-        let spec = machine.state.map(|state| state.spec.clone()).unwrap_or_default();
-        Self { spec, place: NodePlace::Busy, settings: None, inputs: Arc::default() }
-    }
-
-    /// Leaves the NodeState as it is, since its pool's record is being changed.
-    pub fn put_off(&mut self, machine: &Machine) {
-        self.spec = Self::unchanged(machine).spec;
-    }
-
-    /// Lets a healthy host on a trial boot make its arguments the default.
-    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &HealthVerdict) {
-        if machine.is_on_trial()
-            && self.keeps(Section::Boot, machine)
-            && matches!(verdict, HealthVerdict::Healthy { .. })
-            && let (Some(boot), Some(status)) = (&mut self.spec.boot, machine.status(Section::Boot))
-            && status.state == SectionState::Applied
-        {
-            boot.confirmed_boot.clone_from(&status.boot_id);
-        }
-    }
-
-    /// Whether the NodeState holds all of this already.
-    pub fn is_stored(&self, machine: &Machine) -> bool {
-        match machine.state {
-            Some(state) => state.spec == self.spec && is_owned_by(state, machine.node),
-            None => self.spec == NodeStateSpec::default(),
-        }
-    }
-
-    /// Whether the section stays as it is stored.
-    pub fn keeps(&self, section: Section, machine: &Machine) -> bool {
-        section.revision_in(&self.spec) == machine.revision(section)
-    }
-
-    /// The most disruptive section that the node lacks, as far as that is known.
-    pub fn first_lacking(&self) -> Section {
-        let Some(settings) = &self.settings else { return Section::Boot };
-        sections::changed(&self.spec, settings, &Section::OF_REVISION)
-            .first()
-            .copied()
-            .unwrap_or(Section::Runtime)
-    }
-
-    /// The writes that make the NodeState so.
-    pub fn writes(&self, machine: &Machine, scene: &Scene) -> Vec<Effect> {
-        let set = self.settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
-        let is_named = |set: &&FileSet| {
-            self.spec
-                .boot
-                .iter()
-                .flat_map(|boot| &boot.files)
-                .any(|own| own.name == set.reference.name)
-        };
-        let mut effects =
-            Vec::from_iter(set.filter(is_named).and_then(|set| scene.library.store_files(set)));
-        if !self.is_stored(machine) {
-            effects.push(write(self.spec.clone(), machine, scene));
-            effects.extend(pool_labels::end_leave(&self.spec, machine));
-        }
-        effects
-    }
-
-    /// The write that takes the permit away. It fails if the host has spoken since it was read, so it is
-    /// made even where there is no permit.
-    pub fn revoke(&self, machine: &Machine, scene: &Scene) -> Effect {
-        let mut spec = NodeStateSpec { permit: None, ..self.spec.clone() };
-        turn::note_progress(&mut spec, machine, scene.now);
-        write(spec, machine, scene)
-    }
-
-    /// The write that gives this permit, and with it the rest of the revision that it is for.
-    pub fn permit(
-        &self,
-        permit: Permit,
-        machine: &Machine,
-        scene: &Scene,
-    ) -> Result<Effect, Unknown> {
-        let mut spec = self.spec.clone();
-        let offer = machine.offer().filter(|offer| offer.sections.contains(&permit.section));
-        if !turn::is_in_turn(&spec, machine) && spec.permit.is_none() {
-            spec.baseline =
-                Some(health::baseline(machine, offer.map(|offer| offer.revision.number), scene)?);
-        }
-        if let (Some(_), Some(settings)) = (offer, &self.settings) {
-            turn::hand_over(&mut spec, machine, settings, &self.inputs);
-        }
-        spec.permit = Some(permit);
-        Ok(write(spec, machine, scene))
-    }
-}
-
-fn is_owned_by(state: &NodeState, node: &NodeView) -> bool {
-    state.owner_references().iter().any(|owner| Some(&owner.uid) == node.metadata.uid.as_ref())
-}
-
-/// Each section that changes notes the trace of the edit behind it, which the host's spans then join.
-fn write(spec: NodeStateSpec, machine: &Machine, scene: &Scene) -> Effect {
-    if spec == NodeStateSpec::default() {
-        return match machine.state {
-            Some(state) => Effect::Delete(OwnKind::State, Seen::of(state)),
-            None => Effect::ConfirmNoState(machine.name().into()),
-        };
-    }
-    let rollout = scene.fleet.pool_of(machine).rollout();
-    let of_edit = rollout.entry(rollout.target.number).and_then(|entry| entry.trace.clone());
-    let mut state = NodeState {
-        metadata: owned_by(machine.node, machine.state.map(|state| &state.metadata)),
-        spec,
-        status: None,
-    };
-    let is_new_revision = state.spec.assignment.as_ref() != machine.assignment();
-    for section in Section::ALL {
-        if section.revision(&state) != machine.revision(section) {
-            let of_pass = || scene.memory.cause.clone().map(Cause::annotation);
-            let trace = if is_new_revision { of_edit.clone().or_else(of_pass) } else { of_pass() };
-            let key = telemetry::section_annotation(section.field());
-            match trace.filter(|_| section.revision(&state).is_some()) {
-                Some(trace) => state.annotations_mut().insert(key, trace),
-                None => state
-                    .metadata
-                    .annotations
-                    .as_mut()
-                    .and_then(|annotations| annotations.remove(&key)),
-            };
-        }
-    }
-    OwnObject::State(state).into()
 }

@@ -97,7 +97,9 @@ impl<'a> PoolLabels<'a> {
     ) -> BTreeMap<String, PoolLabel> {
         let mut labels = BTreeMap::new();
         for (key, (by, is_matched)) in &self.keys {
-            if let Some(value) = node.label(key).filter(|_| is_ours(node, key)) {
+            if let Some(value) = node.label(key)
+                && is_ours(node, key)
+            {
                 let by = recorded.get(*key).map_or(by, |label| &label.by).clone();
                 labels.insert(
                     key.to_string(),

@@ -25,7 +25,7 @@ fn of_revision(
     (
         &kubelet.config,
         kubelet.evented_pleg,
-        kubelet.node_status_update_frequency.as_ref().filter(|_| !has_timing),
+        if has_timing { None } else { kubelet.node_status_update_frequency.as_ref() },
     )
 }
 
@@ -119,6 +119,7 @@ pub fn digest_of_written(spec: &NodeStateSpec) -> String {
     digest(text.as_bytes())
 }
 
+/// Records the sections' digest, by which an edit of someone else's shows later.
 pub fn note_written(spec: &mut NodeStateSpec) {
     spec.assignment.get_or_insert_default().written = digest_of_written(spec);
 }

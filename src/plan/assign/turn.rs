@@ -106,8 +106,8 @@ pub fn offer(spec: &mut NodeStateSpec, machine: &Machine, step: &Delivery, chang
     let mut offered =
         Vec::from_iter(changed.iter().copied().filter(|section| *section != Section::Runtime));
     let mut before = Some(ReplacedSections {
-        boot: spec.boot.clone().filter(|_| offered.contains(&Section::Boot)),
-        kubelet: spec.kubelet.clone().filter(|_| offered.contains(&Section::Kubelet)),
+        boot: if offered.contains(&Section::Boot) { spec.boot.clone() } else { None },
+        kubelet: if offered.contains(&Section::Kubelet) { spec.kubelet.clone() } else { None },
         runtime: None,
     });
     sections::put(spec, step.settings, step.pool, &offered);
@@ -249,7 +249,7 @@ fn remember(assignment: &mut Assignment, revision: &NumberedRevision, pool: &str
 pub fn note_progress(spec: &mut NodeStateSpec, machine: &Machine, now: Timestamp) {
     let is_stored = |section: Section| section.revision_in(spec) == machine.revision(section);
     let state_of = |section: Section| {
-        machine.status(section).filter(|_| is_stored(section)).map(|status| status.state)
+        if is_stored(section) { machine.status(section).map(|status| status.state) } else { None }
     };
     let states = Section::ALL
         .map(|section| (section, state_of(section), section.revision_in(spec).is_some()));

@@ -232,8 +232,9 @@ impl Draft<'_> {
         let new = Vec::from_iter(refused.filter(|object| !running.contains_key(object)));
         let count = self.left_out.len();
         for old in running.keys() {
-            let may_replace =
-                |one: &&SourceName| one.kind == old.kind && (was_refused(old) || !was_refused(one));
+            let may_replace = |object: &&SourceName| {
+                object.kind == old.kind && (was_refused(old) || !was_refused(object))
+            };
             if let Some(successor) = new.iter().find(may_replace)
                 && !self.versions.contains_key(old)
                 && !self.is_out(old)

@@ -442,9 +442,9 @@ const OWN_POOL: &str = "";
 
 impl FileSet {
     pub fn new(files: Arc<HostFiles>) -> Self {
-        let key = SetKey::of(&files);
-        let reference =
-            FileSetRef { digest: revision_of(&*files), name: key.name(), ..FileSetRef::default() };
+        let digest = revision_of(&*files);
+        let key = SetKey::of(&files, &digest);
+        let reference = FileSetRef { digest, name: key.name(), ..FileSetRef::default() };
         Self { files, key, reference }
     }
 }

@@ -44,6 +44,7 @@ pub struct Library<'a> {
 }
 
 impl<'a> Library<'a> {
+    /// `memo` keeps what has been compiled from one pass to the next.
     pub fn new(
         world: &'a World,
         api: Option<&MachineConfigApi>,
@@ -143,6 +144,7 @@ impl<'a> Library<'a> {
         effects
     }
 
+    /// Whether the SealedFileSet with this name is stored.
     pub fn has_files(&self, name: &str) -> bool {
         find(self.file_sets, name).is_some()
     }

@@ -141,13 +141,13 @@ fn listed(settings: &NodeSettings) -> Vec<Listed<'_>> {
         runtime
             .iter()
             .flat_map(|runtime| &runtime.sysctl)
-            .map(|one| plain(format!("sysctl {}", one.key), &one.value)),
+            .map(|setting| plain(format!("sysctl {}", setting.key), &setting.value)),
     );
     all.extend(
         runtime
             .iter()
             .flat_map(|runtime| &runtime.sysfs)
-            .map(|one| plain(one.key.clone(), &one.value)),
+            .map(|setting| plain(setting.key.clone(), &setting.value)),
     );
     all.extend(
         settings
@@ -160,6 +160,9 @@ fn listed(settings: &NodeSettings) -> Vec<Listed<'_>> {
         settings.kubelet.evented_pleg.map(|is_on| plain("kubelet EventedPLEG".into(), &is_on)),
     );
     let others = runtime.into_iter().flat_map(|runtime| &runtime.settings);
-    all.extend(others.map(|one| plain(format!("[{}] {}", one.section, one.key), &one.value)));
+    all.extend(
+        others
+            .map(|setting| plain(format!("[{}] {}", setting.section, setting.key), &setting.value)),
+    );
     all
 }

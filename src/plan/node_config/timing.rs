@@ -34,6 +34,7 @@ pub fn in_force(world: &World) -> Result<Option<NodeConfigSpec>, Unknown> {
     Ok(Some(wanted::for_hosts(world)?.spec))
 }
 
+/// What the NodeConfig asks of hosts. `None` if their timing is to stay as it is.
 pub fn timing(world: &World) -> Result<Option<LatencyTiming<'_>>, Unknown> {
     let Some(spec) = in_force(world)? else { return Ok(None) };
     let latency = wanted::latency(&spec);
@@ -48,7 +49,7 @@ pub fn timing(world: &World) -> Result<Option<LatencyTiming<'_>>, Unknown> {
 impl LatencyTiming<'_> {
     /// The heartbeat slows on workers only, but quickens on every node.
     pub fn heartbeat(&self, machine: &Machine) -> Option<&LatencySettings> {
-        self.latency.as_ref().filter(|_| self.is_short || !machine.node.is_control_plane())
+        if self.is_short || !machine.node.is_control_plane() { self.latency.as_ref() } else { None }
     }
 
     /// `None` if nothing is asked of this node's control plane.

@@ -185,6 +185,7 @@ pub fn end_of_soak(rollout: &PoolRolloutSpec, evidence: &Evidence) -> Option<Tim
     end
 }
 
+/// Whether the target may go on to the rest of the pool.
 pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene) -> bool {
     if rollout.attempt.canaries.is_empty() {
         // A revision that changes nothing on any node has nothing to prove.

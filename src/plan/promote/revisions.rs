@@ -35,6 +35,7 @@ pub struct Intent {
     pub refusal: Option<String>,
 }
 
+/// Carries out a request of `nodesmith rollout`, and then takes up the edits that have settled.
 pub fn intent(pool: &Pool, scene: &Scene) -> Intent {
     let (rollout, live) = (pool.rollout().clone(), scene.live(pool));
     let mut intent = Intent {
@@ -108,7 +109,9 @@ fn hold(pool: &Pool, scene: &Scene) -> Option<Wait> {
     if let Some(fault) = &pool.fault {
         return Some(Wait::held(WaitReason::Stalled, format!("the pool is disabled: {fault}")));
     }
-    if let Some(problem) = pool.policy.problem().filter(|_| scene.by == RolledOutBy::Applier) {
+    if let Some(problem) = pool.policy.problem()
+        && scene.by == RolledOutBy::Applier
+    {
         return Some(Wait::held(WaitReason::InvalidPolicy, problem));
     }
     let recorded = pool.rollout().policy.as_ref()?;

@@ -15,6 +15,7 @@ use crate::plan::{arguments, tuning};
 /// By pool, what is odd about its arguments.
 pub type Warnings<'a> = BTreeMap<&'a str, Vec<String>>;
 
+/// Adds the mistakes to `outcome`, and gives the warnings of each pool.
 pub fn check<'a>(scene: &Scene<'a>, outcome: &mut Outcome) -> Warnings<'a> {
     let mut warnings = Warnings::new();
     let Some(api) = scene.api else { return warnings };

@@ -17,6 +17,7 @@ use crate::plan::admit::NodeCase;
 use crate::plan::assign::NodePlace;
 use crate::plan::promote;
 
+/// Adds the writes of each Node's condition and taint to `outcome`.
 pub fn report(report: &PassReport, outcome: &mut Outcome) {
     let scene = report.scene;
     let taint = &scene.settings.startup_taint;

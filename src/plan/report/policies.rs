@@ -25,6 +25,7 @@ use crate::plan::arguments::RolledOutBy;
 use crate::plan::health::{HealthVerdict, whole_second};
 use crate::plan::scene::Scene;
 
+/// Adds each policy's status, and its problems, to `outcome`.
 pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown> {
     let (scene, fleet, by, now) =
         (report.scene, report.scene.fleet, report.scene.by, report.scene.now);
@@ -55,19 +56,15 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown>
                 policy::DEFAULT
             ));
         }
-        let ignored = policy
-            .0
-            .iter()
-            .filter(|_| by == RolledOutBy::Mco)
-            .flat_map(|one| beyond_windows(&one.spec));
-        warnings.extend(
-            ignored.map(|field| {
-                format!("{field} is unsupported where the Machine Config Operator runs")
-            }),
-        );
-        let errors = invalid.iter().map(|one| Problem {
-            at: one.at.clone(),
-            ..Problem::new(object.clone(), Reason::InvalidPolicy, one.to_string())
+        if let (Ok(policy), RolledOutBy::Mco) = (&policy.0, by) {
+            for field in beyond_windows(&policy.spec) {
+                warnings
+                    .push(format!("{field} is unsupported where the Machine Config Operator runs"));
+            }
+        }
+        let errors = invalid.iter().map(|mistake| Problem {
+            at: mistake.at.clone(),
+            ..Problem::new(object.clone(), Reason::InvalidPolicy, mistake.to_string())
         });
         let warning = |message| Problem::new(object.clone(), Reason::Warning, message);
         for problem in errors.chain(warnings.iter().map(warning)) {
@@ -158,12 +155,11 @@ fn progress(pool: &Pool, report: &PassReport) -> PoolProgress {
     }
     let is_held_back = rollout.stage == RolloutStage::Failed
         || rollout.held_edits().any(|edit| edit.reason == LeftOutReason::Failed);
-    let failed = rollout
-        .history
-        .iter()
-        .rev()
-        .find_map(|entry| Some((entry, entry.failure.as_ref()?)))
-        .filter(|_| is_held_back);
+    if !is_held_back {
+        return progress;
+    }
+    let failed =
+        rollout.history.iter().rev().find_map(|entry| Some((entry, entry.failure.as_ref()?)));
     progress.failures.extend(failed.map(|(entry, failure)| RolloutFailure {
         section: scene.fleet.machine(&failure.node).map_or(Section::Boot, section_of),
         revision: entry.revision.number.to_string(),
@@ -179,9 +175,9 @@ fn plain_boots(fleet: &Fleet, pools: &[&Pool]) -> Vec<String> {
     for machine in pools.iter().flat_map(|pool| fleet.members(pool)) {
         let is_plain = machine.boot().is_some_and(|boot| boot.trial.is_some())
             && machine.trial() != Some(TrialState::Planned);
-        if let Some(status) = machine
-            .status(Section::Boot)
-            .filter(|one| is_plain && one.state == SectionState::Pending)
+        if let Some(status) = machine.status(Section::Boot)
+            && is_plain
+            && status.state == SectionState::Pending
         {
             alike.entry(&status.message).or_default().push(machine.name());
         }

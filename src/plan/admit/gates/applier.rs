@@ -3,6 +3,7 @@
 use super::{Applicant, Situation};
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while the applier is not installed.
 pub fn check(_: &Applicant, situation: &Situation) -> Result<(), Wait> {
     if situation.scene.has_applier {
         return Ok(());

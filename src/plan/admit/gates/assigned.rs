@@ -4,6 +4,7 @@ use super::{Applicant, Situation};
 use crate::model::wait::{Wait, WaitReason};
 use crate::plan::assign::NodePlace;
 
+/// Closed while the section is about to change, or its pool holds it.
 pub fn check(
     Applicant { machine, plan, section }: &Applicant,
     situation: &Situation,
@@ -18,7 +19,7 @@ pub fn check(
     if let Some(wait) = situation.holds.get(pool) {
         return Err(wait.clone());
     }
-    let Some(offer) = machine.offer().filter(|_| machine.is_offered(*section)) else {
+    let Some(offer) = machine.offer_of(*section) else {
         return Ok(());
     };
     if let NodePlace::Kept(wait) = &plan.place {

@@ -7,17 +7,14 @@ use crate::model::fleet::{Machine, Pool};
 use crate::model::wait::{Wait, WaitReason};
 use crate::syntax::duration;
 
+/// Closed while the pool's stage keeps the revision from this node.
 pub fn check(
     Applicant { machine, section, .. }: &Applicant,
     situation: &Situation,
 ) -> Result<(), Wait> {
     let pool = situation.scene.fleet.pool_of(machine);
-    match machine.offer() {
-        Some(offer)
-            if machine.is_offered(*section) && !pool.rollout().is_stable(&offer.revision.id) =>
-        {
-            stage_wait(machine, pool)
-        }
+    match machine.offer_of(*section) {
+        Some(offer) if !pool.rollout().is_stable(&offer.revision.id) => stage_wait(machine, pool),
         _ => Ok(()),
     }
 }

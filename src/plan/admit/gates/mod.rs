@@ -3,7 +3,7 @@
 mod applier;
 mod assigned;
 pub mod canary;
-mod kept;
+mod hold;
 mod order;
 mod pause;
 mod ready;
@@ -29,7 +29,7 @@ use crate::plan::scene::Scene;
 /// A node is told of the first that is closed. The budget comes after all of them.
 const GATES: &[Gate] = &[
     Gate { check: applier::check, stops_a_drain: true, stops_a_repair: true },
-    Gate { check: kept::check, stops_a_drain: true, stops_a_repair: true },
+    Gate { check: hold::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: refused::check, stops_a_drain: false, stops_a_repair: true },
     Gate { check: pause::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: assigned::check, stops_a_drain: true, stops_a_repair: true },
@@ -86,7 +86,7 @@ impl Applicant<'_> {
     pub fn is_repair(&self, situation: &Situation) -> bool {
         let (machine, fleet) = (self.machine, situation.scene.fleet);
         let rollout = fleet.pool_of(machine).rollout();
-        if let Some(offer) = machine.offer().filter(|_| machine.is_offered(self.section)) {
+        if let Some(offer) = machine.offer_of(self.section) {
             let is_unproven =
                 machine.given().is_some_and(|given| !rollout.has_proved(&given.revision.id));
             let is_harmed = machine.fault().is_some()
@@ -119,6 +119,7 @@ impl Applicant<'_> {
         Ok(())
     }
 
+    /// For a node that has yet to start. It asks every gate.
     pub fn may_start(&self, situation: &Situation) -> Result<(), Closed> {
         self.pass(situation, |_, _| true)
     }

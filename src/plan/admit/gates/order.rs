@@ -6,6 +6,7 @@ use crate::message::some_of;
 use crate::model::fleet::Machine;
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while another node must change first.
 pub fn check(
     Applicant { machine, section, .. }: &Applicant,
     situation: &Situation,
@@ -13,6 +14,7 @@ pub fn check(
     check_section(machine, *section, situation)
 }
 
+/// As [`check`], for any section of the node.
 pub fn check_section(
     machine: &Machine,
     section: Section,

@@ -3,6 +3,7 @@
 use super::{Applicant, Situation};
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while the node's pool is paused.
 pub fn check(
     Applicant { machine, section, .. }: &Applicant,
     situation: &Situation,

@@ -3,6 +3,7 @@
 use super::{Applicant, Situation};
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while the Node is not Ready.
 pub fn check(Applicant { machine, .. }: &Applicant, _: &Situation) -> Result<(), Wait> {
     if machine.node.health.is_ready {
         return Ok(());

@@ -8,6 +8,7 @@ use crate::model::wait::{Wait, WaitReason};
 /// After this long, the write is tried again.
 const PAUSE: SignedDuration = SignedDuration::from_secs(30);
 
+/// Closed while a write of the node has just been refused.
 pub fn check(
     Applicant { machine, .. }: &Applicant,
     Situation { scene, .. }: &Situation,

@@ -4,6 +4,7 @@ use super::{Applicant, Situation};
 use crate::api::SectionState;
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while the host has not asked for a permit.
 pub fn check(Applicant { machine, section, .. }: &Applicant, _: &Situation) -> Result<(), Wait> {
     if machine.is(*section, SectionState::Pending) {
         return Ok(());

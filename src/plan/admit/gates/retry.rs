@@ -7,10 +7,12 @@ use crate::model::claim::TIMED_OUT_ANNOTATION;
 use crate::model::fleet::Machine;
 use crate::model::wait::{Wait, WaitReason};
 
+/// When the node's last drain ran out of time, unless one has finished since.
 pub fn timed_out_at(machine: &Machine) -> Option<Timestamp> {
     machine.node.annotation(TIMED_OUT_ANNOTATION)?.parse().ok()
 }
 
+/// Closed while the node's last drain has run out of time.
 pub fn check(
     Applicant { machine, section, .. }: &Applicant,
     Situation { scene, .. }: &Situation,

@@ -4,6 +4,7 @@ use super::{Applicant, Situation, order};
 use crate::api::{Section, SectionState};
 use crate::model::wait::{Wait, WaitReason};
 
+/// Closed while another section of the turn cannot be applied, or comes first.
 pub fn check(
     Applicant { machine, section, .. }: &Applicant,
     situation: &Situation,

@@ -10,6 +10,7 @@ pub fn is_exempt(Applicant { machine, section, .. }: &Applicant, situation: &Sit
             && machine.state.is_some_and(|state| situation.order.is_urgent(*section, state))
 }
 
+/// Closed while no window is open.
 pub fn check(applicant: &Applicant, situation: &Situation) -> Result<(), Wait> {
     let Some(opening) = situation.next_windows.get(applicant.machine.pool_name()) else {
         return Ok(());

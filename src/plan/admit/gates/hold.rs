@@ -6,6 +6,7 @@ use crate::model::wait::{Wait, WaitReason};
 
 const ANNOTATION: &str = "nodesmith.io/hold";
 
+/// Closed while the Node has the annotation.
 pub fn check(Applicant { machine, .. }: &Applicant, _: &Situation) -> Result<(), Wait> {
     let Some(reason) = machine.node.annotation(ANNOTATION) else { return Ok(()) };
     Err(Wait::held(

@@ -1,0 +1,166 @@
+//! What a pool that is not at rest is doing or waiting for, in words.
+
+use super::PoolReport;
+use crate::api::{RolloutStage, Section};
+use crate::message::{some_of, some_sentences};
+use crate::model::claim::Phase;
+use crate::model::fleet::Pool;
+use crate::model::outcome::DrainProgress;
+use crate::model::wait::{Wait, WaitReason, Waiting};
+use crate::plan::admit::NodeCase;
+use crate::plan::health::HealthVerdict;
+use crate::plan::report::PassReport;
+
+impl PoolReport<'_> {
+    /// What a node that has applied its change is being watched for.
+    fn watch(&self, NodeCase { machine, verdict, .. }: &NodeCase) -> Option<String> {
+        let name = machine.name();
+        match verdict {
+            HealthVerdict::Unwell { complaint, .. }
+                if machine.node.health.is_ready && machine.has_applied_all() =>
+            {
+                Some(format!("{name} is not healthy: {complaint}"))
+            }
+            HealthVerdict::Healthy { since }
+                if machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Soaking) =>
+            {
+                Some(format!(
+                    "{name} must stay healthy until {:.0}",
+                    since.checked_add(self.pool.policy.rules.soak).ok()?
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// What the pool is doing, or the gate that its nodes have come furthest to.
+    pub(super) fn progress(&self, members: &[&NodeCase], behind: &[&NodeCase]) -> Wait {
+        let (scene, rollout) = (self.report.scene, &self.intent.rollout);
+        if !scene.has_applier {
+            return Wait::held(
+                WaitReason::NoApplier,
+                "set the Helm value applier.enabled=true to roll it out",
+            );
+        }
+        let drains = |pick: fn(&DrainProgress) -> &Vec<String>| {
+            some_of(members.iter().filter_map(|NodeCase { machine, .. }| {
+                let pods = pick(scene.memory.drains.get(machine.name())?);
+                (!pods.is_empty())
+                    .then(|| format!("the drain of {} waits for {}", machine.name(), some_of(pods)))
+            }))
+        };
+        let names = |fits: &dyn Fn(&NodeCase) -> bool| {
+            some_of(members.iter().filter(|case| fits(case)).map(|case| case.machine.name()))
+        };
+        let is_failed = |case: &NodeCase| {
+            case.machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed)
+        };
+        let is_working = |case: &NodeCase| {
+            let is_at_it = case.machine.claim.is_some()
+                || *case.verdict == HealthVerdict::Working { is_late: false };
+            is_at_it
+                && !rollout.skips(case.machine.name())
+                && !is_failed(case)
+                && self.watch(case).is_none()
+        };
+        // Where a repair waits, the pool says for what.
+        let is_left_broken =
+            |case: &NodeCase| is_failed(case) && !self.waits.contains_key(case.machine.name());
+        let doing = [
+            (WaitReason::DrainBlocked, "", drains(|left| &left.blocked)),
+            (WaitReason::Draining, "", drains(|left| &left.leaving)),
+            (WaitReason::WaitingForPods, "", drains(|left| &left.awaited)),
+            (WaitReason::Applying, "working on ", names(&is_working)),
+            (
+                WaitReason::Soaking,
+                "",
+                some_sentences(members.iter().filter_map(|case| self.watch(case))),
+            ),
+            (WaitReason::Applying, "the change has failed on ", names(&is_left_broken)),
+        ];
+        if let Some((reason, start, text)) = doing.into_iter().find(|(.., text)| !text.is_empty()) {
+            return Wait::in_progress(reason, format!("{start}{text}"));
+        }
+
+        let waiting = || behind.iter().filter_map(|case| self.waits.get(case.machine.name()));
+        let has_no_canary =
+            rollout.stage == RolloutStage::Canary && rollout.attempt.canaries.is_empty();
+        // Until a canary has begun, what holds the others is whatever holds it.
+        let is_canary_waiting = waiting().any(|waiting| rollout.is_canary(&waiting.node));
+        let counts = |waiting: &&&Waiting| !is_canary_waiting || rollout.is_canary(&waiting.node);
+        if let Some(Waiting { wait, .. }) = waiting()
+            .filter(counts)
+            .max_by_key(|waiting| (waiting.wait.is_progress, waiting.gates_passed))
+        {
+            let nodes = some_of(
+                waiting()
+                    .filter(|other| other.wait.message == wait.message)
+                    .map(|other| &other.node),
+            );
+            if has_no_canary
+                && wait.reason == WaitReason::WaitingForCanaries
+                && self.report.lacks_canary(self.pool)
+            {
+                let message = format!(
+                    "none of its nodes is healthy, uncordoned and answering, so none can go first; fix one, or run `nodesmith rollout promote {}` to try it on one as it is",
+                    self.pool.name
+                );
+                return Wait::held(WaitReason::NoCanary, message);
+            }
+            return Wait {
+                message: format!("waiting on {nodes}: {}", wait.message),
+                ..wait.clone()
+            };
+        }
+        if let Some(end) = self.report.soaks.get(self.pool.name).filter(|end| scene.now < **end) {
+            let canaries = some_of(rollout.attempt.canaries.iter().map(|canary| &canary.name));
+            return Wait::in_progress(
+                WaitReason::Soaking,
+                format!("{canaries} must stay healthy until {end:.0}"),
+            );
+        }
+        if self.intent.settles_at.is_some() {
+            return Wait::in_progress(
+                WaitReason::Settling,
+                "an edit must first stay unchanged for the settle time",
+            );
+        }
+        let silent = some_of(
+            behind
+                .iter()
+                .filter(|case| {
+                    case.machine.is_unanswered(Section::Runtime)
+                        || !case.machine.is_in_reported_boot(Section::Boot)
+                })
+                .map(|case| case.machine.name()),
+        );
+        if !silent.is_empty() {
+            return Wait::in_progress(
+                WaitReason::NoApplier,
+                format!("waiting on {silent}: no applier has reported on the change in this boot"),
+            );
+        }
+        let is_refused = |case: &&&NodeCase| self.failure(case).is_some();
+        if !behind.is_empty() && behind.iter().all(|case| is_refused(&case)) {
+            return Wait::held(
+                WaitReason::Stalled,
+                format!("not updated: {}", some_of(behind.iter().map(|case| case.machine.name()))),
+            );
+        }
+        match behind.first() {
+            Some(next) => Wait::in_progress(
+                WaitReason::Applying,
+                format!("working on {}", next.machine.name()),
+            ),
+            None => Wait::in_progress(WaitReason::Applying, "finishing"),
+        }
+    }
+}
+
+impl PassReport<'_> {
+    /// Whether the pool has gone without a canary for longer than it takes to name one.
+    fn lacks_canary(&self, pool: &Pool) -> bool {
+        let clock = format!("no canary/{}/{}", pool.name, pool.rollout().target.number);
+        self.scene.clocks.has_lasted(clock, 2 * self.scene.settings.answer_time)
+    }
+}
