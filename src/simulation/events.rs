@@ -11,9 +11,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::fleet::Fleet;
-use super::host::{JOURNAL, OWN_FILE};
+use super::host::{Fault, JOURNAL, OWN_FILE};
+use super::invariants::Violation;
 use super::node::{Activity, Node};
-use super::policy::Policy;
+use super::policy::{Policy, harms};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::PoolRolloutSpec;
 use crate::execute::replica::{Kind, Replica, stored};
@@ -60,6 +61,7 @@ pub struct Wishes {
     pub paused: [bool; 3],
     pub pins_cpus: [bool; 3],
     pub policy: Option<Policy>,
+    pub is_harm_deadly: bool,
     /// Its place in [`PROFILES`].
     pub profile: usize,
     original_timing: (i64, i64),
@@ -74,6 +76,7 @@ impl Wishes {
             paused: [false; 3],
             pins_cpus: [false; 3],
             policy: scenario.policy.map(Policy::new),
+            is_harm_deadly: false,
             profile: 0,
             original_timing: scenario.original_timing,
         }
@@ -192,6 +195,7 @@ impl Fleet {
                 self.nodes[at].stop_applier();
             }
             StepClockBack { minutes } => api.store().now -= SignedDuration::from_mins(minutes),
+            MakeHarmDeadly => self.wishes.is_harm_deadly = true,
             Sicken(_, is_sick) => self.nodes[at].is_sick = is_sick,
             CutLink(_, is_cut) => {
                 let (node, now) = (&mut self.nodes[at], api.store().now);
@@ -306,6 +310,20 @@ impl Fleet {
             Fix(_) => self.nodes[at].host.touch().fault = None,
             PowerCycle(_) => self.nodes[at].switch_off(&mut api.store(), &mut self.rng),
         }
+    }
+
+    /// See [`Event::MakeHarmDeadly`].
+    pub fn remove_the_dead(&mut self) -> Result<(), Violation> {
+        let is_dying = |node: &Node| node.is_up() && harms(node)[..2].contains(&true);
+        if self.wishes.is_harm_deadly
+            && !self.is_calm
+            && let Some(node) = self.nodes.iter().position(is_dying).map(Target::Node)
+        {
+            self.happen(Event::Break(node, Fault::StaysDown))?;
+            self.happen(Event::PowerCycle(node))?;
+            self.happen(Event::DeleteNode(node))?;
+        }
+        Ok(())
     }
 
     pub fn set_policy(&mut self, policy: Policy) {

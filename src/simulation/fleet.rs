@@ -133,6 +133,7 @@ impl Fleet {
                 }
             }
             self.finish(Some(step))?;
+            self.remove_the_dead()?;
         }
         Ok(false)
     }

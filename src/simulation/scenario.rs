@@ -65,6 +65,8 @@ pub enum Event {
     /// The node's condition goes bad for a reason of its own, or recovers.
     Sicken(Target, bool),
     CutLink(Target, bool),
+    /// From now on, a harmful boot kills its host, and a machine health check deletes the Node.
+    MakeHarmDeadly,
     /// The applier starts again, with a clock that is so many minutes ahead.
     StepHostClock(Target, i64),
     /// For the operator and the API server. A step forward is a [`Event::Sleep`].
@@ -217,6 +219,9 @@ impl Scenario {
             ];
             let harm = rng.choice(harmful).unwrap();
             edits.push(harm);
+            if seed.is_multiple_of(5) {
+                events.insert(0, Event::MakeHarmDeadly);
+            }
             if !has_latency && rng.bool() {
                 events.push(harm(rng));
             }
