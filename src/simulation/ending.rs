@@ -9,7 +9,7 @@ use super::fleet::Fleet;
 use super::host::SWAPPINESS;
 use super::invariants::{Violation, require};
 use super::node::{Node, STARTUP_TAINT};
-use super::policy::{HARMFUL, HARMFUL_FILE, HARMFUL_SYSCTL, harms};
+use super::policy::{HARMFUL, HARMFUL_FILE, HARMFUL_SYSCTL, condition, harms};
 use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::{HostReport, RolloutStage, Section, SectionState};
 use crate::execute::replica::stored;
@@ -17,6 +17,7 @@ use crate::inspect::plan::{Appliers, Projection};
 use crate::model::claim;
 use crate::model::object::{find, name_of};
 use crate::model::views::Guarded;
+use crate::plan::steering::SteeringRequest;
 
 const MAX_STEPS: usize = 5000;
 
@@ -64,6 +65,7 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
     // After a day, a host no longer holds its moves between pools against them.
     let repairs = repairs
         .into_iter()
+        .chain((0..fleet.nodes.len()).map(|at| Event::CutLink(Target::Node(at), false)))
         .chain(Pool::ALL.map(Event::CreatePool))
         .chain([Event::Sleep { minutes: 1500 }]);
     repairs.into_iter().try_for_each(|event| fleet.happen(event))?;
@@ -73,7 +75,7 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         fleet.happen(Event::Hold(Target::Node(at), false))?;
         fleet.happen(Event::CpuFacts(Target::Node(at), true))?;
         fleet.happen(Event::Sicken(Target::Node(at), false))?;
-        fleet.happen(Event::CutLink(Target::Node(at), false))?;
+
         if fleet.nodes[at].has_ignored_loader {
             fleet.happen(Event::PowerCycle(Target::Node(at)))?;
         }
@@ -103,6 +105,7 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         fleet.holds_rollout = true;
         retry(fleet)?;
     }
+    promote_where_none_is_well(fleet)?;
     // A component's change that was taken back is tried again only for another NodeConfig.
     if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
         // One that is being deleted cannot be changed, so its finalizer is taken off.
@@ -165,6 +168,24 @@ fn mend_harm(fleet: &mut Fleet) -> Result<bool, Violation> {
     }
     edits.iter().try_for_each(|edit| fleet.happen(*edit))?;
     Ok(!edits.is_empty() || fleet.nodes.iter().any(|node| harms(node).contains(&true)))
+}
+
+/// A pool whose only nodes were harmed and then lost their NodeStates asks for this.
+fn promote_where_none_is_well(fleet: &mut Fleet) -> Result<(), Violation> {
+    for pool in Pool::ALL {
+        let mut members = fleet.nodes.iter().filter(|node| node.pool == pool).peekable();
+        if members.peek().is_some() && members.all(|node| condition(node).1 == "False") {
+            fleet.holds_rollout = false;
+            come_to_rest(fleet)?;
+            fleet.steer(pool, |rollout| {
+                Some(SteeringRequest::Promote { revision: rollout.target.number, now: false })
+            });
+            fleet.happen(Event::Sleep { minutes: 0 })?;
+            come_to_rest(fleet)?;
+            fleet.holds_rollout = true;
+        }
+    }
+    Ok(())
 }
 
 /// What has failed or was undone stays out until someone asks for it again.

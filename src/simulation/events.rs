@@ -347,7 +347,7 @@ impl Fleet {
         apply(&mut self.api.store().replica, |world| &mut world.tunings, tuning);
     }
 
-    fn steer(&self, pool: Pool, request: impl Fn(&PoolRolloutSpec) -> Option<SteeringRequest>) {
+    pub fn steer(&self, pool: Pool, request: impl Fn(&PoolRolloutSpec) -> Option<SteeringRequest>) {
         let replica = &mut self.api.store().replica;
         let Some(Guarded(Ok(mut rollout))) =
             find(stored(&replica.world.rollouts), pool.name()).cloned()

@@ -319,6 +319,8 @@ impl Invariants {
         pass_began: usize,
     ) -> Result<(), Violation> {
         let (history, name) = (&mut self.nodes[at], || node.name.clone());
+        // A node that joins gets the stable revision, whatever holds its pool.
+        let is_joining = old.has_taint(STARTUP_TAINT);
         if old.health.is_cordoned && !new.health.is_cordoned {
             history.is_drained = false;
             require(!history.has_cordon_by_hand, "an administrator's cordon stays", name)?;
@@ -328,7 +330,7 @@ impl Invariants {
             require(!may_fall_back, "a node on trial keeps its cordon", name)?;
         }
         let [old, new] = [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
-        let starts = (old, new) == (Some(Phase::Reserved), Some(Phase::Draining));
+        let starts = (old, new) == (Some(Phase::Reserved), Some(Phase::Draining)) && !is_joining;
         let is_paused =
             self.paused_since[node.pool as usize].is_some_and(|since| since < pass_began);
         require(
