@@ -15,8 +15,8 @@ use crate::cluster::request::Result;
 use crate::telemetry::Cause;
 
 const QUIET: Duration = Duration::from_millis(400);
-/// A node's turn in a rollout takes four passes, each of which waits to see the writes of the last.
-const QUIET_WHILE_UNDER_WAY: Duration = Duration::from_millis(60);
+/// A node's turn in a rollout takes three passes, each of which waits to see the writes of the last.
+const QUIET_WHILE_UNDER_WAY: Duration = Duration::from_millis(20);
 
 /// What is kept between one reconciler's passes.
 pub struct Repeater<'a> {
@@ -148,8 +148,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn in_a_rollout_a_short_burst_ends_soon_and_a_flood_outlasts_its_gaps() {
-        assert_eq!(wait_under_way(&[0, 10, 200]).await, 10 + 60);
-        let flood = [&[0][..], &[50; 10], &[200]].concat();
+        assert_eq!(wait_under_way(&[0, 10, 200]).await, 10 + 20);
+        let flood = [&[0][..], &[10; 50], &[200]].concat();
         assert_eq!(wait_under_way(&flood).await, 700 + 400);
     }
 

@@ -98,6 +98,14 @@ impl<'a> Budget<'a> {
         Ok(())
     }
 
+    /// Stops counting a node whose turn ends in this pass, so that the next can be reserved at once. That
+    /// one starts only if a later pass finds the room too.
+    pub fn release(&mut self, machine: &Machine) {
+        for nodes in self.unavailable.values_mut() {
+            nodes.retain(|name| *name != machine.name());
+        }
+    }
+
     fn count(&mut self, machine: &Machine<'a>, groups: Vec<Group<'a>>) {
         let is_skipped = self.skipped.contains(machine.name());
         for group in groups

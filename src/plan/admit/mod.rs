@@ -100,6 +100,11 @@ pub fn plan<'a>(
         if is_in_doubt && (claim.phase, *step) == (Phase::Reserved, Step::Start) {
             *step = Step::Stay;
         }
+        let health = &node.machine.node.health;
+        let is_back = health.is_ready && (claim.cordoned || !health.is_cordoned);
+        if *step == Step::Release && claim.phase.may_have_acted() && is_back {
+            budget.release(node.machine);
+        }
         let change = steps::take(node, claim, *step, situation)?;
         let is_overdue = scene.is_overdue(claim);
         if change.as_ref().is_some_and(|change| change.drain.is_some()) {

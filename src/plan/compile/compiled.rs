@@ -35,6 +35,8 @@ pub struct CompiledRevision {
     /// The labels that its rules look at.
     label_keys: Vec<String>,
     looks_at_pods: bool,
+    /// Set if it has no rules, so that every node gets the same.
+    for_all: Option<OnceLock<Result<Arc<NodeSettings>, Unfit>>>,
     profiles: OnceLock<Expansions>,
     choices: Mutex<HashMap<String, Option<ChosenRule>>>,
     inputs: Mutex<HashMap<NodeClass, Arc<str>>>,
@@ -107,6 +109,7 @@ impl CompiledRevision {
             sources,
             label_keys: Vec::new(),
             looks_at_pods: false,
+            for_all: None,
             profiles: OnceLock::new(),
             choices: Mutex::default(),
             inputs: Mutex::default(),
@@ -116,8 +119,9 @@ impl CompiledRevision {
         let rules = compiled.rules();
         let keys =
             BTreeSet::from_iter(rules.iter().flat_map(Rule::node_label_keys).map(String::from));
-        (compiled.label_keys, compiled.looks_at_pods) =
-            (Vec::from_iter(keys), rules.iter().any(Rule::looks_at_pods));
+        let (looks_at_pods, has_rules) = (rules.iter().any(Rule::looks_at_pods), !rules.is_empty());
+        (compiled.label_keys, compiled.looks_at_pods) = (Vec::from_iter(keys), looks_at_pods);
+        compiled.for_all = (!has_rules).then(OnceLock::new);
         compiled
     }
 
@@ -190,6 +194,9 @@ impl CompiledRevision {
     }
 
     fn choose(&self, machine: &Machine, host: &NodeFacts) -> Option<ChosenRule> {
+        if self.for_all.is_some() {
+            return None;
+        }
         let choose = || {
             let membership = Membership::In { pool: OWN_POOL, also_worker: machine.is_also_worker };
             let rules = self.rules();
@@ -239,14 +246,17 @@ impl CompiledRevision {
         machine: &Machine,
         host: &NodeFacts,
     ) -> Result<Arc<NodeSettings>, Unfit> {
-        let class = NodeClass {
+        let class = || NodeClass {
             rule: self.choose(machine, host),
             cpus: host.cpus.clone(),
             pin: host.pin.cloned(),
             provider: host.provider().into(),
             is_starting: machine.is_starting,
         };
-        self.settings.lock().entry(class).or_insert_with_key(|class| self.work_out(class)).clone()
+        if let Some(for_all) = &self.for_all {
+            return for_all.get_or_init(|| self.work_out(&class())).clone();
+        }
+        self.settings.lock().entry(class()).or_insert_with_key(|class| self.work_out(class)).clone()
     }
 
     fn work_out(&self, class: &NodeClass) -> Result<Arc<NodeSettings>, Unfit> {

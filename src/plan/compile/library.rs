@@ -39,6 +39,8 @@ pub struct Library<'a> {
     pub shelf: Arc<Shelf>,
     /// What this pass has asked for, so that thousands of nodes share one look-up.
     asked: RefCell<HashMap<RevisionId, Option<Arc<CompiledRevision>>>>,
+    /// The names of `sources`, which every pool asks for in every pass.
+    stored_sources: HashSet<&'a str>,
     /// The names of what this pass is storing already.
     storing: RefCell<HashSet<String>>,
 }
@@ -52,14 +54,16 @@ impl<'a> Library<'a> {
     ) -> Result<Self, Unknown> {
         let fingerprint = live::fingerprint(world)?;
         let shelf = memo.try_get(&fingerprint, || Shelf::of(world, api).ok()).ok_or(Unknown)?;
+        let sources = world.sources.required()?;
         Ok(Self {
             revisions: world.revisions.required()?,
-            sources: world.sources.required()?,
+            sources,
             file_sets: world.file_sets.required()?,
             memo,
             fingerprint,
             shelf,
             asked: RefCell::default(),
+            stored_sources: sources.iter().map(|source| name_of(&**source)).collect(),
             storing: RefCell::default(),
         })
     }
@@ -119,10 +123,9 @@ impl<'a> Library<'a> {
     /// The writes that store what is lacking of a revision.
     pub fn store(&self, revision: &CompiledRevision) -> Vec<Effect> {
         let mut effects = Vec::new();
-        for (frozen, _) in revision
-            .sources
-            .iter()
-            .filter(|(frozen, _)| find(self.sources, &frozen.digest).is_none())
+        let stored = &self.stored_sources;
+        for (frozen, _) in
+            revision.sources.iter().filter(|(frozen, _)| !stored.contains(&*frozen.digest))
         {
             if self.is_first_to_store(&frozen.digest) {
                 effects.push(
