@@ -43,16 +43,16 @@ fn a_profile_becomes_settings_and_node_states(cluster: &Cluster) {
         let kubelet =
             json!({"nodeStatusUpdateFrequency": frequency, "nodeLeaseDurationSeconds": lease});
         let mut settings = json!({"nodeMonitorGracePeriod": grace, "notReadyTolerationSeconds": toleration, "unreachableTolerationSeconds": toleration});
-        assert_eq!(
-            [section(cluster, "w1", "kubelet"), section(cluster, "cp", "controlPlane")],
-            [kubelet.clone(), settings.clone()]
+        wait_for(
+            || [section(cluster, "w1", "kubelet"), section(cluster, "cp", "controlPlane")],
+            [kubelet.clone(), settings.clone()],
         );
         assert_eq!(
             [section(cluster, "cp", "kubelet"), section(cluster, "w1", "controlPlane")],
             [Value::Null, Value::Null]
         );
         settings.as_object_mut().unwrap().extend(kubelet.as_object().cloned().unwrap());
-        assert_eq!(cluster.get("NodeConfig", "cluster")["status"]["settings"], settings);
+        wait_for(|| cluster.get("NodeConfig", "cluster")["status"]["settings"].take(), settings);
     }
     assert_eq!(
         cluster.get("NodeState", "w1")["metadata"]["ownerReferences"][0]["uid"],
