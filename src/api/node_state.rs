@@ -316,6 +316,8 @@ pub struct NodeStateStatus {
 /// What the host reports for one section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// The server would otherwise refuse the whole report of an applier whose release has one more field.
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct Acknowledgement {
     /// The revision that this status is about.
     pub revision: String,

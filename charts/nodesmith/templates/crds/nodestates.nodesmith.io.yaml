@@ -597,6 +597,7 @@ spec:
                 - revision
                 - state
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               controlPlane:
                 description: The status of `spec.controlPlane`.
                 properties:
@@ -663,6 +664,7 @@ spec:
                 - revision
                 - state
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               kubelet:
                 description: The status of `spec.kubelet`.
                 properties:
@@ -729,6 +731,7 @@ spec:
                 - revision
                 - state
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               runtime:
                 description: The status of `spec.runtime`.
                 properties:
@@ -795,6 +798,7 @@ spec:
                 - revision
                 - state
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
         required:
         - spec

@@ -34,7 +34,7 @@ fn main() -> ExitCode {
     if runs("cost") {
         cost::run(size, &binary, peer.as_deref(), runs("unshared"));
     }
-    for program in variable("BASELINE").iter().chain([&binary]) {
+    for program in [&binary].into_iter().chain(&variable("BASELINE")) {
         if runs("rollout") || runs("revisions") {
             println!("\nThe program is {}.", program.display());
         }
@@ -93,6 +93,9 @@ fn start_cluster(wants_nfds_crds: bool) -> Cluster {
     nfd_crds.iter().flatten().for_each(|crd| drop(cluster.apply(crd)));
     cluster.install("machineConfigAPI.install=true");
     for command in [
+        // An earlier build may write with verbs that this chart's role does not have.
+        "create clusterrole baseline --verb=patch,update --resource=nodestates.nodesmith.io",
+        "create clusterrolebinding baseline --clusterrole=baseline --serviceaccount=default:nodesmith-operator",
         "create serviceaccount nodesmith-peer",
         "create clusterrolebinding peer --clusterrole=cluster-admin --serviceaccount=default:nodesmith-peer",
     ] {
