@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BootSpec, KubeletSpec, NumberedRevision, PoolName, RuntimeSpec, Section};
 
-/// Which revision a NodeState's sections come from. The applier does not read it.
+/// Which revision a NodeState's sections come from, and which of them belong to the node's turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -114,6 +114,9 @@ pub struct Baseline {
     /// Whether the change takes no permit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub live: bool,
+    /// Set while the node is the first of its pool to try the settings that its labels or CPUs have chosen.
+    #[serde(default, rename = "firstTry", skip_serializing_if = "std::ops::Not::not")]
+    pub first_try: bool,
     /// The RolloutPolicy that says what healthy is for this change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,

@@ -56,6 +56,7 @@ impl From<Stored> for Orders {
             let content = understood.unwrap_or_else(|| Content::empty(section, revision.into()));
             content.put_in(&mut orders.state.spec);
         }
+        orders.state.spec.assignment = Deserialize::deserialize(&spec["assignment"]).ok();
         let permit = Permit::deserialize(&spec["permit"]).ok();
         orders.state.spec.permit =
             permit.filter(|permit| is_whole(&spec["permit"], &json!(permit)));

@@ -166,6 +166,15 @@ impl<'a> Fleet<'a> {
         both.find(|name| self.pools.get(name).is_some_and(Pool::is_paused))
     }
 
+    /// Whether a turn has left the node broken on the revision that its pool runs well.
+    pub fn has_failed_on_stable(&self, machine: &Machine) -> bool {
+        let baseline = machine.state.and_then(|state| state.spec.baseline.as_ref());
+        let rollout = self.pool_of(machine).rollout();
+        machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed)
+            && baseline.is_some_and(|baseline| baseline.revision.is_some())
+            && machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id))
+    }
+
     /// Whether the node has been given its pool's target, has applied all of it, and is back at work.
     pub fn has_target(&self, machine: &Machine) -> bool {
         let pool = self.pool_of(machine);
@@ -185,6 +194,11 @@ impl<'a> Pool<'a> {
             Some(Guarded(Ok(rollout))) => &rollout.spec,
             _ => &UNTOUCHED,
         }
+    }
+
+    /// The name of its RolloutPolicy.
+    pub fn policy_name(&self) -> Option<String> {
+        self.policy.object.map(|policy| name_of(policy).into())
     }
 
     pub fn is_paused(&self) -> bool {
@@ -345,6 +359,11 @@ impl<'a> Machine<'a> {
     /// Whether the host would fall back to its earlier arguments if nobody confirmed this boot.
     pub fn is_on_trial(&self) -> bool {
         self.trial() == Some(TrialState::Running)
+    }
+
+    /// Whether it is the first of its pool to try the settings that its labels or CPUs have chosen.
+    pub fn is_on_first_try(&self) -> bool {
+        self.state.and_then(|state| state.spec.baseline.as_ref()).is_some_and(|one| one.first_try)
     }
 
     pub fn is_permitted(&self, section: Section) -> bool {

@@ -18,8 +18,8 @@ use super::{assign, promote, tuning};
 use crate::api::{
     Assignment, Baseline, BootSpec, CanaryNode, CpuPin, CpuPinSpec, FailureKind, GivenRevision,
     KubeletSpec, LeftOutReason, MachineConfig, NodeState, NodeStateSpec, NodeTuning,
-    NumberedRevision, Offer, Placement, PoolLabel, PoolName, PoolRolloutSpec, RevisionEntry,
-    RevisionFailure, RevisionId, RevisionNumber, RolloutStage, Section, SectionState, SourceKind,
+    NumberedRevision, Offer, Placement, PoolLabel, PoolName, PoolRolloutSpec, RevisionFailure,
+    RevisionId, RevisionNumber, RolloutStage, Section, SectionState, SourceKind,
 };
 use crate::model::effect::{Effect, OwnObject};
 use crate::model::fleet::{Machine, Pool};
@@ -183,7 +183,7 @@ pub fn is_made_of(
 
 /// The record of a pool that has none, although its nodes have settings.
 fn first_rollout(pool: &Pool, scene: &Scene) -> Option<Change> {
-    if let Some(rollout) = from_assignments(pool, scene) {
+    if let Some(rollout) = promote::rebuild(pool, scene) {
         return promote::writes(pool, &rollout, None, scene);
     }
     let members = || {
@@ -258,49 +258,6 @@ fn first_rollout(pool: &Pool, scene: &Scene) -> Option<Change> {
     let mut change = promote::writes(pool, &rollout, None, scene)?;
     change.preparations.extend(stored.iter().flat_map(|revision| scene.library.store(revision)));
     Some(change)
-}
-
-/// For a PoolRollout that was deleted: the revision that most of the pool's nodes have is stable.
-fn from_assignments(pool: &Pool, scene: &Scene) -> Option<PoolRolloutSpec> {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for given in scene
-        .fleet
-        .members(pool)
-        .filter_map(Machine::given)
-        .filter(|given| given.pool.0 == pool.name)
-    {
-        *counts.entry((given.revision.number, &given.revision.id)).or_default() += 1;
-    }
-    let ((number, id), _) = counts
-        .into_iter()
-        .rev()
-        .max_by_key(|(_, count)| *count)
-        .filter(|((_, id), _)| !id.is_empty())?;
-    let (revision, mut rollout) = (scene.library.get(id), PoolRolloutSpec::untouched());
-    let entry = promote::entry_for(
-        &rollout,
-        None,
-        revision.as_deref().unwrap_or(&CompiledRevision::new(Vec::new())),
-        pool,
-        scene,
-    );
-    rollout.open(RevisionEntry { revision: NumberedRevision { number, id: id.clone() }, ..entry });
-    rollout.make_target_stable();
-    // Nothing says any more which of the other edits have failed.
-    if let Some(revision) = revision {
-        let (live, message) = (
-            scene.live(pool),
-            "the pool's PoolRollout was deleted, and with it what was known of this edit",
-        );
-        rollout.hold_back(compile::held_back(
-            &revision,
-            &live.sources,
-            &live,
-            LeftOutReason::Undone,
-            message,
-        ));
-    }
-    Some(rollout)
 }
 
 /// The nodes that have begun are the canaries, unless the change had passed those.
@@ -515,6 +472,7 @@ fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Op
             time: whole_second(scene.now),
             revision: Some(revision.number),
             live: false,
+            first_try: false,
             policy: health::policy_of(machine, scene),
             faults: Vec::new(),
             workloads: Vec::new(),

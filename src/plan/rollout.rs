@@ -119,6 +119,7 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
     }
     for ((machine, plan), verdict) in fleet.machines.iter().zip(&mut plans).zip(&verdicts) {
         plan.confirm_trial(machine, verdict);
+        plan.end_first_try(machine, verdict, scene);
     }
 
     let cases = fleet.machines.iter().zip(&plans).zip(&verdicts);

@@ -64,6 +64,8 @@ pub struct History {
     was_deleted: bool,
     /// A host without a NodeState keeps what it has, and nobody knows of it until it is given that section again.
     pub lost_sections: Vec<Section>,
+    /// It has failed on its pool's stable revision, and has not been back at work since.
+    has_own_failure: bool,
     /// It has joined with a timing of its own, which the others have not yet been seen to fit.
     is_new: bool,
 }
@@ -74,6 +76,16 @@ fn state_in<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {
 
 fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
     Some(Claim::parse(node?.annotation(claim::ANNOTATION)?, None).unwrap())
+}
+
+/// Whether the node has been given its pool's stable revision.
+fn has_stable(node: &Node, store: &Store) -> bool {
+    let given = store.state(&node.name).and_then(|state| state.spec.assignment.as_ref()?.given());
+    let rollouts = stored(&store.replica.world.rollouts);
+    given.is_some_and(|given| {
+        let rollout = find(rollouts, node.pool.name()).and_then(|one| one.0.as_ref().ok());
+        rollout.map_or(given.revision.id.is_empty(), |one| one.spec.is_stable(&given.revision.id))
+    })
 }
 
 /// Whether a change has harmed the host, or it is not as it has been told to be by a turn that has begun.
@@ -102,7 +114,7 @@ impl Invariants {
         step: usize,
     ) {
         self.last_event = step;
-        self.canaries.allow_for(event);
+        self.canaries.note(event);
         match event {
             Event::Join { .. } => {
                 self.nodes.push(History { is_new: step > 0, ..History::default() })
@@ -263,7 +275,7 @@ impl Invariants {
         }
         self.check_budgets(&fleet.nodes, store)?;
         if fleet.wishes.policy.is_some() {
-            self.canaries.check(&fleet.nodes)?;
+            self.canaries.check(fleet.nodes.iter().map(|node| (node, store.state(&node.name))))?;
         }
         self.check_heartbeats(fleet, store)
     }
@@ -404,7 +416,12 @@ impl Invariants {
         )
     }
 
-    fn check_budgets(&self, nodes: &[Node], store: &Store) -> Result<(), Violation> {
+    fn check_budgets(&mut self, nodes: &[Node], store: &Store) -> Result<(), Violation> {
+        for (node, history) in nodes.iter().zip(&mut self.nodes) {
+            history.has_own_failure = claim_of(store.node(&node.name)).is_some_and(|claim| {
+                history.has_own_failure || claim.phase == Phase::Failed && has_stable(node, store)
+            });
+        }
         let is_out = |node: &Node| {
             node.is_rebooting_for_us
                 || node.host.look().is_restarting()
@@ -418,17 +435,19 @@ impl Invariants {
                 && (!history.has_moved && !is_idle || node.pool == Pool::Master)
                 && is_out(node)
         });
-        let out = Vec::from_iter(counted.map(|(node, _)| node));
+        let out = Vec::from_iter(counted);
         require(
             out.is_empty() || !store.kured.is_rebooting_a_node(),
             "kured and nodesmith never take a node each",
-            || out[0].name.clone(),
+            || out[0].0.name.clone(),
         )?;
         Pool::ALL.into_iter().try_for_each(|pool| {
             let limit = if pool == Pool::Master { 1 } else { self.budgets[pool as usize] };
-            let names = || out.iter().filter(|node| node.pool == pool).map(|node| &node.name);
-            require(names().count() <= limit, "no budget is overspent", || {
-                format!("{:?}", Vec::from_iter(names()))
+            let members = || out.iter().filter(|(node, _)| node.pool == pool);
+            let failed = members().filter(|(_, one)| one.has_own_failure && pool != Pool::Master);
+            let count = members().count() - failed.count().min(limit);
+            require(count <= limit, "no budget is overspent", || {
+                format!("{:?}", Vec::from_iter(members().map(|(node, _)| &node.name)))
             })
         })
     }

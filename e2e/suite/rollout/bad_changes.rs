@@ -18,6 +18,8 @@ pub fn trials() -> Vec<Trial> {
         a_sick_node_is_no_canary_and_fails_nothing, each_kind_of_settings_has_a_canary,
         a_late_canary_stops_the_change_until_it_returns,
         a_new_node_that_fails_on_the_stable_revision_holds_no_other,
+        a_node_at_work_that_fails_on_the_stable_revision_holds_no_other_unless_more_do,
+        a_profile_that_labels_choose_goes_to_one_node_first,
         a_typo_leaves_new_nodes_the_last_good_profile,
         a_performance_profile_waits_whole_and_goes_back_whole,
         a_rename_with_a_mistake_keeps_the_old_object,
@@ -181,6 +183,66 @@ fn a_new_node_that_fails_on_the_stable_revision_holds_no_other(cluster: &Cluster
     let _good = join("w5", "True");
     wait_for(|| is_tainted(cluster, "w5"), false);
     assert_eq!((is_tainted(cluster, "w4"), &*stage(cluster)), (true, "Stable 1"));
+}
+
+fn a_node_at_work_that_fails_on_the_stable_revision_holds_no_other_unless_more_do(
+    cluster: &Cluster,
+) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&boot_tuning("t", "a"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.patch("MachineConfigPool", "worker", json!({"spec": {"maxUnavailable": 1}}));
+    let join = |name| {
+        let host = FixtureHost::new(cluster, name, "role/worker").with_grub();
+        set_health(cluster, name, "True", "True");
+        host.running()
+    };
+    let mut broken = Vec::new();
+    for name in ["w4", "w5"] {
+        let mut host = join(name);
+        host.shut_down();
+        set_health(cluster, name, "True", "False");
+        host.boot();
+        broken.push(host);
+    }
+    let third = join("w6");
+    let message = || {
+        condition(&cluster.get("MachineConfigPool", "worker"), "Degraded")["message"].to_string()
+    };
+    wait_until("both failures", message, |text| text.contains("w4") && text.contains("w5"));
+    third.wait_for_answer("boot", "Pending");
+    assert_left_alone(cluster, &third);
+}
+
+fn a_profile_that_labels_choose_goes_to_one_node_first(cluster: &Cluster) {
+    let hosts = three_hosts(cluster);
+
+    let mut special = tuning("special", "worker", "[sysctl]\nvm.swappiness=13");
+    let rule = &mut special["spec"]["recommend"][0];
+    *rule = json!({"profile": rule["profile"], "priority": 1, "match": [{"label": "special"}]});
+    cluster.apply(&special);
+    cluster.apply(&sysctl_tuning("1"));
+    let values =
+        |hosts: &[FixtureHost]| String::from_iter(hosts.iter().map(|host| host.read(SWAPPINESS)));
+    let _operator = operator(cluster, "--settle-time=1s");
+    wait_for(|| (values(&hosts), stage(cluster)), ("1\n1\n1\n".into(), "Stable 1".into()));
+    set_policy(cluster, json!({"health": watchful("Stop")["health"], "canary": {"soak": "1h"}}));
+
+    for host in &hosts {
+        cluster.patch("Node", host.name, json!({"metadata": {"labels": {"special": "yes"}}}));
+    }
+    wait_for(|| values(&hosts), "13\n1\n1\n");
+    set_health(cluster, "w1", "True", "False");
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["w1", "GPUHealthy"]);
+    assert_contains(&nodesmith(cluster, "explain w2").out, &["w1 must first be healthy"]);
+    assert_eq!((&*values(&hosts), hosts[0].is_cordoned()), ("13\n1\n1\n", true));
+
+    set_health(cluster, "w1", "True", "True");
+    set_policy(cluster, watchful("Stop"));
+    wait_for(|| values(&hosts), "13\n13\n13\n");
+    wait_for(|| hosts[0].is_cordoned(), false);
 }
 
 fn a_typo_leaves_new_nodes_the_last_good_profile(cluster: &Cluster) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::message::some_of;
 use crate::model::claim::Phase;
-use crate::model::fleet::{Fleet, Machine};
+use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::wait::{Wait, WaitReason};
 
 /// A set of nodes of which only so many may be unavailable.
@@ -25,8 +25,8 @@ pub struct Budget<'a> {
     unavailable: HashMap<Group<'a>, Vec<&'a str>>,
     /// The nodes that someone else has cordoned.
     cordoned: HashSet<&'a str>,
-    /// The nodes that `nodesmith rollout skip` has taken out of their pool's count.
-    skipped: HashSet<&'a str>,
+    /// The nodes that do not count in their pool.
+    set_aside: HashSet<&'a str>,
 }
 
 impl<'a> Budget<'a> {
@@ -34,17 +34,12 @@ impl<'a> Budget<'a> {
     pub fn new(fleet: &Fleet<'a>) -> Self {
         let limits =
             fleet.pools.iter().map(|(name, pool)| (Group::Pool(name), pool.max_unavailable));
-        let skipped = fleet
-            .pools
-            .values()
-            .flat_map(|pool| &pool.rollout().attempt.skipped)
-            .map(String::as_str)
-            .collect();
+        let set_aside = fleet.pools.values().flat_map(|pool| set_aside(pool, fleet)).collect();
         let is_cordoned =
             |machine: &&Machine| machine.node.health.is_cordoned && machine.claim.is_none();
         let cordoned = fleet.machines.iter().filter(is_cordoned).map(Machine::name).collect();
         let mut budget =
-            Self { limits: limits.collect(), unavailable: HashMap::new(), cordoned, skipped };
+            Self { limits: limits.collect(), unavailable: HashMap::new(), cordoned, set_aside };
         for machine in fleet.machines.iter().filter(|machine| !machine.is_idle()) {
             budget.count(machine, counted_in(machine));
         }
@@ -100,21 +95,29 @@ impl<'a> Budget<'a> {
 
     /// Stops counting a node whose turn ends in this pass, so that the next can be reserved at once. That
     /// one starts only if a later pass finds the room too.
-    pub fn release(&mut self, machine: &Machine) {
-        for nodes in self.unavailable.values_mut() {
-            nodes.retain(|name| *name != machine.name());
+    pub fn release(&mut self, machine: &Machine<'a>) {
+        for group in counted_in(machine) {
+            self.unavailable.entry(group).or_default().retain(|name| *name != machine.name());
         }
     }
 
     fn count(&mut self, machine: &Machine<'a>, groups: Vec<Group<'a>>) {
-        let is_skipped = self.skipped.contains(machine.name());
+        let is_set_aside = self.set_aside.contains(machine.name());
         for group in groups
             .into_iter()
-            .filter(|group| !is_skipped || !matches!(group, Group::Pool(_) | Group::Unpooled))
+            .filter(|group| !is_set_aside || !matches!(group, Group::Pool(_) | Group::Unpooled))
         {
             self.unavailable.entry(group).or_default().push(machine.name());
         }
     }
+}
+
+/// The nodes that `nodesmith rollout skip` has named, and those that have failed on the stable revision,
+/// which is their own problem. More of those than the budget point to a common cause, so the rest count.
+fn set_aside<'a>(pool: &Pool<'a>, fleet: &Fleet<'a>) -> Vec<&'a str> {
+    let failed = fleet.members(pool).filter(|machine| fleet.has_failed_on_stable(machine));
+    let skipped = pool.rollout().attempt.skipped.iter().map(String::as_str);
+    skipped.chain(failed.take(pool.max_unavailable).map(Machine::name)).collect()
 }
 
 fn groups<'a>(machine: &Machine<'a>, one_at_a_time: bool) -> Vec<Group<'a>> {

@@ -5,6 +5,7 @@
 //! disrupts nothing is given in one write, once it is the node's turn.
 
 mod choice;
+mod first_try;
 mod node_plan;
 mod pool_labels;
 mod sections;
@@ -30,6 +31,7 @@ use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::wait::{Wait, WaitReason};
+use first_try::FirstTries;
 use pool_labels::PoolLabels;
 use turn::Delivery;
 
@@ -44,6 +46,7 @@ pub struct Assigner<'a> {
     hold: Option<&'a Wait>,
     /// How many more nodes may be given a change that takes no permit.
     room: usize,
+    first_tries: FirstTries,
 }
 
 /// Plans every node. `holds` has the pools of which nothing may change, and `rooms` the size of each pool's next batch.
@@ -55,11 +58,9 @@ pub fn plan(
     let (timing, labels) = (node_config::timing(scene.world)?, PoolLabels::new(scene)?);
     let mut assigners = BTreeMap::from_iter(scene.fleet.pools.values().map(|pool| {
         let (hold, room) = (holds.get(pool.name), rooms.get(pool.name).copied().unwrap_or(0));
-        let timing = timing.as_ref();
-        (
-            pool.name,
-            Assigner { scene, pool, rollout: pool.rollout(), timing, labels: &labels, hold, room },
-        )
+        let (timing, labels, rollout) = (timing.as_ref(), &labels, pool.rollout());
+        let first_tries = FirstTries::default();
+        (pool.name, Assigner { scene, pool, rollout, timing, labels, hold, room, first_tries })
     }));
     let mut plans = Vec::with_capacity(scene.hosts.len());
     for (machine, host) in scene.fleet.machines.iter().zip(&scene.hosts) {
@@ -325,9 +326,16 @@ impl Assigner<'_> {
             let Some(room) = self.room.checked_sub(1) else { return Ok(NodePlace::Due) };
             self.room = room;
         }
+        let mut first_try = false;
+        if let Some(runtime) = step.settings.runtime.as_ref().filter(|_| has_it) {
+            match self.first_tries.admit(&runtime.revision, machine, self.pool, self.scene) {
+                Ok(is_first) => first_try = is_first,
+                Err(wait) => return Ok(NodePlace::Kept(wait)),
+            }
+        }
         turn::give(&mut plan.spec, step, &[Section::Runtime], self.scene.now);
         let baseline = health::baseline(machine, Some(step.revision.number), self.scene)?;
-        plan.spec.baseline = Some(Baseline { live: true, ..baseline });
+        plan.spec.baseline = Some(Baseline { live: true, first_try, ..baseline });
         Ok(NodePlace::Given)
     }
 

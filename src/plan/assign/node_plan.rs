@@ -10,6 +10,7 @@ use crate::model::views::NodeView;
 use crate::model::wait::Wait;
 use crate::plan::compile::{FileSet, NodeSettings};
 use crate::plan::health::{self, HealthVerdict};
+use crate::plan::promote;
 use crate::plan::scene::Scene;
 use crate::telemetry::{self, Cause};
 use kube::ResourceExt;
@@ -63,6 +64,18 @@ impl NodePlan {
             && status.state == SectionState::Applied
         {
             boot.confirmed_boot.clone_from(&status.boot_id);
+        }
+    }
+
+    /// Lets the other nodes have the settings that this one was the first to try, once it has stayed healthy.
+    pub fn end_first_try(&mut self, machine: &Machine, verdict: &HealthVerdict, scene: &Scene) {
+        let rules = scene.fleet.rules(machine);
+        if machine.is_on_first_try()
+            && self.keeps(Section::Runtime, machine)
+            && promote::has_soaked(verdict, rules.canary_soak.max(rules.soak), scene)
+            && let Some(baseline) = &mut self.spec.baseline
+        {
+            baseline.first_try = false;
         }
     }
 

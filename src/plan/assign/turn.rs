@@ -215,6 +215,7 @@ pub fn go_on(
         time: whole_second(scene.now),
         revision: Some(revision.number),
         live,
+        first_try: false,
         policy: health::policy_of(machine, scene),
         faults,
         workloads,

@@ -59,7 +59,7 @@ pub fn baseline(
     if let Some(earlier) = machine.state.and_then(|state| state.spec.baseline.clone())
         && is_unproven
     {
-        return Ok(Baseline { time, revision, live: false, policy, ..earlier });
+        return Ok(Baseline { time, revision, live: false, first_try: false, policy, ..earlier });
     }
     // A canary was well when it was named, unless `promote` has let a sick one go first.
     let is_canary = rollout.stage == RolloutStage::Canary
@@ -75,7 +75,7 @@ pub fn baseline(
     );
     let ready = counted_pods(machine, scene)?.into_iter().filter(|pod| pod.is_ready);
     let workloads = Vec::from_iter(BTreeSet::from_iter(ready.map(workload_of)));
-    Ok(Baseline { time, revision, live: false, policy, faults, workloads })
+    Ok(Baseline { time, revision, live: false, first_try: false, policy, faults, workloads })
 }
 
 fn workload_of(pod: &PodView) -> String {

@@ -15,7 +15,7 @@ use crate::api::{FailureKind, PoolRolloutSpec, Section, SectionState};
 use crate::digest::digest;
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
-use crate::model::object::name_of;
+
 use crate::syntax::duration;
 
 /// What a node says of its last change.
@@ -50,7 +50,7 @@ pub fn whole_second(time: Timestamp) -> Time {
 
 /// The name of the node's RolloutPolicy.
 pub fn policy_of(machine: &Machine, scene: &Scene) -> Option<String> {
-    scene.fleet.pool_of(machine).policy.object.map(|policy| name_of(policy).into())
+    scene.fleet.pool_of(machine).policy_name()
 }
 
 /// A verdict for each node, in the fleet's order.
@@ -78,6 +78,7 @@ pub fn is_trying_target(machine: &Machine, rollout: &PoolRolloutSpec) -> bool {
 fn is_watched(machine: &Machine, scene: &Scene) -> bool {
     machine.claim.as_ref().is_some_and(|claim| claim.phase.may_have_acted())
         || machine.is_on_trial()
+        || machine.is_on_first_try()
         || is_trying_target(machine, scene.fleet.pool_of(machine).rollout())
 }
 
@@ -164,7 +165,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         let is_live = open == [Section::Runtime];
         let has_not_begun =
             is_live && machine.is_unanswered(Section::Runtime) && machine.claim.is_none();
-        if has_not_begun && !pool.rollout().is_canary(name) {
+        if has_not_begun && !pool.rollout().is_canary(name) && !machine.is_on_first_try() {
             let is_late = !machine.node.health.is_ready
                 || scene.clocks.has_lasted(clock("unanswered"), scene.settings.answer_time);
             return Ok(HealthVerdict::Working { is_late });

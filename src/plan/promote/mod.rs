@@ -2,11 +2,13 @@
 
 mod canaries;
 mod history;
+mod rebuild;
 mod revisions;
 mod stages;
 pub mod steering;
 
 pub use canaries::end_of_soak;
+pub use rebuild::rebuild;
 pub use revisions::{Intent, entry_for, intent};
 pub use stages::{Evidence, NodeEvidence, describe_failure, has_soaked, next_batch, next_stage};
 

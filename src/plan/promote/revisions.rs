@@ -12,7 +12,7 @@ use crate::api::{
     RolloutStage,
 };
 use crate::model::fleet::{Machine, Pool};
-use crate::model::object::{find, name_of};
+use crate::model::object::find;
 use crate::model::views::Guarded;
 use crate::model::wait::{Wait, WaitReason};
 use crate::plan::arguments::RolledOutBy;
@@ -60,7 +60,7 @@ pub fn intent(pool: &Pool, scene: &Scene) -> Intent {
         intent.follow_candidate(pool, request.is_some(), scene);
     }
     if intent.hold.is_none() && (pool.stored.is_some() || !pool.members.is_empty()) {
-        intent.rollout.policy = pool.policy.object.map(|policy| name_of(policy).into());
+        intent.rollout.policy = pool.policy_name();
     }
     intent
 }

@@ -174,6 +174,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  firstTry:
+                    description: >-
+                      Set while the node is the first of its pool to try the settings that its labels
+                      or CPUs have chosen.
+                    type: boolean
                   live:
                     description: Whether the change takes no permit.
                     type: boolean
