@@ -2,37 +2,21 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use tempfile::TempDir;
 
 use serde_json::{Value, json};
 
+use crate::host_programs::{GRUBBY, SYSTEMCTL, UPDATE_GRUB};
 use crate::objects::ready_node;
 use crate::{Cluster, Program, wait_for, wait_until, write_file};
-
-/// `boot/line` is what the next boot gets. It follows the menu, unless the file `other-entry` exists.
-pub const UPDATE_GRUB: &str = r#"
-GRUB_CMDLINE_LINUX_DEFAULT=quiet
-for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
-printf 'linux /vmlinuz %s\n' "$GRUB_CMDLINE_LINUX_DEFAULT" >boot/grub/grub.cfg
-[ -e other-entry ] || printf %s "$GRUB_CMDLINE_LINUX_DEFAULT" | tr -d "'" >boot/line"#;
 
 /// The entry that a host with Boot Loader Specification entries boots.
 pub const DEFAULT_ENTRY: &str = "boot/loader/entries/id-6.conf";
 
-/// A bare key removes every value, and a new value replaces the old. Like the real one, it exits
-/// with 0 when it cannot write, for which the file `read-only` stands.
-const GRUBBY: &str = r#"
-line=$(cat boot/line)
-without() { line=$(for word in $line; do [ "${word%%=*}" = "${1%%=*}" ] || printf '%s ' "$word"; done); }
-for flag; do
-  case $flag in
-    --info=DEFAULT) printf 'index=0\nargs="%s"\n' "$line"; exit ;;
-    --remove-args=*) for key in ${flag#*=}; do without "$key"; done ;;
-    --args=*) for word in ${flag#*=}; do without "$word"; done; line="$line${flag#*=}" ;;
-  esac
-done
-[ -e read-only ] || printf %s "${line% }" >boot/line"#;
+const UNITS: &str = "etc/systemd/system";
+const BOOT_UNIT: &str = "nodesmith-boot.service";
 
 pub struct FixtureHost<'a> {
     cluster: &'a Cluster,
@@ -43,6 +27,9 @@ pub struct FixtureHost<'a> {
     binary: PathBuf,
     release: crate::Release,
     flags: &'static [&'static str],
+    server: Option<String>,
+    /// The boots that the applier had not asked for.
+    other_boots: usize,
 }
 
 impl<'a> FixtureHost<'a> {
@@ -57,6 +44,8 @@ impl<'a> FixtureHost<'a> {
             binary: crate::binary(),
             release: cluster.release(),
             flags: &[],
+            server: None,
+            other_boots: 0,
         };
         for (path, content) in [
             ("proc/cmdline", "quiet\n"),
@@ -87,11 +76,32 @@ impl<'a> FixtureHost<'a> {
         self
     }
 
+    /// Its units are those of `add_unit`, and those that the applier writes.
+    pub fn with_units(self) -> Self {
+        self.install("systemctl", SYSTEMCTL);
+        self
+    }
+
+    /// Installs a unit as a package does, and leaves it disabled.
+    pub fn add_unit(&self, name: &str) {
+        let text = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n";
+        self.write(&format!("usr/lib/systemd/system/{name}"), text);
+    }
+
+    /// Runs the real program on the host's files, and gives its output whatever its status.
+    pub fn systemctl(&self, line: &str) -> String {
+        let mut command = Command::new("systemctl");
+        let output = command.arg("--root").arg(self.root.path()).args(line.split(' ')).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().into()
+    }
+
     pub fn install(&self, program: &str, script: &str) {
         let path = format!("usr/sbin/{program}");
+        // A trial's timers have a log of their own, since every change has them.
+        let log = r#"$(case "$2" in nodesmith-trial*.timer) echo timers ;; *) echo calls ;; esac)"#;
         self.write(
             &path,
-            &format!("#!/bin/sh\n(set -e; :\n{script}\n) || exit\necho {program} \"$@\" >>calls\n"),
+            &format!("#!/bin/sh\n(set -e; :\n{script}\n) || exit\necho {program} \"$@\" >>{log}\n"),
         );
         std::fs::set_permissions(self.root.path().join(path), PermissionsExt::from_mode(0o755))
             .unwrap();
@@ -107,6 +117,20 @@ impl<'a> FixtureHost<'a> {
 
     pub fn remove(&self, path: &str) {
         std::fs::remove_file(self.root.path().join(path)).unwrap();
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.path().join(path)
+    }
+
+    /// Every path below `etc` and `var`.
+    pub fn paths(&self) -> Vec<String> {
+        let mut find = Command::new("find");
+        let found = find.args(["etc", "var"]).current_dir(self.root.path()).output().unwrap();
+        let mut all =
+            Vec::from_iter(String::from_utf8_lossy(&found.stdout).lines().map(Into::into));
+        all.sort();
+        all
     }
 
     pub fn calls(&self, start: &str) -> usize {
@@ -125,6 +149,11 @@ impl<'a> FixtureHost<'a> {
         Self { flags, ..self }
     }
 
+    /// Its applier reaches the API server through this address.
+    pub fn through(self, url: &str) -> Self {
+        Self { server: Some(url.into()), ..self }
+    }
+
     /// Runs the applier of another version.
     pub fn with_binary(self, binary: &Path) -> Self {
         Self { binary: binary.into(), ..self }
@@ -137,7 +166,8 @@ impl<'a> FixtureHost<'a> {
 
     fn launch(&self) -> crate::Launch<'a> {
         let launch = self.cluster.applier(&self.binary, self.name, self.root.path());
-        launch.of(self.release).args(self.flags).traced(&self.collector)
+        let launch = launch.of(self.release).args(self.flags).traced(&self.collector);
+        self.server.iter().fold(launch, |launch, url| launch.through(url))
     }
 
     pub fn log(&self) -> String {
@@ -169,13 +199,13 @@ impl<'a> FixtureHost<'a> {
     }
 
     pub fn has_asked_for_reboot(&self) -> bool {
-        self.calls("systemctl reboot") >= self.boot_id()
+        self.calls("systemctl reboot") + self.other_boots >= self.boot_id()
     }
 
     /// Waits until the applier asks for a reboot, and goes down.
     #[track_caller]
     pub fn shut_down(&mut self) {
-        wait_for(|| self.calls("systemctl reboot"), self.boot_id());
+        wait_for(|| self.calls("systemctl reboot"), self.boot_id() - self.other_boots);
         self.stop();
     }
 
@@ -193,12 +223,45 @@ impl<'a> FixtureHost<'a> {
 
     fn start_kernel(&mut self) {
         self.stop();
+        self.other_boots += usize::from(!self.has_asked_for_reboot());
         let entry = self.read(DEFAULT_ENTRY);
         let options = entry.lines().find_map(|line| line.strip_prefix("options "));
         let line =
             options.map_or_else(|| self.read("boot/line"), |options| options.replace('\\', ""));
         self.write("proc/cmdline", &line);
         self.write("proc/sys/kernel/random/boot_id", &(self.boot_id() + 1).to_string());
+        for folder in ["run/systemd/system", "run/units"] {
+            _ = std::fs::remove_dir_all(self.path(folder));
+        }
+        self.write("run/systemd/system/mark", "");
+        if self.path(&format!("{UNITS}/multi-user.target.wants/{BOOT_UNIT}")).is_symlink() {
+            self.start_unit(BOOT_UNIT).unwrap();
+        }
+    }
+
+    /// Runs the host's own copy of the program, as one of the applier's units says.
+    fn start_unit(&self, name: &str) -> Result<String, String> {
+        let unit = self.read(&format!("{UNITS}/{name}"));
+        let line = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
+        let mut words = line.trim_start_matches(['-', '/']).split(' ');
+        let mut command = Command::new(self.path(words.next().unwrap()));
+        crate::run(command.args(words).arg("--host-root").arg(self.root.path()))
+    }
+
+    /// Whether a timer would end a trial, in this boot or from the next one on.
+    pub fn has_timer(&self) -> bool {
+        let log = self.read("timers");
+        let mut started =
+            log.lines().filter_map(|line| line.strip_prefix("systemctl reload-or-restart "));
+        self.path(&format!("{UNITS}/timers.target.wants/nodesmith-trial.timer")).is_symlink()
+            || started.any(|name| self.path(&format!("run/systemd/system/{name}")).exists())
+    }
+
+    /// As systemd does when a trial's time has run out.
+    #[track_caller]
+    pub fn end_trial(&self) {
+        assert!(self.has_timer(), "no timer runs");
+        self.start_unit("nodesmith-trial.service").unwrap();
     }
 
     fn report_boot(&self) {

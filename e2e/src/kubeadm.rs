@@ -33,7 +33,7 @@ pub fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
 
 /// Gives the host a kubelet that takes up `file` when its unit starts, and notes its checkpoints then.
 pub fn with_kubelet(cluster: &Cluster, host: &FixtureHost, file: &str) -> crate::Kubelet {
-    let kubelet = crate::Kubelet::start(cluster, host.name, host.root.path().join("running.yaml"));
+    let kubelet = crate::Kubelet::start(cluster, host, "running.yaml");
     let text = format!(
         "# The host's own.\nkind: KubeletConfiguration\nhealthzPort: 0\nport: {}\nmaxPods: 100\n",
         kubelet.port

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use crate::TlsListener;
+use crate::fixture_host::FixtureHost;
 use crate::{Api, Cluster, RUNTIME};
 
 pub struct Kubelet {
@@ -31,15 +33,20 @@ struct Shared {
     /// The subresource of its Node that a caller must be allowed to get.
     subresource: Mutex<&'static str>,
     answers: Mutex<Vec<u16>>,
+    is_cut_off: AtomicBool,
 }
 
 impl Kubelet {
+    pub const CERTIFICATE: &str = "var/lib/kubelet/pki/kubelet.crt";
     /// `config_file` holds the config as of the last restart: to copy over it is to restart.
-    pub fn start(cluster: &Cluster, node: &str, config_file: PathBuf) -> Self {
+    pub fn start(cluster: &Cluster, host: &FixtureHost, config_file: &str) -> Self {
+        let certificate = std::fs::read_to_string(cluster.path("certs/apiserver.crt")).unwrap();
+        host.write(Self::CERTIFICATE, &certificate);
         let shared = Arc::new(Shared {
             api: Api::clone(cluster),
-            node: node.into(),
-            config_file,
+            node: host.name.into(),
+            config_file: host.path(config_file),
+            is_cut_off: AtomicBool::new(false),
             flags: Mutex::new(json!({})),
             subresource: Mutex::new("configz"),
             answers: Mutex::default(),
@@ -66,6 +73,11 @@ impl Kubelet {
         *self.shared.subresource.lock() = "proxy";
     }
 
+    /// A kubelet that cannot have a token reviewed takes it for a bad one.
+    pub fn set_cut_off(&self, is_cut_off: bool) {
+        self.shared.is_cut_off.store(is_cut_off, Ordering::Relaxed);
+    }
+
     /// The status of each answer to `/configz` so far.
     pub fn answers(&self) -> Vec<u16> {
         self.shared.answers.lock().clone()
@@ -79,12 +91,15 @@ impl Drop for Kubelet {
 }
 
 async fn configz(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> (StatusCode, String) {
-    let status = authorize(&shared, &headers).await;
+    let mut config = with_defaults(crate::objects::read(&shared.config_file).remove(0));
+    let status = match authorize(&shared, &headers).await {
+        StatusCode::OK if config["enableDebuggingHandlers"] == false => StatusCode::NOT_FOUND,
+        status => status,
+    };
     shared.answers.lock().push(status.as_u16());
     if status != StatusCode::OK {
         return (status, status.to_string());
     }
-    let mut config = with_defaults(crate::objects::read(&shared.config_file).remove(0));
     config.as_object_mut().unwrap().extend(shared.flags.lock().as_object().unwrap().clone());
     (status, json!({"kubeletconfig": config}).to_string())
 }
@@ -96,7 +111,8 @@ async fn authorize(shared: &Shared, headers: &HeaderMap) -> StatusCode {
         serde_json::from_str::<Value>(&answer).unwrap()["status"].take()
     };
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let Some(token) = bearer.and_then(|value| value.strip_prefix("Bearer ")) else {
+    let token = bearer.and_then(|value| value.strip_prefix("Bearer "));
+    let Some(token) = token.filter(|_| !shared.is_cut_off.load(Ordering::Relaxed)) else {
         return StatusCode::UNAUTHORIZED;
     };
     let caller =

@@ -5,6 +5,7 @@ mod api;
 mod audit;
 mod cluster;
 pub mod fixture_host;
+pub mod host_programs;
 pub mod kubeadm;
 mod kubelet;
 pub mod objects;

@@ -242,3 +242,12 @@ impl Witnesses {
         assert_eq!(Self::versions(cluster), self.0);
     }
 }
+
+#[track_caller]
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

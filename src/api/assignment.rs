@@ -117,6 +117,9 @@ pub struct Baseline {
     /// Set while the node is the first of its pool to try the settings that its labels or CPUs have chosen.
     #[serde(default, rename = "firstTry", skip_serializing_if = "std::ops::Not::not")]
     pub first_try: bool,
+    /// Whether the node had failed on its pool's stable revision, so that it says nothing of this one.
+    #[serde(default, rename = "wasBroken", skip_serializing_if = "std::ops::Not::not")]
+    pub was_broken: bool,
     /// The RolloutPolicy that says what healthy is for this change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
@@ -136,6 +139,17 @@ impl Offer {
 }
 
 impl Assignment {
+    /// Whether the node's turn has begun, and has a reboot or a restart to come.
+    pub(crate) fn has_turn_under_way(&self) -> bool {
+        !self.owed.is_empty() || self.offer.as_ref().is_some_and(|offer| offer.is_permitted)
+    }
+
+    /// Whether the host has yet to take up other arguments or files.
+    pub(crate) fn has_reboot_to_come(&self) -> bool {
+        let offered = self.offer.iter().flat_map(|offer| &offer.sections);
+        offered.chain(&self.owed).any(|section| *section == Section::Boot)
+    }
+
     /// The revision that the host has been given whole.
     pub(crate) fn given(&self) -> Option<&GivenRevision> {
         self.history.last()

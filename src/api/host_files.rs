@@ -16,7 +16,7 @@ pub struct HostFiles {
     pub units: BTreeMap<String, bool>,
 }
 
-/// One file of a host.
+/// One file, folder or link of a host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -38,11 +38,36 @@ pub struct HostFile {
     /// Makes it a link to `/dev/null` instead, which masks a unit.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mask: bool,
+    /// Takes away the host's own link to `/dev/null`, and leaves anything else.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unmask: bool,
+    /// Makes it a folder instead, whose mode is 0755 or the one that it has.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub directory: bool,
+    /// Makes it a symbolic link to this path instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
 }
 
 impl HostFile {
     pub(crate) fn with(contents: &[u8]) -> Self {
         Self { contents: data_encoding::BASE64.encode(contents), ..Self::default() }
+    }
+
+    /// What it is, without its contents, which may be secret.
+    pub(crate) fn describe(&self) -> String {
+        let mode = self.mode.map(|mode| format!("mode {mode:04o}"));
+        let kind = match &self.link {
+            Some(target) => Some(format!("a link to {target}")),
+            None if self.mask => Some("masked".into()),
+            None if self.unmask => Some("not masked".into()),
+            None if self.directory => Some("a directory".into()),
+            None if self.append => Some("appended to".into()),
+            None => mode.is_none().then(|| "mode 0644".into()),
+        };
+        let owners = [("user", &self.user), ("group", &self.group)].into_iter();
+        let owners = owners.filter_map(|(what, name)| Some(format!("{what} {}", name.as_ref()?)));
+        Vec::from_iter(kind.into_iter().chain(mode).chain(owners)).join(", ")
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {

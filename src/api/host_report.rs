@@ -52,9 +52,12 @@ pub struct HostReportSpec {
     /// Set while a trial boot is `Running` unconfirmed, and after the host `FellBack` from one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialState>,
-    /// Why a trial boot is not safe here.
+    /// Why the boot loader cannot safely boot an entry once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_trial_boot: Option<String>,
+    /// Set if other kernel arguments would leave an encrypted disk locked: which, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed_disk: Option<String>,
     /// The pool that the last reboot was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
@@ -67,10 +70,32 @@ pub struct HostReportSpec {
     /// The file in which the applier sets the kubelet's fields.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubelet_file: Option<String>,
+    /// What decides whether the kubelet starts with other settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubelet: Option<KubeletFacts>,
     /// Why the applier cannot change a section of the NodeState here, by the section's name.
     #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub unsupported: std::collections::BTreeMap<String, String>,
     /// Why the host cannot be examined. The applier then changes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+}
+
+/// A host's own kubelet settings, and its hardware.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct KubeletFacts {
+    /// The fields of its files without nodesmith's, but for those that reach the cluster.
+    #[schemars(schema_with = "super::free_form")]
+    pub own: serde_json::Map<String, serde_json::Value>,
+    /// The fields that its flags and later drop-ins set, which win over nodesmith's.
+    #[schemars(schema_with = "super::free_form")]
+    pub overrides: serde_json::Map<String, serde_json::Value>,
+    /// The CPUs that are online.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<String>,
+    /// The numbers of its NUMA nodes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub numa_nodes: Vec<i64>,
 }

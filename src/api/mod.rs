@@ -17,6 +17,7 @@ mod node_tuning;
 mod performance_profile;
 mod pool_revision;
 mod pool_rollout;
+mod reading;
 mod rollout_policy;
 mod section;
 mod shared_feature;
@@ -36,6 +37,7 @@ pub use node_tuning::*;
 pub use performance_profile::*;
 pub use pool_revision::*;
 pub use pool_rollout::*;
+pub use reading::*;
 pub use rollout_policy::*;
 pub use shared_feature::*;
 

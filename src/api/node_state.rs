@@ -6,7 +6,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Assignment, Baseline, CgroupMode, ControlPlaneProbes, HostFiles};
+use super::{Assignment, Baseline, CgroupMode, ControlPlaneProbes, HostFiles, Reading};
 
 /// What the operator wants of one host. A section that is left out changes nothing; one that holds
 /// only its revision asks for the host's original values.
@@ -40,6 +40,15 @@ pub struct NodeStateSpec {
     /// Lets the host reboot or restart what one section needs. Without it, the host only reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permit: Option<Permit>,
+    /// Has the host undo a change of `boot`, `runtime` or `kubelet` by itself, unless that is confirmed in time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
+    /// The `trialID` of the last trial in which the node was seen healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed_trial: Option<String>,
+    /// The version of the Node's kubelet, while `kubelet` has fields that are checked against it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubelet_version: Option<String>,
     /// Which revision of which pool the sections come from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assignment: Option<Assignment>,
@@ -122,7 +131,7 @@ pub struct BootSpec {
     /// Asks for new arguments to be booted once before they become the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
-    /// The ID of a trial boot in which the node has been seen healthy. Its arguments become the default.
+    /// Of a section that was stored before there was `confirmedTrial`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_boot: Option<String>,
 }
@@ -144,18 +153,18 @@ pub struct FileSetRef {
     pub sealed_key: Option<String>,
 }
 
-/// A boot from which the host falls back by itself, unless it is confirmed.
+/// A change from which the host falls back by itself, unless it is confirmed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Trial {
-    /// Whether a host on which that is not safe refuses the change, rather than booting plainly.
+    /// Whether a host that cannot boot an entry once refuses new arguments.
     pub required: bool,
     /// How long after its start the host falls back.
     pub timeout_seconds: i64,
 }
 
-/// Where a trial boot stands.
+/// Where a trial stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "explained on the field")]
 #[non_exhaustive]
@@ -332,9 +341,18 @@ pub struct Acknowledgement {
     /// Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cgroup_mode: Option<CgroupMode>,
-    /// Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`.
+    /// When the host first found this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// The settings that do not read exactly as they are wanted; the others do. It is left out if none was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readings: Option<Vec<Reading>>,
+    /// A trial is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialState>,
+    /// Names a trial that is `Running`, with all that it holds, in this boot.
+    #[serde(default, rename = "trialID", skip_serializing_if = "Option::is_none")]
+    pub trial_id: Option<String>,
     /// Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,

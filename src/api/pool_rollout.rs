@@ -35,6 +35,9 @@ pub struct PoolRolloutSpec {
     /// The edits that the target does not have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOutEdit>,
+    /// The profiles that labels have given to one node first, and that have not passed there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first_tries: Vec<FirstTry>,
     /// Set by `nodesmith rollout pause`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
@@ -44,6 +47,23 @@ pub struct PoolRolloutSpec {
     /// The last ten revisions and the stable one, the oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<RevisionEntry>,
+}
+
+/// A node that is or was the first of its pool to try some settings that need no reboot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FirstTry {
+    /// The Node's name.
+    pub node: String,
+    /// The digest of the settings.
+    pub settings: String,
+    /// Whether they have broken the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_failed: bool,
+    /// Set by `nodesmith rollout retry`, which lets another node try them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_retried: bool,
 }
 
 /// The name of a MachineConfigPool, or of the pool that nodes without one form.
@@ -251,6 +271,7 @@ impl PoolRolloutSpec {
             attempt: RolloutAttempt::default(),
             left_out: Vec::new(),
             paused: false,
+            first_tries: Vec::new(),
             policy: None,
             history: Vec::new(),
         }

@@ -32,11 +32,23 @@ pub enum Error {
     /// The host was seen to be otherwise than it was told.
     #[error("{0}")]
     NotInEffect(String),
+    /// A component runs, and nothing can be read of how.
+    #[error("{0}")]
+    NotShown(&'static str),
+    /// Something else on the host has the last word on a setting.
+    #[error("{0}")]
+    Overridden(String),
 }
 
 impl Error {
     pub fn io(step: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { step: step.into(), cause }
+    }
+
+    pub fn is_full_disk(&self) -> bool {
+        let is_full =
+            |kind| matches!(kind, io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        matches!(self, Self::Io { cause, .. } if is_full(cause.kind()))
     }
 
     pub fn in_file(path: &str) -> impl Fn(super::fields::Error) -> Self {

@@ -13,7 +13,11 @@ use super::fields::Changes;
 use super::host::Host;
 use super::loaders;
 use super::running::Running;
+use super::trial::{self, FallenBack, Trial};
+use crate::api::NodeStateSpec;
 
+/// All that nodesmith keeps of its own is in here.
+pub const FOLDER: &str = "/var/lib/nodesmith";
 const PATH: &str = "/var/lib/nodesmith/journal.json";
 /// It stands in once a journal that cannot be read has been removed.
 const COPY: &str = "/var/lib/nodesmith/journal.copy.json";
@@ -26,6 +30,31 @@ pub struct Journal {
     pub runtime: RuntimeRecord,
     /// By the component's name.
     pub components: BTreeMap<String, ComponentRecord>,
+    /// The sections that the host has for good. It boots with these, and falls back to them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirmed: NodeStateSpec,
+    /// The change that is not confirmed yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
+    /// The last change that the host has undone by itself, until it is given another.
+    #[serde(default, rename = "fallenBack", skip_serializing_if = "Option::is_none")]
+    pub fallen_back: Option<FallenBack>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kit: KitRecord,
+}
+
+/// What the host's own units rest on.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KitRecord {
+    /// The kubelet's `--root-dir`, as last seen. No kubelet runs at boot to show it.
+    pub kubelet_folder: Option<String>,
+    /// The folders that the host lacked, and that go again once they are empty.
+    pub folders: BTreeSet<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,9 +73,9 @@ pub struct BootRecord {
     pub pool: Option<String>,
     /// The revision and time of each recent reboot that was for another pool than the one before.
     pub moves: Vec<(String, Timestamp)>,
-    /// Set from before a trial boot is arranged until nothing of it is left on the host.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trial: Option<TrialRecord>,
+    /// Set from before a one-time entry is made until nothing of it is left on the host.
+    #[serde(default, rename = "trial", skip_serializing_if = "Option::is_none")]
+    pub once: Option<OnceRecord>,
     #[serde(default, skip_serializing_if = "FilesRecord::is_empty")]
     pub files: FilesRecord,
 }
@@ -68,6 +97,15 @@ pub struct FilesRecord {
     pub units: BTreeMap<String, bool>,
 }
 
+impl BootRecord {
+    /// Whether the host runs arguments or files of ours, or is going to.
+    pub fn has_changes(&self) -> bool {
+        !(self.staged.is_empty() && self.running.managed.is_empty() && self.files.is_empty())
+            || self.unfinished.is_some()
+            || self.once.is_some()
+    }
+}
+
 impl FilesRecord {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
@@ -77,7 +115,7 @@ impl FilesRecord {
 /// Arguments that are booted once, while `staged` stays the default.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TrialRecord {
+pub struct OnceRecord {
     pub arguments: Vec<String>,
     /// The boot in which it was arranged.
     pub boot_id: String,
@@ -114,6 +152,7 @@ pub struct Attempt {
     /// Whether systemd has taken the request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub accepted: bool,
+    /// Of a journal that was written before `trial`, which holds that now.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_trial: bool,
 }
@@ -134,6 +173,9 @@ pub struct RuntimeRecord {
     /// The digest of the `[scheduler]` settings for which all threads have been moved in this boot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub swept: Option<String>,
+    /// Set until the applier has looked after a boot. What the host's own start has changed meanwhile is no drift.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_boot: bool,
 }
 
 /// A file of the kernel, or another target of a setting, that the applier has written.
@@ -150,6 +192,12 @@ pub struct FileChange {
     /// Whether it has been set again after something else changed it.
     #[serde(default, rename = "wasSetAgain", skip_serializing_if = "std::ops::Not::not")]
     pub was_set_again: bool,
+    /// The digest of the setting that has named it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub setting: String,
+    /// Whether the kernel has refused a stock value, which is then not tried again.
+    #[serde(default, rename = "isPassedOver", skip_serializing_if = "std::ops::Not::not")]
+    pub is_passed_over: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -209,10 +257,46 @@ impl Journal {
         Ok(journal)
     }
 
+    /// As [`Self::open`], for an applier that has had it open. The host's own units write it too.
+    pub fn reopen(self, host: &dyn Host) -> Result<Self> {
+        match host.read_optional(PATH)? {
+            Some(text) => Self::parse(Some(&text)),
+            None if self.is_blank() => Ok(self),
+            None => self.write(host).map(|()| self),
+        }
+    }
+
+    /// Whether the host has nothing of ours, and nothing is under way or has failed.
+    pub fn is_blank(&self) -> bool {
+        let Self { boot, runtime, components, confirmed, trial, fallen_back, .. } = self;
+        !boot.has_changes()
+            && boot.attempt.is_none()
+            && runtime.changes.is_empty()
+            && components.is_empty()
+            && is_default(confirmed)
+            && trial.is_none()
+            && fallen_back.is_none()
+    }
+
+    pub fn is_stored(host: &dyn Host) -> bool {
+        host.has(PATH) || host.has(COPY)
+    }
+
+    /// Takes it off the host. The copy goes first, so that it never stands in.
+    pub fn remove(host: &dyn Host) -> Result {
+        [COPY, PATH].into_iter().try_for_each(|path| host.write(path, None))
+    }
+
+    fn write(&self, host: &dyn Host) -> Result {
+        let text = serde_json::to_string_pretty(self).map_err(unreadable)?;
+        // The copy goes first, so that it is never the older one.
+        [COPY, PATH].into_iter().try_for_each(|path| host.write(path, Some(&text)))
+    }
+
     fn parse(text: Option<&str>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self { format: FORMAT, ..Self::default() }) };
         match serde_json::from_str::<Self>(text).map_err(unreadable)? {
-            journal if journal.format == FORMAT => Ok(journal),
+            journal if journal.format == FORMAT => Ok(trial::import(journal)),
             Self { format, .. } => Err(Error::JournalFormat { path: PATH, format }),
         }
     }
@@ -222,9 +306,7 @@ impl Journal {
         let mut next = self.clone();
         change(&mut next);
         if next != *self {
-            let text = serde_json::to_string_pretty(&next).map_err(unreadable)?;
-            // The copy goes first, so that it is never the older one.
-            [COPY, PATH].into_iter().try_for_each(|path| host.write(path, Some(&text)))?;
+            next.write(host)?;
             *self = next;
         }
         Ok(())

@@ -1,8 +1,10 @@
 //! Changes its own host to match the NodeState of its node.
 //!
 //! `engine` runs a pass. For each of the `sections` it observes the `host`, decides in a pure step,
-//! and then acts. `loaders`, `distributions` and `settings` are tables of what a host can have.
+//! and then acts. A change is a `trial`, which the host's `kit` undoes `alone` unless it is confirmed.
+//! `loaders`, `distributions` and `settings` are tables of what a host can have.
 
+pub mod alone;
 mod components;
 mod distributions;
 pub mod engine;
@@ -11,7 +13,9 @@ mod fields;
 mod file_sets;
 pub mod host;
 mod journal;
+mod kit;
 pub mod loaders;
+mod local_client;
 pub mod orders;
 mod publish;
 pub mod report;
@@ -19,6 +23,7 @@ mod requests;
 mod running;
 mod sections;
 mod settings;
+mod trial;
 mod units;
 
 use std::path::PathBuf;
@@ -89,7 +94,8 @@ pub async fn start(
         };
         drop(entered);
         let client = requests.clone();
-        let host = LocalHost { root, command_timeout, get: Box::new(move |to| client.get(to)) };
+        let mut host = LocalHost::new(root, command_timeout);
+        host.get = Box::new(move |to| client.get(to));
         let mut applier = Applier::new(recovery_timeout, key);
         reports.send_replace(applier.report(&host, requests.now()));
         loop {

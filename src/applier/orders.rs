@@ -56,7 +56,11 @@ impl From<Stored> for Orders {
             let content = understood.unwrap_or_else(|| Content::empty(section, revision.into()));
             content.put_in(&mut orders.state.spec);
         }
-        orders.state.spec.assignment = Deserialize::deserialize(&spec["assignment"]).ok();
+        let read = &mut orders.state.spec;
+        read.assignment = Deserialize::deserialize(&spec["assignment"]).ok();
+        read.trial = Deserialize::deserialize(&spec["trial"]).ok();
+        read.confirmed_trial = spec["confirmedTrial"].as_str().map(String::from);
+        read.kubelet_version = spec["kubeletVersion"].as_str().map(String::from);
         let permit = Permit::deserialize(&spec["permit"]).ok();
         orders.state.spec.permit =
             permit.filter(|permit| is_whole(&spec["permit"], &json!(permit)));

@@ -1,7 +1,9 @@
 //! What a host runs and supports, and the status that it would give a section.
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::{Map, Value};
 
+use super::components::{Component, kubelet_check};
 use super::distributions;
 use super::host::Host;
 use super::journal::Journal;
@@ -32,7 +34,11 @@ pub fn describe(host: &dyn Host, journal: Option<&Journal>, now: Timestamp) -> H
         let components = distributions::components(host, section, journal);
         let reason = components.iter().find_map(|one| one.why_unsupported(host));
         if section == Section::Kubelet && reason.is_none() {
-            report.kubelet_file = components.first().map(|kubelet| kubelet.file());
+            let kubelet = distributions::kubelet(host, journal);
+            let record = journal.and_then(|journal| journal.components.get(kubelet.name()));
+            report.kubelet =
+                Some(kubelet.facts(host, &record.cloned().unwrap_or_default().changes));
+            report.kubelet_file = Some(kubelet.file());
         }
         report.unsupported.extend(reason.map(|reason| (section.field().into(), reason)));
     }
@@ -53,6 +59,20 @@ pub fn predict(host: &HostReportSpec, content: &Content) -> Acknowledgement {
         _ => status(SectionState::Pending, "it needs a restart"),
     };
     Acknowledgement { revision: content.revision().into(), ..found }
+}
+
+/// Why a host's kubelet would not take these fields.
+pub fn predict_kubelet(
+    host: &HostReportSpec,
+    version: Option<&str>,
+    fields: &Map<String, Value>,
+) -> Option<String> {
+    kubelet_check::predict(
+        host.kubelet.as_ref()?,
+        version,
+        host.memory_bytes.map(|bytes| bytes as u64),
+        fields,
+    )
 }
 
 /// The report after a reboot into `arguments` that has worked.

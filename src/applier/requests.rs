@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use http::Request;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::{Patch, PatchParams};
-use kube::{Api, Client, Config, Resource, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -15,12 +15,14 @@ use tracing::Instrument;
 use super::engine::Environment;
 use super::error::{Error, Result};
 use super::host::Endpoint;
+use super::local_client;
 use super::orders::Orders;
 use crate::api::{Acknowledgement, NodeState, SealedFileSet, Section};
 use crate::cluster::{Connection, status_code};
 use crate::message::describe;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+pub const NO_ANSWER: &str = "there is no answer";
 
 /// The applier's HTTP client, for the API server and for the components of its own host.
 #[derive(Clone)]
@@ -49,25 +51,18 @@ impl Requests {
         let limited = async { tokio::time::timeout(TIMEOUT, request).await };
         match self.runtime.block_on(self.runtime.spawn(limited.in_current_span())) {
             Ok(Ok(answer)) => answer.map_err(|error| fail(status_code(&error), &describe(&error))),
-            _ => Err(fail(None, "there is no answer")),
+            _ => Err(fail(None, NO_ANSWER)),
         }
     }
 
-    pub fn get(&self, Endpoint { scheme, address, path, needs_token }: Endpoint) -> Result<String> {
+    pub fn get(&self, Endpoint { scheme, address, path, server }: Endpoint) -> Result<String> {
         let url = format!("{scheme}://{address}");
-        let credentials = self.connection.credentials.clone();
+        let cluster = self.connection.config.clone();
         self.send(&format!("{url}{path}"), async move {
             let uri =
                 url.parse::<http::Uri>().map_err(|error| kube::Error::HttpError(error.into()))?;
-            let mut config = Config::new(uri);
-            // The components sign their own certificates, and the request never leaves the host.
-            (config.accept_invalid_certs, config.root_cert) = (true, Some(Vec::new()));
-            config.default_retry = false;
-            if needs_token {
-                config.auth_info.clone_from(&credentials);
-            }
             let request = Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
-            Client::try_from(config)?.request_text(request).await
+            local_client::connect(uri, server, &cluster)?.request_text(request).await
         })
     }
 }
@@ -79,6 +74,11 @@ impl Environment for Requests {
 
     fn server_time(&self) -> Option<Timestamp> {
         self.now().checked_add((*self.server_ahead.lock())?).ok()
+    }
+
+    fn is_connected(&self) -> bool {
+        let client = self.connection.client_without_retries.clone();
+        self.send("the API server", async move { client.apiserver_version().await }).is_ok()
     }
 
     fn read_file_set(&self, name: &str) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::loaders::find_last;
 use crate::api::CgroupMode;
 use crate::model::cgroups;
 use crate::syntax::cmdline::{self, without_quotes};
@@ -67,6 +68,34 @@ impl Running {
             wanted.iter().filter(|one| !self.managed.is_empty() && !shares_key(&of_host, one));
         (is_in_mode && of_managed == managed && original.ends_with(&of_host))
             .then(|| kept.cloned().collect())
+    }
+
+    /// Whether our arguments in this boot are those that a boot loader with `staged` would give it.
+    pub fn has_only(&self, staged: &[String]) -> bool {
+        self.managed == unquoted(staged)
+    }
+
+    /// This boot, with the host's own arguments among `wanted` counted as ours if `menu`, which is what
+    /// the next boot gets, no longer has them. `None` if it has them all.
+    pub fn adopting(&self, wanted: &[String], menu: &str) -> Option<Self> {
+        let (wanted, menu) =
+            (unquoted(wanted), menu.replace(['\'', '"', '\\'], "").replace('\0', " "));
+        let is_in_menu = |one: &&String| find_last(&menu, one).is_some();
+        let (relied_on, others): (Vec<_>, Vec<_>) =
+            self.original.iter().partition(|one| wanted.contains(one));
+        // A menu that shows none of the host's other arguments keeps them elsewhere, as in a variable.
+        others.into_iter().find(is_in_menu)?;
+        let lost = Vec::from_iter(
+            relied_on.into_iter().filter(|one| !is_in_menu(one)).map(|one| cmdline::key(one)),
+        );
+        let is_lost = |one: &String| wanted.contains(one) && lost.contains(&cmdline::key(one));
+        let original = self.original.iter().filter(|one| !is_lost(one)).cloned().collect();
+        let managed = wanted
+            .iter()
+            .filter(|one| is_lost(one) || self.managed.contains(one))
+            .cloned()
+            .collect();
+        (!lost.is_empty()).then_some(Self { original, managed, ..*self })
     }
 
     /// Our running arguments, as a boot loader is given them.

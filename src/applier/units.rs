@@ -3,6 +3,11 @@
 use super::error::{Error, Result};
 use super::host::Host;
 
+/// Where the administrator's units are.
+pub const FOLDER: &str = "/etc/systemd/system";
+/// Where those are that last until the next boot.
+pub const RUNTIME_FOLDER: &str = "/run/systemd/system";
+
 /// `None` is an answer that is neither yes nor no.
 fn ask(host: &dyn Host, question: &str, unit: &str, yes: &str) -> Option<bool> {
     match host.run("systemctl", &[question, unit]) {
@@ -14,7 +19,11 @@ fn ask(host: &dyn Host, question: &str, unit: &str, yes: &str) -> Option<bool> {
 
 /// `None` for an alias, or a static or generated unit, which has no such state to put back.
 pub fn is_enabled(host: &dyn Host, unit: &str) -> Option<bool> {
-    ask(host, "is-enabled", unit, "enabled")
+    match host.run("systemctl", &["is-enabled", unit]).as_deref().map(str::trim) {
+        Ok("enabled") => Some(true),
+        Ok("enabled-runtime") | Err(Error::Command { .. }) => Some(false),
+        _ => None,
+    }
 }
 
 /// `None` if systemd does not answer.
@@ -61,6 +70,20 @@ pub fn set_enabled(host: &dyn Host, unit: &str, is_wanted: bool) -> Result {
         host.run("systemctl", &[verb, unit, "--no-reload"])?;
     }
     Ok(())
+}
+
+/// Makes the links of an enabled unit again, as its `[Install]` section has them now.
+pub fn link_again(host: &dyn Host, unit: &str) -> Result {
+    if is_enabled(host, unit) == Some(true) {
+        host.run("systemctl", &["reenable", unit, "--no-reload"])?;
+    }
+    Ok(())
+}
+
+/// Starts, stops or restarts a unit. At boot that is only queued, since the unit may be waiting for us.
+pub fn tell(host: &dyn Host, verb: &str, unit: &str) -> Result {
+    let flag = host.is_booting().then_some("--no-block");
+    host.run("systemctl", &Vec::from_iter([verb, unit].into_iter().chain(flag))).map(drop)
 }
 
 /// Runs `systemctl start` or `restart`. That blocks until a k3s or RKE2 server is ready, and

@@ -142,8 +142,11 @@ fn render_host(
         .iter()
         .filter(|text| !text.is_empty())
         .for_each(|text| page.line(format!("  its pool says: {text}")));
-    for Comparison { section, state, message, wanted, in_effect } in sections {
+    for Comparison { section, state, message, wanted, in_effect, skipped, stale } in sections {
         let (style, word) = match state {
+            _ if stale.is_some() => {
+                (YELLOW, "not seen in this boot, or since it went out of reach".into())
+            }
             Some(SectionState::Applied) => (GREEN, "Applied".into()),
             Some(state @ (SectionState::Failed | SectionState::Unsupported)) => {
                 (RED, format!("{state:?}"))
@@ -166,5 +169,8 @@ fn render_host(
         };
         page.line(format!("    wanted     {}", list(wanted)));
         in_effect.iter().for_each(|all| page.line(format!("    in effect  {}", list(all))));
+        if !skipped.is_empty() {
+            page.line(format!("    skipped    {}; `nodesmith verify` says why", list(skipped)));
+        }
     }
 }

@@ -9,12 +9,14 @@ mod daemon;
 mod explain;
 mod features;
 mod go_flags;
+mod host;
 mod operator;
 mod output;
 mod plan;
 mod rollout;
 mod status;
 mod topology_updater;
+mod verify;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -56,6 +58,10 @@ enum Command {
     Status(status::Flags),
     /// Show a pool's revisions, or undo, retry, promote, pause or resume its rollout
     Rollout(rollout::Flags),
+    /// Show each setting of each node as wanted and as its host has read it; exits with 3 if any differs or is stale
+    Verify(verify::Flags),
+    /// Tune, roll back or verify this host, with no API server
+    Host(host::Flags),
     /// Say which nodes fit an image's compatibility artifact, and why the others do not
     Compat(Box<compat::Flags>),
     /// Print a shell's completion script
@@ -82,20 +88,20 @@ pub fn run() -> ExitCode {
         Ok(Command::Plan(flags)) => return plan::run(flags),
         Ok(Command::Explain(flags)) => explain::run(flags),
         Ok(Command::Rollout(flags)) => rollout::run(flags),
-        Ok(Command::Status(flags)) => match status::run(flags) {
-            Ok(code) => return code,
-            Err(error) => Err(error),
-        },
+        Ok(Command::Status(flags)) => return exit(status::run(flags)),
+        Ok(Command::Verify(flags)) => return exit(verify::run(flags)),
+        Ok(Command::Host(flags)) => return exit(host::run(flags)),
         Ok(Command::Completion(flags)) => completion::run(flags, Cli::command()),
         Err(error) => return usage_error(&error),
     };
-    result.map_or_else(
-        |error| {
-            output::complain("error", &describe(&*error));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    exit(result.map(|()| ExitCode::SUCCESS))
+}
+
+fn exit(result: Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        output::complain("error", &describe(&*error));
+        ExitCode::FAILURE
+    })
 }
 
 /// One line, where clap would print several.

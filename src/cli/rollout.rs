@@ -13,7 +13,7 @@ use super::output::print;
 use super::output::{BOLD, GREEN, OutputFlag, Page, RED, YELLOW, harmless};
 use crate::api::{
     LeftOutReason, PoolRollout, PoolRolloutSpec, RevisionFailure, RevisionNumber, RevisionOutcome,
-    SourceChange,
+    RolloutStage, SourceChange,
 };
 use crate::cluster::request::send;
 use crate::inspect::history::{self, LookupError, ObjectDifference, PastRevision, RevisionHistory};
@@ -96,10 +96,11 @@ pub fn run(Flags { command }: Flags) -> Result {
         match command {
             RolloutCommand::History(flags) => show_history(flags).await,
             RolloutCommand::Undo { pool, to } => {
+                let last = to.is_none();
                 let to = |rollout: &_| {
                     to.map(RevisionNumber).map_or_else(|| steering::way_back(rollout), Ok)
                 };
-                pool.steer(|rollout| Ok(SteeringRequest::Undo { to: to(rollout)? })).await
+                pool.steer(|rollout| Ok(SteeringRequest::Undo { to: to(rollout)?, last })).await
             }
             RolloutCommand::Retry(pool) => pool.steer(|_| Ok(SteeringRequest::Retry)).await,
             RolloutCommand::Promote { pool, now } => {
@@ -191,14 +192,21 @@ impl PoolFlags {
 fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<String> {
     let target = rollout.target.number;
     let outcome = match request {
-        SteeringRequest::Undo { to } if *to != target => {
-            return Err("the pool has moved on meanwhile; see its history and its Events".into());
-        }
-        SteeringRequest::Undo { to } => {
+        SteeringRequest::Undo { to, .. } => {
             let undone = rollout.held_edits().filter(|edit| edit.reason != LeftOutReason::Invalid);
             let objects = some_of(undone.map(|edit| &edit.object));
+            let has_undone = rollout.held_edits().any(|edit| edit.reason == LeftOutReason::Undone);
+            let course = match () {
+                () if *to == target => "going back to",
+                () if has_undone && rollout.stage == RolloutStage::Stable => "staying at",
+                () => {
+                    return Err(
+                        "the pool has moved on meanwhile; see its history and its Events".into()
+                    );
+                }
+            };
             format!(
-                "going back to revision {to}; the last edits of {objects} stay out until they are edited or retried"
+                "{course} revision {target}; the last edits of {objects} stay out until they are edited or retried"
             )
         }
         SteeringRequest::Retry if rollout.is_stable(&rollout.target.id) => {

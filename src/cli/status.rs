@@ -172,7 +172,7 @@ fn render_config(page: &mut Page, config: &Config) {
     config.blocked_by.iter().for_each(|text| page.line(format!("    {text}")));
     config.silent_node_keeps_pods_for.iter().for_each(|time| {
         page.line(format!(
-            "  With this profile, a node that stops reporting keeps its pods for {time}."
+            "  With this profile, a node that stops reporting keeps its pods for {time}. A pod that was made under another profile keeps that one's tolerations."
         ))
     });
 }

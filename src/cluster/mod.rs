@@ -1,6 +1,7 @@
 //! Reaching the API server, for every program that does.
 
 mod backoff;
+pub mod pinned;
 pub mod request;
 pub mod unwatched;
 mod watch;
@@ -9,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kube::client::ClientBuilder;
-use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::util::MapRequestLayer;
 
@@ -35,7 +36,7 @@ pub struct Connection {
     /// The namespace that this program runs in.
     pub namespace: String,
     /// For the components on the applier's own host.
-    pub credentials: Arc<AuthInfo>,
+    pub config: Arc<Config>,
 }
 
 /// Sends no request, so it succeeds while the API server is down.
@@ -72,10 +73,10 @@ pub async fn connect(
     let namespace = namespace.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
     let client = build(config.clone()).map_err(|error| fail(&error))?;
-    let credentials = Arc::new(config.auth_info.clone());
+
     config.default_retry = false;
-    let client_without_retries = build(config).map_err(|error| fail(&error))?;
-    Ok(Connection { client, client_without_retries, namespace, credentials })
+    let client_without_retries = build(config.clone()).map_err(|error| fail(&error))?;
+    Ok(Connection { client, client_without_retries, namespace, config: config.into() })
 }
 
 fn build(config: Config) -> kube::Result<Client> {

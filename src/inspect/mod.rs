@@ -10,6 +10,7 @@ mod snapshot;
 pub mod standing;
 pub mod status;
 mod turn;
+pub mod verify;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -59,8 +59,14 @@ pub fn group(
             .fault()
             .filter(|_| !has_failed_section)
             .map(|fault| format!("a change has broken it: {fault}"));
+        // A node in its turn is expected to be away.
+        let unseen = Section::ALL
+            .into_iter()
+            .find_map(|section| machine.why_stale(section))
+            .filter(|_| machine.claim.is_none());
         let urgent = failures
             .chain(broken)
+            .chain(unseen.map(|why| format!("its settings are not known to be in effect: {why}")))
             .chain(machine.unreadable.as_ref().map(ToString::to_string))
             .chain(held_labels(node))
             .chain(

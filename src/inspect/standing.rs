@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::plan::Machine as Reported;
+use super::verify::SectionReadings;
 use super::{Setup, Snapshot, status, turn};
-use crate::api::{BootSpec, HostReport, NodeState, RevisionNumber, Section, SectionState};
+use crate::api::{BootSpec, HostReport, ReadingState, RevisionNumber, Section, SectionState};
 use crate::message::some_of;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::find;
+use crate::model::readings::Setting;
 use crate::model::render;
 use crate::model::wait::{WaitReason, Waiting};
 
@@ -49,8 +50,13 @@ pub struct Comparison {
     pub state: Option<SectionState>,
     pub message: String,
     pub wanted: Vec<String>,
-    /// `None` where the host has not said.
+    /// As read in this boot. `None` where the host has not said.
     pub in_effect: Option<Vec<String>>,
+    /// What this host cannot have, or leaves to something else.
+    pub skipped: Vec<String>,
+    /// Why the state no longer shows how the host is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale: Option<&'static str>,
 }
 
 pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Option<Standing> {
@@ -75,6 +81,8 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
     let coming = api
         .as_ref()
         .filter(|_| waiting.iter().any(is_paused) && machine.offer().is_none() || !has_applier);
+    // The Machine Config Operator has the arguments, and no applier is going to answer for them.
+    let coming = coming.filter(|_| world.mco_runs.required() != Ok(&true));
     let coming = coming.and_then(|api| Some(render::render(machine.pool?, api).ok()?.boot));
     let mut waits = Vec::from_iter(waiting.into_iter().filter(|one| one.node == name).map(|one| {
         Wait {
@@ -128,6 +136,9 @@ pub fn of(name: &str, snapshot: &Snapshot, setup: &Setup, now: Timestamp) -> Opt
         _ if !has_applier => {
             "nothing changes this host until the Helm value applier.enabled is true".into()
         }
+        _ if let Some(why) = sections.iter().find_map(|one| one.stale) => {
+            format!("nothing is known to be in effect: {why}")
+        }
         _ if sections.is_empty() && is_done => "nothing is wanted of this host".into(),
         _ if is_done && pool.rollout().held_edits().next().is_some() => {
             let objects = some_of(pool.rollout().held_edits().map(|edit| &edit.object));
@@ -167,55 +178,35 @@ fn compare(
         section == Section::Boot && (machine.boot().is_some() || !boot.asks_for_nothing())
     });
     let is_stored = of_pool.is_none_or(|boot| machine.revision(section) == Some(&boot.revision));
+    let readings = SectionReadings::of(section, machine, None);
+    let those = |fits: &dyn Fn(ReadingState) -> bool| {
+        let all = readings.iter().flat_map(|readings| &readings.settings);
+        Vec::from_iter(all.filter(|setting| fits(setting.state)).map(Setting::as_wanted))
+    };
     let wanted = match of_pool {
         Some(boot) => boot.kernel_arguments.clone(),
-        None => settings(section, machine.state?)?,
+        None => readings.as_ref().map(|_| those(&|_| true))?,
     };
-    let status = machine.status(section).filter(|_| is_stored);
+    let (status, stale) =
+        (machine.status(section).filter(|_| is_stored), machine.why_stale(section));
     let state = status.map(|status| status.state);
-    let in_effect = match report.filter(|_| section == Section::Boot) {
-        _ if state == Some(SectionState::Applied) => Some(wanted.clone()),
-        report => report.map(|report| report.spec.managed_arguments.clone()),
+    let in_effect = match (section, status) {
+        _ if stale.is_some() => None,
+        (Section::Boot, _) if state != Some(SectionState::Applied) => {
+            report.map(|report| report.spec.managed_arguments.clone())
+        }
+        (_, status) => status
+            .and_then(|status| status.readings.as_ref())
+            .map(|_| those(&|state| state == ReadingState::Read)),
     };
+    let message = status.map(|status| status.message.clone()).unwrap_or_default();
     Some(Comparison {
         section,
         state,
-        message: status.map(|status| status.message.clone()).unwrap_or_default(),
+        message,
         wanted,
         in_effect,
-    })
-}
-
-/// Each as `key=value`.
-fn settings(section: Section, NodeState { spec, .. }: &NodeState) -> Option<Vec<String>> {
-    let fields = |object: Value| {
-        let own = [&object, &object["config"]].into_iter().filter_map(Value::as_object).flatten();
-        let own = own.filter(|(key, _)| {
-            !["revision", "format", "config", "originalFlags"].contains(&key.as_str())
-        });
-        Vec::from_iter(own.map(|(key, value)| {
-            format!("{key}={}", value.as_str().map_or(value.to_string(), String::from))
-        }))
-    };
-    Some(match section {
-        Section::Boot => spec.boot.as_ref()?.kernel_arguments.clone(),
-        Section::Runtime => {
-            let runtime = spec.runtime.as_ref()?;
-            let plain = runtime
-                .sysctl
-                .iter()
-                .chain(&runtime.sysfs)
-                .map(|one| format!("{}={}", one.key, one.value));
-            plain
-                .chain(
-                    runtime
-                        .settings
-                        .iter()
-                        .map(|one| format!("[{}] {}={}", one.section, one.key, one.value)),
-                )
-                .collect()
-        }
-        Section::Kubelet => fields(serde_json::json!(spec.kubelet.as_ref()?)),
-        Section::ControlPlane => fields(serde_json::json!(spec.control_plane.as_ref()?)),
+        skipped: those(&|state| state == ReadingState::Skipped),
+        stale,
     })
 }

@@ -172,7 +172,8 @@ impl<'a> Fleet<'a> {
         let rollout = self.pool_of(machine).rollout();
         machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed)
             && baseline.is_some_and(|baseline| baseline.revision.is_some())
-            && machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id))
+            && (machine.was_broken()
+                || machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id)))
     }
 
     /// Whether the node has been given its pool's target, has applied all of it, and is back at work.
@@ -326,6 +327,20 @@ impl<'a> Machine<'a> {
             || section == Section::Runtime && self.is(section, SectionState::Pending)
     }
 
+    /// Why what its host has said of this section no longer shows how the host is, if it does not.
+    pub fn why_stale(&self, section: Section) -> Option<&'static str> {
+        self.status(section)?;
+        match () {
+            () if !self.is_in_reported_boot(section) => {
+                Some("the node has booted since, and no applier has looked at it in this boot")
+            }
+            () if self.node.health.conditions.get("Ready") == Some("Unknown") => {
+                Some("the node is out of reach")
+            }
+            () => None,
+        }
+    }
+
     /// The sections that a revision has a part in. The kubelet's may hold only the NodeConfig's timing.
     pub fn revision_sections(&self) -> impl Iterator<Item = Section> {
         let kubelet = self.state.and_then(|state| state.spec.kubelet.as_ref());
@@ -352,18 +367,41 @@ impl<'a> Machine<'a> {
             .with_drain(self.status(section).is_some_and(|status| status.needs_drain))
     }
 
-    pub fn trial(&self) -> Option<TrialState> {
-        Section::Boot.last_status(self.state?)?.trial
+    /// What the host has last said of each section whose trial is in this state.
+    pub fn trials(
+        &self,
+        state: TrialState,
+    ) -> impl Iterator<Item = (Section, &'a Acknowledgement)> + use<'a> {
+        let stored = self.state;
+        let all = Section::OF_REVISION
+            .into_iter()
+            .filter_map(move |section| Some((section, section.last_status(stored?)?)));
+        all.filter(move |(_, status)| status.trial == Some(state))
     }
 
-    /// Whether the host would fall back to its earlier arguments if nobody confirmed this boot.
+    /// Whether the host would undo its last reboot or restart if nobody confirmed it.
     pub fn is_on_trial(&self) -> bool {
-        self.trial() == Some(TrialState::Running)
+        self.trials(TrialState::Running).next().is_some()
+    }
+
+    /// Whether that would take a reboot.
+    pub fn is_in_trial_boot(&self) -> bool {
+        self.trials(TrialState::Running).any(|(section, _)| section == Section::Boot)
+    }
+
+    /// Whether the host has undone a section as it stands.
+    pub fn has_fallen_back(&self) -> bool {
+        self.trials(TrialState::FellBack).any(|(section, _)| self.is(section, SectionState::Failed))
     }
 
     /// Whether it is the first of its pool to try the settings that its labels or CPUs have chosen.
     pub fn is_on_first_try(&self) -> bool {
         self.state.and_then(|state| state.spec.baseline.as_ref()).is_some_and(|one| one.first_try)
+    }
+
+    /// Whether it had failed on the stable revision before its last change.
+    pub fn was_broken(&self) -> bool {
+        self.state.and_then(|state| state.spec.baseline.as_ref()).is_some_and(|one| one.was_broken)
     }
 
     pub fn is_permitted(&self, section: Section) -> bool {

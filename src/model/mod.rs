@@ -20,6 +20,7 @@ pub mod outcome;
 pub mod policy;
 pub mod pools;
 pub mod problem;
+pub mod readings;
 pub mod render;
 pub mod sealing;
 pub mod sections;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::api::{BootSpec, ControlPlaneSpec, KubeletSpec, NodeStateSpec, RuntimeSpec, Section};
 use crate::digest::digest;
@@ -150,6 +150,15 @@ pub fn files_digest(boot: &BootSpec) -> String {
         Some(set) => set.digest.clone(),
         None => boot.host_files.as_ref().map(revision_of).unwrap_or_default(),
     }
+}
+
+/// The kubelet's settings that come from a revision. The NodeConfig's frequency hides a revision's own.
+pub fn kubelet_of_revision(
+    kubelet: &KubeletSpec,
+    has_timing: bool,
+) -> (&Map<String, Value>, Option<bool>, Option<&String>) {
+    let frequency = kubelet.node_status_update_frequency.as_ref().filter(|_| !has_timing);
+    (&kubelet.config, kubelet.evented_pleg, frequency)
 }
 
 /// The revision of any section that asks for the host's original values.

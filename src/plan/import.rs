@@ -349,7 +349,9 @@ fn earlier<'a>(
     let runs_objects = |(machine, host): (&Machine, &NodeFacts)| {
         machine.has_applied(Section::Boot)
             && objects.settings(machine, host).is_ok_and(|settings| {
-                machine.revision(Section::Boot) == Some(&settings.boot.spec.revision)
+                machine
+                    .revision(Section::Boot)
+                    .is_some_and(|stored| settings.boot.was_stored_as(stored))
             })
     };
     if !has_failed && members.clone().all(runs_objects) {
@@ -473,6 +475,7 @@ fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -> Op
             revision: Some(revision.number),
             live: false,
             first_try: false,
+            was_broken: false,
             policy: health::policy_of(machine, scene),
             faults: Vec::new(),
             workloads: Vec::new(),

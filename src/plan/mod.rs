@@ -65,7 +65,7 @@ pub const CONVERTERS: [Planner; 2] = [
     Planner { name: "rollout", decide: rollout::convert, is_exclusive: true },
 ];
 
-pub use rollout::boot_of_target;
+pub use rollout::{boot_of_target, files_of_nodes};
 
 /// Why nodes wait now.
 pub fn waiting(world: &World, now: Timestamp) -> Vec<Waiting> {

@@ -3,7 +3,7 @@
 //! This planner alone writes PoolRollouts, revisions and NodeStates. A pass in which a pool's record
 //! changes does nothing else for that pool, so all that reaches a host rests on what is stored.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
@@ -21,7 +21,7 @@ use crate::api::HostFiles;
 use crate::api::RolloutStage;
 use crate::model::clocks::Clocks;
 use crate::model::effect::{Effect, OwnKind, OwnObject};
-use crate::model::fleet::{Fleet, Pool};
+use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
 use crate::model::outcome::{Change, Memory, Outcome, Scope};
 use crate::model::wait::{Wait, WaitReason};
@@ -64,6 +64,28 @@ pub fn boot_of_target(world: &World, pool: &str) -> Option<(Vec<String>, Arc<Hos
     with_scene(world, &Memory::default(), Timestamp::UNIX_EPOCH, |scene| Ok(find(scene))).ok()?.0
 }
 
+/// The files that the nodes' NodeStates name, by their digest.
+pub fn files_of_nodes(world: &World) -> HashMap<String, Arc<HostFiles>> {
+    let find = |scene: &Scene| {
+        let set = |(machine, host): (&Machine, _)| {
+            let revision = machine
+                .offer()
+                .map(|offer| &offer.revision)
+                .or(machine.given().map(|given| &given.revision))?;
+            let settings = scene.library.get(&revision.id)?.settings(machine, host).ok()?;
+            settings
+                .boot
+                .files
+                .as_ref()
+                .map(|set| (set.reference.digest.clone(), set.files.clone()))
+        };
+        Ok(scene.fleet.machines.iter().zip(&scene.hosts).filter_map(set).collect())
+    };
+    with_scene(world, &Memory::default(), Timestamp::UNIX_EPOCH, find)
+        .map(|(found, _)| found)
+        .unwrap_or_default()
+}
+
 /// Gives what `read` makes of the scene, and the clocks that it has asked.
 fn with_scene<'m, T>(
     world: &World,
@@ -103,6 +125,7 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
                 promote::end_of_soak(&intent.rollout, &evidence).map(|end| (pool.name, end)),
             );
         }
+        promote::first_tries::note(&mut intent.rollout, pool, &verdicts, scene);
         let new = intent
             .candidate
             .as_ref()
@@ -118,7 +141,7 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
         }
     }
     for ((machine, plan), verdict) in fleet.machines.iter().zip(&mut plans).zip(&verdicts) {
-        plan.confirm_trial(machine, verdict);
+        plan.confirm_trial(machine, verdict, scene);
         plan.end_first_try(machine, verdict, scene);
     }
 

@@ -184,6 +184,10 @@ impl Environment for Api {
         Some(self.now())
     }
 
+    fn is_connected(&self) -> bool {
+        true
+    }
+
     fn read_file_set(&self, name: &str) -> crate::applier::error::Result<String> {
         let store = self.store();
         let set = find(stored(&store.replica.world.file_sets), name)

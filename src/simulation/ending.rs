@@ -45,7 +45,7 @@ fn come_to_rest(fleet: &mut Fleet) -> Result<(), Violation> {
 /// plan is made in the middle of its work.
 fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> {
     (fleet.is_calm, fleet.holds_rollout) = (true, true);
-    let has_trials = fleet.wishes.policy.is_some_and(|policy| policy.has_trials);
+
     fleet.api.store().note(|| "=== the faults stop".into());
     fleet.api.store().next_failure = None;
     fleet.operator.watches.iter_mut().for_each(|watch| watch.lags = false);
@@ -94,6 +94,8 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         .events
         .iter()
         .any(|event| matches!(event, Event::DeleteState(_) | Event::DeleteNode(_)));
+    let has_trials =
+        fleet.nodes.iter().any(|node| node.has_fallen_back() || node.end_of_trial().is_some());
     let is_failure_unrecorded = has_mended
         || has_trials
         || has_lost_state
@@ -105,6 +107,7 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         fleet.holds_rollout = true;
         retry(fleet)?;
     }
+    try_again_where_stable_has_fallen_back(fleet)?;
     promote_where_none_is_well(fleet)?;
     // A component's change that was taken back is tried again only for another NodeConfig.
     if fleet.nodes.iter().any(Node::has_taken_back_a_change) {
@@ -168,6 +171,24 @@ fn mend_harm(fleet: &mut Fleet) -> Result<bool, Violation> {
     }
     edits.iter().try_for_each(|edit| fleet.happen(*edit))?;
     Ok(!edits.is_empty() || fleet.nodes.iter().any(|node| harms(node).contains(&true)))
+}
+
+/// A host that has fallen back from its pool's stable revision stays so until its NodeState is deleted.
+fn try_again_where_stable_has_fallen_back(fleet: &mut Fleet) -> Result<(), Violation> {
+    if !fleet.nodes.iter().any(Node::has_fallen_back) {
+        return Ok(());
+    }
+    fleet.holds_rollout = false;
+    come_to_rest(fleet)?;
+    for at in 0..fleet.nodes.len() {
+        let node = &fleet.nodes[at];
+        if node.has_fallen_back() && super::invariants::has_stable(node, &fleet.api.store()) {
+            fleet.happen(Event::DeleteState(Target::Node(at)))?;
+        }
+    }
+    come_to_rest(fleet)?;
+    fleet.holds_rollout = true;
+    Ok(())
 }
 
 /// A pool whose only nodes were harmed and then lost their NodeStates asks for this.

@@ -177,7 +177,7 @@ impl Fleet {
             }
             Retry(pool) => self.steer(pool, |_| Some(SteeringRequest::Retry)),
             Undo(pool) => self.steer(pool, |rollout| {
-                Some(SteeringRequest::Undo { to: steering::way_back(rollout).ok()? })
+                Some(SteeringRequest::Undo { to: steering::way_back(rollout).ok()?, last: false })
             }),
             Restore => {
                 let replica = &mut api.store().replica;

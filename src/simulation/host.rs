@@ -4,11 +4,13 @@ use std::cell::{Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::grub::{self, DROP_IN, ENVIRONMENT};
+use crate::applier::alone;
 use crate::applier::error::{Error, Result};
-use crate::applier::host::{Endpoint, Entry, Host, Process};
+use crate::applier::host::{Content, Disk, Endpoint, Entry, Host, Process};
 use crate::applier::loaders::TRIAL_ARGUMENTS;
 use crate::syntax::duration;
 
@@ -19,6 +21,13 @@ pub const JOURNAL: &str = "/var/lib/nodesmith/journal.json";
 pub const OWN_FILE: &str = "/etc/own.conf";
 const CMDLINE: &str = "/proc/cmdline";
 const TIMER: &str = "/etc/systemd/system/nodesmith-trial.timer";
+const TIMER_LINK: &str = "/etc/systemd/system/timers.target.wants/nodesmith-trial.timer";
+const BOOT_LINK: &str = "/etc/systemd/system/multi-user.target.wants/nodesmith-boot.service";
+const PROGRAM: &str = "/var/lib/nodesmith/bin/nodesmith";
+const RUNTIME_UNITS: &str = "/run/systemd/system/";
+/// A link is this, and then its target.
+const LINK: &str = "\0-> ";
+const FOLDER: &str = "\0folder";
 const STATIC_PODS: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "kube-apiserver"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,12 +54,18 @@ pub struct Contents {
     pub fault: Option<Fault>,
     /// The applier dies once it has made so many more changes.
     pub changes_left: Option<u32>,
+    /// One change fails, after so many more have worked.
+    pub fails_after: Option<u32>,
     pub boots: u32,
+    /// While systemd runs `nodesmith host boot`.
+    pub is_booting: bool,
     /// What [`OWN_FILE`] held when the host booted.
     pub booted_file: Option<String>,
     pub is_stopping: bool,
-    /// While the timer of a trial boot runs: so many seconds after the boot, it reboots the host.
-    pub trial_seconds: Option<i64>,
+    /// The timers that run, each with the seconds after the boot at which it has the host fall back.
+    pub timers: BTreeMap<String, i64>,
+    /// Whether it has booted a one-time entry.
+    pub has_booted_once: bool,
     components: Vec<Component>,
     last_process: u32,
 }
@@ -98,8 +113,9 @@ impl MemoryHost {
             host.files.insert(path.into(), String::new());
         }
         grub::update(&mut host.files);
-        host.boot();
-        Self(RefCell::new(host))
+        let host = Self(RefCell::new(host));
+        host.boot(Timestamp::UNIX_EPOCH);
+        host
     }
 
     pub fn look(&self) -> Ref<'_, Contents> {
@@ -118,32 +134,92 @@ impl MemoryHost {
             Some(left) => *left -= 1,
             None => {}
         }
+        if host.fails_after.take_if(|left| *left == 0).is_some() {
+            return Err(Error::io("a change")(std::io::ErrorKind::StorageFull.into()));
+        }
+        host.fails_after = host.fails_after.map(|left| left - 1);
         Ok(host)
+    }
+
+    /// Starts the kernel, nodesmith's unit if it is enabled, and then the components.
+    pub fn boot(&self, now: Timestamp) {
+        self.touch().start_kernel();
+        if self.has(BOOT_LINK) && self.has(PROGRAM) {
+            self.without_applier(|| alone::boot(self, now));
+        }
+        let mut host = self.touch();
+        host.is_booting = false;
+        while host.start_a_component().is_some() {}
+    }
+
+    /// The earliest timer runs out. systemd runs a fall-back that has failed again a minute later.
+    pub fn fall_back(&self, now: Timestamp) {
+        let first = self.look().timers.clone().into_iter().min_by_key(|(_, seconds)| *seconds);
+        let Some((name, seconds)) = first else { return };
+        self.touch().timers.remove(&name);
+        if self.has(PROGRAM) && self.without_applier(|| alone::fall_back(self, now)).is_err() {
+            self.touch().timers.insert(name, seconds + 60);
+        }
+    }
+
+    /// The applier's death is nothing to the host's own units.
+    fn without_applier<T>(&self, work: impl FnOnce() -> T) -> T {
+        let changes_left = self.touch().changes_left.take();
+        let result = work();
+        self.touch().changes_left = changes_left;
+        result
     }
 }
 
 impl Contents {
-    pub fn boot(&mut self) {
+    fn start_kernel(&mut self) {
         self.boots += 1;
+        self.is_booting = true;
+        self.files.retain(|path, _| !path.starts_with(RUNTIME_UNITS));
         self.booted_file = self.files.get(OWN_FILE).cloned();
         self.is_stopping = false;
         let mut line = grub::take_next_line(&mut self.files);
         match self.fault {
             Some(Fault::TrialPanics) => line = grub::take_next_line(&mut self.files),
-            Some(Fault::LoaderIgnored) if self.trial_seconds.is_none() => {
+            Some(Fault::LoaderIgnored) if !self.is_in_trial_boot() => {
                 line = format!("ro {}", self.arguments())
             }
             _ => {}
         }
-        let timer = self.files.get(TIMER).filter(|_| line.contains(TRIAL_ARGUMENTS));
-        self.trial_seconds = timer
-            .and_then(|unit| unit.lines().find_map(|one| one.strip_prefix("OnBootSec=")))
-            .map(|seconds| seconds.parse().unwrap());
+        self.has_booted_once = line.contains(TRIAL_ARGUMENTS);
+        self.timers.clear();
+        if self.has_booted_once || self.files.contains_key(TIMER_LINK) {
+            self.start_timer(TIMER);
+        }
         self.files.insert(CMDLINE.into(), line);
         self.files.insert("/proc/sys/kernel/random/boot_id".into(), self.boots.to_string());
         self.files.insert(SWAPPINESS.into(), "60".into());
         self.components.iter_mut().for_each(|component| component.process = None);
-        while self.start_a_component().is_some() {}
+    }
+
+    fn start_timer(&mut self, path: &str) {
+        let seconds = self
+            .files
+            .get(path)
+            .and_then(|unit| unit.lines().find_map(|one| one.strip_prefix("OnBootSec=")));
+        let name = path.rsplit('/').next().unwrap();
+        self.timers.extend(seconds.map(|seconds| (name.into(), seconds.parse().unwrap())));
+    }
+
+    /// Whether it would reboot to fall back.
+    pub fn is_in_trial_boot(&self) -> bool {
+        let journal = self.files.get(JOURNAL).filter(|_| !self.timers.is_empty());
+        let journal =
+            journal.map(|text| serde_json::from_str::<Value>(text).unwrap()).unwrap_or_default();
+        let (before, boot) = (&journal["trial"]["boot"], &journal["boot"]);
+        before["boots"].as_u64() > Some(0)
+            && (before["arguments"] != boot["running"]["ours"]
+                || before["files"] != boot["files"]["running"].as_str().unwrap_or_default())
+    }
+
+    /// Whether its own fall-back is under way.
+    pub fn is_going_back(&self) -> bool {
+        self.files.get(JOURNAL).is_some_and(|text| text.contains("\"goingBack\": {"))
     }
 
     /// Only a host at rest drifts, and only in what nodesmith has set.
@@ -270,27 +346,62 @@ impl Host for MemoryHost {
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
-        let name = |path: &String| Some(path.strip_prefix(folder)?.split('/').nth(1)?.to_owned());
+        let name = |path: &String| {
+            Some(path.strip_prefix(folder)?.strip_prefix('/')?.split('/').next()?.to_owned())
+        };
         Vec::from_iter(std::collections::BTreeSet::from_iter(
             self.look().files.keys().filter_map(name),
         ))
     }
 
     fn read_entry(&self, path: &str) -> Result<Option<Entry>> {
-        Ok(self.look().files.get(path).map(|text| Entry::text(text)))
+        Ok(self.look().files.get(path).map(|text| match text.strip_prefix(LINK) {
+            Some(target) => Entry::link(target),
+            None if text == FOLDER => Entry::of(Content::Folder, None),
+            None => Entry::text(text),
+        }))
     }
 
     fn write_entry(&self, path: &str, entry: Option<&Entry>) -> Result {
-        match entry {
-            Some(Entry::File { bytes, .. }) => {
-                self.write(path, Some(&String::from_utf8_lossy(bytes)))
-            }
-            Some(Entry::Link(_)) => Err(failed("ln")),
-            None => self.write(path, None),
+        let text = entry.map(|entry| match &entry.content {
+            Content::File(bytes) => String::from_utf8_lossy(bytes).into(),
+            Content::Folder => FOLDER.into(),
+            Content::Link(target) => format!("{LINK}{target}"),
+        });
+        self.write(path, text.as_deref())
+    }
+
+    fn remove_if_empty(&self, folder: &str) {
+        if self.list(folder).is_empty()
+            && self.look().files.get(folder).is_some_and(|text| text == FOLDER)
+        {
+            _ = self.write(folder, None);
         }
     }
 
-    fn remove_if_empty(&self, _: &str) {}
+    fn read_start(&self, path: &str, _: u64) -> Result<Vec<u8>> {
+        self.read(path).map(String::into_bytes)
+    }
+
+    fn disk(&self, _: &str) -> Result<Disk> {
+        Ok(Disk { device: 0, free_bytes: u64::MAX, runs_programs: true })
+    }
+
+    fn keep_program(&self, path: &str) -> Result {
+        if self.has(path) { Ok(()) } else { self.write(path, Some("")) }
+    }
+
+    fn program_bytes(&self) -> u64 {
+        0
+    }
+
+    fn reserve(&self, path: &str, _: u64) -> Result {
+        self.write(path, Some(""))
+    }
+
+    fn is_booting(&self) -> bool {
+        self.look().is_booting
+    }
 
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {
         Ok(Vec::from_iter(Some([folder, pattern].concat()).filter(|path| self.has(path))))
@@ -308,6 +419,10 @@ impl Host for MemoryHost {
         if let ["show", ..] = arguments {
             return Ok(if self.look().is_stopping { "stopping" } else { "running" }.into());
         }
+        let link = |unit: &str| format!("/etc/systemd/system/multi-user.target.wants/{unit}");
+        if let ["is-enabled", unit] = arguments {
+            return if self.has(&link(unit)) { Ok("enabled".into()) } else { Err(failed(name)) };
+        }
         let mut host = self.change()?;
         match (name, arguments) {
             ("update-grub", []) => host.update_grub()?,
@@ -315,8 +430,17 @@ impl Host for MemoryHost {
                 let text = if *verb == "set" { *variable } else { "" };
                 host.files.insert((*path).into(), text.into());
             }
-            ("systemctl", ["stop", "nodesmith-trial.timer"]) => host.trial_seconds = None,
-            ("systemctl", ["reboot"]) if host.fault != Some(Fault::RebootRefused) => {
+            ("systemctl", ["stop", unit]) if unit.ends_with(".timer") => {
+                _ = host.timers.remove(*unit)
+            }
+            ("systemctl", ["reload-or-restart", unit]) => {
+                host.start_timer(&format!("{RUNTIME_UNITS}{unit}"))
+            }
+            ("systemctl", ["enable" | "reenable", unit, ..]) => {
+                _ = host.files.insert(link(unit), LINK.into())
+            }
+            ("systemctl", ["disable", unit, ..]) => _ = host.files.remove(&link(unit)),
+            ("systemctl", ["reboot", ..]) if host.fault != Some(Fault::RebootRefused) => {
                 host.is_stopping = true
             }
             ("systemctl", ["restart" | "stop", "kubelet"]) => host.components[0].process = None,

@@ -79,7 +79,7 @@ fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
 }
 
 /// Whether the node has been given its pool's stable revision.
-fn has_stable(node: &Node, store: &Store) -> bool {
+pub fn has_stable(node: &Node, store: &Store) -> bool {
     let given = store.state(&node.name).and_then(|state| state.spec.assignment.as_ref()?.given());
     let rollouts = stored(&store.replica.world.rollouts);
     given.is_some_and(|given| {
@@ -338,7 +338,7 @@ impl Invariants {
             require(!history.has_cordon_by_hand, "an administrator's cordon stays", name)?;
             let is_down = node.is_rebooting_for_us && !history.was_deleted;
             require(!is_down, "a node that is down for us keeps its cordon", name)?;
-            let may_fall_back = node.end_of_trial().is_some() && !history.was_deleted;
+            let may_fall_back = node.host.look().is_in_trial_boot() && !history.was_deleted;
             require(!may_fall_back, "a node on trial keeps its cordon", name)?;
         }
         let [old, new] = [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
@@ -391,7 +391,10 @@ impl Invariants {
         let pins_cpus = node.host.look().pins_cpus();
         let is_unchanged = std::mem::replace(&mut history.pins_cpus, pins_cpus) == pins_cpus;
         require(
-            is_unchanged || history.has_clean_permit || node.has_taken_back_a_change(),
+            is_unchanged
+                || history.has_clean_permit
+                || node.has_taken_back_a_change()
+                || node.has_fallen_back(),
             "a new CPU policy follows a drain",
             || node.name.clone(),
         )?;

@@ -61,7 +61,7 @@ pub enum Power {
 pub enum Activity {
     Applier,
     Power,
-    /// The timer of a trial boot runs out.
+    /// The timer of a trial runs out.
     FallBack,
     Component,
     /// The kubelet registers or reports, or the node controller notices its silence.
@@ -96,6 +96,10 @@ impl Environment for Connection<'_> {
 
     fn server_time(&self) -> Option<Timestamp> {
         self.api.server_time()
+    }
+
+    fn is_connected(&self) -> bool {
+        self.open().is_ok()
     }
 
     fn read_file_set(&self, name: &str) -> Result<String> {
@@ -149,13 +153,21 @@ impl Node {
         !matches!(self.power, Power::Off { .. })
     }
 
+    /// Whether it has fallen back, or is falling back.
+    pub fn has_fallen_back(&self) -> bool {
+        let host = self.host.look();
+        host.is_going_back()
+            || host.files.get(JOURNAL).is_some_and(|text| text.contains("fallenBack"))
+    }
+
     pub fn has_taken_back_a_change(&self) -> bool {
         let host = self.host.look();
         host.files.get(JOURNAL).is_some_and(|text| text.contains("did not come back"))
     }
 
     pub fn end_of_trial(&self) -> Option<Timestamp> {
-        let seconds = self.host.look().trial_seconds.filter(|_| self.power == Power::On)?;
+        let seconds =
+            self.host.look().timers.values().copied().min().filter(|_| self.power == Power::On)?;
         Some(self.booted_at + SignedDuration::from_secs(seconds))
     }
 
@@ -242,19 +254,22 @@ impl Node {
             Activity::Applier => {}
             Activity::Power if self.is_up() => self.switch_off(store, rng),
             Activity::Power => {
-                let mut host = self.host.touch();
-                let intended = host.next_arguments().to_owned();
-
-                host.boot();
+                let intended = self.host.look().next_arguments().to_owned();
+                self.host.boot(store.now);
+                let host = self.host.look();
                 self.has_ignored_loader = host.arguments() != intended;
                 self.booted_at = store.now;
                 (self.power, self.is_rebooting_for_us) = (Power::On, false);
-                let manner = if host.trial_seconds.is_some() { " on trial" } else { "" };
+                let manner = if host.timers.is_empty() { "" } else { " on trial" };
                 store.note(|| format!("{name} boots with [{}]{manner}", host.arguments()));
+                drop(host);
+                self.follow_fall_back(store, rng);
             }
             Activity::FallBack => {
-                self.is_rebooting_for_us = true;
-                self.switch_off(store, rng);
+                store.note(|| format!("{name} falls back"));
+                self.host.fall_back(store.now);
+                self.applier_wakes_at = self.applier.as_ref().map(|_| store.now);
+                self.follow_fall_back(store, rng);
             }
             Activity::Component => {
                 let component = self.host.touch().start_a_component();
@@ -268,6 +283,14 @@ impl Node {
             }
             Activity::DetachVolume => _ = store.volumes.remove(name),
             Activity::CollectState => store.replica.remove(|world| &mut world.states, name),
+        }
+    }
+
+    /// A reboot that the host has asked for by itself follows no drain of its own.
+    fn follow_fall_back(&mut self, store: &mut Store, rng: &mut Rng) {
+        if self.host.look().is_stopping && self.power == Power::On {
+            self.is_rebooting_for_us = true;
+            self.switch_off(store, rng);
         }
     }
 
@@ -325,7 +348,9 @@ impl Node {
         } else if self.applier.is_none() {
             self.orders = None;
         }
-        let was_on_trial = self.end_of_trial().is_some();
+        let was_on_trial = self.host.look().is_in_trial_boot();
+        let uptime = api.store().now.duration_since(self.booted_at).as_secs();
+        self.host.touch().files.insert("/proc/uptime".into(), uptime.to_string());
         let applier = self.applier.get_or_insert_with(|| {
             Applier::new(RECOVERY_TIMEOUT, ApplierKey::new(std::array::from_fn(|_| rng.u8(..))))
         });
@@ -353,6 +378,9 @@ impl Node {
             () => None,
         };
         self.applier_wakes_at = pause.map(|pause| store.now + pause);
+        if self.host.look().is_going_back() {
+            self.follow_fall_back(store, rng);
+        }
         if self.host.look().is_stopping && self.power == Power::On {
             self.power = Power::ShuttingDown {
                 until: store.now + SignedDuration::from_secs(rng.i64(0..20)),

@@ -31,6 +31,10 @@ impl Quantity {
         (self.0 / 1000) as u64
     }
 
+    pub fn thousandths(self) -> u128 {
+        self.0
+    }
+
     pub fn is_whole(self) -> bool {
         self.0.is_multiple_of(1000)
     }

@@ -1,15 +1,14 @@
-//! What the kubelet says of its resources, its pods and its topology policy.
+//! What the kubelet says of its resources and its pods.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use prost::Message;
-use serde_json::Value;
 use tonic::transport::Endpoint;
 
 use super::Error;
 
-const TIME_LIMIT: Duration = Duration::from_secs(10);
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// A full node's list of pods can outgrow gRPC's usual 4 MiB.
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 
@@ -112,44 +111,4 @@ async fn call<T: Message + Default + 'static>(
         .unary(tonic::Request::new(()), path, tonic_prost::ProstCodec::default())
         .await?
         .into_inner())
-}
-
-/// Where the kubelet's configuration is read.
-pub enum ConfigSource {
-    File(PathBuf),
-    /// With the file that holds the token.
-    Url(String, PathBuf),
-}
-
-impl ConfigSource {
-    pub async fn read(&self) -> Result<Value, Error> {
-        let read = |path: &Path| {
-            std::fs::read_to_string(path).map_err(|error| Error::at(path.display())(&error))
-        };
-        let (url, token) = match self {
-            Self::File(path) => {
-                return serde_saphyr::from_str(&read(path)?)
-                    .map_err(|error| Error::at(path.display())(&error));
-            }
-            Self::Url(url, token) => (url, read(token)?),
-        };
-        let answer = async {
-            // A kubelet's certificate is usually self-signed.
-            let client = reqwest::Client::builder()
-                .tls_danger_accept_invalid_certs(true)
-                .no_proxy()
-                .timeout(TIME_LIMIT)
-                .build()?;
-            client
-                .get(url)
-                .bearer_auth(token.trim())
-                .send()
-                .await?
-                .error_for_status()?
-                .bytes()
-                .await
-        };
-        let bytes = answer.await.map_err(|error| Error::at(url)(&error))?;
-        Ok(serde_json::from_slice::<Value>(&bytes).map_err(|error| Error::at(url)(&error))?["kubeletconfig"].take())
-    }
 }

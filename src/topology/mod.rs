@@ -3,6 +3,7 @@
 mod describe;
 mod hardware;
 mod kubelet;
+mod kubelet_config;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,7 +20,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-pub use kubelet::ConfigSource;
+pub use kubelet_config::ConfigSource;
 
 use crate::cluster::Backoff;
 use crate::cluster::request::send;
@@ -106,8 +107,10 @@ impl Updater {
     /// Everything is read anew each time, since a device plugin may register at any moment.
     pub async fn scan(&self) -> Result<Value, Error> {
         let (allocatable, pods) = kubelet::resources(&self.socket).await?;
-        let (kubelet_config, config) =
-            (self.kubelet_config.read().await?, self.config.borrow().clone());
+        let (kubelet_config, config) = (
+            self.kubelet_config.read(self.state_folder.as_deref()).await?,
+            self.config.borrow().clone(),
+        );
         let fields = describe::describe(&describe::Scan {
             hardware: &hardware::read(&self.host_root)?,
             allocatable: &allocatable,

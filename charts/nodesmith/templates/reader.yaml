@@ -1,7 +1,7 @@
 {{- $reader := .Values.reader | default dict }}
 {{- if ne (toString $reader.create) "false" }}
 {{- $this := dict "root" . "program" "reader" }}
-# What `nodesmith plan`, `explain`, `status`, `compat` and `rollout history` read.
+# What `nodesmith plan`, `explain`, `status`, `verify`, `compat` and `rollout history` read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -80,7 +80,7 @@ fn run_static_pods(host: &FixtureHost) {
 /// A host with a kubelet, and no applier yet.
 fn kubelet_host<'a>(cluster: &'a Cluster, name: &'static str) -> (FixtureHost<'a>, Kubelet) {
     let host = FixtureHost::new(cluster, name, "");
-    let kubelet = Kubelet::start(cluster, name, host.root.path().join(RUNNING_KUBELET));
+    let kubelet = Kubelet::start(cluster, &host, RUNNING_KUBELET);
     let config = format!(
         "healthzPort: {}\nnodeStatusReportFrequency: 0s\nnodeStatusUpdateFrequency: 0s\nport: {} # kept\n",
         kubelet.health_port, kubelet.port

@@ -1,9 +1,9 @@
 //! Host commands that are refused, hang, or must not be run twice.
 
 use crate::fixture_host::FixtureHost;
-use crate::fixture_host::UPDATE_GRUB;
 use crate::hosts::*;
 use crate::support::*;
+use e2e::host_programs::UPDATE_GRUB;
 
 pub fn trials() -> Vec<Trial> {
     trials![with_applier:

@@ -6,16 +6,7 @@ use crate::cli::plan_live::plan;
 use crate::hosts::*;
 use crate::support::*;
 
-/// As systemd: a unit that is enabled or active has a mark.
-pub const SYSTEMCTL: &str = r#"
-mkdir -p units
-case $1 in
-  enable) [ ! -L "etc/systemd/system/$2" ] && touch "units/$2.enabled" ;;
-  disable) rm -f "units/$2.enabled" ;;
-  start | restart) touch "units/$2.active" ;;
-  stop) rm -f "units/$2.active" ;;
-  is-*) [ -e "units/$2.${1#is-}" ] && echo "${1#is-}" ;;
-esac"#;
+const WANTED: &str = "[Install]\nWantedBy=multi-user.target\n";
 
 pub fn trials() -> Vec<Trial> {
     trials![with_applier: files_and_units_come_with_one_reboot_and_what_they_replace_comes_back, what_cannot_be_carried_out_is_named, a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept]
@@ -34,8 +25,7 @@ fn while_paused(cluster: &Cluster, write: impl FnOnce()) {
 
 fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster: &Cluster) {
     const UNIT: &str = "etc/systemd/system/a.service";
-    let mut host = grub_host(cluster, "w1");
-    host.install("systemctl", SYSTEMCTL);
+    let mut host = grub_host(cluster, "w1").with_units();
     let outside = tempfile::NamedTempFile::new().unwrap();
     host.write("etc/own", "own\n");
     host.write("etc/list", "first\n");
@@ -49,7 +39,7 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
     let packed = json!({"path": "/etc/new/packed", "contents": {"compression": "gzip", "source": "data:;base64,H4sIAAAAAAACAytITM5OTeECAEPgQS8HAAAA"}});
     let appended = json!({"path": "/etc/list", "append": [{"source": "data:,second%0A"}]});
     let units = json!([
-        {"name": "a.service", "enabled": true, "contents": "[Service]\n", "dropins": [{"name": "1.conf", "contents": "[Unit]\n"}]},
+        {"name": "a.service", "enabled": true, "contents": WANTED, "dropins": [{"name": "1.conf", "contents": "[Unit]\n"}]},
         {"name": "b.service", "mask": true},
     ]);
     let configs = [
@@ -79,11 +69,11 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
         "etc/link",
         UNIT,
         "etc/systemd/system/a.service.d/1.conf",
-        "units/a.service.enabled",
     ];
+    assert_eq!(host.systemctl("is-enabled a.service b.service"), "enabled\nmasked");
     assert_eq!(
         paths.map(|path| host.read(path)),
-        ["new\n", "first\nsecond\n", "packed\n", "here", "[Service]\n", "[Unit]\n", ""]
+        ["new\n", "first\nsecond\n", "packed\n", "here", WANTED, "[Unit]\n"]
     );
     assert_eq!(
         (own.metadata().unwrap().mode() & 0o777, masked.read_link().unwrap()),
@@ -112,7 +102,7 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
     wait_for(|| cluster.names("NodeState").len(), 0);
     assert_eq!(
         paths.map(|path| host.read(path)),
-        ["own\n", "first\n", "(absent)", "", "(absent)", "(absent)", "(absent)"]
+        ["own\n", "first\n", "(absent)", "", "(absent)", "(absent)"]
     );
     assert_eq!(
         (link.read_link().unwrap(), own.with_file_name("new").exists()),
@@ -141,9 +131,9 @@ fn what_cannot_be_carried_out_is_named(cluster: &Cluster) {
 }
 
 fn a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept(cluster: &Cluster) {
-    let mut host = grub_host(cluster, "w1");
-    host.install("systemctl", SYSTEMCTL);
-    host.write("units/a.service.enabled", "");
+    let mut host = grub_host(cluster, "w1").with_units();
+    host.add_unit("a.service");
+    host.systemctl("enable a.service");
     let _operator = operator(cluster, "--settle-time=0s");
     for mask in [false, true] {
         let files = json!([{"path": "/etc/a", "contents": {"source": "data:,ours"}}]);
@@ -151,12 +141,10 @@ fn a_disabled_unit_can_be_masked_and_a_hand_edit_is_kept(cluster: &Cluster) {
         host.reboot();
         wait_for_pool(cluster, "Updated=True/AsExpected");
     }
-    host.write("etc/a", "by hand");
+    host.write("etc/a", "ours\nby hand");
     cluster.delete("MachineConfig", "m");
     host.reboot();
-    assert_eq!(
-        ["etc/a", "var/lib/nodesmith/edited/etc_a", "units/a.service.enabled"]
-            .map(|path| host.read(path)),
-        ["(absent)", "by hand", ""]
-    );
+    let found = ["etc/a", "var/lib/nodesmith/edited/etc_a"].map(|path| host.read(path));
+    assert_eq!(found, ["(absent)", "ours\nby hand"]);
+    assert_eq!(host.systemctl("is-enabled a.service"), "enabled");
 }

@@ -45,7 +45,6 @@ fn an_alias_of_a_unit_is_never_enabled_or_disabled(cluster: &Cluster) {
     host.reboot();
     wait_for_pool(cluster, "Updated=True/AsExpected");
     cluster.delete("MachineConfig", "m");
-    host.reboot();
     wait_for(|| cluster.names("NodeState").len(), 0);
     assert_eq!([host.calls("systemctl enable"), host.calls("systemctl disable")], [0, 0]);
 }

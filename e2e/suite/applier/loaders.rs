@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
-use crate::fixture_host::{FixtureHost, UPDATE_GRUB};
+use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::support::*;
+use e2e::host_programs::UPDATE_GRUB;
 
 const OWN: &str = "ro console=tty0 console=ttyS0";
 const OURS: [&str; 2] =

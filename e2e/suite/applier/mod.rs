@@ -1,5 +1,6 @@
 //! What the applier does on its host.
 
+pub mod alone;
 pub mod boot_entries;
 pub mod components;
 pub mod distributions;
@@ -7,7 +8,9 @@ pub mod drift;
 pub mod host_commands;
 pub mod host_files;
 pub mod host_safety;
+pub mod kubelet_safety;
 pub mod loaders;
+pub mod own_things;
 pub mod read_back;
 pub mod sections;
 pub mod settings;
@@ -15,7 +18,10 @@ pub mod units;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     [
+        alone::trials(),
         boot_entries::trials(),
+        kubelet_safety::trials(),
+        own_things::trials(),
         components::trials(),
         distributions::trials(),
         drift::trials(),

@@ -70,25 +70,29 @@ fn huge_pages_and_isolated_cpus_are_confirmed_in_sys(cluster: &Cluster) {
     assert_eq!(host.calls("systemctl reboot"), 1);
 }
 
-/// `make e2e-reboot` shows that a real systemd and kubelet act on the file.
+/// `make e2e-reboot` shows that a real kubelet starts after that.
 fn the_kubelets_checkpoints_go_at_boot(cluster: &Cluster) {
-    const RULES: &str = "etc/tmpfiles.d/nodesmith.conf";
+    const CHECKPOINT: &str = "data/kubelet/cpu_manager_state";
     let mut host = grub_host(cluster, "w1");
     start_kubelet(&host, "--root-dir /data/kubelet");
-    host.write("data/kubelet/cpu_manager_state", "{}");
     let _operator = operator(cluster, "--settle-time=0s");
     for is_tuned in [true, false] {
+        host.write(CHECKPOINT, "{}");
         match is_tuned {
             true => drop(cluster.apply(&boot_tuning("t", "nosmt"))),
             false => cluster.delete("NodeTuning", "t"),
         }
         host.shut_down();
-        let rules =
-            ["cpu", "memory"].map(|name| format!("r! \"/data/kubelet/{name}_manager_state\"\n"));
-        assert!(host.read(RULES).ends_with(&rules.concat()), "{}", host.read(RULES));
-        host.boot();
+        assert_contains(
+            &host.read("etc/systemd/system/nodesmith-boot.service"),
+            &["Before=kubelet.service\nRequiresMountsFor=/var/lib/nodesmith /data/kubelet\n"],
+        );
+        assert_eq!(host.read(CHECKPOINT), "{}");
+        host.boot_without_applier();
+        assert_eq!(host.read(CHECKPOINT), "(absent)");
+        host.restart();
+        wait_for_pool(cluster, "Updated=True/AsExpected");
     }
-    wait_for(|| host.read(RULES), "(absent)");
 }
 
 fn settings_that_have_another_owner_are_not_written(cluster: &Cluster) {

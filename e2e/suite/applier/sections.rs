@@ -1,6 +1,5 @@
 //! A profile's sections beside `[sysctl]` and `[sysfs]`, and its stock values, on a fixture host.
 
-use crate::applier::host_files::SYSTEMCTL;
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::support::*;
@@ -27,9 +26,9 @@ const FILES: [(&str, &str, &str); 16] = [
         NO_FILE,
         "[Manager]\nCPUAffinity=\nCPUAffinity=0 1",
     ),
-    ("units/stalld.enabled", NO_FILE, ""),
-    ("units/nodesmith-cpu-latency.service.active", NO_FILE, ""),
-    ("units/nodesmith-timestamps.socket.active", NO_FILE, ""),
+    ("run/units/stalld", NO_FILE, ""),
+    ("run/units/nodesmith-cpu-latency.service", NO_FILE, ""),
+    ("run/units/nodesmith-timestamps.socket", NO_FILE, ""),
 ];
 const PROFILE: &str = "
 [sysctl]
@@ -72,7 +71,8 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn every_section_is_set_watched_and_undone(cluster: &Cluster) {
-    let mut host = FixtureHost::new(cluster, "w1", LINUX);
+    let mut host = FixtureHost::new(cluster, "w1", LINUX).with_units();
+    host.add_unit("stalld.service");
     FILES
         .iter()
         .filter(|(_, own, _)| *own != NO_FILE)
@@ -89,7 +89,7 @@ fn every_section_is_set_watched_and_undone(cluster: &Cluster) {
     ] {
         host.write(path, text);
     }
-    host.install("systemctl", SYSTEMCTL);
+
     host.install("modprobe", MODPROBE);
     host.restart();
     let values = |host: &FixtureHost| FILES.map(|(path, ..)| host.read(path).trim().to_owned());
@@ -97,6 +97,7 @@ fn every_section_is_set_watched_and_undone(cluster: &Cluster) {
     cluster.apply(&tuning("t", "worker", PROFILE));
     host.wait_for_answer("runtime", "Applied");
     assert_eq!(values(&host), FILES.map(|(.., tuned)| tuned));
+    assert_eq!(host.systemctl("is-enabled stalld"), "enabled");
     assert_contains(
         &host.read("run/systemd/system/nodesmith-cpu-latency.service"),
         &["0x00000002"],
@@ -114,6 +115,7 @@ fn every_section_is_set_watched_and_undone(cluster: &Cluster) {
     cluster.delete("NodeTuning", "t");
     wait_for(|| cluster.names("NodeState").len(), 0);
     assert_eq!(values(&host), FILES.map(|(_, own, _)| own));
+    assert_eq!(host.systemctl("is-enabled stalld"), "disabled");
 }
 
 fn a_missing_stock_value_is_passed_over_and_a_users_own_is_not(cluster: &Cluster) {

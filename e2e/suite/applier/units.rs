@@ -25,18 +25,24 @@ fn systemd_accepts_every_unit_of_ours(cluster: &Cluster) {
     ));
     host.wait_for_answer("runtime", "Applied");
     host.shut_down();
-    let pattern = host.root.path().join("*/systemd/system/nodesmith-*");
-    let units = Vec::from_iter(glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap));
     assert_eq!(
-        Vec::from_iter(units.iter().map(|path| path.file_name().unwrap())),
-        [
-            "nodesmith-trial.service",
-            "nodesmith-trial.timer",
-            "nodesmith-cpu-latency.service",
-            "nodesmith-timestamps.service",
-            "nodesmith-timestamps.socket"
-        ]
+        host.systemctl("is-enabled nodesmith-boot.service nodesmith-trial.timer"),
+        "enabled\nenabled"
     );
+    let pattern = host.path("*/systemd/system/nodesmith-*");
+    let units = Vec::from_iter(glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap));
+    let names = units.iter().map(|path| path.file_name().unwrap().to_str().unwrap());
+    assert_contains(
+        &Vec::from_iter(names).join(" ").replace("nodesmith-", ""),
+        &[
+            "boot.service trial.service trial.timer cpu-latency.service timestamps.service timestamps.socket trial-",
+        ],
+    );
+    // It looks for each program on this machine.
+    for path in &units {
+        let (text, own) = (std::fs::read_to_string(path).unwrap(), "/var/lib/nodesmith/bin");
+        std::fs::write(path, text.replace(own, host.path(&own[1..]).to_str().unwrap())).unwrap();
+    }
     // With this flag a warning, as for an unknown key, fails too.
     let mut verify = Command::new(std::env::var_os(PROGRAM).unwrap());
     e2e::run(verify.args(["verify", "--man=no", "--recursive-errors=no"]).args(units)).unwrap();

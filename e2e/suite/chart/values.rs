@@ -102,10 +102,6 @@ fn yaml_in(page: &str, heading: &str) -> Value {
     read(folder.path().join("block")).remove(0)
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap()
-}
-
 fn the_image_volumes_and_tracing_reach_every_pod() {
     let example = yaml_in("docs/install.md", "### Traces");
     let (extras, digest) = (&example["operator"], format!("sha256:{}", "a".repeat(64)));

@@ -10,6 +10,7 @@ pub mod plan_live;
 pub mod plan_offline;
 pub mod profile_checks;
 pub mod pull_requests;
+pub mod verify;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     [
@@ -23,6 +24,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         plan_offline::trials(),
         profile_checks::trials(),
         pull_requests::trials(),
+        verify::trials(),
     ]
     .into_iter()
     .flatten()

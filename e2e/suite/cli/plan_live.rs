@@ -87,14 +87,6 @@ pub fn with_field(name: &str, field: &str, value: Value) -> Value {
 }
 
 #[track_caller]
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 fn apply(cluster: &Cluster, objects: &[Value]) {
     objects.iter().for_each(|object| drop(cluster.apply(object)));
 }

@@ -3,11 +3,20 @@
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    vec![crate::from_pool(
-        "machineConfigAPI.install=true,topologyUpdater.enable=true,topologyUpdater.createCRDs=true",
-        "topology::it_follows_pods_and_writes_only_its_own_changes",
-        it_follows_pods_and_writes_only_its_own_changes,
-    )]
+    const VALUES: &str =
+        "machineConfigAPI.install=true,topologyUpdater.enable=true,topologyUpdater.createCRDs=true";
+    vec![
+        crate::from_pool(
+            VALUES,
+            "topology::it_follows_pods_and_writes_only_its_own_changes",
+            it_follows_pods_and_writes_only_its_own_changes,
+        ),
+        crate::from_pool(
+            VALUES,
+            "topology::only_the_real_kubelet_gets_its_token",
+            only_the_real_kubelet_gets_its_token,
+        ),
+    ]
 }
 
 fn it_follows_pods_and_writes_only_its_own_changes(cluster: &Cluster) {
@@ -71,4 +80,36 @@ fn it_follows_pods_and_writes_only_its_own_changes(cluster: &Cluster) {
         .args(&flags)
         .spawn()
         .wait_for_log("may write only");
+}
+
+fn only_the_real_kubelet_gets_its_token(cluster: &Cluster) {
+    let host = crate::fixture_host::FixtureHost::new(cluster, "n1", "");
+    host.write("sys/bus/node/devices/node0/cpulist", "0-3");
+    host.write("sys/bus/node/devices/node0/distance", "10");
+    host.write("var/lib/kubelet/pod-resources/other", "");
+    host.write("running.yaml", "topologyManagerPolicy: restricted\n");
+    host.write(
+        "token",
+        &cluster.run("kubectl", &["create", "token", "nodesmith-topology"]).unwrap(),
+    );
+    let _pods = e2e::PodResources::start(&host.path("var/lib/kubelet/pod-resources/kubelet.sock"));
+    let kubelet = e2e::Kubelet::start(cluster, &host, "running.yaml");
+    let certificate = host.read(e2e::Kubelet::CERTIFICATE);
+    host.remove(e2e::Kubelet::CERTIFICATE);
+    let flags = [
+        format!("--host-root={}", host.root.path().display()),
+        format!("--kubelet-config-uri=https://127.0.0.1:{}/configz", kubelet.port),
+        format!("--api-auth-token-file={}", host.path("token").display()),
+        "--sleep-interval=200ms".into(),
+    ];
+    let updater = cluster.topology_updater(BINARY, "n1").args(&flags).spawn();
+    updater.wait_for_log("another program has the kubelet's port");
+    assert_eq!(kubelet.answers(), [0; 0]);
+    for known_by in ["var/lib/kubelet/pki/kubelet-server-1.pem", "ca.crt"] {
+        let seen = kubelet.answers().len();
+        host.write(known_by, &certificate);
+        wait_until(known_by, || kubelet.answers(), |all| all.len() > seen + 1 && all[seen] == 200);
+        host.remove(known_by);
+    }
+    assert_contains(&cluster.get("NodeResourceTopology", "n1").to_string(), &["restricted"]);
 }

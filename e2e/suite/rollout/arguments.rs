@@ -120,7 +120,7 @@ fn a_burst_of_changes_drains_and_reboots_once(cluster: &Cluster) {
         (&*host.read("proc/cmdline"), host.is_cordoned(), host.calls("systemctl")),
         ("quiet", true, 2)
     );
-    assert_eq!(std::fs::read_dir(host.root.path().join("etc/default/grub.d")).unwrap().count(), 0);
+    wait_for(|| host.paths().iter().any(|path| path.contains("nodesmith")), false);
 }
 
 fn a_node_that_comes_back_wrong_is_not_rebooted_again(cluster: &Cluster) {

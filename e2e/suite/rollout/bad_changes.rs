@@ -20,6 +20,8 @@ pub fn trials() -> Vec<Trial> {
         a_new_node_that_fails_on_the_stable_revision_holds_no_other,
         a_node_at_work_that_fails_on_the_stable_revision_holds_no_other_unless_more_do,
         a_profile_that_labels_choose_goes_to_one_node_first,
+        a_node_that_is_broken_on_the_stable_revision_fails_no_later_one,
+        an_undo_straight_after_an_edit_undoes_only_that,
         a_typo_leaves_new_nodes_the_last_good_profile,
         a_performance_profile_waits_whole_and_goes_back_whole,
         a_rename_with_a_mistake_keeps_the_old_object,
@@ -230,7 +232,7 @@ fn a_profile_that_labels_choose_goes_to_one_node_first(cluster: &Cluster) {
     wait_for(|| (values(&hosts), stage(cluster)), ("1\n1\n1\n".into(), "Stable 1".into()));
     set_policy(cluster, json!({"health": watchful("Stop")["health"], "canary": {"soak": "1h"}}));
 
-    for host in &hosts {
+    for host in &hosts[..2] {
         cluster.patch("Node", host.name, json!({"metadata": {"labels": {"special": "yes"}}}));
     }
     wait_for(|| values(&hosts), "13\n1\n1\n");
@@ -239,10 +241,69 @@ fn a_profile_that_labels_choose_goes_to_one_node_first(cluster: &Cluster) {
     assert_contains(&nodesmith(cluster, "explain w2").out, &["w1 must first be healthy"]);
     assert_eq!((&*values(&hosts), hosts[0].is_cordoned()), ("13\n1\n1\n", true));
 
+    // Neither another edit nor the first node's repair gives the profile to the second.
+    cluster.apply(&sysctl_tuning("2"));
+    wait_for(|| values(&hosts), "13\n1\n2\n");
+    steer(cluster, "undo worker");
+    wait_for(|| values(&hosts), "13\n1\n1\n");
+    cluster.patch("Node", "w1", json!({"metadata": {"labels": {"special": null}}}));
+    wait_for(|| values(&hosts), "1\n1\n1\n");
     set_health(cluster, "w1", "True", "True");
-    set_policy(cluster, watchful("Stop"));
-    wait_for(|| values(&hosts), "13\n13\n13\n");
     wait_for(|| hosts[0].is_cordoned(), false);
+    settle_rollout(cluster);
+    assert_eq!(values(&hosts), "1\n1\n1\n");
+
+    set_policy(cluster, watchful("Stop"));
+    steer(cluster, "retry worker");
+    wait_for(|| values(&hosts), "2\n13\n2\n");
+    wait_for(|| cluster.get("PoolRollout", "worker")["spec"]["firstTries"].take(), Value::Null);
+}
+
+fn a_node_that_is_broken_on_the_stable_revision_fails_no_later_one(cluster: &Cluster) {
+    let mut hosts = Vec::from(three_hosts(cluster));
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Revert"));
+    cluster.apply(&config("m", "a=1", FILE, "good"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    let mut joined = FixtureHost::new(cluster, "a0", "role/worker").with_grub();
+    set_health(cluster, "a0", "True", "True");
+    joined.restart();
+    joined.shut_down();
+    set_health(cluster, "a0", "True", "False");
+    joined.boot();
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/NodeFailed"), &["a0"]);
+
+    hosts.push(joined);
+    cluster.apply(&config("m", "a=2", FILE, "good"));
+    reboot_until(&mut hosts, |_| stage(cluster) == "Stable 2");
+    assert_eq!(
+        Vec::from_iter(hosts.iter().map(FixtureHost::is_cordoned)),
+        [false, false, false, true]
+    );
+    assert!(hosts.iter().all(|host| host.read("proc/cmdline") == "quiet a=2"));
+
+    set_paused(cluster, true);
+    cluster.apply(&config("m", "a=3", FILE, "good"));
+    wait_for(|| stage(cluster), "Canary 3");
+    steer(cluster, "skip a0");
+    set_paused(cluster, false);
+    reboot_until(&mut hosts, |_| stage(cluster) == "Stable 3");
+    assert_eq!(hosts[3].read("proc/cmdline"), "quiet a=2");
+}
+
+fn an_undo_straight_after_an_edit_undoes_only_that(cluster: &Cluster) {
+    let mut hosts = [grub_host(cluster, "w1")];
+    let first = operator(cluster, "--settle-time=0s");
+    for (value, expected) in [("1", "Stable 1"), ("2", "Stable 2")] {
+        cluster.apply(&sysctl_tuning(value));
+        play_until(cluster, &mut hosts, expected);
+    }
+    drop(first);
+    cluster.apply(&sysctl_tuning("3"));
+    let _operator = operator(cluster, "--settle-time=1h");
+    assert_contains(&steer(cluster, "undo worker"), &["staying at revision 2", "NodeTuning t"]);
+    settle_rollout(cluster);
+    assert_eq!((&*stage(cluster), &*hosts[0].read(SWAPPINESS)), ("Stable 2", "2\n"));
 }
 
 fn a_typo_leaves_new_nodes_the_last_good_profile(cluster: &Cluster) {

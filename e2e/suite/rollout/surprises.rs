@@ -180,7 +180,7 @@ fn a_reimaged_host_is_repaired_outside_the_window(cluster: &Cluster) {
     set_policy(cluster, json!({"windows": window_in(3).0}));
     let [host] = &mut hosts;
     host.stop();
-    ["etc/default", "var/lib/nodesmith"]
+    ["etc", "var"]
         .iter()
         .for_each(|folder| std::fs::remove_dir_all(host.root.path().join(folder)).unwrap());
     host.write("boot/line", "quiet");

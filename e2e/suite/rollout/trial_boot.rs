@@ -1,7 +1,9 @@
 //! Trial boots on a fixture host. `make e2e-reboot` shows that GRUB, the kernel and systemd fall back.
 
 use super::pool::{FILE, config, play_until, set_health, stage, watchful};
-use crate::fixture_host::{FixtureHost, UPDATE_GRUB};
+use e2e::host_programs::UPDATE_GRUB;
+
+use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::support::*;
 
@@ -97,10 +99,8 @@ fn arguments_become_the_default_once_the_node_is_healthy(cluster: &Cluster) {
     }
     host.boot();
     assert_eq!(fresh_answer(cluster, &host, "boot"), "Applied");
-    assert_eq!(
-        (host.calls("systemctl reboot"), host.calls("systemctl stop nodesmith-trial.timer")),
-        (2, 2)
-    );
+    let stops = host.read("timers").matches("stop nodesmith-trial.timer").count();
+    assert_eq!((host.calls("systemctl reboot"), stops), (2, 2));
 }
 
 fn after_a_fallback_no_node_tries_the_change(cluster: &Cluster) {
@@ -113,7 +113,7 @@ fn after_a_fallback_no_node_tries_the_change(cluster: &Cluster) {
     first.boot();
     assert_contains(
         &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
-        &["node w1", "gone back to its earlier arguments"],
+        &["node w1", "gone back to its earlier kernel arguments"],
     );
     wait_for(|| first.is_cordoned(), false);
     assert_left_alone(cluster, &second);

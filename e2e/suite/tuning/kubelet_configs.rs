@@ -54,7 +54,7 @@ fn a_policy_needs_a_drain_and_other_fields_do_not(cluster: &Cluster) {
     wait(cluster, "cpus", "Applied=True/AsExpected");
     assert_eq!(
         (host.calls("systemctl stop kubelet"), &*host.read("at-start")),
-        (1, "config.yaml\n")
+        (1, "config.yaml\npki\n")
     );
     assert!(!host.is_cordoned());
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::applier::host_files::SYSTEMCTL;
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::support::*;
@@ -54,8 +53,8 @@ fn report(path: &std::path::Path, left_out: &str) {
 }
 
 fn each_tuned_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
-    let mut host = FixtureHost::new(cluster, "w1", "chosen");
-    host.install("systemctl", SYSTEMCTL);
+    let mut host = FixtureHost::new(cluster, "w1", "chosen").with_units();
+    ["stalld.service", "chronyd.service"].into_iter().for_each(|unit| host.add_unit(unit));
     host.install("modprobe", "mkdir -p sys/module/$1");
     for path in [
         "cpu0/cpufreq/scaling_governor",
@@ -147,12 +146,13 @@ fn each_tuned_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
 }
 
 fn each_machine_config_is_carried_out_or_its_refusal_named(cluster: &Cluster) {
-    let mut host = grub_host(cluster, "w1");
-    host.install("systemctl", SYSTEMCTL);
+    let mut host = grub_host(cluster, "w1").with_units();
     let _operator = operator(cluster, "--settle-time=0s");
     for (number, (path, mut config)) in
         objects(&["public/machineconfig"], "MachineConfig").into_iter().enumerate()
     {
+        let units = config["spec"]["config"]["systemd"]["units"].as_array().into_iter().flatten();
+        units.for_each(|unit| host.add_unit(text(&unit["name"])));
         // The argument makes each a change of its own.
         let mark = format!("number={number}");
         config["metadata"] = machine_config("m", "worker", &[])["metadata"].take();

@@ -75,6 +75,16 @@ pub trait Component {
     /// run with `changes` that someone has taken out of the file.
     fn check_running(&self, host: &dyn Host, file: &Document, changes: &Changes) -> Result;
 
+    /// Changes whenever something besides the file does that bears on how the component runs.
+    fn surroundings(&self, host: &dyn Host) -> String {
+        format!("{:?}", host.processes(self.name()))
+    }
+
+    /// Whether this error from `check_running` is what a sound component gives without its API server.
+    fn may_lack_link(&self, _error: &Error) -> bool {
+        false
+    }
+
     /// The name of another program that must change to match `spec`, although the file is right.
     fn outdated_companion(&self, _host: &dyn Host, _spec: &NodeStateSpec) -> Option<&'static str> {
         None

@@ -1,21 +1,24 @@
 //! The kubelet's configuration file.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::component::{Component, local_address};
+use super::kubelet_check;
 use super::kubelet_files::{Layout, is_drop_in};
 use super::static_pod::check_api_server;
-use crate::api::NodeStateSpec;
+use crate::api::{Assignment, KubeletFacts, NodeStateSpec};
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, OUR_HEADER, Values};
-use crate::applier::host::{Endpoint, Host};
-use crate::applier::journal::ComponentRecord;
+use crate::applier::host::{Endpoint, Host, Server};
+use crate::applier::journal::Journal;
 use crate::applier::loaders::system_is;
-use crate::applier::sections::boot::checkpoints::CHECKPOINTS;
+use crate::applier::sections::boot::memory_bytes;
 use crate::applier::units;
 use crate::syntax::cpu_list::CpuList;
 use crate::syntax::kubelet;
 
+/// Their names in the kubelet's folder.
+pub const CHECKPOINTS: [&str; 2] = ["cpu_manager_state", "memory_manager_state"];
 const UPDATE_FREQUENCY: &str = "/nodeStatusUpdateFrequency";
 const REPORT_FREQUENCY: &str = "/nodeStatusReportFrequency";
 const LEASE: &str = "/nodeLeaseDurationSeconds";
@@ -51,46 +54,95 @@ const DEFAULT_EVICTION: [(&str, &str); 5] = [
 pub struct Kubelet {
     layout: Layout,
     file: String,
-    /// What the kubelet's other files come to, if ours is a drop-in.
-    others: Value,
+    /// What the files that it reads before ours come to.
+    earlier: Value,
+    /// The same for those that it reads after ours.
+    later: Value,
+    /// Its `--root-dir`.
+    folder: String,
 }
 
 impl Kubelet {
-    pub fn find(host: &dyn Host, usual: Layout, record: Option<&ComponentRecord>) -> Self {
+    pub fn find(host: &dyn Host, usual: Layout, journal: &Journal) -> Self {
         let layout = usual.of_running_kubelet(host);
-        let file = layout.file_to_change(record);
-        Self {
-            others: if is_drop_in(&file) {
-                layout.merged(host, &file, &json!({}))
-            } else {
-                json!({})
-            },
-            layout,
-            file,
-        }
+        // A trial may have taken the last of our changes out, and with them the name of their file.
+        let before_trial = journal.trial.as_ref().and_then(|trial| trial.kubelet.as_ref());
+        let file = layout.file_to_change(
+            journal
+                .components
+                .get("kubelet")
+                .filter(|record| record.original.is_some())
+                .or(before_trial)
+                .or(journal.components.get("kubelet")),
+        );
+        let [earlier, later] = layout.around(host, &file);
+        let folder = layout.root_folder().unwrap_or(journal.kubelet_folder().into());
+        Self { layout, file, earlier, later, folder }
     }
 
+    /// All that it runs with, given this file. A flag replaces its field whole, but for the gates.
     fn whole(&self, file: &Document) -> Value {
-        let mut all = self.others.clone();
-        kubelet::overlay(&mut all, &file.tree);
+        let mut all = self.earlier.clone();
+        [&file.tree, &self.later].into_iter().for_each(|next| kubelet::overlay(&mut all, next));
+        for (field, value) in self.layout.flag_fields() {
+            match &*field {
+                "featureGates" => kubelet::overlay(&mut all[field], &value),
+                _ => all[field] = value,
+            }
+        }
         all
     }
 
+    /// The first of these fields of our file on which something else has the last word.
+    fn overridden<'a>(
+        &self,
+        file: &Document,
+        fields: impl Iterator<Item = &'a String>,
+    ) -> Option<String> {
+        let whole = self.whole(file);
+        fields.filter(|field| !file.get(field).is_null()).find_map(|field| {
+            let found = whole.pointer(field).unwrap_or(&Value::Null);
+            (!kubelet::shows(found, &file.get(field)))
+                .then(|| kubelet_check::override_of(&field[1..], found))
+        })
+    }
+
+    fn document(&self, host: &dyn Host) -> Option<Document> {
+        Document::parse(self.read(host).ok()?).ok()
+    }
+
     pub fn reserved_cpus(&self, host: &dyn Host) -> Option<CpuList> {
-        let config = self.layout.merged(
-            host,
-            &self.file,
-            &Document::parse(self.read(host).ok()?).ok()?.tree,
-        );
-        CpuList::parse(config["reservedSystemCPUs"].as_str()?).ok()
+        CpuList::parse(self.whole(&self.document(host)?)["reservedSystemCPUs"].as_str()?).ok()
+    }
+
+    /// Whether a MachineConfig's file at this path would replace the kubelet's configuration.
+    pub fn is_own_file(&self, path: &str) -> bool {
+        path == self.file || self.layout.file.as_deref() == Some(path)
+    }
+
+    /// For a HostReport. `changes` are ours in its file.
+    pub fn facts(&self, host: &dyn Host, changes: &Changes) -> KubeletFacts {
+        let file = self.document(host).and_then(|file| file.with(&Values::new(), changes).ok());
+        let shown = |parts: [Value; 2]| {
+            let [mut all, later] = parts;
+            kubelet::overlay(&mut all, &later);
+            let fields = all
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(field, _)| kubelet::may_be_shown(field));
+            Map::from_iter(fields.map(|(field, value)| (field.clone(), value.clone())))
+        };
+        KubeletFacts {
+            own: shown([self.earlier.clone(), file.map_or(json!({}), |(file, _)| file.tree)]),
+            overrides: shown([self.later.clone(), self.layout.flag_fields().into()]),
+            ..hardware(host)
+        }
     }
 
     /// The kubelet would write its checkpoints again, so they go while it is stopped.
     fn restart_afresh(&self, host: &dyn Host) -> Result {
-        let (unit, folder) = (
-            &*self.layout.unit,
-            host.flag("kubelet", "--root-dir").pop().unwrap_or("/var/lib/kubelet".into()),
-        );
+        let (unit, folder) = (&*self.layout.unit, &self.folder);
         // Without a kubelet, nothing would start the applier again if it died in between.
         if host.has_program("systemd-run") {
             _ = host
@@ -101,6 +153,28 @@ impl Kubelet {
         });
         units::start(host, "start", unit).and(cleared)
     }
+}
+
+fn cpu_list(host: &dyn Host, name: &str) -> Option<String> {
+    host.read(&format!("/sys/devices/system/cpu/{name}")).ok().map(|list| list.trim().into())
+}
+
+fn hardware(host: &dyn Host) -> KubeletFacts {
+    let nodes = host.list("/sys/devices/system/node");
+    KubeletFacts {
+        cpus: cpu_list(host, "online"),
+        numa_nodes: nodes
+            .iter()
+            .filter_map(|name| name.strip_prefix("node")?.parse().ok())
+            .collect(),
+        ..KubeletFacts::default()
+    }
+}
+
+/// Whether a field that differs between two sets of changes does so for the NodeConfig's timing.
+pub fn is_of_timing(field: &str, before: &Changes, after: &Changes) -> bool {
+    [LEASE, UPDATE_FREQUENCY, REPORT_FREQUENCY].contains(&field)
+        && [before, after].iter().any(|changes| changes.contains_key(LEASE))
 }
 
 fn is_unset(value: &Value) -> bool {
@@ -155,35 +229,41 @@ impl Component for Kubelet {
     }
 
     fn check(&self, host: &dyn Host, spec: &NodeStateSpec, file: &Document) -> Result {
-        if spec.kubelet.as_ref().is_none_or(|spec| spec.config.is_empty()) {
-            return Ok(());
-        }
-        let config = self.layout.merged(host, &self.file, &file.tree);
-        let cpus = |text: &str| CpuList::parse(text).ok();
-        let offline = || {
-            Some(
-                cpus(config["reservedSystemCPUs"].as_str()?)?
-                    .without(&cpus(&host.read("/sys/devices/system/cpu/online").ok()?)?),
+        host.check_writable(&self.file)?;
+        let wanted = self.wanted(spec, &|_| Value::Null);
+        let asked = wanted.keys().filter(|field| {
+            *field != REPORT_FREQUENCY
+                || spec.kubelet.iter().any(|one| one.config.contains_key(&field[1..]))
+        });
+        let would_exit = || {
+            spec.kubelet.as_ref().filter(|spec| !spec.config.is_empty())?;
+            let configs = [&self.whole(&self.document(host)?), &self.whole(file)];
+            let mut facts = hardware(host);
+            // The reboot comes first, and may bring CPUs online. The host is asked again after it.
+            if spec.assignment.as_ref().is_some_and(Assignment::has_reboot_to_come) {
+                facts.cpus = cpu_list(host, "present").or(facts.cpus);
+            }
+            kubelet_check::refusal(
+                &facts,
+                spec.kubelet_version.as_deref(),
+                memory_bytes(host),
+                configs,
             )
         };
-        let mut nodes =
-            config["reservedMemory"].as_array().into_iter().flatten().map(|one| &one["numaNode"]);
-        let has_node = |node: &Value| host.has(&format!("/sys/devices/system/node/node{node}"));
-        let checked = match (
-            offline().filter(|cpus| !cpus.0.is_empty()),
-            nodes.find(|node| has_node(&0.into()) && !has_node(node)),
-        ) {
-            (Some(cpus), _) => {
-                kubelet::refuse("reservedSystemCPUs", format!("{} is not online", cpus.packed()))
-            }
-            (_, Some(node)) => {
-                kubelet::refuse("reservedMemory", format!("there is no NUMA node {node}"))
-            }
-            _ => kubelet::check_whole(&config),
-        };
-        checked.map_err(|refusal| {
-            Error::Unsupported(format!("the kubelet would not start: {refusal}"))
-        })
+        self.overridden(file, asked)
+            .or_else(would_exit)
+            .map_or(Ok(()), |why| Err(Error::Unsupported(why)))
+    }
+
+    fn surroundings(&self, host: &dyn Host) -> String {
+        format!("{} {} {:?} {:?}", self.earlier, self.later, self.layout.flags, host.boot_id().ok())
+    }
+
+    /// A kubelet has the API server check each token, and each right.
+    fn may_lack_link(&self, error: &Error) -> bool {
+        self.layout.needs_link
+            || matches!(error, Error::Request { code, message } if message.contains("/configz")
+                && (*code == Some(401) || message.contains("Authorization error") || message.ends_with(crate::applier::requests::NO_ANSWER)))
     }
 
     fn needs_drain(&self, before: &Document, after: &Document) -> bool {
@@ -195,7 +275,7 @@ impl Component for Kubelet {
         // Left unset, the report frequency would follow the update frequency and multiply status writes.
         let pins = spec.node_status_update_frequency.is_some()
             && is_unset(&original(REPORT_FREQUENCY))
-            && is_unset(&self.others[&REPORT_FREQUENCY[1..]]);
+            && is_unset(&self.earlier[&REPORT_FREQUENCY[1..]]);
         let values = [
             (UPDATE_FREQUENCY, json!(spec.node_status_update_frequency)),
             (REPORT_FREQUENCY, json!(pins.then_some(DEFAULT_REPORT_FREQUENCY))),
@@ -267,6 +347,11 @@ impl Component for Kubelet {
     }
 
     fn check_running(&self, host: &dyn Host, file: &Document, changes: &Changes) -> Result {
+        if let Some(why) =
+            self.overridden(file, changes.keys().filter(|field| *field != REPORT_FREQUENCY))
+        {
+            return Err(Error::Overridden(why));
+        }
         self.layout.api_server_port.map_or(Ok(()), |port| check_api_server(host, port))?;
         let whole = self.whole(file);
         let address = |address_field: &str, port_field: &str, default_port| {
@@ -281,14 +366,33 @@ impl Component for Kubelet {
                 scheme: "http",
                 address: health,
                 path: "/healthz",
-                needs_token: false,
+                server: Server::Unknown,
             })?;
         }
         let address = address("/address", "/port", 10250);
-        let config = Endpoint { scheme: "https", address, path: "/configz", needs_token: true };
-        let running: Value = match host.get(config) {
+        let certificates = self.layout.certificates(host, &whole);
+        let is_known = !certificates.is_empty();
+        let server = if is_known { Server::WithCertificate(certificates) } else { Server::Unknown };
+        let answer = host.get(Endpoint { scheme: "https", address, path: "/configz", server });
+        let running: Value = match answer {
             // Before 1.33, only the right to run commands in every pod opens /configz.
-            Err(Error::Request { code: Some(403), .. }) => return Ok(()),
+            Err(Error::Request { code: Some(403), .. }) => {
+                return Err(Error::NotShown(
+                    "its file has it, and this kubelet does not let nodesmith read /configz",
+                ));
+            }
+            Err(Error::Request { code: Some(401), .. }) if !is_known => {
+                return Err(Error::NotShown(
+                    "its file has it, and the kubelet's certificate is not to be found, so it gets no token",
+                ));
+            }
+            Err(Error::Request { code: Some(404 | 405), .. })
+                if whole["enableDebuggingHandlers"] == false =>
+            {
+                return Err(Error::NotShown(
+                    "its file has it, and a kubelet without debugging handlers has no /configz",
+                ));
+            }
             text => serde_json::from_str(&text?)
                 .map_err(|error| Error::NotInEffect(format!("/configz: {error}")))?,
         };
@@ -311,7 +415,7 @@ impl Component for Kubelet {
                 )));
             }
             if !is_unset(&written) && !is_same {
-                return Err(Error::NotInEffect(format!(
+                return Err(Error::Overridden(format!(
                     "/configz shows {found} for {}; a flag or a drop-in may override it",
                     &field[1..]
                 )));

@@ -40,6 +40,8 @@ pub struct Server {
     folder: String,
     /// What the server is started with.
     command: String,
+    /// The same, with each `=` in its place.
+    written: String,
 }
 
 fn items(value: &Value) -> Vec<&str> {
@@ -55,6 +57,7 @@ fn items(value: &Value) -> Vec<&str> {
 struct Started {
     /// Its words, with a space between each flag and its value.
     command: String,
+    written: String,
     config_file: Option<String>,
 }
 
@@ -83,8 +86,13 @@ impl Started {
             .flat_map(|text| text.lines())
             .map(str::trim)
             .filter(|line| !line.starts_with(['#', ';']));
-        let text =
-            Vec::from_iter(lines).join("\n").replace("\\\n", " ").replace(['\'', '"', '='], " ");
+        let whole = Vec::from_iter(lines).join("\n").replace("\\\n", " ").replace(['\'', '"'], " ");
+        let written = whole
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix("ExecStart="))
+            .unwrap_or_default();
+        let text = whole.replace('=', " ");
         let command =
             text.lines().rev().find_map(|line| line.strip_prefix("ExecStart ")).unwrap_or_default();
         let after = |text: &str, names: &[&str]| {
@@ -95,13 +103,14 @@ impl Started {
         Self {
             config_file: after(&text, &[&variable]).or(after(command, &["--config", "-c"])),
             command: command.into(),
+            written: written.into(),
         }
     }
 }
 
 impl Server {
     pub fn read(host: &dyn Host, name: &'static str, unit: &str, has_pods: bool) -> Self {
-        let Started { command, config_file } = Started::read(host, name, unit);
+        let Started { command, written, config_file } = Started::read(host, name, unit);
         let main = config_file.unwrap_or(format!("/etc/rancher/{name}/config.yaml"));
         let folder = format!("{main}.d");
         let drop_ins = host
@@ -114,7 +123,7 @@ impl Server {
                 Some((path.clone(), Document::parse(host.read(&path).ok()?).ok()?.tree))
             })
             .collect();
-        Self { name, unit: unit.into(), has_pods, files, folder, command }
+        Self { name, unit: unit.into(), has_pods, files, folder, command, written }
     }
 
     /// A plain setting, from the command line or the files.
@@ -128,6 +137,18 @@ impl Server {
             self.files.iter().rev().map(|(_, file)| &file[key]).find(|value| !value.is_null());
         flag.map(String::from)
             .or(written.map(|value| value.as_str().map_or(value.to_string(), String::from)))
+    }
+
+    /// The flags that it gives its kubelet. Those on its command line replace those of its files.
+    pub fn kubelet_flags(&self) -> Vec<String> {
+        let given = self
+            .written
+            .split("--kubelet-arg")
+            .skip(1)
+            .filter_map(|rest| rest.trim_start_matches('=').split_whitespace().next());
+        let given = Vec::from_iter(given);
+        let all = if given.is_empty() { self.list("kubelet-arg", &Value::Null) } else { given };
+        all.into_iter().map(|flag| format!("--{}", flag.trim_start_matches('-'))).collect()
     }
 
     pub fn api_server_port(&self) -> u16 {

@@ -6,7 +6,7 @@ use super::component::{Component, local_address};
 use crate::api::{ControlPlaneSpec, NodeStateSpec};
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, Values};
-use crate::applier::host::{Endpoint, Host};
+use crate::applier::host::{Endpoint, Host, Server};
 use crate::syntax::duration;
 
 pub(super) const GRACE_PERIOD: &str = "--node-monitor-grace-period";
@@ -34,7 +34,7 @@ pub fn check_api_server(host: &dyn Host, port: u16) -> Result {
         scheme: "https",
         address: local_address(&Value::Null, port),
         path: "/readyz",
-        needs_token: true,
+        server: Server::ApiServer,
     })
     .map(drop)
 }
@@ -143,7 +143,7 @@ impl Component for StaticPod {
         let port =
             file.get("--secure-port").as_str().and_then(|text| text.parse().ok()).unwrap_or(port);
         let address = local_address(&file.get("--bind-address"), port);
-        let needs_token = self.role == Role::ApiServer;
-        host.get(Endpoint { scheme: "https", address, path, needs_token }).map(drop)
+        let server = if self.role == Role::ApiServer { Server::ApiServer } else { Server::Unknown };
+        host.get(Endpoint { scheme: "https", address, path, server }).map(drop)
     }
 }

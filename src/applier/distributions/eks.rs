@@ -22,6 +22,6 @@ impl Distribution for Eks {
             .read("/etc/eks/kubelet/environment")
             .is_ok_and(|flags| flags.contains("--config-dir"));
         let folder = is_passed.then(|| format!("{KUBELET}.d"));
-        Layout { file: Some(KUBELET.into()), folder, unit: "kubelet".into(), api_server_port: None }
+        Layout { file: Some(KUBELET.into()), folder, unit: "kubelet".into(), ..Layout::default() }
     }
 }

@@ -60,11 +60,7 @@ pub fn find(host: &dyn Host) -> &'static dyn Distribution {
 }
 
 pub fn kubelet(host: &dyn Host, journal: Option<&Journal>) -> Kubelet {
-    Kubelet::find(
-        host,
-        find(host).kubelet(host),
-        journal.and_then(|journal| journal.components.get("kubelet")),
-    )
+    Kubelet::find(host, find(host).kubelet(host), journal.unwrap_or(&Journal::default()))
 }
 
 /// The components that a section changes.

@@ -6,7 +6,7 @@ use super::{Components, Distribution};
 use crate::applier::components::{Component, Layout, Server};
 use crate::applier::error::Result;
 use crate::applier::fields::{Changes, Document};
-use crate::applier::host::Host;
+use crate::applier::host::{Host, Process};
 
 pub const K3S: Rancher = Rancher { name: "k3s", units: ["k3s", "k3s-agent"], has_pods: false };
 pub const RKE2: Rancher =
@@ -57,7 +57,15 @@ impl Distribution for Rancher {
             format!("{data}/agent/etc/kubelet.conf.d"),
             is_server.then(|| server.api_server_port()),
         );
-        Layout { file: None, folder: Some(folder), unit: server.unit, api_server_port }
+        Layout {
+            file: None,
+            folder: Some(folder),
+            flags: Some(Process { id: 0, arguments: server.kubelet_flags() }),
+            unit: server.unit,
+            api_server_port,
+            needs_link: !is_server,
+            certificate: Some(format!("{data}/agent/serving-kubelet.crt")),
+        }
     }
 
     fn control_plane(&self, host: &dyn Host) -> Components {

@@ -1,15 +1,16 @@
 //! The machine that the applier runs on. Every path is taken below the host's root.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tracing::{debug, info};
 
-use super::{Endpoint, Entry, Host, Kernel, Process, command, entries, kernel};
+use super::program::{self, ProgramCopy};
+use super::{Content, Disk, Endpoint, Entry, Host, Kernel, Process, command, entries, kernel};
 use crate::applier::error::{Error, Result};
 
 const PROGRAM_FOLDERS: [&str; 6] =
@@ -20,6 +21,8 @@ pub struct LocalHost {
     pub command_timeout: Duration,
     /// Sends a request from another thread, which still sees the pod's token.
     pub get: Box<dyn Fn(Endpoint) -> Result<String>>,
+    pub is_booting: bool,
+    program: ProgramCopy,
 }
 
 /// Makes `root` the root of this thread and of the programs that it starts, so that the host's
@@ -36,6 +39,12 @@ pub fn enter(root: &Path) -> io::Result<PathBuf> {
 }
 
 impl LocalHost {
+    /// A host whose components are not asked anything.
+    pub fn new(root: PathBuf, command_timeout: Duration) -> Self {
+        let get =
+            Box::new(|_| Err(Error::NotShown("only the applier can ask it; its files have it")));
+        Self { root, command_timeout, get, is_booting: false, program: ProgramCopy::default() }
+    }
     fn path(&self, path: &str) -> PathBuf {
         self.root.join(path.trim_start_matches('/'))
     }
@@ -56,6 +65,13 @@ impl Host for LocalHost {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             text => text.map(Some).map_err(Error::io(format!("reading {path}"))),
         }
+    }
+
+    fn read_start(&self, path: &str, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let read =
+            File::open(self.path(path)).and_then(|file| file.take(length).read_to_end(&mut bytes));
+        read.map(|_| bytes).map_err(Error::io(format!("reading {path}")))
     }
 
     fn write(&self, path: &str, content: Option<&str>) -> Result {
@@ -94,6 +110,39 @@ impl Host for LocalHost {
         _ = entries::remove_folder(&self.root, folder);
     }
 
+    fn disk(&self, path: &str) -> Result<Disk> {
+        entries::disk(&self.root, path).map_err(Error::io(format!("looking at the disk of {path}")))
+    }
+
+    fn keep_program(&self, path: &str) -> Result {
+        self.program.keep(&self.root, path).map_err(Error::io(format!("writing {path}")))
+    }
+
+    fn program_bytes(&self) -> u64 {
+        program::size()
+    }
+
+    fn reserve(&self, path: &str, bytes: u64) -> Result {
+        // A file system that compresses would make nothing of zeroes.
+        let mut noise = vec![0; bytes as usize];
+        fastrand::fill(&mut noise);
+        self.write_entry(path, Some(&Entry::of(Content::File(noise), Some(0o600))))
+    }
+
+    fn lock(&self, folder: &str) -> Option<File> {
+        let (folder, started) = (File::open(self.path(folder)).ok()?, Instant::now());
+        while matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))
+            && started.elapsed() < self.command_timeout
+        {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Some(folder)
+    }
+
+    fn is_booting(&self) -> bool {
+        self.is_booting
+    }
+
     fn kernel(&self) -> Option<&dyn Kernel> {
         (self.root == Path::new("/")).then_some(&kernel::Running)
     }
@@ -103,7 +152,10 @@ impl Host for LocalHost {
         let found = glob::glob(&(glob::Pattern::escape(&top.to_string_lossy()) + pattern));
         let mut paths = Vec::new();
         for path in found.map_err(|error| Error::Unsupported(error.to_string()))?.flatten() {
-            let real = fs::canonicalize(path).map_err(Error::io("following its links"))?;
+            let real = match fs::canonicalize(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                real => real.map_err(Error::io("following its links"))?,
+            };
             let inside = real.strip_prefix(&top).map_err(|_| super::outside(folder))?;
             paths.push(Path::new(folder).join(inside).to_string_lossy().into_owned());
         }
@@ -157,19 +209,14 @@ impl Host for LocalHost {
 }
 
 fn replace(target: &Path, content: &str) -> io::Result<()> {
-    // The kubelet would load any other name from its manifests folder, and GRUB any `.cfg`.
-    let temporary = target.with_file_name(".nodesmith.tmp");
-    target.parent().map(fs::create_dir_all).transpose()?;
-    let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
-    file.write_all(content.as_bytes())?;
+    let (folder, name) = target.parent().zip(target.file_name()).ok_or(ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let mut entry = Entry::of(Content::File(content.into()), Some(0o600));
     if let Ok(old) = target.metadata() {
-        fchown(&file, Some(old.uid()), Some(old.gid()))?;
-        file.set_permissions(old.permissions())?;
+        (entry.mode, entry.user, entry.group) =
+            (Some(old.mode() & 0o7777), Some(old.uid()), Some(old.gid()));
     }
-    file.sync_all()?;
-    fs::rename(temporary, target)?;
-    sync_folder(target)
+    entries::write(folder, &name.to_string_lossy(), Some(&entry))
 }
 
 fn sync_folder(file: &Path) -> io::Result<()> {

@@ -1,9 +1,14 @@
 //! All that the applier can see of a host or do to it. The simulation has a host in memory.
 
+mod attributes;
 mod command;
 mod entries;
+mod entry;
 mod kernel;
 pub mod local;
+mod program;
+
+pub use entry::{Attributes, Content, Entry};
 
 use std::io;
 use std::net::SocketAddr;
@@ -22,20 +27,25 @@ pub struct Endpoint {
     pub scheme: &'static str,
     pub address: SocketAddr,
     pub path: &'static str,
-    pub needs_token: bool,
+    pub server: Server,
 }
 
-/// What a path names, with its last link not followed.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
-    /// Without an owner, it belongs to the applier's user.
-    File {
-        bytes: Vec<u8>,
-        mode: u32,
-        user: Option<u32>,
-        group: Option<u32>,
-    },
-    Link(String),
+/// How a component is known. Any local program can take its port while it restarts, so only a server
+/// that is known is sent the applier's token.
+pub enum Server {
+    Unknown,
+    /// By the cluster's certificate authority.
+    ApiServer,
+    /// By one of these certificates, in DER.
+    WithCertificate(Vec<Vec<u8>>),
+}
+
+/// A file system.
+pub struct Disk {
+    pub device: u64,
+    pub free_bytes: u64,
+    /// Whether it is mounted without `noexec`.
+    pub runs_programs: bool,
 }
 
 /// The system calls that no file stands for.
@@ -54,8 +64,11 @@ pub trait Host {
 
     fn read_optional(&self, path: &str) -> Result<Option<String>>;
 
-    /// Replaces a file in one step that survives a power cut, keeping its owner and mode.
-    /// `None` removes it.
+    /// The first bytes of a file or a device.
+    fn read_start(&self, path: &str, length: u64) -> Result<Vec<u8>>;
+
+    /// Replaces a file in one step that survives a power cut, keeping its owner, mode and extended
+    /// attributes. `None` removes it.
     fn write(&self, path: &str, content: Option<&str>) -> Result;
 
     /// The names in a folder, sorted.
@@ -74,12 +87,35 @@ pub trait Host {
         Ok(())
     }
 
+    /// The file system that the path is on, or would be on.
+    fn disk(&self, path: &str) -> Result<Disk>;
+
+    /// Makes the file at `path` a copy of this program, unless it is one.
+    fn keep_program(&self, path: &str) -> Result;
+
+    /// The size of that copy.
+    fn program_bytes(&self) -> u64;
+
+    /// Takes up so many bytes of a disk.
+    fn reserve(&self, path: &str, bytes: u64) -> Result;
+
+    /// Keeps nodesmith's other programs off the host until the file is dropped. It gives up on one that hangs.
+    fn lock(&self, _folder: &str) -> Option<std::fs::File> {
+        None
+    }
+
+    /// Whether systemd waits for this program, which must then not wait for systemd.
+    fn is_booting(&self) -> bool {
+        false
+    }
+
     /// `None` for a folder that only stands in for a host, whose threads and devices are not real.
     fn kernel(&self) -> Option<&dyn Kernel> {
         None
     }
 
-    /// The files that `pattern` names below `folder`, with links followed. Each must lie inside.
+    /// The files that `pattern` names below `folder`, with links followed. Each must lie inside. One that
+    /// goes meanwhile, as a pod's interface does, is left out.
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>>;
 
     /// Writes a value into a file of the kernel, which cannot be replaced as other files are.
@@ -97,11 +133,6 @@ pub trait Host {
 
     fn read(&self, path: &str) -> Result<String> {
         self.read_optional(path)?.ok_or_else(|| Error::Missing(path.into()))
-    }
-
-    /// The values that the processes of this name have been given for a flag.
-    fn flag(&self, name: &str, flag: &str) -> Vec<String> {
-        self.processes(name).iter().filter_map(|process| process.flag(flag)).collect()
     }
 
     fn boot_id(&self) -> Result<String> {
@@ -122,11 +153,5 @@ impl Process {
         let at = self.arguments.iter().rposition(|one| one.split('=').next() == Some(flag))?;
         let joined = self.arguments[at].split_once('=').map(|(_, value)| value.to_owned());
         joined.or(self.arguments.get(at + 1).cloned())
-    }
-}
-
-impl Entry {
-    pub fn text(text: &str) -> Self {
-        Self::File { bytes: text.into(), mode: 0o644, user: None, group: None }
     }
 }

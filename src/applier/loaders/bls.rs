@@ -37,7 +37,7 @@ impl BootLoader for Bls {
     }
 
     fn check_host(&self, host: &dyn Host) -> Result {
-        super::booted::check_unmeasured(host)?;
+        host.check_writable(&format!("{FOLDER}/."))?;
         let text = |path| host.read(path).unwrap_or_default().replace(['"', '\''], "");
         let menu = text("/boot/grub2/grub.cfg");
         if text("/etc/default/grub").lines().any(|line| line.trim() == "GRUB_ENABLE_BLSCFG=false")

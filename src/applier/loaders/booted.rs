@@ -1,7 +1,6 @@
 //! Signs of what has booted the host. An installed program proves nothing.
 
-use crate::applier::error::{Error, Result};
-use crate::applier::host::{Entry, Host};
+use crate::applier::host::Host;
 
 const VARIABLES: &str = "/sys/firmware/efi/efivars";
 const OF_LOADERS: &str = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f";
@@ -9,11 +8,7 @@ const OF_FIRMWARE: &str = "8be4df61-93ca-11d2-aa0d-00e098032b8c";
 
 /// Its first four bytes are attributes.
 fn variable(host: &dyn Host, name: &str, vendor: &str) -> Option<Vec<u8>> {
-    let Entry::File { bytes, .. } =
-        host.read_entry(&format!("{VARIABLES}/{name}-{vendor}")).ok()??
-    else {
-        return None;
-    };
+    let bytes = host.read_start(&format!("{VARIABLES}/{name}-{vendor}"), 4096).ok()?;
     Some(bytes.get(4..)?.to_vec())
 }
 
@@ -41,23 +36,4 @@ pub fn system_is(host: &dyn Host, id: &str) -> bool {
     let mut ids =
         text.lines().filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
     ids.any(|all| all.split(['"', '\'', ' ', '-']).any(|one| one == id))
-}
-
-/// GRUB measures the command line into register 8, and systemd-boot into 12.
-pub fn check_unmeasured(host: &dyn Host) -> Result {
-    let table = host.read("/etc/crypttab").unwrap_or_default();
-    let mut options = table
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .flat_map(|line| line.split([',', ' ', '\t']));
-    let is_measured = options.any(|option| {
-        option.starts_with("tpm2-pcrlock")
-            || option.strip_prefix("tpm2-pcrs=").is_some_and(|all| {
-                all.split('+').any(|one| ["8", "12", "kernel-config"].contains(&one))
-            })
-    });
-    match is_measured {
-        true => Err(Error::Unsupported("a disk in /etc/crypttab is sealed to the measured command line, and would no longer unlock".into())),
-        false => Ok(()),
-    }
 }

@@ -38,7 +38,7 @@ impl BootLoader for Flatcar {
             true => Err(Error::Unsupported(
                 "under Secure Boot, Flatcar does not read the OEM partition's grub.cfg".into(),
             )),
-            false => booted::check_unmeasured(host),
+            false => Ok(()),
         }
     }
 

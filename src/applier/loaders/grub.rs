@@ -25,7 +25,7 @@ impl BootLoader for Grub {
     }
 
     fn check_host(&self, host: &dyn Host) -> Result {
-        super::booted::check_unmeasured(host)
+        [DROP_IN, MENU].into_iter().try_for_each(|path| host.check_writable(path))
     }
 
     fn check(&self, arguments: &[String]) -> Result {

@@ -65,7 +65,10 @@ pub fn cancel(host: &dyn Host) -> Result {
     if host.read_optional(ENVIRONMENT)?.is_some_and(|text| text.contains(NEXT)) {
         host.run("grub-editenv", &[ENVIRONMENT, "unset", "next_entry"])?;
     }
-    host.write(CUSTOM, Some(&*others(host)?).filter(|text| !text.is_empty()))
+    if host.read_optional(CUSTOM)?.is_some_and(|text| text.contains(START)) {
+        host.write(CUSTOM, Some(&*others(host)?).filter(|text| !text.is_empty()))?;
+    }
+    Ok(())
 }
 
 fn others(host: &dyn Host) -> Result<String> {

@@ -31,7 +31,6 @@ impl BootLoader for Grubby {
     }
 
     fn check_host(&self, host: &dyn Host) -> Result {
-        super::booted::check_unmeasured(host)?;
         default_line(&self.read_entries(host)?).map(drop)
     }
 

@@ -110,6 +110,7 @@ impl BootLoader for Lines {
     fn check_host(&self, host: &dyn Host) -> Result {
         (self.check_host)(host)?;
         let sources = (self.sources)(host);
+        sources.iter().try_for_each(|(path, _)| host.check_writable(path))?;
         let names = crate::message::some_of(sources.iter().map(|(path, _)| path));
         match read(host, sources)?.is_empty() {
             true => Err(Error::Unsupported(format!(

@@ -8,6 +8,7 @@ mod grub;
 mod grub_once;
 mod grubby;
 mod lines;
+mod measured;
 mod ostree;
 mod raspberry_pi;
 mod sealed;
@@ -17,7 +18,8 @@ mod u_boot;
 mod words;
 
 pub use booted::system_is;
-pub use words::TRIAL_ARGUMENTS;
+pub use measured::sealed_disk;
+pub use words::{TRIAL_ARGUMENTS, find_last};
 
 use super::error::{Error, Result};
 use super::host::Host;

@@ -1,7 +1,7 @@
 //! An ostree host, through the tool that manages it. Each carries arguments over to later deployments.
 //! Such a host has GRUB's and grubby's files too, so it must be told apart before them.
 
-use super::{BootLoader, booted, lines, words};
+use super::{BootLoader, lines, words};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::{Entry, Host};
 use crate::syntax::cmdline;
@@ -83,7 +83,7 @@ impl BootLoader for Tool {
             Self::Ostree if host.has(STAGED) => {
                 "an upgrade is staged, which would not get the arguments; reboot into it first"
             }
-            _ => return default_options(host).and(booted::check_unmeasured(host)),
+            _ => return default_options(host).map(drop),
         };
         Err(Error::Unsupported(problem.into()))
     }
@@ -93,12 +93,10 @@ impl BootLoader for Tool {
     }
 
     fn read_entries(&self, host: &dyn Host) -> Result<String> {
-        let line = match host.read_entry(STAGED)? {
+        let line = match host.read_entry(STAGED)?.as_ref().and_then(Entry::bytes) {
             Some(_) if *self == Self::RpmOstree => host.run("rpm-ostree", &["kargs"])?,
             // Its list of arguments is texts that each end in a zero.
-            Some(Entry::File { bytes, .. }) => {
-                String::from_utf8_lossy(&bytes).replace(['\0', '"'], " ")
-            }
+            Some(bytes) => String::from_utf8_lossy(bytes).replace(['\0', '"'], " "),
             _ => default_options(host)?,
         };
         Ok(arguments_of(&line).join(" "))

@@ -21,7 +21,7 @@ pub const GRUB: Lines = Lines {
             ["linux", "linuxefi", "$linux"].map(|word| lines::after_keyword(text, word)).concat()
         })]
     },
-    check_host: |host| check_host(host).and(booted::check_unmeasured(host)),
+    check_host,
     ..PLAIN
 };
 

@@ -9,14 +9,8 @@ const PARTITIONS: [&str; 3] = ["/efi", "/boot/efi", "/boot"];
 pub const KERNEL_LINE: &str = "/etc/kernel/cmdline";
 const TRIAL: &str = "nodesmith-trial.conf";
 
-pub const LOADER: Lines = Lines {
-    name: "systemd-boot",
-    is_present,
-    sources,
-    check_host: booted::check_unmeasured,
-    once: Some(once),
-    ..PLAIN
-};
+pub const LOADER: Lines =
+    Lines { name: "systemd-boot", is_present, sources, once: Some(once), ..PLAIN };
 
 /// An entry's options add up, so ours go on the last such line.
 const OPTIONS: Finder = |text| Vec::from_iter(lines::after_keyword(text, "options").pop());

@@ -38,6 +38,16 @@ pub struct Inputs<'a> {
     /// How long a restarted component may take to come back.
     pub recovery_timeout: Duration,
     pub now: Timestamp,
+    /// Asks whether the API server answers.
+    pub is_connected: &'a dyn Fn() -> bool,
+}
+
+impl<'a> Inputs<'a> {
+    /// For work without the API server, and without a permit.
+    pub fn on_its_own(spec: &'a NodeStateSpec, journal: &'a Journal, now: Timestamp) -> Self {
+        let recovery_timeout = Duration::MAX;
+        Self { spec, is_permitted: false, journal, recovery_timeout, now, is_connected: &|| false }
+    }
 }
 
 /// Where a section stands, and what to do next.
@@ -52,6 +62,11 @@ pub trait Action {
 
     /// Whether it takes a permit.
     fn disrupts(&self) -> bool;
+
+    /// Whether it is the first step of a change, which a trial must cover.
+    fn begins_change(&self) -> bool {
+        false
+    }
 
     fn retry(&self) -> Retry;
 
@@ -77,7 +92,10 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         message: message.into(),
         boot_id: None,
         cgroup_mode: None,
+        time: None,
+        readings: None,
         trial: None,
+        trial_id: None,
         timing: None,
         one_at_a_time: false,
         needs_drain: false,

@@ -28,6 +28,10 @@ impl Environment for Bench {
         Some(self.now())
     }
 
+    fn is_connected(&self) -> bool {
+        true
+    }
+
     fn read_file_set(&self, name: &str) -> Result<String> {
         Err(Error::Missing(name.into()))
     }
@@ -73,7 +77,8 @@ impl Bench {
                 applier = new();
             }
             if host.is_stopping {
-                host.boot();
+                drop(host);
+                self.host.boot(self.now.get());
             }
         }
         section.state(&self.state.borrow())
@@ -193,13 +198,20 @@ fn the_arguments_of_a_late_reboot_go_once_they_are_withdrawn() {
 }
 
 #[test]
-fn many_settings_cost_two_changes_of_the_journal() {
-    let bench = Bench::new(Section::Runtime);
-    bench.host.touch().files.extend((0..200).map(|at| (format!("/proc/sys/x/{at}"), "0".into())));
-    let sysctl =
-        Value::from_iter((0..200).map(|at| json!({"key": format!("x.{at}"), "value": "1"})));
-    bench.order(Section::Runtime, &json!({"revision": "1", "sysctl": sysctl}), false);
-    bench.host.touch().changes_left = Some(1000);
-    assert_eq!(bench.run(Section::Runtime), Some(SectionState::Applied));
-    assert_eq!(bench.host.look().changes_left, Some(1000 - 200 - 2 * 2));
+fn many_settings_cost_no_more_changes_of_the_journal_than_one() {
+    let other_changes = |count: u32| {
+        let bench = Bench::new(Section::Runtime);
+        bench
+            .host
+            .touch()
+            .files
+            .extend((0..count).map(|at| (format!("/proc/sys/x/{at}"), "0".into())));
+        let sysctl =
+            Value::from_iter((0..count).map(|at| json!({"key": format!("x.{at}"), "value": "1"})));
+        bench.order(Section::Runtime, &json!({"revision": "1", "sysctl": sysctl}), false);
+        bench.host.touch().changes_left = Some(1000);
+        assert_eq!(bench.run(Section::Runtime), Some(SectionState::Applied));
+        1000 - count - bench.host.look().changes_left.unwrap()
+    };
+    assert_eq!(other_changes(200), other_changes(1));
 }

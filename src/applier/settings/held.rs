@@ -5,9 +5,7 @@ use super::look::invalid;
 use super::{Look, Targets};
 use crate::applier::error::Result;
 use crate::applier::host::{Entry, Host};
-use crate::applier::units;
-
-const FOLDER: &str = "/run/systemd/system";
+use crate::applier::units::{self, RUNTIME_FOLDER as FOLDER};
 
 /// Its value is the unit's text, while that is active.
 pub const KNOB: Knob = Knob { prefix: "held", outlasts_a_boot: false, read, write };
@@ -38,9 +36,12 @@ fn write(host: &dyn Host, unit: &str, text: &str) -> Result {
         host.write_entry(&format!("{FOLDER}/{name}.service"), is_wanted.then_some(&service))?;
     }
     host.write_entry(&format!("{FOLDER}/{unit}"), is_wanted.then_some(&Entry::text(text)))?;
-    host.run("systemctl", &["daemon-reload"])?;
+    // At boot systemd has no earlier text of it to forget.
+    if !host.is_booting() {
+        host.run("systemctl", &["daemon-reload"])?;
+    }
     if is_wanted {
-        host.run("systemctl", &["restart", unit])?;
+        units::tell(host, "restart", unit)?;
         KNOB.confirm(host, unit, text)?;
     }
     Ok(())

@@ -6,6 +6,7 @@ use super::look::invalid;
 use super::{Look, Targets};
 use crate::applier::error::Result;
 use crate::applier::host::Host;
+use crate::applier::units;
 
 /// Of the RHEL family and SUSE, and of Debian.
 const FILES: [&str; 2] = ["/etc/sysconfig/irqbalance", "/etc/default/irqbalance"];
@@ -50,8 +51,8 @@ fn write(host: &dyn Host, file: &str, cpus: &str) -> Result {
     let own = without_ours(&host.read(file)?);
     host.write(file, Some(&if cpus == NONE { own } else { format!("{own}{MARK}{cpus}\n") }))?;
     // Its file outlives an uninstalled package.
-    if !crate::applier::units::is_missing(host, "irqbalance") {
-        host.run("systemctl", &["try-restart", "irqbalance"])?;
+    if !units::is_missing(host, "irqbalance") {
+        units::tell(host, "try-restart", "irqbalance")?;
     }
     Ok(())
 }

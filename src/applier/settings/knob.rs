@@ -40,7 +40,8 @@ impl Knob {
 
     pub fn confirm(&self, host: &dyn Host, name: &str, value: &str) -> Result {
         match (self.read)(host, name) {
-            Some(now) if now != value => {
+            // At boot a unit's start has only been queued.
+            Some(now) if now != value && !host.is_booting() => {
                 Err(Error::NotInEffect(format!("{name} is {now} after it was set to {value}")))
             }
             _ => Ok(()),

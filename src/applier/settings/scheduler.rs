@@ -166,11 +166,7 @@ mod tests {
             write(&format!("proc/{id}/stat"), &format!("{id} ({name}) S{}", " 0".repeat(50)));
             write(&format!("proc/{id}/status"), &format!("Cpus_allowed_list:\t{cpus}\n"));
         }
-        let host = LocalHost {
-            root: root.path().into(),
-            command_timeout: Duration::ZERO,
-            get: Box::new(|_| Ok(String::new())),
-        };
+        let host = LocalHost::new(root.path().into(), Duration::ZERO);
         let all =
             [("isolated_cores", "2-3"), ("ps_blacklist", "^pmd-;^ovs")].map(|(key, value)| {
                 let section = "scheduler".into();

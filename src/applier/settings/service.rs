@@ -65,6 +65,6 @@ pub fn targets(look: &Look) -> Result<Targets> {
 }
 
 fn set_active(host: &dyn Host, unit: &str, state: &str) -> Result {
-    host.run("systemctl", &[if state == "active" { "start" } else { "stop" }, unit])?;
+    units::tell(host, if state == "active" { "start" } else { "stop" }, unit)?;
     ACTIVE.confirm(host, unit, state)
 }

@@ -11,7 +11,7 @@ use crate::api::{
     Acknowledgement, BootSpec, HostReport, HostReportSpec, Impact, NodeState, NodeStateSpec,
     Section, SectionState, TrialState,
 };
-use crate::applier::report::{after_reboot, predict};
+use crate::applier::report::{after_reboot, predict, predict_kubelet};
 use crate::applier::status;
 use crate::execute::replica::{Replica, stored};
 use crate::inspect::Snapshot;
@@ -19,9 +19,10 @@ use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::{find, name_of, owned_by};
 use crate::model::render::{self, Rendered};
 use crate::model::sections::{Content, boot_revision, files_digest, restoring_revision};
-use crate::model::views::Guarded;
+use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
 use crate::syntax::kubelet;
+use crate::syntax::quantity::Quantity;
 
 /// By node. A node that is not here has just joined, and runs none of our arguments.
 pub struct Appliers {
@@ -93,15 +94,18 @@ impl Appliers {
                     node.health.is_cordoned &= !claim.cordoned;
                 }
             });
-            // A trial boot is taken to be confirmed.
+            // A trial is taken to be confirmed.
             replica.edit_state(node.name(), |state| {
                 if let Some(offer) =
                     state.spec.assignment.as_mut().and_then(|assignment| assignment.offer.as_mut())
                 {
                     offer.boot_id.clear();
                 }
-                if let Some(status) = state.status.as_mut().and_then(|status| status.boot.as_mut())
-                {
+                let statuses = state
+                    .status
+                    .iter_mut()
+                    .flat_map(|status| [&mut status.boot, &mut status.kubelet]);
+                for status in statuses.flatten() {
                     status.trial.take_if(|trial| *trial == TrialState::Running);
                 }
             });
@@ -122,7 +126,19 @@ impl Appliers {
                 else {
                     continue;
                 };
+                let refusal =
+                    || host.kubelet_refusal(state, find(stored(&world.nodes), name_of(state))?);
                 let found = found.map(|found| {
+                    if section == Section::Kubelet
+                        && found.state == SectionState::Applied
+                        && let Some(message) = refusal()
+                    {
+                        return Acknowledgement {
+                            state: SectionState::Unsupported,
+                            message,
+                            ..found
+                        };
+                    }
                     match section == Section::Kubelet
                         && found.state == SectionState::Applied
                         && self.needs_drain(state)
@@ -213,6 +229,29 @@ impl Host {
             (found.state, found.message) = (SectionState::Applied, String::new());
         }
         Some(found)
+    }
+
+    /// Without a report, only what the Node's version and capacity rule out is known.
+    fn kubelet_refusal(&self, state: &NodeState, node: &NodeView) -> Option<String> {
+        let fields = &state.spec.kubelet.as_ref().filter(|spec| !spec.config.is_empty())?.config;
+        let version = Some(&*node.content.kubelet_version);
+        if let Self::Reported(report) = self
+            && let Some(refusal) = predict_kubelet(report, version, fields)
+        {
+            return Some(refusal);
+        }
+        let capacity = |name| Some(Quantity::parse(node.content.capacity.get(name)?).ok()?.units());
+        let version = version.filter(|_| !matches!(self, Self::Reported(_)));
+        let machine = kubelet::Machine {
+            version,
+            cpu_count: capacity("cpu"),
+            memory_bytes: capacity("memory"),
+            ..Default::default()
+        };
+        Some(format!(
+            "the kubelet would not start: {}",
+            kubelet::check_on(&fields.clone().into(), &machine).err()?
+        ))
     }
 
     /// Says whether it has rebooted.

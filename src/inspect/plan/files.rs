@@ -62,9 +62,9 @@ pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
         let change = match (old, new) {
             _ if old == new => return None,
             (_, None) => "goes, and the host's own comes back".into(),
-            (None, Some(new)) => format!("new, {}", attributes(new)),
-            (Some(old), Some(new)) if attributes(old) == attributes(new) => "changed".into(),
-            (Some(old), Some(new)) => format!("{}, was {}", attributes(new), attributes(old)),
+            (None, Some(new)) => format!("new, {}", new.describe()),
+            (Some(old), Some(new)) if old.describe() == new.describe() => "changed".into(),
+            (Some(old), Some(new)) => format!("{}, was {}", new.describe(), old.describe()),
         };
         Some(FileChange {
             path: path.clone(),
@@ -81,22 +81,6 @@ pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
             FileChange { path: unit.clone(), change: change.into(), diff: String::new() }
         });
     files.chain(units).collect()
-}
-
-fn attributes(file: &HostFile) -> String {
-    let kind = match () {
-        () if file.mask => "masked".into(),
-        () if file.append && file.mode.is_none() => "appended to".into(),
-        () => format!(
-            "{}mode {:04o}",
-            if file.append { "appended to, " } else { "" },
-            file.mode.unwrap_or(0o644)
-        ),
-    };
-    let owners = [("user", &file.user), ("group", &file.group)].into_iter();
-    kind + &String::from_iter(
-        owners.filter_map(|(what, name)| Some(format!(", {what} {}", name.as_ref()?))),
-    )
 }
 
 /// The lines that differ, as a unified diff.

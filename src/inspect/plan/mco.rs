@@ -17,12 +17,10 @@ use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::{Input, Known};
 use crate::model::machine_configs::{MachineConfigApi, other_fields};
 use crate::model::object::find;
-use crate::model::openshift::{OpenShift, node_config_resource};
+use crate::model::openshift::{self, OpenShift, node_config_resource};
 use crate::model::render;
 use crate::model::world::World;
 
-/// On a Node: the rendered MachineConfig that it runs.
-const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
 /// SSH keys and passwords change without a reboot.
 const NEEDS_NO_REBOOT: &str = "config.passwd";
 
@@ -141,12 +139,8 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
 
 /// Whether the pool has a rollout to finish, which has not reached this node.
 fn is_behind(machine: &Machine, pool: &str, world: &World) -> bool {
-    let status =
-        find(stored(&world.pools), pool).and_then(|pool| pool.0.as_ref().ok()?.status.as_ref());
-    status.is_some_and(|status| {
-        let reached = status.configuration.as_ref().map(|configuration| &*configuration.name);
-        status.conditions.iter().any(|one| one.type_ == "Updated" && one.status == "False")
-            && reached.is_some()
-            && machine.node.annotation(CURRENT_CONFIG) == reached
-    })
+    openshift::is_behind(
+        machine.node,
+        find(stored(&world.pools), pool).and_then(|pool| pool.0.as_ref().ok()),
+    )
 }

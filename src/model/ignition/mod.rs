@@ -2,6 +2,7 @@
 //! by path or name, and field by field.
 
 mod source;
+pub mod vital;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,13 +16,20 @@ use crate::syntax::names;
 use source::Source;
 
 /// The parts of a MachineConfig that are read here.
-pub const FIELDS: [&str; 2] = ["config.storage.files", "config.systemd.units"];
+pub const FIELDS: [&str; 4] = [
+    "config.storage.files",
+    "config.storage.directories",
+    "config.storage.links",
+    "config.systemd.units",
+];
 /// One SealedFileSet holds them in base64, and etcd takes 1.5 MiB.
 const MAX_BYTES: usize = 768 * 1024;
 const MAX_FILES: usize = 1000;
 const UNITS: &str = "/etc/systemd/system";
-/// What is written there does not last, or is the applier's own.
-const OFF_LIMITS: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/run/", "/var/lib/nodesmith/"];
+/// What is written there does not last.
+const OFF_LIMITS: [&str; 4] = ["/proc/", "/sys/", "/dev/", "/run/"];
+/// The mode of a folder such as `/tmp`.
+const STICKY: i32 = 0o1777;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -42,6 +50,21 @@ struct File {
     group: Option<Owner>,
     filesystem: Option<String>,
     /// The Machine Config Operator always overwrites.
+    #[serde(rename = "overwrite")]
+    _overwrite: Option<IgnoredAny>,
+}
+
+/// A directory, or with a `target` a link.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Other {
+    path: String,
+    target: Option<String>,
+    hard: Option<bool>,
+    mode: Option<i32>,
+    user: Option<Owner>,
+    group: Option<Owner>,
+    filesystem: Option<String>,
     #[serde(rename = "overwrite")]
     _overwrite: Option<IgnoredAny>,
 }
@@ -81,12 +104,21 @@ struct DropIn {
 
 #[derive(Clone, Default)]
 struct MergedFile {
+    kind: Kind,
     /// Encoded once, since many pools merge the same config.
     contents: Option<Arc<HostFile>>,
     appended: Option<Vec<u8>>,
     mode: Option<i32>,
     user: Option<String>,
     group: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+enum Kind {
+    #[default]
+    File,
+    Directory,
+    Link(String),
 }
 
 /// The files and units of one config, or of several.
@@ -105,13 +137,22 @@ impl Merged {
             self.add_file(file)
                 .map_err(|problem| Error::Invalid(format!("file {path:?}"), problem.to_string()))?;
         }
+        for (list, noun) in [("directories", "directory"), ("links", "link")] {
+            for other in
+                items::<Other>(&config["storage"][list], &format!("config.storage.{list}"))?
+            {
+                let name = format!("{noun} {:?}", other.path);
+                self.add_other(other, list == "links")
+                    .map_err(|problem| Error::Invalid(name, problem.to_string()))?;
+            }
+        }
         items(&config["systemd"]["units"], "config.systemd.units")?
             .into_iter()
             .try_for_each(|unit| self.add_unit(unit))
     }
 
     fn add_file(&mut self, file: File) -> Result<(), source::Error> {
-        let path = check(&file)?;
+        let path = check(&file.path, &file.filesystem, file.mode)?;
         let mut decode = |source: &Source| {
             let bytes = source.decode((2 * MAX_BYTES).saturating_sub(self.bytes))?;
             self.bytes += bytes.as_ref().map_or(0, Vec::len);
@@ -125,13 +166,35 @@ impl Merged {
             }
             _ => (contents, Vec::new()),
         };
-        let name = |owner: Option<Owner>| {
-            owner.and_then(|one| one.id.map(|id| id.to_string()).or(one.name))
-        };
+
         let appended = appended.into_iter().flatten().reduce(|all, more| [all, more].concat());
-        let (user, group) = (name(file.user), name(file.group));
+        let (user, group) = (name_of(file.user), name_of(file.group));
         let contents = contents.map(|bytes| Arc::new(HostFile::with(&bytes)));
-        self.overlay_file(path, MergedFile { contents, appended, mode: file.mode, user, group });
+        let (kind, mode) = (Kind::File, file.mode);
+        self.overlay_file(path, MergedFile { kind, contents, appended, mode, user, group });
+        Ok(())
+    }
+
+    fn add_other(&mut self, other: Other, is_link: bool) -> Result<(), source::Error> {
+        let Other { path, target, hard, mode, user, group, filesystem, .. } = other;
+        let refuse = |why| Err(source::Error::Plain(why));
+        let written = if is_link { &path } else { path.trim_end_matches('/') };
+        let path = check(written, &filesystem, mode.filter(|mode| *mode != STICKY))?;
+        let kind = match target.filter(|target| !target.is_empty()) {
+            None if is_link => return refuse("it needs a target"),
+            None => Kind::Directory,
+            Some(_) if !is_link => return refuse("only a link has a target"),
+            Some(_) if mode.is_some() => return refuse("a link has no mode"),
+            Some(_) if hard == Some(true) => {
+                return refuse("a hard link cannot be applied here; use a symbolic one");
+            }
+            Some(target) if target.contains(char::is_control) => {
+                return refuse("its target has a control character");
+            }
+            Some(target) => Kind::Link(target),
+        };
+        let (user, group) = (name_of(user), name_of(group));
+        self.overlay_file(path, MergedFile { kind, mode, user, group, ..MergedFile::default() });
         Ok(())
     }
 
@@ -143,6 +206,10 @@ impl Merged {
 
     fn overlay_file(&mut self, path: String, file: MergedFile) {
         let known = self.files.entry(path).or_default();
+        // As in Ignition, a later entry of another kind takes nothing over.
+        if known.kind != file.kind {
+            *known = MergedFile { kind: file.kind, ..MergedFile::default() };
+        }
         known.contents = file.contents.or(known.contents.take());
         if let Some(more) = file.appended {
             known.appended.get_or_insert_default().extend(more);
@@ -169,6 +236,11 @@ impl Merged {
         {
             return invalid("a drop-in's name must be like 10-example.conf");
         }
+        let is_taken_away = unit.mask == Some(true) || unit.enabled == Some(false);
+        let own = vital::refusal_of_path(&format!("{UNITS}/{}", unit.name));
+        if let Some(why) = own.or(vital::refusal_of_unit(&unit.name).filter(|_| is_taken_away)) {
+            return invalid(why);
+        }
         self.overlay_unit(unit);
         Ok(())
     }
@@ -184,13 +256,17 @@ impl Merged {
     /// `None` if there is nothing to write.
     pub fn finish(self) -> Result<Option<HostFiles>, Error> {
         let mut all = HostFiles::default();
-        for (path, MergedFile { contents, appended, mode, user, group }) in self.files {
+        for (path, MergedFile { kind, contents, appended, mode, user, group }) in self.files {
             let append = contents.is_none() && appended.is_some();
             let mut file = contents.map(Arc::unwrap_or_clone).unwrap_or_default();
             if let Some(more) = appended {
                 file = HostFile::with(&[file.bytes(), more].concat());
             }
-            all.files.insert(path, HostFile { append, mode, user, group, ..file });
+            let directory = kind == Kind::Directory;
+            let link = if let Kind::Link(target) = kind { Some(target) } else { None };
+            let file = HostFile { append, mode, user, group, directory, link, ..file };
+            check_unit_file(&path, &file)?;
+            all.files.insert(path, file);
         }
         for (name, Unit { contents, enabled, mask, dropins, .. }) in self.units {
             let dropins = dropins
@@ -207,6 +283,10 @@ impl Merged {
                             .insert(format!("{UNITS}/{file}"), HostFile::with(text.as_bytes()))
                     }
                 }
+            }
+            if mask == Some(false) {
+                let unmasked = HostFile { unmask: true, ..HostFile::default() };
+                all.files.entry(format!("{UNITS}/{name}")).or_insert(unmasked);
             }
             match mask {
                 Some(true) => {
@@ -227,11 +307,11 @@ impl Merged {
             if let Some((folder, _)) = path
                 .match_indices('/')
                 .map(|(at, _)| path.split_at(at))
-                .find(|(folder, _)| all.files.contains_key(*folder))
+                .find(|(folder, _)| all.files.get(*folder).is_some_and(|above| !above.directory))
             {
                 return Err(Error::Invalid(
                     format!("file {path:?}"),
-                    format!("{folder} is a file too"),
+                    format!("{folder} is a file or a link too"),
                 ));
             }
         }
@@ -267,22 +347,47 @@ fn without_values(message: &str) -> String {
     format!("{}, expected {expected}", if is_name { found } else { start.trim_end() })
 }
 
+fn name_of(owner: Option<Owner>) -> Option<String> {
+    owner.and_then(|one| one.id.map(|id| id.to_string()).or(one.name))
+}
+
+/// systemd takes an empty file, or a link to `/dev/null`, for a mask.
+fn check_unit_file(path: &str, file: &HostFile) -> Result<(), Error> {
+    let is_mask = file
+        .link
+        .as_ref()
+        .map_or(file.contents.is_empty() && !file.append, |target| target.ends_with("/dev/null"));
+    let unit =
+        path.split_once("/systemd/system/").filter(|(_, unit)| is_mask && unit.contains('.'));
+    match unit.and_then(|(_, unit)| vital::refusal_of_unit(unit)) {
+        Some(why) => Err(Error::Invalid(format!("file {path:?}"), why.into())),
+        None => Ok(()),
+    }
+}
+
 /// Gives the path without doubled slashes.
-fn check(file: &File) -> Result<String, source::Error> {
+fn check(
+    written: &str,
+    filesystem: &Option<String>,
+    mode: Option<i32>,
+) -> Result<String, source::Error> {
     let refuse = |why| Err(source::Error::Plain(why));
-    let parts = Vec::from_iter(file.path.split('/').filter(|part| !["", "."].contains(part)));
+    let parts = Vec::from_iter(written.split('/').filter(|part| !["", "."].contains(part)));
     let path = format!("/{}", parts.join("/"));
-    if !file.path.starts_with('/')
-        || file.path.ends_with('/')
+    if !written.starts_with('/')
+        || written.ends_with('/')
+        || parts.is_empty()
         || parts.contains(&"..")
         || path.contains(char::is_control)
     {
         refuse("the path must be absolute, name a file, and have no ..")
     } else if OFF_LIMITS.iter().any(|folder| format!("{path}/").starts_with(folder)) {
-        refuse("nothing can be kept in /proc, /sys, /dev, /run or /var/lib/nodesmith")
-    } else if file.filesystem.as_ref().is_some_and(|name| name != "root") {
+        refuse("nothing can be kept in /proc, /sys, /dev or /run")
+    } else if let Some(why) = vital::refusal_of_path(&path) {
+        refuse(why)
+    } else if filesystem.as_ref().is_some_and(|name| name != "root") {
         refuse("only the filesystem root can be written")
-    } else if file.mode.is_some_and(|mode| !(0..=0o777).contains(&mode)) {
+    } else if mode.is_some_and(|mode| !(0..=0o777).contains(&mode)) {
         refuse("mode must be at most 511, which is 0777; write 420 or 0644 rather than 644")
     } else {
         Ok(path)

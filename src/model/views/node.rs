@@ -51,6 +51,8 @@ pub enum Tuned {
     /// It has the start-up taint, and has never been tuned.
     Starting,
     Applying,
+    /// No applier has looked at it in this boot, or it is out of reach.
+    NotSeen,
     Failed,
     AsExpected,
 }

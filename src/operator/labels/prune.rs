@@ -2,14 +2,15 @@
 
 use futures::{StreamExt, stream};
 use kube::Api;
-use kube::api::ListParams;
+use kube::api::{ListParams, Patch, PatchParams};
+use serde_json::json;
 use tracing::info;
 
 use super::edits::Edits;
 use super::tracking::Tracking;
 use crate::cluster::Connection;
 use crate::cluster::request::{Result, send};
-use crate::model::views::NodeView;
+use crate::model::views::{NodeView, TUNED_CONDITION};
 use crate::operator::{Config, Options};
 use crate::rules::Outputs;
 
@@ -26,7 +27,8 @@ pub async fn prune(connection: Connection, config: &Config, options: &Options) -
     let mut result = Ok(());
     loop {
         let nodes = send(|| "listing Nodes".into(), api.list(&page)).await?;
-        let pruned = stream::iter(nodes.items).map(|node| prune_node(&api, node, &tracking));
+        let pruned = stream::iter(nodes.items)
+            .map(|node| prune_node(&api, node, &tracking, options.instance.is_empty()));
         result = pruned
             .buffer_unordered(config.parallelism().into())
             .fold(result, async |first, next| first.and(next))
@@ -38,9 +40,22 @@ pub async fn prune(connection: Connection, config: &Config, options: &Options) -
     }
 }
 
-async fn prune_node(api: &Api<NodeView>, mut node: NodeView, tracking: &Tracking) -> Result {
+async fn prune_node(
+    api: &Api<NodeView>,
+    mut node: NodeView,
+    tracking: &Tracking,
+    has_hosts: bool,
+) -> Result {
     let name = node.name().to_owned();
     let step = || format!("pruning Node {name}");
+    // Only the release without an instance name has an applier, which this condition is about.
+    if node.health.tuned.is_some() && has_hosts {
+        let gone =
+            json!({"status": {"conditions": [{"type": TUNED_CONDITION, "$patch": "delete"}]}});
+        node =
+            send(step, api.patch_status(&name, &PatchParams::default(), &Patch::Strategic(gone)))
+                .await?;
+    }
     let mut tries = 1..TRIES;
     loop {
         let mut edits = Edits::between(&node, &Outputs::default(), tracking);

@@ -22,7 +22,7 @@ pub struct Facts {
     /// Whether the Node's status is from a later boot than the permit, which cannot be a trial.
     pub has_rebooted: bool,
     pub is_overdue: bool,
-    /// Whether the host may yet reboot by itself, into its earlier arguments.
+    /// Whether the host may yet undo its change by itself.
     pub is_on_trial: bool,
     pub health: Recovery,
     /// Whether the change mends the node, which then need not be Ready.

@@ -62,7 +62,7 @@ pub fn without_claim(node: &NodeCase, scene: &Scene) -> Option<Change> {
     let claim = match node.verdict {
         _ if !scene.has_applier => None,
         // It reports a reboot, or may yet fall back. The claim gives that a time limit.
-        _ if machine.is(Section::Boot, SectionState::Applying) || machine.is_on_trial() => {
+        _ if machine.is(Section::Boot, SectionState::Applying) || machine.is_in_trial_boot() => {
             Some(taking(Section::Boot, Phase::Unconfirmed))
         }
         HealthVerdict::Failed { kind: FailureKind::Broken, message, takes_pods: false } => {

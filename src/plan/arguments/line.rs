@@ -3,6 +3,7 @@
 use super::{Mistake, RolledOutBy};
 use crate::applier::loaders;
 use crate::message::near_miss;
+use crate::model::ignition::vital;
 use crate::syntax::cmdline::{self, without_quotes};
 use crate::syntax::reservations::{Reservations, is_cpu_list, page_count, page_size};
 
@@ -70,6 +71,7 @@ pub fn check(
         {
             warn("a count belongs to the size before it; put hugepages= after this".into());
         }
+
         for_init += usize::from(!key.contains('.') && !USUAL_KEYS.contains(&key));
         if for_init == MAX_FOR_INIT + 1 && !key.contains('.') && !USUAL_KEYS.contains(&key) {
             warn(format!(
@@ -101,6 +103,7 @@ pub fn check(
             {
                 "it leaves no CPU for housekeeping; take out CPU 0"
             }
+            "systemd.mask" if let Some(why) = vital::refusal_of_unit(value) => why,
             _ if by == RolledOutBy::Mco && argument.contains(' ') => {
                 "the Machine Config Operator degrades a node whose argument has a space; leave it out"
             }

@@ -3,7 +3,7 @@
 use super::{sections, turn};
 use crate::api::{
     Assignment, FailureKind, KubeletSpec, NodeStateSpec, NumberedRevision, Offer, PoolName,
-    RolloutStage, Section, SectionState, TrialState,
+    RolloutStage, Section, SectionState,
 };
 use crate::message::some_of;
 use crate::model::fleet::{Machine, NO_POOL, Pool};
@@ -60,6 +60,7 @@ pub fn move_to_pool(
             None if scene.api.is_some_and(|api| api.pools.has(former)) => {
                 return stalled("which cannot be read".into());
             }
+            None if has_lost_its_objects(machine, scene) => {}
             _ if machine.pool.is_none() && has_settings => {
                 return stalled(format!("since no pool selects it; {advice}"));
             }
@@ -86,6 +87,25 @@ pub fn move_to_pool(
     }
     assignment.kept_during = None;
     None
+}
+
+/// Whether the objects that only its deleted pool gave the node have all gone too, as in a prune, and
+/// have not come back. Then nothing is left to keep.
+fn has_lost_its_objects(machine: &Machine, scene: &Scene) -> bool {
+    let Some(given) = machine.given().and_then(|given| scene.library.get(&given.revision.id))
+    else {
+        return false;
+    };
+    let live = scene.live(scene.fleet.pool_of(machine));
+    let mut own = given
+        .sources
+        .iter()
+        .map(|(_, source)| &source.object)
+        .filter(|object| !live.sources.contains_key(object))
+        .peekable();
+    own.peek().is_some()
+        && own.all(|object| !scene.library.shelf.has(object))
+        && scene.clocks.has_lasted(format!("pruned/{}", given.id.0), scene.settings.prune_delay)
 }
 
 /// Identifies what the node would get from its new pool, unless it has that already. Where that takes a
@@ -152,13 +172,11 @@ pub fn wanted<'r>(
             }
             None => !stable.id.is_empty() && rollout.stage != RolloutStage::Spreading,
             Some(given) if has_target => {
-                let has_failed = [Section::Boot, Section::Kubelet]
-                    .into_iter()
-                    .any(|section| machine.is(section, SectionState::Failed));
-                let has_fallen_back = machine
-                    .status(Section::Boot)
-                    .is_some_and(|status| status.trial == Some(TrialState::FellBack));
-                has_fallen_back && rollout.stage == RolloutStage::Failed
+                let has_failed = machine.has_fallen_back()
+                    || [Section::Boot, Section::Kubelet]
+                        .into_iter()
+                        .any(|section| machine.is(section, SectionState::Failed));
+                machine.has_fallen_back() && rollout.stage == RolloutStage::Failed
                     || has_failed && given.revision.number != target.number
                     || rollout.stage != RolloutStage::Spreading
                         && attempt.passed_over.iter().any(|name| name == machine.name())

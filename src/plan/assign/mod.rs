@@ -9,6 +9,7 @@ mod first_try;
 mod node_plan;
 mod pool_labels;
 mod sections;
+mod trial;
 mod turn;
 
 pub use node_plan::{NodePlace, NodePlan};
@@ -24,8 +25,7 @@ use super::node_config::{self, LatencyTiming};
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
-    Assignment, Baseline, NodeStateSpec, Offer, PoolRolloutSpec, RevisionId, RolloutStage, Section,
-    SectionState, TrialState,
+    Assignment, Baseline, NodeStateSpec, Offer, PoolRolloutSpec, RolloutStage, Section, TrialState,
 };
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
@@ -85,6 +85,12 @@ impl Assigner<'_> {
             plan.place = self.follow(&mut plan, machine, host)?;
             self.labels.record(&mut plan.spec, machine, self.scene);
             self.keep_up(&mut plan, machine, host);
+            trial::ask(&mut plan.spec, machine, self.rollout, self.pool.policy.rules.trial);
+            let has_fields =
+                plan.spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty());
+            let version = &machine.node.content.kubelet_version;
+            plan.spec.kubelet_version =
+                (has_fields && !version.is_empty()).then(|| version.clone());
         }
         let own_frequency = self.own_frequency(&plan.spec, machine);
         sections::set_timing(&mut plan.spec, machine, self.timing, own_frequency);
@@ -149,6 +155,12 @@ impl Assigner<'_> {
             Err(unfit) => return Ok(NodePlace::Kept(choice::wait_for(unfit))),
         };
         (plan.settings, plan.inputs) = (Some(settings.clone()), inputs.clone());
+        if !turn::is_in_turn(&plan.spec, machine)
+            && let Some(wait) = self.first_tries.wait(&settings, &inputs, machine, host, self.scene)
+        {
+            turn::withdraw(&mut plan.spec);
+            return Ok(NodePlace::Kept(wait));
+        }
         let step = Delivery {
             revision: wanted,
             pool: self.pool.name,
@@ -175,9 +187,8 @@ impl Assigner<'_> {
         step: &Delivery,
     ) -> Result<NodePlace, Unknown> {
         // A host forgets a fallback once it has had something else. Other nodes have proved these arguments since.
-        let has_fallen_back = machine.is(Section::Boot, SectionState::Failed)
-            && machine.trial() == Some(TrialState::FellBack)
-            && machine.offer().is_some_and(Offer::can_be_withdrawn);
+        let has_fallen_back =
+            machine.has_fallen_back() && machine.offer().is_some_and(Offer::can_be_withdrawn);
         let starts_over = if self.rollout.is_stable(&step.revision.id) {
             has_fallen_back
         } else {
@@ -257,7 +268,7 @@ impl Assigner<'_> {
             return Ok(NodePlace::Given);
         }
         let must_forget =
-            machine.trial() == Some(TrialState::FellBack) && machine.is_unanswered(Section::Boot);
+            machine.trials(TrialState::FellBack).any(|(section, _)| machine.is_unanswered(section));
         if must_forget
             || !is_stable
                 && turn::must_finish_first(
@@ -287,7 +298,10 @@ impl Assigner<'_> {
         {
             return None;
         }
-        if self.rollout.skips(machine.name()) && machine.fault().is_none() {
+        // A skip does not keep a broken node from going back.
+        let needs_repair = machine.fault().is_some()
+            && !machine.given().is_some_and(|given| self.rollout.is_stable(&given.revision.id));
+        if self.rollout.skips(machine.name()) && !needs_repair {
             return Some(Wait::held(
                 WaitReason::Skipped,
                 "`nodesmith rollout skip` has left it out of this revision",
@@ -326,20 +340,17 @@ impl Assigner<'_> {
             let Some(room) = self.room.checked_sub(1) else { return Ok(NodePlace::Due) };
             self.room = room;
         }
-        let mut first_try = false;
-        if let Some(runtime) = step.settings.runtime.as_ref().filter(|_| has_it) {
-            match self.first_tries.admit(&runtime.revision, machine, self.pool, self.scene) {
-                Ok(is_first) => first_try = is_first,
-                Err(wait) => return Ok(NodePlace::Kept(wait)),
-            }
-        }
+        let first_try = match self.first_tries.begin(machine) {
+            Ok(is_first) => is_first,
+            Err(wait) => return Ok(NodePlace::Kept(wait)),
+        };
         turn::give(&mut plan.spec, step, &[Section::Runtime], self.scene.now);
         let baseline = health::baseline(machine, Some(step.revision.number), self.scene)?;
         plan.spec.baseline = Some(Baseline { live: true, first_try, ..baseline });
         Ok(NodePlace::Given)
     }
 
-    /// What changes in the section `boot` while its revision stays: the trial, and the files' key.
+    /// Gives the applier the key of its files, which it asks for while their revision stays.
     fn keep_up(&self, plan: &mut NodePlan, machine: &Machine, host: &NodeFacts) {
         let assignment = plan.spec.assignment.as_ref();
         let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
@@ -350,28 +361,20 @@ impl Assigner<'_> {
             return;
         };
         let is_written = machine.revision(Section::Boot) == Some(&boot.revision);
-        let may_yet_reboot =
-            !is_written || machine.is_offered(Section::Boot) && !machine.has_permit();
+
         let asks_with =
             machine.state.and_then(|state| Section::Boot.last_status(state)?.public_key.as_ref());
         let lacks_key = boot.files.as_ref().is_some_and(|set| {
             asks_with.is_some() && set.sealed_for.as_ref() != asks_with
                 || !self.scene.library.has_files(&set.name)
         });
-        if !may_yet_reboot && !lacks_key {
+        if is_written && !lacks_key {
             return;
         }
-        let settings_of =
-            |id: &RevisionId| self.scene.library.get(id)?.settings(machine, host).ok();
-        plan.settings = settings_of(&revision.id).or(plan.settings.take());
+        let settings =
+            self.scene.library.get(&revision.id).and_then(|one| one.settings(machine, host).ok());
+        plan.settings = settings.or(plan.settings.take());
         let Some(boot) = &mut plan.spec.boot else { return };
-        if may_yet_reboot {
-            // A trial of the way back could fall back into what has failed.
-            let stable = self.rollout.stable.as_ref().and_then(|stable| settings_of(&stable.id));
-            let has_proven_arguments = stable
-                .is_some_and(|stable| stable.boot.spec.kernel_arguments == boot.kernel_arguments);
-            boot.trial = if has_proven_arguments { None } else { self.pool.policy.rules.trial };
-        }
         let set = plan.settings.as_ref().and_then(|settings| settings.boot.files.as_ref());
         if let (Some(reference), Some(set), Some(public_key)) = (&mut boot.files, set, asks_with)
             && reference.name == set.reference.name

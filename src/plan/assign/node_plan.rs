@@ -1,7 +1,7 @@
 //! What one node's NodeState is to hold, and the writes that make it so.
 
-use super::{pool_labels, sections, turn};
-use crate::api::{NodeState, NodeStateSpec, Permit, Section, SectionState};
+use super::{pool_labels, sections, trial, turn};
+use crate::api::{NodeState, NodeStateSpec, Permit, Section};
 use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
@@ -55,16 +55,9 @@ impl NodePlan {
         self.spec = Self::unchanged(machine).spec;
     }
 
-    /// Lets a healthy host on a trial boot make its arguments the default.
-    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &HealthVerdict) {
-        if machine.is_on_trial()
-            && self.keeps(Section::Boot, machine)
-            && matches!(verdict, HealthVerdict::Healthy { .. })
-            && let (Some(boot), Some(status)) = (&mut self.spec.boot, machine.status(Section::Boot))
-            && status.state == SectionState::Applied
-        {
-            boot.confirmed_boot.clone_from(&status.boot_id);
-        }
+    /// Lets a host that is well keep what it has on trial.
+    pub fn confirm_trial(&mut self, machine: &Machine, verdict: &HealthVerdict, scene: &Scene) {
+        trial::confirm(&mut self.spec, machine, scene.fleet.pool_of(machine).rollout(), verdict);
     }
 
     /// Lets the other nodes have the settings that this one was the first to try, once it has stayed healthy.

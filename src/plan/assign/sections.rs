@@ -1,6 +1,6 @@
 //! Puts a revision's settings and the NodeConfig's timing into a NodeState's sections.
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use crate::api::{
     BootSpec, ControlPlaneSpec, KubeletSpec, NodeStateSpec, PoolRolloutSpec, Section, SectionState,
@@ -8,25 +8,15 @@ use crate::api::{
 use crate::digest::digest;
 use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
-use crate::model::sections::{Content, remove, restoring_revision, revision_of};
+use crate::model::sections::{
+    Content, kubelet_of_revision, remove, restoring_revision, revision_of,
+};
 use crate::plan::compile::NodeSettings;
 use crate::plan::node_config::LatencyTiming;
 
 /// A section that is not there asks for the same as one that restores the host's own values.
 fn revision_or_restoring(section: Section, spec: &NodeStateSpec) -> &str {
     section.revision_in(spec).unwrap_or(restoring_revision())
-}
-
-/// The kubelet's settings that come from a revision. The NodeConfig's frequency hides a revision's own.
-fn of_revision(
-    kubelet: &KubeletSpec,
-    has_timing: bool,
-) -> (&Map<String, Value>, Option<bool>, Option<&String>) {
-    (
-        &kubelet.config,
-        kubelet.evented_pleg,
-        if has_timing { None } else { kubelet.node_status_update_frequency.as_ref() },
-    )
 }
 
 /// Those among `sections` in which the NodeState differs from `settings`.
@@ -49,7 +39,8 @@ pub fn changed(
         Section::Kubelet => {
             let stored = spec.kubelet.clone().unwrap_or_default();
             let has_timing = stored.node_lease_duration_seconds.is_some();
-            of_revision(&stored, has_timing) != of_revision(&settings.kubelet, has_timing)
+            kubelet_of_revision(&stored, has_timing)
+                != kubelet_of_revision(&settings.kubelet, has_timing)
         }
         Section::ControlPlane => false,
     };
@@ -173,7 +164,9 @@ pub fn tidy(spec: &mut NodeStateSpec, machine: &Machine, rollout: &PoolRolloutSp
         assignment.offer.is_none()
             && assignment.given().is_none_or(|given| rollout.has_proved(&given.revision.id))
     });
-    let has_started = machine.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved);
+    // A host on trial must be able to hear that it is confirmed.
+    let has_started = machine.is_on_trial()
+        || machine.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved);
     for section in Section::ALL {
         if section.revision_in(spec) != Some(restoring_revision())
             || has_started

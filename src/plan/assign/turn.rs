@@ -216,6 +216,7 @@ pub fn go_on(
         revision: Some(revision.number),
         live,
         first_try: false,
+        was_broken: scene.fleet.has_failed_on_stable(machine),
         policy: health::policy_of(machine, scene),
         faults,
         workloads,

@@ -450,6 +450,20 @@ impl CompiledRevision {
 /// Stands for the pool whose revision it is. No MachineConfigPool can have this name.
 const OWN_POOL: &str = "";
 
+impl BootSettings {
+    /// Whether release 0.2.0 gave the same objects this digest. It passed over `mask: false`.
+    pub fn was_stored_as(&self, revision: &str) -> bool {
+        let without_unmasking = |set: &FileSet| {
+            let mut files = HostFiles::clone(&set.files);
+            files.files.retain(|_, file| !file.unmask);
+            let host_files = (files != HostFiles::default()).then(|| files.into());
+            revision_of_boot(&BootSpec { host_files, ..self.spec.clone() })
+        };
+        self.spec.revision == revision
+            || self.files.as_ref().is_some_and(|set| without_unmasking(set) == revision)
+    }
+}
+
 impl FileSet {
     pub fn new(files: Arc<HostFiles>) -> Self {
         let digest = revision_of(&*files);

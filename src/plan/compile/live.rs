@@ -230,6 +230,13 @@ impl Shelf {
         Ok(())
     }
 
+    /// Whether the object exists, whether or not it can be used.
+    pub fn has(&self, object: &SourceName) -> bool {
+        self.unplaced.contains_key(object)
+            || self.kubelets.iter().any(|source| source.object == *object)
+            || self.by_digest.values().any(|frozen| frozen.spec.object == *object)
+    }
+
     /// The NodeTunings in force, with those that PerformanceProfiles stand for.
     pub fn tunings(&self) -> impl Iterator<Item = (&Frozen, &NodeTuning)> {
         self.tunings

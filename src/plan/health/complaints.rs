@@ -53,13 +53,14 @@ pub fn baseline(
     // What a revision on trial has broken is no excuse for the next.
     let rollout = scene.fleet.pool_of(machine).rollout();
     let (time, policy) = (whole_second(scene.now), policy_of(machine, scene));
+    let (live, first_try, was_broken) = (false, false, scene.fleet.has_failed_on_stable(machine));
     let is_unproven = machine.given().is_some_and(|given| {
         given.pool.0 == machine.pool_name() && !rollout.has_proved(&given.revision.id)
     });
     if let Some(earlier) = machine.state.and_then(|state| state.spec.baseline.clone())
         && is_unproven
     {
-        return Ok(Baseline { time, revision, live: false, first_try: false, policy, ..earlier });
+        return Ok(Baseline { time, revision, live, first_try, was_broken, policy, ..earlier });
     }
     // A canary was well when it was named, unless `promote` has let a sick one go first.
     let is_canary = rollout.stage == RolloutStage::Canary
@@ -75,7 +76,7 @@ pub fn baseline(
     );
     let ready = counted_pods(machine, scene)?.into_iter().filter(|pod| pod.is_ready);
     let workloads = Vec::from_iter(BTreeSet::from_iter(ready.map(workload_of)));
-    Ok(Baseline { time, revision, live: false, first_try: false, policy, faults, workloads })
+    Ok(Baseline { time, revision, live, first_try, was_broken, policy, faults, workloads })
 }
 
 fn workload_of(pod: &PodView) -> String {

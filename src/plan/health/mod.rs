@@ -69,6 +69,7 @@ pub fn is_trying_target(machine: &Machine, rollout: &PoolRolloutSpec) -> bool {
     let is_in_turn = baseline.is_some_and(|baseline| {
         baseline.revision == Some(rollout.target.number)
             && (baseline.live || machine.claim.is_some())
+            && !baseline.was_broken
     });
     !rollout.is_stable(&rollout.target.id)
         && assign::has_begun(machine, &rollout.target.id)

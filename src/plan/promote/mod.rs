@@ -1,6 +1,7 @@
 //! A pool's state machine: it opens revisions, names canaries, and says when a revision has passed or failed.
 
 mod canaries;
+pub mod first_tries;
 mod history;
 mod rebuild;
 mod revisions;

@@ -131,8 +131,14 @@ impl Intent {
         let members = Vec::from_iter(scene.fleet.members(pool).map(Machine::name));
         let mut next = self.rollout.clone();
         let brought = stages::edits_of_target(&next, &self.live, "", scene);
-        steering::carry_out(&request, &mut next, &members, &brought)
-            .map_err(|refusal| refusal.to_string())?;
+        let undoes_only_an_edit = matches!(request, SteeringRequest::Undo { last: true, .. })
+            && next.stage == RolloutStage::Stable
+            && compile::candidate(pool, &next, &self.live, scene)
+                .is_some_and(|candidate| candidate.revision.id != next.target.id);
+        if !undoes_only_an_edit {
+            steering::carry_out(&request, &mut next, &members, &brought)
+                .map_err(|refusal| refusal.to_string())?;
+        }
         if let SteeringRequest::Undo { .. } = request {
             let kept =
                 scene.library.get(&next.target.id).ok_or("that revision is no longer stored")?;

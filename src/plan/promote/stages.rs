@@ -212,7 +212,9 @@ fn is_on_its_way(
     let is_settled = match node.verdict {
         HealthVerdict::Working { is_late } => *is_late,
         HealthVerdict::Failed { kind, .. } => {
-            *kind == FailureKind::Refused || rollout.stage == RolloutStage::RollingBack
+            *kind == FailureKind::Refused
+                || rollout.stage == RolloutStage::RollingBack
+                || machine.was_broken()
         }
         verdict => has_soaked(verdict, pool.policy.rules.soak, scene) && machine.claim.is_none(),
     };
@@ -250,7 +252,9 @@ pub fn next_batch(pool: &Pool, verdicts: &[HealthVerdict], scene: &Scene) -> usi
     let mut done = 0;
     for at in &pool.members {
         let (machine, verdict) = (&scene.fleet.machines[*at], &verdicts[*at]);
-        if !assign::has_begun(machine, &rollout.target.id) || rollout.skips(machine.name()) {
+        let is_left_out =
+            rollout.skips(machine.name()) || machine.was_broken() && machine.claim.is_some();
+        if is_left_out || !assign::has_begun(machine, &rollout.target.id) {
             continue;
         }
         match verdict {

@@ -18,6 +18,9 @@ pub enum SteeringRequest {
     /// The command has worked the revision out, so that a request which is seen twice goes back once.
     Undo {
         to: RevisionNumber,
+        /// Set without `--to`. An edit that has yet to become a revision is then all that is undone.
+        #[serde(default)]
+        last: bool,
     },
     Retry,
     Promote {
@@ -96,7 +99,7 @@ pub fn carry_out(
     brought: &[LeftOutEdit],
 ) -> Result<(), BadRequest> {
     match request {
-        SteeringRequest::Undo { to } => undo(rollout, *to)?,
+        SteeringRequest::Undo { to, .. } => undo(rollout, *to)?,
         SteeringRequest::Retry => retry(rollout)?,
         SteeringRequest::Promote { revision, now } => {
             if rollout.stage == RolloutStage::Failed {
@@ -145,9 +148,13 @@ fn undo(rollout: &mut PoolRolloutSpec, number: RevisionNumber) -> Result<(), Bad
 fn retry(rollout: &mut PoolRolloutSpec) -> Result<(), BadRequest> {
     let is_held_back =
         |edit: &LeftOutEdit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone);
-    if rollout.stage != RolloutStage::Failed && !rollout.held_edits().any(is_held_back) {
+    if rollout.stage != RolloutStage::Failed
+        && !rollout.held_edits().any(is_held_back)
+        && rollout.first_tries.iter().all(|one| one.is_retried)
+    {
         return Err(BadRequest::NothingToRetry);
     }
+    rollout.first_tries.iter_mut().for_each(|one| one.is_retried = true);
     rollout.left_out.retain(|edit| !is_held_back(edit));
     if rollout.stage == RolloutStage::Failed {
         match rollout.stable.clone() {

@@ -11,9 +11,11 @@ use crate::api::{RolloutStage, Section, SectionState};
 use crate::model::claim::Phase;
 use crate::model::effect::Effect;
 use crate::model::object::{ObjectId, Seen};
+use crate::model::openshift;
 use crate::model::outcome::{Outcome, Scope};
 use crate::model::views::{NodeView, TUNED_CONDITION, Tuned};
 use crate::plan::admit::NodeCase;
+use crate::plan::arguments::RolledOutBy;
 use crate::plan::assign::NodePlace;
 use crate::plan::promote;
 
@@ -91,6 +93,16 @@ fn assess(case: &NodeCase, report: &PassReport) -> Option<Tuned> {
     if Section::ALL.into_iter().any(has_failed) || machine.fault().is_some() {
         return Some(Tuned::Failed);
     }
+    if machine.claim.is_none()
+        && Section::ALL.into_iter().any(|section| machine.why_stale(section).is_some())
+    {
+        return Some(Tuned::NotSeen);
+    }
+    if scene.by == RolledOutBy::Mco
+        && openshift::is_behind(machine.node, scene.fleet.pool_of(machine).object)
+    {
+        return Some(Tuned::Applying);
+    }
     let has_timing = machine.has_applied(Section::Kubelet)
         && machine.has_applied(Section::ControlPlane)
         && case.plan.keeps(Section::ControlPlane, machine)
@@ -137,12 +149,20 @@ pub fn tuned_condition(found: Tuned, now: Timestamp) -> NodeCondition {
     let message = match found {
         Tuned::Starting => "the node is new, and not yet labelled and tuned",
         Tuned::Applying => "a change is not yet in effect",
+        Tuned::NotSeen => {
+            "no applier has looked at the host in this boot, or the node is out of reach"
+        }
         Tuned::Failed => "a change has failed; `nodesmith explain` says why",
         Tuned::AsExpected => "all that is wanted of the host is in effect",
     };
     NodeCondition {
         type_: TUNED_CONDITION.into(),
-        status: if found == Tuned::AsExpected { "True" } else { "False" }.into(),
+        status: match found {
+            Tuned::AsExpected => "True",
+            Tuned::NotSeen => "Unknown",
+            _ => "False",
+        }
+        .into(),
         reason: Some(<&str>::from(found).into()),
         message: Some(message.into()),
         last_transition_time: Some(Time(now)),

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::PassReport;
 use crate::api::{
     LeftOutReason, PoolProgress, RolloutFailure, RolloutPolicySpec, RolloutPolicyStatus,
-    RolloutStage, Section, SectionState, SoakEnd, TrialState, UnhealthyNode,
+    RolloutStage, Section, SectionState, SoakEnd, UnhealthyNode,
 };
 use crate::message::{some_of, some_sentences};
 use crate::model::conditions::Conditions;
@@ -174,7 +174,7 @@ fn plain_boots(fleet: &Fleet, pools: &[&Pool]) -> Vec<String> {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for machine in pools.iter().flat_map(|pool| fleet.members(pool)) {
         let is_plain = machine.boot().is_some_and(|boot| boot.trial.is_some())
-            && machine.trial() != Some(TrialState::Planned);
+            && machine.status(Section::Boot).is_some_and(|status| status.trial.is_none());
         if let Some(status) = machine.status(Section::Boot)
             && is_plain
             && status.state == SectionState::Pending

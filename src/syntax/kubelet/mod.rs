@@ -1,6 +1,11 @@
 //! What a kubelet accepts in its configuration, and which changes need an empty node.
 
 mod fields;
+mod flags;
+mod machine;
+
+pub use flags::fields_of as fields_of_flags;
+pub use machine::{Machine, check_on};
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -40,6 +45,11 @@ pub fn refuse(field: &str, problem: impl Into<String>) -> Checked {
 
 fn lists(names: &str, name: &str) -> bool {
     names.split_whitespace().any(|one| one == name)
+}
+
+/// Whether a field bears on what the kubelet accepts, and says nothing of how it reaches the cluster.
+pub fn may_be_shown(field: &str) -> bool {
+    !lists(fields::VITAL, field) || ["featureGates", "cgroupRoot"].contains(&field)
 }
 
 fn bytes(value: &Value) -> Option<u64> {
@@ -116,6 +126,11 @@ fn check_value(field: &str, value: &Value, words: &[&str]) -> Checked {
             all_values(|text| Quantity::parse(text).is_ok()),
             "each value must be a quantity such as 500Mi",
         ),
+        "evictionHard" | "evictionSoft"
+            if !all_values(|text| Quantity::parse(text) != Quantity::parse("0")) =>
+        {
+            (false, "a threshold must be above 0; only \"0%\" turns one off")
+        }
         "evictionHard" | "evictionSoft" | "evictionMinimumReclaim" => {
             (all_values(is_amount), "each value must be a quantity or a percentage")
         }
@@ -172,9 +187,15 @@ fn check_value(field: &str, value: &Value, words: &[&str]) -> Checked {
         "enforceNodeAllocatable" => {
             (words.len() < 2 || !words.contains(&"none"), "none must stand alone")
         }
-        "podLogsDir" => {
-            (words.iter().all(|path| path.starts_with('/')), "it must be an absolute path")
-        }
+        "podLogsDir" => (
+            words.iter().all(|path| {
+                path.is_ascii()
+                    && path.strip_prefix('/').is_some_and(|rest| {
+                        rest.split('/').all(|part| !["", ".", ".."].contains(&part))
+                    })
+            }),
+            "it must be an absolute path in ASCII, with no . or .. and no slash at its end",
+        ),
         "qosReserved" => (
             all_values(|text| {
                 text.strip_suffix('%')
@@ -240,13 +261,42 @@ pub fn check_whole(config: &Value) -> Checked {
         if is_set(field) && is_set("reservedSystemCPUs") {
             return refuse("reservedSystemCPUs", format!("it cannot stand beside {field}"));
         }
-        if !is_set(field)
-            && config["enforceNodeAllocatable"]
-                .as_array()
-                .is_some_and(|all| all.contains(&enforced.into()))
-        {
-            return refuse("enforceNodeAllocatable", format!("{enforced} needs {field}"));
+        let all = config["enforceNodeAllocatable"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        match Vec::from_iter(all.filter(|one| one.starts_with(enforced)))[..] {
+            [one, ..] if !is_set(field) => {
+                return refuse("enforceNodeAllocatable", format!("{one} needs {field}"));
+            }
+            [first, second, ..] => {
+                return refuse(
+                    "enforceNodeAllocatable",
+                    format!("{first} cannot stand beside {second}"),
+                );
+            }
+            _ => {}
         }
+    }
+    if is_set("systemCgroups") && !is_set("cgroupRoot") {
+        return refuse(
+            "systemCgroups",
+            "it needs cgroupRoot; set that where the kubelet is installed",
+        );
+    }
+    if is_set("enableSystemLogQuery") && config["enableSystemLogHandler"] == false {
+        return refuse("enableSystemLogQuery", "it needs enableSystemLogHandler");
+    }
+    let kinds = reserved_memory(&config["reservedMemory"]).unwrap_or_default().into_keys();
+    if let Some((_, kind)) = kinds
+        .into_iter()
+        .find(|(_, kind)| *kind != "memory" && config["memoryManagerPolicy"] == "Static")
+    {
+        return refuse(
+            "reservedMemory",
+            format!("it can reserve only memory, since kubeReserved cannot match {kind}"),
+        );
     }
     let percent = |field: &str, default| config[field].as_i64().unwrap_or(default);
     if percent("imageGCLowThresholdPercent", 80) >= percent("imageGCHighThresholdPercent", 85) {

@@ -69,6 +69,31 @@ spec:
                   The digest of the files and units that the host has booted with, if there are
                   any.
                 type: string
+              kubelet:
+                description: What decides whether the kubelet starts with other settings.
+                properties:
+                  cpus:
+                    description: The CPUs that are online.
+                    type: string
+                  numaNodes:
+                    description: The numbers of its NUMA nodes.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  overrides:
+                    default: {}
+                    description: The fields that its flags and later drop-ins set, which win over nodesmith's.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  own:
+                    default: {}
+                    description: >-
+                      The fields of its files without nodesmith's, but for those that reach the
+                      cluster.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               kubeletFile:
                 description: The file in which the applier sets the kubelet's fields.
                 type: string
@@ -82,7 +107,7 @@ spec:
                 format: int64
                 type: integer
               noTrialBoot:
-                description: Why a trial boot is not safe here.
+                description: Why the boot loader cannot safely boot an entry once.
                 type: string
               originalArguments:
                 description: The running kernel's arguments that are not nodesmith's, without quotes.
@@ -111,6 +136,9 @@ spec:
                 items:
                   type: string
                 type: array
+              sealedDisk:
+                description: "Set if other kernel arguments would leave an encrypted disk locked: which, and why."
+                type: string
               trial:
                 description: >-
                   Set while a trial boot is `Running` unconfirmed, and after the host `FellBack`

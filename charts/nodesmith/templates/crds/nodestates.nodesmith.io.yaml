@@ -194,6 +194,11 @@ spec:
                     description: When the change began.
                     format: date-time
                     type: string
+                  wasBroken:
+                    description: >-
+                      Whether the node had failed on its pool's stable revision, so that it says
+                      nothing of this one.
+                    type: boolean
                   workloads:
                     description: >-
                       The workloads of `health.pods` that had a Ready pod on it, as
@@ -208,9 +213,7 @@ spec:
                 description: Settings that take a reboot.
                 properties:
                   confirmedBoot:
-                    description: >-
-                      The ID of a trial boot in which the node has been seen healthy. Its arguments
-                      become the default.
+                    description: Of a section that was stored before there was `confirmedTrial`.
                     type: string
                   files:
                     description: Where the files and units of the pool's MachineConfigs are stored.
@@ -246,7 +249,7 @@ spec:
                     properties:
                       files:
                         additionalProperties:
-                          description: One file of a host.
+                          description: One file, folder or link of a host.
                           properties:
                             append:
                               description: Whether the contents go after those of the host's own file.
@@ -255,8 +258,14 @@ spec:
                               default: ""
                               description: In base64.
                               type: string
+                            directory:
+                              description: Makes it a folder instead, whose mode is 0755 or the one that it has.
+                              type: boolean
                             group:
                               description: A name or a number.
+                              type: string
+                            link:
+                              description: Makes it a symbolic link to this path instead.
                               type: string
                             mask:
                               description: Makes it a link to `/dev/null` instead, which masks a unit.
@@ -265,6 +274,9 @@ spec:
                               description: Left out, it is 0644, or that of the file which is appended to.
                               format: int32
                               type: integer
+                            unmask:
+                              description: Takes away the host's own link to `/dev/null`, and leaves anything else.
+                              type: boolean
                             user:
                               description: A name or a number.
                               type: string
@@ -295,9 +307,7 @@ spec:
                     description: Asks for new arguments to be booted once before they become the default.
                     properties:
                       required:
-                        description: >-
-                          Whether a host on which that is not safe refuses the change, rather than
-                          booting plainly.
+                        description: Whether a host that cannot boot an entry once refuses new arguments.
                         type: boolean
                       timeoutSeconds:
                         description: How long after its start the host falls back.
@@ -310,6 +320,9 @@ spec:
                 required:
                 - revision
                 type: object
+              confirmedTrial:
+                description: The `trialID` of the last trial in which the node was seen healthy.
+                type: string
               controlPlane:
                 description: Settings of the control plane's static pods.
                 properties:
@@ -389,6 +402,11 @@ spec:
                 required:
                 - revision
                 type: object
+              kubeletVersion:
+                description: >-
+                  The version of the Node's kubelet, while `kubelet` has fields that are checked
+                  against it.
+                type: string
               permit:
                 description: >-
                   Lets the host reboot or restart what one section needs. Without it, the host
@@ -532,6 +550,22 @@ spec:
                 required:
                 - revision
                 type: object
+              trial:
+                description: >-
+                  Has the host undo a change of `boot`, `runtime` or `kubelet` by itself, unless
+                  that is confirmed in time.
+                properties:
+                  required:
+                    description: Whether a host that cannot boot an entry once refuses new arguments.
+                    type: boolean
+                  timeoutSeconds:
+                    description: How long after its start the host falls back.
+                    format: int64
+                    type: integer
+                required:
+                - required
+                - timeoutSeconds
+                type: object
             type: object
           status:
             description: What the host reports for each section.
@@ -564,6 +598,36 @@ spec:
                   publicKey:
                     description: "Of `boot`: set while the applier lacks the files, and asks for their key."
                     type: string
+                  readings:
+                    description: >-
+                      The settings that do not read exactly as they are wanted; the others do. It is
+                      left out if none was read.
+                    items:
+                      description: What a host has read of one setting.
+                      properties:
+                        found:
+                          description: The value that was found, or else the reason.
+                          type: string
+                        setting:
+                          description: >-
+                            The setting's name, as `nodesmith verify` shows it. `*` stands for all that are
+                            not listed.
+                          type: string
+                        state:
+                          description: >-
+                            It was `Read` in effect, `Differs`, was `Skipped` on this host, or was
+                            `NotRead`.
+                          enum:
+                          - Differs
+                          - NotRead
+                          - Skipped
+                          - Read
+                          type: string
+                      required:
+                      - setting
+                      - state
+                      type: object
+                    type: array
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -575,6 +639,10 @@ spec:
                     - Applied
                     - Failed
                     - Unsupported
+                    type: string
+                  time:
+                    description: When the host first found this.
+                    format: date-time
                     type: string
                   timing:
                     description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
@@ -592,11 +660,16 @@ spec:
                     - wantedSeconds
                     type: object
                   trial:
-                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    description: >-
+                      A trial is `Planned` for the next reboot, is `Running` unconfirmed, or
+                      `FellBack`.
                     enum:
                     - Planned
                     - Running
                     - FellBack
+                    type: string
+                  trialID:
+                    description: Names a trial that is `Running`, with all that it holds, in this boot.
                     type: string
                 required:
                 - revision
@@ -631,6 +704,36 @@ spec:
                   publicKey:
                     description: "Of `boot`: set while the applier lacks the files, and asks for their key."
                     type: string
+                  readings:
+                    description: >-
+                      The settings that do not read exactly as they are wanted; the others do. It is
+                      left out if none was read.
+                    items:
+                      description: What a host has read of one setting.
+                      properties:
+                        found:
+                          description: The value that was found, or else the reason.
+                          type: string
+                        setting:
+                          description: >-
+                            The setting's name, as `nodesmith verify` shows it. `*` stands for all that are
+                            not listed.
+                          type: string
+                        state:
+                          description: >-
+                            It was `Read` in effect, `Differs`, was `Skipped` on this host, or was
+                            `NotRead`.
+                          enum:
+                          - Differs
+                          - NotRead
+                          - Skipped
+                          - Read
+                          type: string
+                      required:
+                      - setting
+                      - state
+                      type: object
+                    type: array
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -642,6 +745,10 @@ spec:
                     - Applied
                     - Failed
                     - Unsupported
+                    type: string
+                  time:
+                    description: When the host first found this.
+                    format: date-time
                     type: string
                   timing:
                     description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
@@ -659,11 +766,16 @@ spec:
                     - wantedSeconds
                     type: object
                   trial:
-                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    description: >-
+                      A trial is `Planned` for the next reboot, is `Running` unconfirmed, or
+                      `FellBack`.
                     enum:
                     - Planned
                     - Running
                     - FellBack
+                    type: string
+                  trialID:
+                    description: Names a trial that is `Running`, with all that it holds, in this boot.
                     type: string
                 required:
                 - revision
@@ -698,6 +810,36 @@ spec:
                   publicKey:
                     description: "Of `boot`: set while the applier lacks the files, and asks for their key."
                     type: string
+                  readings:
+                    description: >-
+                      The settings that do not read exactly as they are wanted; the others do. It is
+                      left out if none was read.
+                    items:
+                      description: What a host has read of one setting.
+                      properties:
+                        found:
+                          description: The value that was found, or else the reason.
+                          type: string
+                        setting:
+                          description: >-
+                            The setting's name, as `nodesmith verify` shows it. `*` stands for all that are
+                            not listed.
+                          type: string
+                        state:
+                          description: >-
+                            It was `Read` in effect, `Differs`, was `Skipped` on this host, or was
+                            `NotRead`.
+                          enum:
+                          - Differs
+                          - NotRead
+                          - Skipped
+                          - Read
+                          type: string
+                      required:
+                      - setting
+                      - state
+                      type: object
+                    type: array
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -709,6 +851,10 @@ spec:
                     - Applied
                     - Failed
                     - Unsupported
+                    type: string
+                  time:
+                    description: When the host first found this.
+                    format: date-time
                     type: string
                   timing:
                     description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
@@ -726,11 +872,16 @@ spec:
                     - wantedSeconds
                     type: object
                   trial:
-                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    description: >-
+                      A trial is `Planned` for the next reboot, is `Running` unconfirmed, or
+                      `FellBack`.
                     enum:
                     - Planned
                     - Running
                     - FellBack
+                    type: string
+                  trialID:
+                    description: Names a trial that is `Running`, with all that it holds, in this boot.
                     type: string
                 required:
                 - revision
@@ -765,6 +916,36 @@ spec:
                   publicKey:
                     description: "Of `boot`: set while the applier lacks the files, and asks for their key."
                     type: string
+                  readings:
+                    description: >-
+                      The settings that do not read exactly as they are wanted; the others do. It is
+                      left out if none was read.
+                    items:
+                      description: What a host has read of one setting.
+                      properties:
+                        found:
+                          description: The value that was found, or else the reason.
+                          type: string
+                        setting:
+                          description: >-
+                            The setting's name, as `nodesmith verify` shows it. `*` stands for all that are
+                            not listed.
+                          type: string
+                        state:
+                          description: >-
+                            It was `Read` in effect, `Differs`, was `Skipped` on this host, or was
+                            `NotRead`.
+                          enum:
+                          - Differs
+                          - NotRead
+                          - Skipped
+                          - Read
+                          type: string
+                      required:
+                      - setting
+                      - state
+                      type: object
+                    type: array
                   revision:
                     description: The revision that this status is about.
                     type: string
@@ -776,6 +957,10 @@ spec:
                     - Applied
                     - Failed
                     - Unsupported
+                    type: string
+                  time:
+                    description: When the host first found this.
+                    format: date-time
                     type: string
                   timing:
                     description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
@@ -793,11 +978,16 @@ spec:
                     - wantedSeconds
                     type: object
                   trial:
-                    description: "Of `boot`: a trial boot is `Planned` for the next reboot, is `Running` unconfirmed, or `FellBack`."
+                    description: >-
+                      A trial is `Planned` for the next reboot, is `Running` unconfirmed, or
+                      `FellBack`.
                     enum:
                     - Planned
                     - Running
                     - FellBack
+                    type: string
+                  trialID:
+                    description: Names a trial that is `Running`, with all that it holds, in this boot.
                     type: string
                 required:
                 - revision

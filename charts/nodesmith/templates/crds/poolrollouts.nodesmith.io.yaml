@@ -106,6 +106,32 @@ spec:
                     description: Set by `nodesmith rollout promote --now`.
                     type: boolean
                 type: object
+              firstTries:
+                description: >-
+                  The profiles that labels have given to one node first, and that have not passed
+                  there.
+                items:
+                  description: >-
+                    A node that is or was the first of its pool to try some settings that need no
+                    reboot.
+                  properties:
+                    hasFailed:
+                      description: Whether they have broken the node.
+                      type: boolean
+                    isRetried:
+                      description: Set by `nodesmith rollout retry`, which lets another node try them.
+                      type: boolean
+                    node:
+                      description: The Node's name.
+                      type: string
+                    settings:
+                      description: The digest of the settings.
+                      type: string
+                  required:
+                  - node
+                  - settings
+                  type: object
+                type: array
               history:
                 description: The last ten revisions and the stable one, the oldest first.
                 items:

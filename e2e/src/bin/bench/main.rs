@@ -4,6 +4,7 @@
 //! `rollout`, `revisions`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
 
 mod baseline;
+mod boot;
 mod compare;
 mod cost;
 mod failover;
@@ -47,6 +48,9 @@ fn main() -> ExitCode {
     }
     if let Some(earlier) = variable("BASELINE").filter(|_| runs("baseline")) {
         baseline::run(&start_cluster(true), size, &earlier, &binary);
+    }
+    if runs("boot") {
+        boot::run(&start_cluster(false), &binary);
     }
     if runs("hosts") {
         for program in variable("BASELINE").iter().chain([&binary]) {

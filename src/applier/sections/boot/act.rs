@@ -2,50 +2,44 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::decide::Action;
-use super::observe::{SHUTDOWN_LIMIT, is_stopping, recent_moves};
-use super::{checkpoints, files, trial};
+use super::decide::{Action, LoaderStep};
+use super::observe::{SHUTDOWN_LIMIT, describe, is_stopping, recent_moves};
+use super::{assess, files, once};
 use crate::api::BootSpec;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{Attempt, Journal, LoaderChange, LoaderState};
-use crate::applier::loaders;
+use crate::applier::running::Running;
+use crate::applier::{loaders, trial};
 use crate::digest::digest;
 
 pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Option<Action>> {
     let done = match action {
         Action::NoteBoot(boot_id, running, files) => {
-            let has_new_files = files != journal.boot.files.running;
-            journal.record(host, |Journal { boot, .. }| {
-                (boot.boot_id, boot.running, boot.files.running) = (boot_id, running, files)
-            })?;
-            if has_new_files { files::forget_the_rest(host, &journal.boot.files) } else { Ok(()) }
+            record_boot(host, journal, boot_id, running, files)
         }
-        Action::RestoreFiles => files::restore(host, journal),
+        Action::RestoreFiles => files::go_to(host, journal, &journal.boot.files.running.clone()),
         Action::RepairFiles(set) => files::repair(host, journal, &set),
-        Action::CloseAttempt => tidy(host, journal).and_then(|()| close_attempt(host, journal)),
-        Action::Stage(arguments) | Action::Restore(arguments) => {
-            stage(host, journal, &arguments).and_then(|()| tidy(host, journal))
+        Action::AdoptFiles(set) => files::adopt(host, journal, set.as_deref()),
+        Action::KeepNewerFiles => files::keep_newer(host, journal, false),
+        Action::AdoptArguments(running) => {
+            journal.record(host, |journal| journal.boot.running = running)
         }
-        Action::StageAndReboot(spec, now) => {
-            checkpoints::remove_at_boot(host)?;
-            trial::end(host, journal)?;
+        Action::CloseAttempt => close_attempt(host, journal),
+        Action::Stage(arguments) | Action::Restore(arguments) => stage(host, journal, &arguments),
+        Action::StageAndReboot { spec, loader, now } => {
+            once::end(host, journal)?;
             // The files go first, since some of them bear on the boot loader.
             files::stage(host, journal, spec.host_files.as_deref())?;
-            match spec.trial {
-                Some(trial) => trial::arrange(host, journal, &spec.kernel_arguments, trial)?,
-                None => stage(host, journal, &spec.kernel_arguments)?,
+            match loader {
+                LoaderStep::Once => once::arrange(host, journal, &spec.kernel_arguments)?,
+                LoaderStep::Default => stage(host, journal, &spec.kernel_arguments)?,
+                LoaderStep::None => {}
             }
+            trial::note_staged(host, journal)?;
             return Ok(Some(Action::Reboot(spec, now)));
         }
-        Action::Confirm(arguments) => {
-            trial::stop_timer(host)?;
-            stage(host, journal, &arguments)?;
-            // A later boot is no fallback.
-            close_attempt(host, journal)?;
-            trial::end(host, journal).and_then(|()| tidy(host, journal))
-        }
-        Action::EndTrial => trial::end(host, journal).and_then(|()| tidy(host, journal)),
+        Action::EndOnce => once::end(host, journal),
         Action::Reboot(spec, now) => {
             let before = (journal.boot.pool.clone(), journal.boot.moves.clone());
             open_attempt(host, journal, spec, now)?;
@@ -60,8 +54,8 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
                 journal.boot.attempt.iter_mut().for_each(|one| one.revision.clear())
             };
             journal.record(host, forget)?;
-            files::restore(host, journal)?;
-            trial::end(host, journal).and_then(|()| stage(host, journal, &arguments))
+            files::go_to(host, journal, &journal.boot.files.running.clone())?;
+            once::end(host, journal).and_then(|()| stage(host, journal, &arguments))
         }
         Action::AskAgain(now) => reboot(host, journal, now),
         Action::GiveUp => {
@@ -75,11 +69,58 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
     done.map(|()| None)
 }
 
-/// A host that neither runs nor will run arguments of ours keeps no file of ours.
-fn tidy(host: &dyn Host, Journal { boot, .. }: &Journal) -> Result {
-    let is_original =
-        boot.staged.is_empty() && boot.running.managed.is_empty() && boot.files.is_empty();
-    if is_original { checkpoints::leave_alone(host) } else { Ok(()) }
+/// Records which arguments and files the running boot has, unless that is on record.
+pub fn note_boot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
+    if journal.boot.boot_id == host.boot_id()? {
+        return Ok(());
+    }
+    let report = describe(host, journal, now)?;
+    record_boot(host, journal, report.boot_id.clone(), assess::running(&report), report.host_files)
+}
+
+fn record_boot(
+    host: &dyn Host,
+    journal: &mut Journal,
+    boot_id: String,
+    running: Running,
+    files: String,
+) -> Result {
+    journal.record(host, |Journal { boot, .. }| {
+        (boot.boot_id, boot.running, boot.files.running) = (boot_id, running, files)
+    })
+}
+
+/// Makes the arguments of a one-time entry the default, if the host has booted that.
+pub fn make_default(host: &dyn Host, journal: &mut Journal) -> Result {
+    if let (Some(record), true) =
+        (journal.boot.once.clone(), once::is_running(&journal.boot, host)?)
+    {
+        stage(host, journal, &record.arguments)?;
+        once::end(host, journal)?;
+    }
+    Ok(())
+}
+
+/// Gives the next boot these arguments, and the files with this digest.
+pub fn put_back(
+    host: &dyn Host,
+    journal: &mut Journal,
+    arguments: &[String],
+    files: &str,
+) -> Result {
+    let had_once = journal.boot.once.is_some();
+    let has_other_arguments = journal.boot.staged != arguments || journal.boot.unfinished.is_some();
+    let ended = once::end(host, journal);
+    let of_files = files::go_to(host, journal, files);
+    let is_sealed =
+        loaders::find(host).is_some_and(|loader| loaders::sealed_disk(host, loader).is_some());
+    if has_other_arguments {
+        stage(host, journal, arguments)?;
+    } else if !had_once && !is_sealed {
+        // Some files bear on the menu. It has the right arguments whatever becomes of this.
+        _ = stage(host, journal, arguments);
+    }
+    ended.and(of_files).and_then(|()| close_attempt(host, journal))
 }
 
 fn close_attempt(host: &dyn Host, journal: &mut Journal) -> Result {
@@ -96,26 +137,28 @@ fn open_attempt(host: &dyn Host, journal: &mut Journal, spec: BootSpec, now: Tim
             boot_id: record.boot_id.clone(),
             asked_at: Some(now),
             accepted: false,
-            is_trial: spec.trial.is_some(),
+            is_trial: false,
         });
     })
 }
 
+/// `flag` is what the boot loader needs `systemctl` to be told.
+pub fn ask_for_reboot(host: &dyn Host, flag: Option<&str>) -> Result {
+    match host.run("systemctl", &Vec::from_iter(["reboot"].into_iter().chain(flag))) {
+        // systemd may have heard a systemctl that hangs, and a shutdown may kill one that has not.
+        Ok(_) | Err(Error::Deadline { .. }) => Ok(()),
+        Err(_) if is_stopping(host) => Ok(()),
+        Err(refusal) => Err(Error::NotInEffect(format!("the reboot was refused: {refusal}"))),
+    }
+}
+
 fn reboot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
     let once = loaders::find(host)
-        .filter(|_| journal.boot.trial.is_some())
+        .filter(|_| journal.boot.once.is_some())
         .and_then(|loader| loader.once(host).ok());
-    match host.run(
-        "systemctl",
-        &Vec::from_iter(["reboot"].into_iter().chain(once.and_then(|once| once.reboot_flag()))),
-    ) {
-        // systemd may have heard a systemctl that hangs, and a shutdown may kill one that has not.
-        Ok(_) | Err(Error::Deadline { .. }) => {}
-        Err(_) if is_stopping(host) => {}
-        Err(refusal) => {
-            close_attempt(host, journal)?;
-            return Err(Error::NotInEffect(format!("the reboot was refused: {refusal}")));
-        }
+    if let Err(refusal) = ask_for_reboot(host, once.and_then(|once| once.reboot_flag())) {
+        close_attempt(host, journal)?;
+        return Err(refusal);
     }
     // The host is going down whatever becomes of this write, so its failure is not the reboot's.
     _ = journal.record(host, |journal| {

@@ -44,7 +44,7 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
             if host.failed_revision.as_ref() == Some(&spec.revision)
                 && host.trial == Some(TrialState::FellBack) =>
         {
-            let message = "its trial boot crashed or was not confirmed in time, so it has gone back to its earlier arguments";
+            let message = "it has gone back from this change by itself";
             Acknowledgement { trial: host.trial, ..status(SectionState::Failed, message) }
         }
         Some(spec) if host.failed_revision.as_ref() == Some(&spec.revision) => {
@@ -70,14 +70,21 @@ pub fn assess(host: &HostReportSpec, spec: Option<&BootSpec>) -> Acknowledgement
 }
 
 fn reboot(host: &HostReportSpec, spec: &BootSpec) -> Acknowledgement {
-    match (spec.trial, &host.no_trial_boot) {
+    let has_new_arguments = in_effect(host, &spec.kernel_arguments).is_none();
+    if let Some(why) = host.sealed_disk.as_ref().filter(|_| has_new_arguments) {
+        return status(SectionState::Unsupported, why);
+    }
+    match (spec.trial, host.no_trial_boot.as_ref().filter(|_| has_new_arguments)) {
         (Some(trial), Some(why)) if trial.required => status(
             SectionState::Unsupported,
             format!("a trial boot is required, and is not safe here: {why}"),
         ),
-        (Some(_), Some(why)) => {
-            status(SectionState::Pending, format!("it will reboot without a trial boot: {why}"))
-        }
+        (Some(_), Some(why)) => status(
+            SectionState::Pending,
+            format!(
+                "it will reboot without a trial boot entry, so it can fall back only if it reaches systemd: {why}"
+            ),
+        ),
         (trial, _) => Acknowledgement {
             trial: trial.and(Some(TrialState::Planned)),
             ..status(SectionState::Pending, "it needs a reboot")
@@ -142,7 +149,7 @@ fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {
     if let Some(reason) = host.unsupported.get("boot") {
         return Err(Error::Unsupported(reason.clone()));
     }
-    let of_trial = spec.trial.map_or(0, |_| super::trial::ARGUMENTS.len());
+    let of_trial = spec.trial.map_or(0, |_| super::once::ARGUMENTS.len());
     match cmdline::length(&host.original_arguments)
         + cmdline::length(&spec.kernel_arguments)
         + of_trial

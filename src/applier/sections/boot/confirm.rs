@@ -45,8 +45,12 @@ pub fn shortfall(
     })
 }
 
+pub fn memory_bytes(host: &dyn Host) -> Option<u64> {
+    meminfo(host, "MemTotal:")
+}
+
 /// In bytes.
-pub fn meminfo(host: &dyn Host, name: &str) -> Option<u64> {
+fn meminfo(host: &dyn Host, name: &str) -> Option<u64> {
     let text = host.read("/proc/meminfo").ok()?;
     Some(text.split_once(name)?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }

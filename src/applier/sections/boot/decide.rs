@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::assess::{assess, in_effect, running};
 use super::files::Drift;
 use super::observe::Facts;
-use crate::api::{BootSpec, HostFiles, Section, SectionState, TrialState};
+use crate::api::{BootSpec, HostFiles, Section, SectionState};
 use crate::applier::running::Running;
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 
@@ -19,17 +19,25 @@ pub enum Action {
     RestoreFiles,
     /// Writes again what has gone of the files that the host has booted with.
     RepairFiles(Arc<HostFiles>),
+    /// Takes the files that the host has already for ours, which costs no reboot.
+    AdoptFiles(Option<Arc<HostFiles>>),
+    /// Keeps what the host has since made of its own files, so that this is what comes back.
+    KeepNewerFiles,
+    /// Takes for ours the wanted arguments that the host had of its own, and would lose at its next boot.
+    AdoptArguments(Running),
     /// Records that the last reboot has worked, or no longer matters.
     CloseAttempt,
     /// Gives the boot loader arguments with which the host would boot as it runs now.
     Stage(Vec<String>),
     /// Takes back a change of the boot loader that was not completed.
     Restore(Vec<String>),
-    StageAndReboot(BootSpec, Timestamp),
-    /// Makes the arguments of a trial boot the default.
-    Confirm(Vec<String>),
-    /// Takes away a trial boot that has not come, or has fallen back.
-    EndTrial,
+    StageAndReboot {
+        spec: BootSpec,
+        loader: LoaderStep,
+        now: Timestamp,
+    },
+    /// Takes away a one-time entry that has not been booted.
+    EndOnce,
     /// The second part of `StageAndReboot`. A boot loader can take minutes, in which the node may be uncordoned.
     Reboot(BootSpec, Timestamp),
     /// Takes back the arguments of a reboot that is late, and no longer wanted.
@@ -40,29 +48,48 @@ pub enum Action {
     GiveUp,
 }
 
+/// What the boot loader is told before a reboot.
+#[derive(Debug, PartialEq)]
+pub enum LoaderStep {
+    /// To boot the arguments once.
+    Once,
+    Default,
+    /// Nothing, since a disk is sealed to its menu. The arguments stay the same.
+    None,
+}
+
 impl step::Action for Action {
     fn name(&self) -> &'static str {
         match self {
             Self::NoteBoot(..) => "note",
             Self::CloseAttempt => "close",
             Self::Stage(_) | Self::Withdraw(_) => "stage",
-            Self::Confirm(_) | Self::EndTrial => "trial",
+            Self::EndOnce => "once",
+            Self::AdoptFiles(_) => "adopt files",
+            Self::AdoptArguments(_) => "adopt arguments",
+            Self::KeepNewerFiles => "keep",
             Self::Restore(_) => "restore",
             Self::RestoreFiles | Self::RepairFiles(_) => "files",
             // One name, so that a reboot that has failed in any way is not repeated at once.
-            Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_) | Self::GiveUp => {
+            Self::StageAndReboot { .. } | Self::Reboot(..) | Self::AskAgain(_) | Self::GiveUp => {
                 "reboot"
             }
         }
     }
 
     fn disrupts(&self) -> bool {
-        matches!(self, Self::StageAndReboot(..) | Self::Reboot(..) | Self::AskAgain(_))
+        matches!(self, Self::StageAndReboot { .. } | Self::Reboot(..) | Self::AskAgain(_))
+    }
+
+    fn begins_change(&self) -> bool {
+        matches!(self, Self::StageAndReboot { .. })
     }
 
     fn retry(&self) -> Retry {
         match self {
-            Self::NoteBoot(..) | Self::CloseAttempt | Self::Confirm(_) => Retry::NextPass,
+            Self::NoteBoot(..) | Self::CloseAttempt | Self::RestoreFiles | Self::EndOnce => {
+                Retry::NextPass
+            }
             _ => Retry::Later,
         }
     }
@@ -94,6 +121,7 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
     if let Some(Drift::Edited(problem)) = &facts.file_drift {
         (status.state, status.message) = (SectionState::Failed, problem.clone());
     }
+    status.readings = Some(facts.readings.clone());
     // A kubelet is Ready whatever its static pods do.
     if let (SectionState::Applied, Some(error)) = (status.state, &facts.api_server) {
         status.state = SectionState::Applying;
@@ -123,23 +151,19 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
             () if facts.is_reboot_overdue => Some(Action::GiveUp),
             () if facts.is_reboot_late
                 && is_withdrawn
-                && (record.staged != as_running || record.trial.is_some() || has_other_files) =>
+                && (record.staged != as_running || record.once.is_some() || has_other_files) =>
             {
                 Some(Action::Withdraw(as_running))
             }
             () => None,
         };
     }
-    if let Some(trial) = &record.trial {
-        let is_confirmed =
-            spec.is_some_and(|spec| spec.confirmed_boot.as_ref() == Some(&host.boot_id));
-        return match host.trial {
-            Some(TrialState::Running) if is_confirmed => {
-                Some(Action::Confirm(trial.arguments.clone()))
-            }
-            // The way back does not wait for the trial's timer.
-            Some(TrialState::Running) => reboot(facts, inputs, state),
-            _ => Some(Action::EndTrial),
+    if record.once.is_some() {
+        // The way back does not wait for the trial's timer.
+        return if facts.runs_once_entry {
+            reboot(facts, inputs, state)
+        } else {
+            Some(Action::EndOnce)
         };
     }
     if has_other_files {
@@ -157,11 +181,20 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
         let before = change.before.as_ref().map(|before| before.staged.clone());
         return Some(Action::Restore(before.unwrap_or(to_hold)));
     }
+    if let Some(running) = &facts.adopted {
+        return Some(Action::AdoptArguments(running.clone()));
+    }
     if to_hold != record.staged || facts.has_drifted {
         return Some(Action::Stage(to_hold));
     }
     if record.attempt.is_some() && !awaits_repair {
         return Some(Action::CloseAttempt);
+    }
+    if facts.has_newer_files {
+        return Some(Action::KeepNewerFiles);
+    }
+    if facts.has_files_already {
+        return Some(Action::AdoptFiles(spec?.host_files.clone()));
     }
     if let Some(Drift::Repairable) = facts.file_drift {
         return spec?.host_files.clone().map(Action::RepairFiles);
@@ -174,6 +207,15 @@ fn reboot(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action>
         return None;
     }
     let spec = inputs.spec.boot.as_ref()?;
-    let trial = spec.trial.filter(|_| facts.host.no_trial_boot.is_none());
-    Some(Action::StageAndReboot(BootSpec { trial, ..spec.clone() }, inputs.now))
+    let (host, record) = (&facts.host, &inputs.journal.boot);
+    let has_new_arguments = record.staged != spec.kernel_arguments
+        && (record.once.is_some() || in_effect(host, &spec.kernel_arguments).is_none());
+    let loader = match () {
+        () if host.sealed_disk.is_some() => LoaderStep::None,
+        () if spec.trial.is_some() && host.no_trial_boot.is_none() && has_new_arguments => {
+            LoaderStep::Once
+        }
+        () => LoaderStep::Default,
+    };
+    Some(Action::StageAndReboot { spec: spec.clone(), loader, now: inputs.now })
 }

@@ -5,14 +5,17 @@
 
 mod act;
 mod assess;
-pub mod checkpoints;
+
 mod confirm;
 mod decide;
 pub mod files;
 mod observe;
-mod trial;
+pub mod once;
+mod readings;
 
+pub use act::{ask_for_reboot, make_default, note_boot, put_back};
 pub use assess::assess;
+pub use confirm::memory_bytes;
 pub use decide::Action;
 pub use observe::{Facts, describe};
 

@@ -2,16 +2,21 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::assess::assess;
+use super::assess::{assess, in_effect, running};
 use super::files::{self, Drift};
-use super::{confirm, trial};
-use crate::api::{CgroupMode, HostReportSpec, Section, SectionState, TrialState};
+use super::{confirm, once, readings};
+use crate::api::{
+    BootSpec, CgroupMode, HostReportSpec, Reading, Section, SectionState, TrialState,
+};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{BootRecord, Journal};
+use crate::applier::loaders::BootLoader;
+use crate::applier::running::{Running, unquoted};
 use crate::applier::sections::step::Inputs;
-use crate::applier::{distributions, loaders};
+use crate::applier::{distributions, kit, loaders, trial};
 use crate::model::cgroups;
+use crate::model::sections::files_digest;
 
 const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// How long systemd may take to begin shutting down. The kubelet delays that to end its pods.
@@ -36,6 +41,15 @@ pub struct Facts {
     /// What the kernel has not granted of arguments that it runs with.
     pub shortfall: Option<String>,
     pub file_drift: Option<Drift>,
+    /// Whether this is the boot of a one-time entry.
+    pub runs_once_entry: bool,
+    /// Set if the next boot would lack wanted arguments that the host had of its own.
+    pub adopted: Option<Running>,
+    /// Whether only the files are behind, and the host's own are as they are wanted.
+    pub has_files_already: bool,
+    /// Whether the host has changed its own part of a file since that was copied.
+    pub has_newer_files: bool,
+    pub readings: Vec<Reading>,
 }
 
 /// `None` on a host whose arguments were never ours to change.
@@ -61,28 +75,47 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     let has_drifted = spec.is_some()
         && !record.staged.is_empty()
         && loader.is_some_and(|loader| matches!(loader.holds(host, &record.staged), Ok(false)));
-    let refusal = loader.filter(|_| state == SectionState::Pending).and_then(|loader| {
-        let of_loader = loader.check_host(host).err().map(|error| error.to_string());
-        let of_files = || Some(files::check(host, &record.files, set?).err()?.to_string());
-        of_loader.or_else(|| systemd_refuses(host, &report, wanted)).or_else(of_files)
+    let has_arguments = spec.is_some() && in_effect(&report, wanted).is_some();
+    let has_files_already = has_arguments
+        && state != SectionState::Applied
+        && report.host_files != spec.map(files_digest).unwrap_or_default()
+        && !inputs.journal.has_on_trial(Section::Boot)
+        && files::is_there_already(host, inputs.journal, set);
+    let is_due = state == SectionState::Pending && !has_files_already;
+    let refusal = loader.zip(spec).filter(|_| is_due).and_then(|(loader, spec)| {
+        let refusal = check_host(host, loader, spec, inputs).err().map(|error| error.to_string());
+        refusal.or_else(|| systemd_refuses(host, &report, wanted))
     });
-    let needs_kubelet_first = (state == SectionState::Pending).then(|| {
+    let relies_on_host =
+        has_arguments && unquoted(wanted).iter().any(|one| report.original_arguments.contains(one));
+    let menu = loader.filter(|_| relies_on_host).and_then(|loader| loader.read_entries(host).ok());
+    let adopted = menu.and_then(|menu| running(&report).adopting(wanted, &menu));
+    let needs_kubelet_first = is_due.then(|| {
         let reserved = distributions::kubelet(host, Some(inputs.journal)).reserved_cpus(host);
         Some(files::check_offline_cpus(host, set, wanted, reserved).err()?.to_string())
     });
     let settings = inputs.spec.runtime.iter().flat_map(|one| one.sysctl.iter().chain(&one.sysfs));
     let set_later =
         Vec::from_iter(settings.map(|one| &*one.key).filter(|key| key.contains("nr_hugepages")));
+    let is_applied = state == SectionState::Applied;
+    let shortfall = is_applied
+        .then(|| confirm::shortfall(host, &report.original_arguments, wanted, &set_later))
+        .flatten();
+    let differences =
+        set.map(|set| files::differences(host, inputs.journal, set)).unwrap_or_default();
     Ok(Some(Facts {
         has_drifted,
         refusal,
+        adopted,
+        has_files_already,
+        has_newer_files: files::has_newer(host, inputs.journal),
+        runs_once_entry: once::is_running(record, host)?,
         needs_kubelet_first: needs_kubelet_first.flatten(),
-        file_drift: set
-            .filter(|_| state == SectionState::Applied)
-            .and_then(|set| files::drift(host, &record.files, set)),
-        shortfall: (state == SectionState::Applied)
-            .then(|| confirm::shortfall(host, &report.original_arguments, wanted, &set_later))
-            .flatten(),
+        file_drift: files::drift(&differences).filter(|_| is_applied),
+        readings: spec
+            .map(|spec| readings::of(&report, spec, shortfall.as_deref(), &differences))
+            .unwrap_or_default(),
+        shortfall,
         host: report,
         is_reboot_late,
         is_reboot_overdue,
@@ -91,6 +124,21 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
             .then(|| distributions::find(host).check_api_server(host).err())
             .flatten(),
     }))
+}
+
+/// Refuses, before the drain, what can be known not to work.
+fn check_host(
+    host: &dyn Host,
+    loader: &dyn BootLoader,
+    spec: &BootSpec,
+    inputs: &Inputs,
+) -> Result {
+    loader.check_host(host)?;
+    let room = files::check(host, inputs.journal, spec.host_files.as_deref())?;
+    match trial::is_asked_for(Section::Boot, inputs.spec, inputs.journal) {
+        true => kit::check(host, room),
+        false => kit::check_room(host, room),
+    }
 }
 
 /// From version 256, systemd takes cgroup v1 only by force, and from 258 not at all.
@@ -115,12 +163,19 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
     let has_v2 = host.has("/sys/fs/cgroup/cgroup.controllers");
     let mode = if has_v2 { CgroupMode::V2 } else { CgroupMode::V1 };
     let line = host.read("/proc/cmdline")?;
-    let trial = trial::state(record, &boot_id, &line);
-    let next_arguments = record.trial.as_ref().map_or(&record.staged, |one| &one.arguments);
-    let given = if trial == Some(TrialState::Running) { next_arguments } else { &record.staged };
+    let next_arguments = record.once.as_ref().map_or(&record.staged, |one| &one.arguments);
+    let given = if once::is_running(record, host)? { next_arguments } else { &record.staged };
+    let fallen_back = journal.fallen_back.iter().filter(|fallen| fallen.covers(Section::Boot));
+    let fallen_back = fallen_back
+        .flat_map(|fallen| &fallen.revisions)
+        .find(|(section, _)| *section == Section::Boot);
+    let trial = match journal.runs_trial_boot() {
+        true => Some(TrialState::Running),
+        false => fallen_back.and(Some(TrialState::FellBack)),
+    };
     let running = match record.boot_id == boot_id {
         true => record.running.clone(),
-        false => record.running.next(&line.replace(trial::ARGUMENTS, ""), given, mode),
+        false => record.running.next(&line.replace(once::ARGUMENTS, ""), given, mode),
     };
     let loader = loaders::find(host);
     let unsupported = match loader {
@@ -144,16 +199,18 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
         managed_arguments: running.managed,
         original_cgroup_mode: running.original_cgroup_mode,
         cgroup_mode: Some(mode),
-        memory_bytes: confirm::meminfo(host, "MemTotal:").map(|bytes| bytes as i64),
+        memory_bytes: confirm::memory_bytes(host).map(|bytes| bytes as i64),
         boot_loader: loader.map(|loader| loader.name().into()),
         rebooting_into: attempt
             .filter(|one| one.boot_id == boot_id)
             .map(|_| next_arguments.clone()),
         trial,
         no_trial_boot: loader.and_then(|loader| Some(loader.once(host).err()?.to_string())),
-        failed_revision: attempt
-            .filter(|one| one.boot_id != boot_id)
-            .map(|one| one.revision.clone()),
+        sealed_disk: loader.and_then(|loader| loaders::sealed_disk(host, loader)),
+        failed_revision: fallen_back
+            .map(|(_, revision)| revision)
+            .or(attempt.filter(|one| one.boot_id != boot_id).map(|one| &one.revision))
+            .cloned(),
         pool: record.pool.clone(),
         recent_moves: recent_moves(record, now).map(|(revision, _)| revision.clone()).collect(),
         unsupported: unsupported

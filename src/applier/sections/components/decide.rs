@@ -6,12 +6,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::observe::{Comparison, Facts, Progress, Seen};
 use crate::api::SectionState::{Applied, Applying, Failed, Pending, Unsupported};
-use crate::api::{Acknowledgement, Timing};
+use crate::api::{Acknowledgement, ReadingState, Timing};
 use crate::applier::components::Component;
 use crate::applier::error::Error;
 use crate::applier::fields::Changes;
 use crate::applier::journal::{ComponentRecord, Unconfirmed};
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
+use crate::model::readings::{THE_REST, reading};
 use crate::syntax::duration;
 
 pub struct Action {
@@ -57,6 +58,10 @@ impl step::Action for Action {
         matches!(self.change, Change::Begin { .. } | Change::UpdateCompanion)
     }
 
+    fn begins_change(&self) -> bool {
+        matches!(self.change, Change::Begin { .. })
+    }
+
     fn retry(&self) -> Retry {
         // A restart in every pass would never let a slow component come up.
         if self.disrupts() || matches!(self.change, Change::Recover(_)) {
@@ -98,6 +103,11 @@ pub fn decide(facts: &Facts, inputs: &Inputs) -> Step<Action> {
             .find_map(|seen| seen.component.left_out(inputs.spec))
             .unwrap_or_default()
             .into();
+        let comparisons =
+            facts.components.iter().filter_map(|seen| seen.comparison.as_ref()?.as_ref().ok());
+        let not_shown = comparisons.filter_map(|compared| compared.not_shown).take(1);
+        next.status.readings =
+            Some(not_shown.map(|why| reading(THE_REST, ReadingState::Skipped, why)).collect());
     }
     next.status.timing = facts.components.iter().find_map(|seen| {
         let Comparison { in_force, wanted, .. } = seen.comparison.as_ref()?.as_ref().ok()?;
@@ -118,8 +128,11 @@ fn follow(
 ) -> Option<Change> {
     let ComponentRecord { changes, failure, .. } = &seen.record;
     let closed = |changes: &Changes, failure: &Option<_>| seen.record.closed(changes, failure);
-    let is_overdue = inputs.now.duration_since(change.started).as_secs_f64()
-        >= inputs.recovery_timeout.as_secs_f64();
+    let (waited, limit) = (
+        inputs.now.duration_since(change.started).as_secs_f64(),
+        inputs.recovery_timeout.as_secs_f64(),
+    );
+    let is_overdue = waited >= limit;
     let problem = match (progress, &change.restart_error) {
         (Progress::Absent, _) => {
             let record = closed(&change.previous_changes, failure);
@@ -132,6 +145,12 @@ fn follow(
         // Someone else's newer file is never replaced with an old one.
         (Progress::Overwritten, _) => return Some(Change::Record(closed(changes, failure))),
         (Progress::Running, _) => return Some(Change::Record(closed(changes, &None))),
+        // Time in which nobody could look does not count.
+        (Progress::CutOff, _) => {
+            let unconfirmed = Some(Unconfirmed { started: inputs.now, ..change.clone() });
+            return (waited > limit / 4.0)
+                .then(|| Change::Record(ComponentRecord { unconfirmed, ..seen.record.clone() }));
+        }
         (Progress::NotRestarted, Some(error)) if is_overdue => error.clone(),
         (Progress::NotRestarted, _) => return Some(Change::Restart),
         (Progress::NotRunning(error), _) if is_overdue => error.to_string(),
@@ -140,7 +159,7 @@ fn follow(
     let (name, path) = (seen.component.name(), seen.component.file());
     Some(Change::RollBack(format!(
         "{name} did not come back within {} ({problem}) and has its previous file again; \
-         change the NodeConfig or KubeletConfig, or make the change in {path} by hand",
+         take the edit back, or make the change in {path} by hand",
         duration::describe(inputs.recovery_timeout)
     )))
 }
@@ -154,7 +173,7 @@ fn compare(seen: &Seen, facts: &Facts, now: Timestamp) -> (Acknowledgement, Opti
         Some((Err(error), _)) => return (status(Failed, error.to_string()), None),
         Some((Ok(compared), revision)) => (compared, revision),
     };
-    let Comparison { in_force, wanted, changes, not_running, outdated_companion } = compared;
+    let Comparison { in_force, wanted, changes, not_running, outdated_companion, .. } = compared;
     let restart = |program: &str, one_at_a_time| Acknowledgement {
         one_at_a_time,
         ..status(Pending, format!("{program} needs a restart"))
@@ -162,6 +181,7 @@ fn compare(seen: &Seen, facts: &Facts, now: Timestamp) -> (Acknowledgement, Opti
     if wanted.text == in_force.text {
         let settled = record.closed(changes, &None);
         return match (not_running, outdated_companion) {
+            (Some(Error::Overridden(why)), _) => (status(Failed, why), None),
             (Some(error), _) => {
                 let path = seen.component.file();
                 (status(Applying, format!("{name} is not seen to run with {path}: {error}")), None)

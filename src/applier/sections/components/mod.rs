@@ -5,6 +5,7 @@ mod act;
 mod decide;
 mod observe;
 
+pub use act::put_back;
 pub use decide::Action;
 pub use observe::{Confirmed, Facts};
 

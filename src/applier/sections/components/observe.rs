@@ -7,17 +7,18 @@ use serde_json::json;
 
 use crate::api::Section;
 use crate::applier::components::Component;
-use crate::applier::distributions;
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Change, Changes, Document};
 use crate::applier::host::Host;
 use crate::applier::journal::{ComponentRecord, Unconfirmed};
 use crate::applier::sections::step::Inputs;
+use crate::applier::{distributions, kit, trial};
 use crate::digest::digest;
 use crate::model::sections::Content;
 
-/// The digest of the file with which each component has been seen to run.
-pub type Confirmed = HashMap<&'static str, String>;
+/// By component, the digest of the file and the surroundings with which it has been seen to run, and why
+/// its values could not be read then, if they could not.
+pub type Confirmed = HashMap<&'static str, (String, Option<&'static str>)>;
 
 pub struct Facts {
     /// Of the section, if there is one.
@@ -45,6 +46,8 @@ pub enum Progress {
     Overwritten,
     NotRestarted,
     NotRunning(Error),
+    /// Nothing can be told while the API server is out of reach.
+    CutOff,
     Running,
 }
 
@@ -55,6 +58,8 @@ pub struct Comparison {
     pub changes: Changes,
     /// Why the component is not seen to run with a file that is already as wanted.
     pub not_running: Option<Error>,
+    /// Why its values cannot be read although it runs.
+    pub not_shown: Option<&'static str>,
     pub outdated_companion: Option<&'static str>,
 }
 
@@ -70,7 +75,7 @@ pub fn observe(
         let record = inputs.journal.components.get(component.name()).cloned().unwrap_or_default();
         let mut probe = Probe { host, component: &*component, record: &record, confirmed };
         let progress =
-            record.unconfirmed.as_ref().map(|change| probe.progress(change)).transpose()?;
+            record.unconfirmed.as_ref().map(|change| probe.progress(change, inputs)).transpose()?;
         let comparison = revision.as_ref().and_then(|_| probe.compare(inputs).transpose());
         components.push(Seen { component, record, progress, comparison });
     }
@@ -97,7 +102,7 @@ impl Probe<'_> {
         Document::parse(text).map_err(Error::in_file(&self.component.file()))
     }
 
-    fn progress(&mut self, change: &Unconfirmed) -> Result<Progress> {
+    fn progress(&mut self, change: &Unconfirmed, inputs: &Inputs) -> Result<Progress> {
         let text = self
             .host
             .read_optional(&self.component.file())?
@@ -115,8 +120,13 @@ impl Probe<'_> {
         } else if !change.replaced.is_empty() && change.replaced.iter().all(is_running) {
             Progress::NotRunning(Error::NotInEffect("it has not restarted".into()))
         } else {
-            self.confirm(&self.parse(text)?)
-                .map_or_else(Progress::NotRunning, |()| Progress::Running)
+            match self.confirm(&self.parse(text)?) {
+                Ok(_) => Progress::Running,
+                Err(error) if self.component.may_lack_link(&error) && !(inputs.is_connected)() => {
+                    Progress::CutOff
+                }
+                Err(error) => Progress::NotRunning(error),
+            }
         })
     }
 
@@ -142,35 +152,61 @@ impl Probe<'_> {
         let (mut wanted, changes) = file.with(&values, &known).map_err(Error::in_file(&path))?;
         if wanted.text != file.text {
             component.check(host, inputs.spec, &wanted)?;
-            // Once all is taken back, the file is as it was typed.
-            let typed = record
-                .original
-                .as_ref()
-                .map(|(_, text)| text.clone())
-                .into_iter()
-                .chain(component.blank());
-            wanted = typed
-                .filter_map(|text| Document::parse(text).ok())
-                .rfind(|typed| typed.tree == wanted.tree)
-                .unwrap_or(wanted);
+            if trial::is_asked_for(Section::Kubelet, inputs.spec, inputs.journal)
+                && component.name() == "kubelet"
+            {
+                kit::check(host, Vec::new())?;
+            }
+            wanted = as_typed(wanted, &record.original, component);
         }
         let is_managed = !values.is_empty() || *record != ComponentRecord::default();
         let is_due = is_managed && record.unconfirmed.is_none() && wanted.text == file.text;
-        let not_running = is_due.then(|| self.confirm(&file).err()).flatten();
+        let (not_shown, not_running) = match is_due.then(|| self.confirm(&file)).transpose() {
+            Ok(not_shown) => (not_shown.flatten(), None),
+            Err(error) => (None, Some(error)),
+        };
         let in_force = match &record.unconfirmed {
             Some(change) => self.parse(change.previous_text.clone())?,
             None => file,
         };
         let outdated_companion = component.outdated_companion(host, inputs.spec);
-        Ok(Some(Comparison { in_force, wanted, changes, not_running, outdated_companion }))
+        Ok(Some(Comparison {
+            in_force,
+            wanted,
+            changes,
+            not_running,
+            not_shown,
+            outdated_companion,
+        }))
     }
 
-    fn confirm(&mut self, file: &Document) -> Result {
-        let (name, digest) = (self.component.name(), digest(file.text.as_bytes()));
-        if self.confirmed.get(name) != Some(&digest) {
-            self.component.check_running(self.host, file, &self.record.changes)?;
-            self.confirmed.insert(name, digest);
+    /// Gives why the component's values cannot be read, if they cannot.
+    fn confirm(&mut self, file: &Document) -> Result<Option<&'static str>> {
+        let Self { host, component, record, .. } = *self;
+        let digest = digest(format!("{}{}", file.text, component.surroundings(host)).as_bytes());
+        if let Some((_, not_shown)) =
+            self.confirmed.get(component.name()).filter(|(known, _)| *known == digest)
+        {
+            return Ok(*not_shown);
         }
-        Ok(())
+        let not_shown = match component.check_running(host, file, &record.changes) {
+            Err(Error::NotShown(why)) => Some(why),
+            result => result.map(|()| None)?,
+        };
+        self.confirmed.insert(component.name(), (digest, not_shown));
+        Ok(not_shown)
     }
+}
+
+/// Once all is taken back, the file is as it was typed. `original` is its name and its text then.
+pub fn as_typed(
+    wanted: Document,
+    original: &Option<(String, String)>,
+    component: &dyn Component,
+) -> Document {
+    let typed = original.iter().map(|(_, text)| text.clone()).chain(component.blank());
+    typed
+        .filter_map(|text| Document::parse(text).ok())
+        .rfind(|typed| typed.tree == wanted.tree)
+        .unwrap_or(wanted)
 }

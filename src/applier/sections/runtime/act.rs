@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tracing::{debug, warn};
 
-use super::decide::Writes;
+use super::decide::{Target, Writes};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{FileChange, Journal};
@@ -24,18 +24,23 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
     record.changes.retain(|change| !undone.contains(&change.path));
 
     let known: HashMap<_, _> = record.changes.iter().map(|one| one.path.clone()).zip(0..).collect();
-    let mut begin = |path: &String| {
+    let mut begin = |(path, setting): &(String, Target)| {
         let at = known.get(path).copied().unwrap_or_else(|| {
             let undo = value::way_back(host, path);
             record.changes.push(FileChange { path: path.clone(), undo, ..FileChange::default() });
             record.changes.len() - 1
         });
-        record.changes[at].applied = None;
+        let change = &mut record.changes[at];
+        (change.applied, change.is_passed_over) = (None, false);
+        // Until the write has worked, the target may still hold what its last setting gave it.
+        if change.setting.is_empty() {
+            change.setting.clone_from(&setting.digest);
+        }
         at
     };
-    let places: Vec<_> = set.iter().map(|(path, _)| begin(path)).collect();
+    let places: Vec<_> = set.iter().map(&mut begin).collect();
     journal.record(host, |journal| journal.runtime = record.clone())?;
-    for ((path, setting), at) in set.iter().zip(places) {
+    for ((path, Target { setting, digest }), at) in set.iter().zip(places) {
         let change = &mut record.changes[at];
         change.was_set_again = drifted.remove(path);
         let original = change.undo.as_ref().filter(|(undone, _)| undone == path);
@@ -45,9 +50,12 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
             // A kernel that has the file may still lack what is behind it. A unit of ours has no such excuse.
             Err(error) if setting.stock && !path.starts_with("held:") => {
                 debug!(path, %error, "a stock value is passed over");
-                change.applied = Some(setting.value.clone());
+                (change.applied, change.is_passed_over) = (Some(setting.value.clone()), true);
             }
             Err(error) => failures.push(format!("{}: {error}", setting.key)),
+        }
+        if change.applied.is_some() {
+            change.setting.clone_from(digest);
         }
     }
     // One setting may change what another reads, so all are read once the last is written.

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Facts;
+use super::{Facts, readings};
 use crate::api::{HostSetting, RuntimeSpec, SectionState};
 use crate::applier::journal::{FileChange, RuntimeRecord};
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 use crate::applier::settings::{comes_first, is_pattern, knob, value};
+use crate::digest::digest;
 use crate::message::{shorten, some_of};
 use crate::model::sections::revision_of;
 use crate::profiles::kubelets_value;
@@ -20,14 +21,27 @@ pub struct Writes {
     pub(super) record: RuntimeRecord,
     /// The last change first.
     pub(super) undo: Vec<FileChange>,
-    /// Targets, and the setting that each is to get, with the target's own value.
-    pub(super) set: Vec<(String, HostSetting)>,
+    /// By the target's name.
+    pub(super) set: Vec<(String, Target)>,
     /// The targets that something else has changed.
     pub(super) drifted: HashSet<String>,
     /// To be reported along with the writes that fail.
     pub(super) failures: Vec<String>,
     /// Whether the host is to be looked at again before the other settings are written.
     pub(super) is_first_part: bool,
+}
+
+/// What one target is to get.
+#[derive(Clone)]
+pub struct Target {
+    /// With the target's own value.
+    pub setting: HostSetting,
+    /// Of the setting as it is written.
+    pub digest: String,
+}
+
+pub fn digest_of(setting: &HostSetting) -> String {
+    digest(serde_json::json!(setting).to_string().as_bytes())
 }
 
 impl step::Action for Writes {
@@ -64,16 +78,16 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     );
     if must_wait(spec, &in_force, stored, &facts.boot_id) {
         record.deferred_in = Some(facts.boot_id.clone());
+        let mut status =
+            status(SectionState::Pending, "the change is deferred until the next reboot");
+        status.readings = Some(readings::of(facts, spec, &record.changes));
         let action = (record != *stored).then(|| Writes { record, ..Writes::default() });
-        return Step {
-            status: status(SectionState::Pending, "the change is deferred until the next reboot"),
-            action,
-        };
+        return Step { status, action };
     }
     let has_settings = !facts.targets.is_empty();
     (record.in_force, record.deferred_in) = (has_settings.then_some(in_force), None);
-    let (mut writes, notes) = compare(facts, spec, &record.changes);
-    let is_new = |(target, setting): &&(String, HostSetting)| {
+    let (mut writes, notes) = compare(facts, spec, &record);
+    let is_new = |(target, Target { setting, .. }): &&(String, Target)| {
         comes_first(setting) && record.changes.iter().all(|one| one.path != *target)
     };
     if let first @ [_, ..] = &Vec::from_iter(writes.set.iter().filter(is_new).cloned())[..] {
@@ -86,12 +100,15 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     }
     if !writes.is_first_part {
         record.swept.clone_from(&facts.scheduler);
+        record.is_from_boot = false;
     }
-    let status = match writes.failures.is_empty() {
+    let mut status = match writes.failures.is_empty() {
         true => status(SectionState::Applied, some_of(notes)),
         false => status(SectionState::Failed, some_of(&writes.failures)),
     };
+    status.readings = Some(readings::of(facts, spec, &record.changes));
     let is_due = !writes.set.is_empty()
+        || record.is_from_boot != stored.is_from_boot
         || !writes.undo.is_empty()
         || record.swept != stored.swept
         || (&record.in_force, &None) != (&stored.in_force, &stored.deferred_in);
@@ -132,12 +149,18 @@ fn must_wait(
 }
 
 /// Gives the writes, and what else is worth telling.
-fn compare(facts: &Facts, spec: &RuntimeSpec, made: &[FileChange]) -> (Writes, Vec<String>) {
+fn compare(facts: &Facts, spec: &RuntimeSpec, record: &RuntimeRecord) -> (Writes, Vec<String>) {
+    let made = &record.changes;
+    // By each setting's digest, whether its targets could be listed.
+    let mut is_listed = HashMap::new();
+    let mut given_up = HashSet::new();
     let by_path: HashMap<_, _> = made.iter().map(|one| (&one.path, one)).collect();
     let (mut writes, mut wanted, mut notes) =
         (Writes::default(), HashSet::new(), facts.notes.clone());
     // Backwards, since the last setting that names a target wins.
     for (setting @ HostSetting { key, stock, .. }, targets) in facts.targets.iter().rev() {
+        let digest = digest_of(setting);
+        is_listed.insert(digest.clone(), targets.is_ok());
         writes.failures.extend(
             targets.as_ref().err().filter(|_| !stock).map(|error| format!("{key}: {error}")),
         );
@@ -146,12 +169,16 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, made: &[FileChange]) -> (Writes, V
                 other_owner(path, value, facts, spec.reapply_sysctl.unwrap_or(*stock))
             {
                 notes.extend((!stock).then(|| format!("{path} is left to {owner}")));
+                given_up.insert(path);
                 continue;
             }
             if !wanted.insert(path) {
                 continue;
             }
-            let write = || (path.clone(), HostSetting { value: value.clone(), ..setting.clone() });
+            let write = || {
+                let setting = HostSetting { value: value.clone(), ..setting.clone() };
+                (path.clone(), Target { setting, digest: digest.clone() })
+            };
             let Some(change) = by_path.get(path).filter(|one| one.applied.as_ref() == Some(value))
             else {
                 writes.set.push(write());
@@ -166,6 +193,10 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, made: &[FileChange]) -> (Writes, V
             else {
                 continue;
             };
+            if record.is_from_boot {
+                writes.set.push(write());
+                continue;
+            }
             // An interface that was made anew between two passes has the same path, and its first value.
             // So has one that another program resets, which is why this is done only once.
             let is_of_device = is_pattern(key) || ["net", "disk"].contains(&&*setting.section);
@@ -187,12 +218,26 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, made: &[FileChange]) -> (Writes, V
     writes.set.reverse();
     writes.failures.reverse();
     writes.failures.dedup();
-    writes.undo = made.iter().rev().filter(|one| !wanted.contains(&one.path)).cloned().collect();
+    // What cannot be looked up is not unwanted. Only threads and interrupts drop out of a setting that stands.
+    let is_unknown = |change: &FileChange| match is_listed.get(&change.setting) {
+        Some(false) => true,
+        Some(true) if change.path.starts_with('/') => {
+            facts.values.contains_key(&change.path) && !given_up.contains(&change.path)
+        }
+        Some(true) => !change.path.starts_with("thread:") && !change.path.starts_with("irq:"),
+        None => false,
+    };
+    writes.undo = made
+        .iter()
+        .rev()
+        .filter(|one| !wanted.contains(&one.path) && !is_unknown(one))
+        .cloned()
+        .collect();
     notes.dedup();
     (writes, notes)
 }
 
-fn other_owner<'a>(
+pub fn other_owner<'a>(
     path: &str,
     value: &str,
     facts: &'a Facts,
@@ -208,7 +253,7 @@ fn other_owner<'a>(
         .and(Some("the kubelet")))
 }
 
-fn has_drifted(change: &FileChange, wanted: &str, now: &str) -> bool {
+pub fn has_drifted(change: &FileChange, wanted: &str, now: &str) -> bool {
     let is_as_wanted = value::bound(wanted, Some(now)).is_ok_and(|bounded| bounded == now);
     // The first release kept no reading, and the kernel prints only numbers as they were written.
     let are_numbers = || {

@@ -2,16 +2,20 @@
 
 mod act;
 mod decide;
+mod readings;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::step::{Driver, Inputs, Step};
-use crate::api::HostSetting;
-use crate::applier::error::Result;
+use crate::api::{HostSetting, NodeStateSpec, RuntimeSpec, Section};
+use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::Journal;
 use crate::applier::settings::{self, Survey, Targets, sysctl, value};
 use crate::digest::digest;
+use crate::model::sections::Content;
 use decide::Writes;
 use serde_json::json;
 
@@ -21,12 +25,14 @@ pub struct Facts {
     boot_id: String,
     /// Each wanted setting, with what it stands for on this host.
     targets: Vec<(HostSetting, Result<Targets>)>,
-    /// What the targets that have been set read now.
+    /// What those targets, and the ones that have been set, read now.
     values: HashMap<String, String>,
     notes: Vec<String>,
     has_huge_page_argument: bool,
     /// The digest of the `[scheduler]` settings, if there are any.
     scheduler: Option<String>,
+    /// Whether all threads have been moved once, for these settings and in this boot.
+    has_swept: bool,
     /// By path, the host's own file that sets a sysctl.
     set_by_host: HashMap<String, String>,
 }
@@ -45,17 +51,21 @@ impl Driver for Runtime {
             (!of_threads.is_empty()).then(|| digest(json!(of_threads).to_string().as_bytes()));
         let mut survey = Survey::new(host, &all, set.iter().map(|change| &*change.path).collect());
         survey.has_swept = record.boot_id == boot_id && record.swept == scheduler;
+        let targets =
+            Vec::from_iter(all.iter().map(|one| (one.clone(), settings::targets(&survey.at(one)))));
+        let wanted =
+            targets.iter().flat_map(|(_, targets)| targets.iter().flatten()).map(|(path, _)| path);
+        let paths = HashSet::<_>::from_iter(wanted.chain(set.iter().map(|change| &change.path)));
+        let values = paths
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), value::read(host, path)?)))
+            .collect();
         Ok(Some(Facts {
             boot_id,
             scheduler,
-            targets: all
-                .iter()
-                .map(|one| (one.clone(), settings::targets(&survey.at(one))))
-                .collect(),
-            values: set
-                .iter()
-                .filter_map(|one| Some((one.path.clone(), value::read(host, &one.path)?)))
-                .collect(),
+            targets,
+            values,
+            has_swept: survey.has_swept,
             notes: survey.notes.take(),
             has_huge_page_argument: host.read("/proc/cmdline")?.contains("transparent_hugepage="),
             set_by_host: sysctl::set_by_host(host),
@@ -74,4 +84,66 @@ impl Driver for Runtime {
     ) -> Result<Option<Writes>> {
         act::act(host, journal, writes).map(|()| None)
     }
+}
+
+/// Gives the host its last confirmed values, or those of the boot on trial, before the kubelet starts.
+pub fn set_at_boot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
+    let spec = journal.settings();
+    if spec.runtime.is_none() {
+        return Ok(());
+    }
+    let set = set(host, journal, &spec, now);
+    journal.record(host, |journal| journal.runtime.is_from_boot = true).and(set)
+}
+
+/// Gives the host its last confirmed values again. One that never took is no reason to stop.
+pub fn put_back(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
+    let mut spec = NodeStateSpec::default();
+    let at_once = |confirmed: &RuntimeSpec| {
+        Content::Runtime(RuntimeSpec { deferred: None, ..confirmed.clone() }.into())
+    };
+    journal
+        .confirmed
+        .runtime
+        .as_deref()
+        .map_or(Content::restore(Section::Runtime), at_once)
+        .put_in(&mut spec);
+    let tried = journal.trial.as_ref().and_then(|trial| trial.tried.runtime.clone());
+    match set(host, journal, &spec, now) {
+        Err(Error::NotInEffect(_))
+            if !tried.is_some_and(|tried| has_some_of(journal, &tried, &spec)) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Whether a target is still on record with a setting that only `tried` has.
+fn has_some_of(journal: &Journal, tried: &RuntimeSpec, spec: &NodeStateSpec) -> bool {
+    let digests = |spec: &RuntimeSpec| {
+        HashSet::<_>::from_iter(settings::in_order(spec).iter().map(decide::digest_of))
+    };
+    let (tried, kept) = (digests(tried), spec.runtime.as_deref().map(digests).unwrap_or_default());
+    journal
+        .runtime
+        .changes
+        .iter()
+        .any(|change| tried.contains(&change.setting) && !kept.contains(&change.setting))
+}
+
+/// Modules are loaded first, and the host is looked at again for the rest.
+fn set(host: &dyn Host, journal: &mut Journal, spec: &NodeStateSpec, now: Timestamp) -> Result {
+    for _ in 0..2 {
+        let inputs = Inputs::on_its_own(spec, journal, now);
+        let Some(writes) = Runtime::decide(&Runtime.observe(host, &inputs)?, &inputs).action else {
+            break;
+        };
+        let is_all = !writes.is_first_part;
+        act::act(host, journal, writes)?;
+        if is_all {
+            break;
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! No further node of a paused pool starts, and none that is leaving one.
 
 use super::{Applicant, Situation};
+use crate::model::claim::Phase;
 use crate::model::wait::{Wait, WaitReason};
 
 /// Closed while the node's pool is paused.
@@ -11,7 +12,9 @@ pub fn check(
     let Some(pool) = situation.scene.fleet.paused_pool(machine) else { return Ok(()) };
     // A node that is between two revisions finishes, and a new one gets what the pool has run well.
     let rollout = situation.scene.fleet.pool_of(machine).rollout();
-    if machine.owes(*section)
+    // A host that has failed has taken its change back, so its next try is a new start.
+    let has_failed = machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed);
+    if machine.owes(*section) && !has_failed
         || machine.is_idle()
             && machine.offer().is_some_and(|offer| rollout.is_stable(&offer.revision.id))
     {

@@ -1,9 +1,12 @@
 //! One pass over the host. The rules that hold for every section are written here, once: the
 //! journal is open, a disruption has its permit, and what has failed is not repeated at once.
 
+mod trial;
+
 use std::collections::HashMap;
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tracing::{debug, info, warn};
@@ -11,7 +14,8 @@ use tracing::{debug, info, warn};
 use super::error::{Error, Result};
 use super::file_sets::FileSets;
 use super::host::Host;
-use super::journal::Journal;
+use super::journal::{self, Journal};
+use super::kit;
 use super::orders::Orders;
 use super::sections::boot::Boot;
 use super::sections::components::Components;
@@ -21,6 +25,7 @@ use crate::api::{
     Acknowledgement, HostReportSpec, Impact, NodeState, NodeStateSpec, Section, SectionState,
 };
 use crate::message::shorten;
+use crate::model::readings;
 use crate::model::sealing::ApplierKey;
 use crate::telemetry::{self, Cause};
 
@@ -35,6 +40,9 @@ pub trait Environment {
 
     /// The time by the API server's clock, as far as a write has shown it.
     fn server_time(&self) -> Option<Timestamp>;
+
+    /// Asks whether the API server answers.
+    fn is_connected(&self) -> bool;
 
     /// The content of a SealedFileSet.
     fn read_file_set(&self, name: &str) -> Result<String>;
@@ -54,6 +62,8 @@ pub struct Applier {
     recovery_timeout: Duration,
     journal: Option<Journal>,
     failures: Failures,
+    /// Why the host would boot without its live settings.
+    kit_error: Option<String>,
     file_sets: FileSets,
     control_plane: Components,
     kubelet: Components,
@@ -75,6 +85,7 @@ impl Applier {
             file_sets: FileSets::new(key),
             journal: None,
             failures: Failures::new(),
+            kit_error: None,
             control_plane: Components::of(Section::ControlPlane),
             kubelet: Components::of(Section::Kubelet),
         }
@@ -87,6 +98,7 @@ impl Applier {
         environment: &dyn Environment,
         orders: Option<Orders>,
     ) -> bool {
+        let _lock = host.lock(journal::FOLDER);
         let mut spec = orders.as_ref().map(Orders::understood).unwrap_or_default();
         let lacks_files = spec
             .boot
@@ -108,15 +120,22 @@ impl Applier {
             environment,
             lacks_files,
             boot_id: host.boot_id().ok(),
-            journal: self.journal.take().map_or_else(|| Journal::open(host), Ok),
+            journal: self
+                .journal
+                .take()
+                .map_or_else(|| Journal::open(host), |known| known.reopen(host)),
+            trouble: None,
+            kit_error: self.kit_error.as_deref(),
             spec,
             orders,
             failures: &mut self.failures,
             recovery_timeout: self.recovery_timeout,
             is_busy: false,
         };
+        pass.follow_trial();
         // Sysctls first: they are quick, and after a boot the node waits for `boot` to be uncordoned.
         pass.section(Section::Runtime, &mut Runtime);
+        pass.confirm_live_change();
         // A drain for the reboot can serve the kubelet too, if the operator has heard of that by then.
         if pass.is_new(Section::Kubelet) {
             pass.section(Section::Kubelet, &mut self.kubelet);
@@ -124,8 +143,14 @@ impl Applier {
         pass.section(Section::Boot, &mut Boot);
         pass.section(Section::ControlPlane, &mut self.control_plane);
         pass.section(Section::Kubelet, &mut self.kubelet);
-        self.journal = pass.journal.ok();
-        pass.is_busy
+        if pass.settle_trial() {
+            pass.section(Section::Runtime, &mut Runtime);
+            pass.section(Section::Kubelet, &mut self.kubelet);
+        }
+        let kit_error = pass.keep_kit().err().map(|error| error.to_string());
+        let is_busy = pass.is_busy || kit_error != self.kit_error;
+        (self.journal, self.kit_error) = (pass.journal.ok(), kit_error);
+        is_busy
     }
 
     pub fn report(&self, host: &dyn Host, now: Timestamp) -> HostReportSpec {
@@ -143,6 +168,9 @@ struct Pass<'a> {
     spec: NodeStateSpec,
     /// The status of `boot` while its files are not to be had.
     lacks_files: Option<Acknowledgement>,
+    /// The status of the sections on trial, if a step of the trial itself has failed.
+    trouble: Option<Acknowledgement>,
+    kit_error: Option<&'a str>,
     boot_id: Option<String>,
     failures: &'a mut Failures,
     recovery_timeout: Duration,
@@ -168,10 +196,14 @@ impl Pass<'_> {
         let is_due = |state: &&NodeState| is_new || section.is_permitted(state);
         let _span = self.state().filter(is_due).map(|state| span(section, state).entered());
         // A section that takes no permit is still announced, so that a withdrawn one is not applied.
-        if is_new && Impact::of(section) == Impact::None {
+        if is_new && Impact::of(section) == Impact::None && !self.has_gone_back(section) {
             self.write(section, status(SectionState::Applying, ""));
         }
-        let mut found = self.work(section, driver);
+        let mut found = match (self.going_back(section), section) {
+            (Some(going), _) => going,
+            (None, Section::Runtime) => self.work_live(driver),
+            (None, _) => self.work(section, driver),
+        };
         self.is_busy |= found.state == SectionState::Applying;
         if let Some(lacking) = self
             .lacks_files
@@ -189,6 +221,7 @@ impl Pass<'_> {
                 });
             found = Acknowledgement { trial: found.trial, ..lacking };
         }
+        found = self.show_trial(section, found);
         found.boot_id = found.boot_id.or(self.boot_id.clone());
         let is_foreign =
             self.orders.as_ref().is_some_and(|one| one.not_understood.contains(&section));
@@ -196,9 +229,32 @@ impl Pass<'_> {
             (found.state, found.message) = (SectionState::Unsupported, NOT_UNDERSTOOD.into());
         }
         let next = self.state().and_then(|state| for_revision(state, section, found.clone()));
-        if self.state().is_some_and(|state| section.last_status(state) != next.as_ref()) {
+        let is_stored = |state: &NodeState| {
+            let stored = section.last_status(state);
+            let time = stored.and_then(|stored| stored.time.clone());
+            stored.is_none_or(|_| time.is_some())
+                && stored == next.map(|next| Acknowledgement { time, ..next }).as_ref()
+        };
+        if !self.state().is_none_or(is_stored) {
             self.write(section, found);
         }
+    }
+
+    /// As [`Self::work`], for the settings that take no permit.
+    fn work_live(&mut self, driver: &mut impl Driver) -> Acknowledgement {
+        if self.has_gone_back(Section::Runtime) {
+            return status(SectionState::Failed, "");
+        }
+        if let Err(error) = self.cover_live_change() {
+            // It is tried again, since what has not begun has not failed.
+            return status(SectionState::Applying, format!("its trial cannot begin: {error}"));
+        }
+        let mut found = self.work(Section::Runtime, driver);
+        if let Some(error) = self.kit_error.filter(|_| found.state == SectionState::Applied) {
+            let gap = if found.message.is_empty() { "" } else { "; " };
+            found.message += &format!("{gap}after a boot they wait for the applier: {error}");
+        }
+        found
     }
 
     /// Observes, decides and acts until nothing is left to do, and gives the section's status.
@@ -214,7 +270,15 @@ impl Pass<'_> {
                 Err(error) => return failed(error),
             };
             let recovery_timeout = self.recovery_timeout;
-            let inputs = Inputs { spec: &self.spec, is_permitted, journal, recovery_timeout, now };
+            let is_connected = &|| self.environment.is_connected();
+            let inputs = Inputs {
+                spec: &self.spec,
+                is_permitted,
+                journal,
+                recovery_timeout,
+                now,
+                is_connected,
+            };
             let Step { status, action } = match driver.observe(self.host, &inputs) {
                 Ok(facts) => D::decide(&facts, &inputs),
                 Err(error) => return failed(&error),
@@ -233,6 +297,7 @@ impl Pass<'_> {
             let changing = Acknowledgement {
                 state: SectionState::Applying,
                 message: "changing now".into(),
+                readings: None,
                 ..status.clone()
             };
             if is_repeat && action.is_upkeep() {
@@ -244,6 +309,7 @@ impl Pass<'_> {
                 return if status.state == SectionState::Applied { changing } else { status };
             }
             // The write fails on a NodeState that is out of date, so a withdrawn permit is not used.
+            let changing = self.show_trial(section, changing);
             if action.disrupts()
                 && !(self.may_begin(section, &status) && self.write(section, changing.clone()))
             {
@@ -254,7 +320,8 @@ impl Pass<'_> {
                 return status;
             }
             tried.push(key);
-            let mut acted = self.act(driver, action);
+            let covered = if action.begins_change() { self.cover(section) } else { Ok(()) };
+            let mut acted = covered.and_then(|()| self.act(driver, action));
             if let Ok(Some(second)) = acted {
                 acted =
                     if self.write(section, changing) { self.act(driver, second) } else { Ok(None) };
@@ -262,6 +329,10 @@ impl Pass<'_> {
             match acted {
                 Ok(_) => _ = self.failures.remove(&key),
                 Err(error) => {
+                    // What has begun is taken back next, which takes a little room.
+                    if error.is_full_disk() {
+                        kit::free_reserve(self.host);
+                    }
                     let status = failed(&error);
                     self.failures
                         .insert(key, Failure { revision, at: self.environment.now(), status });
@@ -274,7 +345,7 @@ impl Pass<'_> {
     fn may_begin(&self, section: Section, status: &Acknowledgement) -> bool {
         let permit = self
             .state()
-            .filter(|state| section.is_permitted(state))
+            .filter(|state| section.is_permitted(state) && !self.has_gone_back(section))
             .and_then(|state| state.spec.permit.as_ref());
         permit.is_some_and(|permit| {
             let has_run_out = permit
@@ -298,10 +369,12 @@ impl Pass<'_> {
     /// Says whether the write went through. If not, the rest of the pass does without the NodeState.
     fn write(&mut self, section: Section, found: Acknowledgement) -> bool {
         let Some(Orders { state, .. }) = &mut self.orders else { return false };
+        // The API server stores whole seconds.
+        let time = Timestamp::from_second(self.environment.now().as_second()).ok().map(Time);
         let found = for_revision(
             state,
             section,
-            Acknowledgement { boot_id: found.boot_id.or(self.boot_id.clone()), ..found },
+            Acknowledgement { boot_id: found.boot_id.or(self.boot_id.clone()), time, ..found },
         );
         match self.environment.write_status(state, section, found.as_ref()) {
             Ok(version) => {
@@ -337,7 +410,9 @@ fn for_revision(
     found: Acknowledgement,
 ) -> Option<Acknowledgement> {
     let revision = section.revision(state)?.into();
-    Some(Acknowledgement { revision, message: shorten(&found.message, MAX_MESSAGE_BYTES), ..found })
+    let (message, readings) =
+        (shorten(&found.message, MAX_MESSAGE_BYTES), found.readings.map(readings::within_limit));
+    Some(Acknowledgement { revision, message, readings, ..found })
 }
 
 fn span(section: Section, state: &NodeState) -> tracing::Span {

@@ -1,0 +1,212 @@
+//! What a fixture host does with no API server and no applier. `make e2e-reboot` shows that systemd starts it.
+
+use e2e::{Fault, Proxy};
+
+use crate::fixture_host::FixtureHost;
+use crate::hosts::*;
+use crate::kubeadm::{self, KUBELET};
+use crate::rollout::pool::{
+    FILE, apply_together, config, play_until, settings, stage, sysctl_tuning,
+};
+use crate::shell::{Output, Shell};
+use crate::support::*;
+
+const PROGRAM: &str = "var/lib/nodesmith/bin/nodesmith";
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier:
+        a_host_boots_tuned_keeps_its_kit_current_and_ends_with_nothing_of_ours,
+        a_host_that_is_cut_off_after_its_reboot_puts_all_back,
+        a_live_change_that_cuts_the_link_is_undone,
+        a_kubelet_change_that_nobody_confirms_is_undone,
+        a_host_that_keeps_crashing_goes_back_once,
+        a_reboot_and_a_kubelet_change_go_back_together,
+    ]
+}
+
+/// Runs `nodesmith host`, with no kubeconfig.
+pub fn on_host(host: &FixtureHost, line: &str) -> Output {
+    let line = format!("host {line} --host-root {}", host.root.path().display());
+    Shell::new().run(&Vec::from_iter(line.split(' ')))
+}
+
+fn a_host_boots_tuned_keeps_its_kit_current_and_ends_with_nothing_of_ours(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1").with_units();
+    ["etc/hostname", "var/lib/own"].into_iter().for_each(|path| host.write(path, "w1"));
+    let own = host.paths();
+    let operator = operator(cluster, "--settle-time=0s");
+    let edits = [sysctl_tuning("5"), config("m", "a=1", FILE, "good")];
+    let _operator = apply_together(cluster, operator, &edits);
+    play_until(cluster, std::slice::from_mut(&mut host), "Stable 1");
+    cluster.apply(&sysctl_tuning("7"));
+    wait_for(|| (stage(cluster), host.has_timer()), ("Stable 2".into(), false));
+
+    // Another release's program is replaced.
+    host.stop();
+    host.write(PROGRAM, "#!/bin/sh\n");
+    host.restart();
+    let size = |path: &std::path::Path| path.metadata().unwrap().len();
+    wait_for(|| size(&host.path(PROGRAM)), size(BINARY.as_ref()));
+
+    host.stop();
+    host.write(SWAPPINESS, "60\n");
+    host.boot_without_applier();
+    assert_eq!(settings(&host), "quiet a=1, good, 7");
+
+    // Nothing that goes wrong there fails the unit.
+    let journal =
+        ["journal.json", "journal.copy.json"].map(|name| format!("var/lib/nodesmith/{name}"));
+    let texts = journal.clone().map(|path| host.read(&path));
+    journal.iter().for_each(|path| host.write(path, "{"));
+    let spoilt = on_host(&host, "boot");
+    assert!(spoilt.code == 0 && spoilt.err.contains("journal"), "{spoilt:?}");
+    journal.iter().zip(texts).for_each(|(path, text)| host.write(path, &text));
+
+    host.restart();
+    set_paused(cluster, true);
+    cluster.delete("NodeTuning", "t");
+    cluster.delete("MachineConfig", "m");
+    set_paused(cluster, false);
+    reboot_until(std::slice::from_mut(&mut host), |_| cluster.names("NodeState").is_empty());
+    wait_for(|| host.paths(), own);
+    assert_eq!(settings(&host), "quiet, (absent), 60");
+}
+
+/// Its loader has no one-time entry.
+fn a_host_that_is_cut_off_after_its_reboot_puts_all_back(cluster: &Cluster) {
+    let mut hosts = ["w1", "w2"].map(|name| grub_host(cluster, name).with_units());
+    hosts.iter().for_each(|host| host.add_unit("network.service"));
+    hosts.iter().for_each(|host| drop(host.systemctl("enable network")));
+    let operator = operator(cluster, "--settle-time=0s");
+    let operator =
+        apply_together(cluster, operator, &[sysctl_tuning("5"), config("m", "a=1", FILE, "good")]);
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    let mut bad = config("m", "a=2", FILE, "bad");
+    bad["spec"]["config"]["systemd"] =
+        json!({"units": [{"name": "network.service", "enabled": false}]});
+    let _operator = apply_together(cluster, operator, &[sysctl_tuning("9"), bad]);
+    let [first, second] = &mut hosts;
+    first.shut_down();
+    first.write(SWAPPINESS, "60\n");
+    first.boot_without_applier();
+    let found = |host: &FixtureHost| {
+        format!("{}, {}", settings(host), host.systemctl("is-enabled network"))
+    };
+    assert_eq!(found(first), "quiet a=2, bad, 9, disabled");
+    assert_contains(&on_host(first, "verify").out, &["on trial"]);
+
+    first.end_trial();
+    assert!(first.has_asked_for_reboot());
+    first.write(SWAPPINESS, "60\n");
+    first.boot_without_applier();
+    assert_eq!(found(first), "quiet a=1, good, 5, enabled");
+    assert_eq!((first.has_timer(), first.has_asked_for_reboot()), (false, false));
+    assert_eq!(on_host(first, "fall-back").out, "Nothing is on trial.\n");
+
+    first.restart();
+    let message = wait_for_pool(cluster, "Degraded=True/RolloutFailed");
+    assert_contains(&message, &["node w1", "not confirmed within 15m", "gone back"]);
+    wait_for(|| first.is_cordoned(), false);
+    assert_left_alone(cluster, second);
+    assert_eq!([found(first), found(second)], ["quiet a=1, good, 5, enabled"; 2]);
+
+    cluster.apply(&config("m", "a=3", FILE, "better"));
+    play_until(cluster, &mut hosts, "Stable 3");
+    assert_eq!(hosts.each_ref().map(found), ["quiet a=3, better, 5, enabled"; 2]);
+}
+
+fn a_live_change_that_cuts_the_link_is_undone(cluster: &Cluster) {
+    let link = Proxy::start(cluster, Fault::None);
+    let first = FixtureHost::new(cluster, "w1", "role/worker").through(&link.url);
+    first.write(SWAPPINESS, "60\n");
+    // Loading the module takes until the test has cut the link.
+    first.install(
+        "modprobe",
+        "if [ $1 = -r ]; then rm -r sys/module/$2; else mkdir -p sys/module/$1; until [ -e cut ]; do sleep 0.05; done; fi",
+    );
+    let (first, second) = (first.running(), grub_host(cluster, "w2"));
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&sysctl_tuning("5"));
+    wait_for(|| (stage(cluster), first.has_timer()), ("Stable 1".into(), false));
+
+    cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=9\n[modules]\nbad=+r"));
+    wait_for(|| first.path("sys/module/bad").exists(), true);
+    link.set(Fault::Refuse(503));
+    first.write("cut", "");
+    wait_for(|| first.read(SWAPPINESS), "9\n");
+    first.end_trial();
+    assert_eq!((&*first.read(SWAPPINESS), first.has_timer()), ("5\n", false));
+
+    link.set(Fault::None);
+    assert_contains(
+        &wait_for_pool(cluster, "Degraded=True/RolloutFailed"),
+        &["node w1", "gone back"],
+    );
+    assert_left_alone(cluster, &second);
+    assert_eq!([first.read(SWAPPINESS), second.read(SWAPPINESS)], ["5\n"; 2]);
+    assert_eq!((first.calls("modprobe bad"), first.has_asked_for_reboot()), (1, false));
+}
+
+/// The policy waits for a condition of `w1` that is not reported again.
+fn never_confirm(cluster: &Cluster) {
+    let fine =
+        json!({"type": "Fine", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"});
+    cluster.patch_status(
+        "Node",
+        "w1",
+        json!({"conditions": [{"type": "Ready", "status": "True"}, fine]}),
+    );
+    set_policy(cluster, json!({"health": {"nodeConditions": [{"type": "Fine"}]}}));
+}
+
+fn a_kubelet_change_that_nobody_confirms_is_undone(cluster: &Cluster) {
+    let mut host = FixtureHost::new(cluster, "w1", "role/worker");
+    let _kubelet = kubeadm::with_kubelet(cluster, &host, KUBELET);
+    let own = host.read(KUBELET);
+    host.restart();
+    let _operator = operator(cluster, "--settle-time=0s");
+    never_confirm(cluster);
+    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": 7})));
+    host.wait_for_answer("kubelet", "Applied");
+    assert_contains(&host.read("running.yaml"), &["maxPods: 7"]);
+    host.stop();
+    host.end_trial();
+    assert_eq!([host.read(KUBELET), host.read("running.yaml")], [&*own; 2]);
+    assert_eq!((host.has_timer(), host.has_asked_for_reboot()), (false, false));
+    host.restart();
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["gone back"]);
+    assert_eq!(host.calls("systemctl restart kubelet"), 2);
+}
+
+fn a_host_that_keeps_crashing_goes_back_once(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&config("m", "a=1", FILE, "bad"));
+    host.shut_down();
+    let lines = [(); 5].map(|()| {
+        host.boot_without_applier();
+        host.read("proc/cmdline")
+    });
+    assert_eq!(lines, ["quiet a=1", "quiet a=1", "quiet a=1", "quiet", "quiet"]);
+    assert_eq!((&*host.read(FILE), host.calls("systemctl reboot")), ("(absent)", 2));
+    host.restart();
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["kept rebooting"]);
+}
+
+fn a_reboot_and_a_kubelet_change_go_back_together(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    let _kubelet = kubeadm::with_kubelet(cluster, &host, KUBELET);
+    let own = host.read(KUBELET);
+    let operator = operator(cluster, "--settle-time=0s");
+    never_confirm(cluster);
+    let edits =
+        [config("m", "a=1", FILE, "bad"), kubelet_config("k", "worker", json!({"maxPods": 7}))];
+    let _operator = apply_together(cluster, operator, &edits);
+    host.reboot();
+    host.wait_for_answer("kubelet", "Applied");
+    host.stop();
+    host.end_trial();
+    host.boot_without_applier();
+    assert_eq!((settings(&host), host.read(KUBELET)), ("quiet, (absent), 60".into(), own));
+}

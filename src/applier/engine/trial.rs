@@ -1,0 +1,224 @@
+//! The trial's part in a pass: it covers each change, takes the operator's word, and shows in the statuses.
+
+use super::{Pass, failed};
+use crate::api::{Acknowledgement, Section, SectionState, TrialState};
+use crate::applier::error::Result;
+use crate::applier::journal::Journal;
+use crate::applier::kit;
+use crate::applier::sections::boot::files;
+use crate::applier::sections::status;
+use crate::applier::trial::{self, Cause, Request};
+use crate::message::shorten;
+
+impl Pass<'_> {
+    /// Runs a step that belongs to no section. Its error shows in the sections that are on trial.
+    fn step(&mut self, step: impl FnOnce(&mut Journal) -> Result) {
+        if let Ok(journal) = &mut self.journal
+            && let Err(error) = step(journal)
+        {
+            if error.is_full_disk() {
+                kit::free_reserve(self.host);
+            }
+            tracing::warn!(%error, "the host's trial is held up");
+            self.trouble.get_or_insert(failed(&error));
+        }
+    }
+
+    /// Before any section: follows a new boot, and hears whether the trial is confirmed or withdrawn.
+    pub(super) fn follow_trial(&mut self) {
+        let (host, now) = (self.host, self.environment.now());
+        self.step(|journal| trial::review(host, journal, now));
+        let Some(state) = self.state().cloned() else { return };
+        self.step(|journal| {
+            let is_rebooting = journal
+                .boot
+                .attempt
+                .as_ref()
+                .is_some_and(|one| one.boot_id == journal.boot.boot_id);
+            if journal
+                .open_trial()
+                .is_some_and(|open| state.spec.confirmed_trial == Some(open.token()))
+                && !is_rebooting
+            {
+                trial::confirm(host, journal)?;
+            }
+            // A trial that was only interrupted is remembered until the same has been through a whole one.
+            journal.record(host, |journal| {
+                journal.fallen_back.take_if(|fallen| {
+                    !fallen.is_still_asked(&state.spec, state.metadata.uid.as_ref())
+                });
+            })
+        });
+    }
+
+    /// Whether the host leaves its sections alone, since it is undoing them or has undone them.
+    pub(super) fn has_gone_back(&self, section: Section) -> bool {
+        let Ok(journal) = &self.journal else { return false };
+        let is_going = journal.trial.is_some() && journal.open_trial().is_none();
+        let has_gone = journal.fallen_back.as_ref().is_some_and(|fallen| {
+            fallen.cause.is_verdict && (section != Section::Runtime || fallen.covers(section))
+        });
+        (is_going || has_gone) && section != Section::ControlPlane
+    }
+
+    /// Puts a change of the section on trial, if the NodeState asks for that.
+    pub(super) fn cover(&mut self, section: Section) -> Result {
+        let asked_by = self.state().and_then(|state| state.metadata.uid.clone());
+        match &mut self.journal {
+            Ok(journal)
+                if self.host.runs_systemd()
+                    && trial::is_asked_for(section, &self.spec, journal) =>
+            {
+                trial::add(
+                    self.host,
+                    journal,
+                    section,
+                    Request { spec: &self.spec, asked_by, now: self.environment.now() },
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`Self::cover`], for live settings that the host has yet to report on. They are still set on a
+    /// host that can take no trial, whose status then says why it will boot without them.
+    pub(super) fn cover_live_change(&mut self) -> Result {
+        let (Some(state), Ok(journal)) = (self.state(), &self.journal) else { return Ok(()) };
+        let revision = Section::Runtime.revision_in(&self.spec);
+        let had = journal.settings();
+        let is_open = matches!(Section::Runtime.state(state), None | Some(SectionState::Applying));
+        let is_other = revision.is_some_and(|revision| {
+            revision
+                != Section::Runtime
+                    .revision_in(&had)
+                    .unwrap_or(crate::model::sections::restoring_revision())
+        });
+        if !is_open
+            || !is_other
+            || journal.trial.is_none() && kit::check(self.host, Vec::new()).is_err()
+        {
+            return Ok(());
+        }
+        self.cover(Section::Runtime)
+    }
+
+    /// A change that takes no permit stands once its result has reached the API server.
+    pub(super) fn confirm_live_change(&mut self) {
+        let (host, Some(state)) = (self.host, self.state()) else { return };
+        let is_in_turn = state
+            .spec
+            .assignment
+            .as_ref()
+            .is_some_and(|assignment| assignment.has_turn_under_way());
+        let reported = Section::Runtime
+            .status(state)
+            .filter(|status| status.state != SectionState::Applying && !is_in_turn);
+        let Some(reported) = reported.map(|status| status.revision.clone()) else { return };
+        self.step(|journal| {
+            let is_live =
+                !journal.has_on_trial(Section::Boot) && !journal.has_on_trial(Section::Kubelet);
+            match journal.open_trial().and_then(|open| open.tried.runtime.as_ref()) {
+                Some(tried) if is_live && tried.revision == reported => {
+                    trial::confirm(host, journal)
+                }
+                _ => Ok(()),
+            }
+        });
+    }
+
+    /// Adds to a section's status what its trial has come to.
+    pub(super) fn show_trial(&self, section: Section, found: Acknowledgement) -> Acknowledgement {
+        let Ok(journal) = &self.journal else { return found };
+        let is_tried =
+            journal.trial.as_ref().is_some_and(|trial| section.revision_in(&trial.tried).is_some());
+        let found = match self.trouble.as_ref().filter(|_| is_tried) {
+            Some(trouble) => {
+                Acknowledgement { state: trouble.state, message: trouble.message.clone(), ..found }
+            }
+            None => found,
+        };
+        let is_running = match section {
+            Section::Boot => journal.runs_trial_boot(),
+            Section::Kubelet => journal.has_on_trial(section),
+            Section::Runtime | Section::ControlPlane => false,
+        };
+        match (journal.open_trial(), &journal.fallen_back) {
+            (Some(open), _) if is_running => Acknowledgement {
+                trial: Some(TrialState::Running),
+                trial_id: Some(open.token()),
+                ..found
+            },
+            (None, Some(fallen)) if fallen.covers(section) => {
+                let message = format!(
+                    "{}, so it has gone back to its earlier {}",
+                    fallen.cause.message,
+                    section.title()
+                );
+                Acknowledgement {
+                    trial: Some(TrialState::FellBack),
+                    timing: found.timing,
+                    ..status(SectionState::Failed, message)
+                }
+            }
+            _ => found,
+        }
+    }
+
+    /// The status of a section that is being undone.
+    pub(super) fn going_back(&self, section: Section) -> Option<Acknowledgement> {
+        let going = self.journal.as_ref().ok()?.trial.as_ref()?.going_back.as_ref()?;
+        let message = format!("{}, so it is going back", going.cause.message);
+        (section != Section::ControlPlane).then(|| status(SectionState::Applying, message))
+    }
+
+    /// After all sections: no part of a change stays once another has failed and has been taken back.
+    /// Gives whether the host has gone back.
+    pub(super) fn settle_trial(&mut self) -> bool {
+        let (host, now) = (self.host, self.environment.now());
+        let failure = self.state().zip(self.journal.as_ref().ok()).and_then(|(state, journal)| {
+            let tried = &journal.open_trial()?.tried;
+            [Section::Boot, Section::Kubelet].into_iter().find_map(|section| {
+                let status =
+                    section.status(state).filter(|status| status.state == SectionState::Failed)?;
+                let is_taken_back = section.revision_in(tried) == Some(&status.revision)
+                    && !journal.has_on_trial(section);
+                (is_taken_back && !journal.runs_trial_boot())
+                    .then(|| shorten(&status.message, 1024))
+            })
+        });
+        let mut has_gone_back = false;
+        self.step(|journal| {
+            trial::end_if_moot(host, journal)?;
+            let Some(message) = failure.filter(|_| journal.trial.is_some()) else { return Ok(()) };
+            has_gone_back = true;
+            trial::fall_back(host, journal, Cause { message, is_verdict: true }, now)
+        });
+        self.is_busy |= has_gone_back;
+        has_gone_back
+    }
+
+    /// Keeps what the host needs to do without the cluster, for as long as it has something of ours.
+    pub(super) fn keep_kit(&mut self) -> Result {
+        let (host, Ok(journal)) = (self.host, &mut self.journal) else { return Ok(()) };
+        for section in
+            Section::ALL.into_iter().filter(|section| section.revision_in(&self.spec).is_some())
+        {
+            let status = self.orders.as_ref().and_then(|orders| section.status(&orders.state));
+            // Live settings that have failed or wait for a boot are still the ones to boot with.
+            let is_taken_up = status.is_some_and(|status| {
+                status.state == SectionState::Applied
+                    || section == Section::Runtime
+                        && status.state != SectionState::Applying
+                        && status.trial.is_none()
+            });
+            if is_taken_up {
+                trial::keep(host, journal, section, &self.spec)?;
+            }
+        }
+        if journal.is_blank() {
+            return if Journal::is_stored(host) { kit::remove(host, journal) } else { Ok(()) };
+        }
+        files::forget_the_rest(host, journal)?;
+        if host.runs_systemd() { kit::install(host, journal) } else { Ok(()) }
+    }
+}
