@@ -27,9 +27,11 @@ pub fn boot(host: &dyn Host, now: Timestamp) -> Vec<Error> {
     [checkpoints, reviewed, set].into_iter().filter_map(Result::err).collect()
 }
 
-/// `None` on a host that has nothing of ours.
+/// `None` on a host that has nothing of ours. Nobody may be there to remove a damaged journal, so its copy stands in.
 fn open(host: &dyn Host) -> Result<Option<Journal>> {
-    Journal::is_stored(host).then(|| Journal::open(host)).transpose()
+    Journal::is_stored(host)
+        .then(|| Journal::open(host).or_else(|error| Journal::copy(host).ok_or(error)))
+        .transpose()
 }
 
 /// With a static policy, a kubelet does not start once its CPUs, its memory or that policy differ from

@@ -246,7 +246,7 @@ impl Journal {
         if let Some(text) = host.read_optional(PATH)? {
             return Self::parse(Some(&text));
         }
-        if let Some(copy) = host.read(COPY).ok().and_then(|text| Self::parse(Some(&text)).ok()) {
+        if let Some(copy) = Self::copy(host) {
             return Ok(copy);
         }
         // Arguments that were taken for the host's own could never be withdrawn.
@@ -255,6 +255,10 @@ impl Journal {
             loaders::find(host).and_then(|loader| loader.managed(host)).unwrap_or_default();
         journal.boot.files = super::sections::boot::files::recover(host);
         Ok(journal)
+    }
+
+    pub fn copy(host: &dyn Host) -> Option<Self> {
+        Self::parse(Some(&host.read(COPY).ok()?)).ok()
     }
 
     /// As [`Self::open`], for an applier that has had it open. The host's own units write it too.

@@ -1,5 +1,6 @@
 //! What a fixture host does with no API server and no applier. `make e2e-reboot` shows that systemd starts it.
 
+use e2e::host_programs::UPDATE_GRUB;
 use e2e::{Fault, Proxy};
 
 use crate::fixture_host::FixtureHost;
@@ -20,6 +21,8 @@ pub fn trials() -> Vec<Trial> {
         a_live_change_that_cuts_the_link_is_undone,
         a_kubelet_change_that_nobody_confirms_is_undone,
         a_host_that_keeps_crashing_goes_back_once,
+        a_change_that_twice_takes_the_host_down_midway_has_failed,
+        a_way_back_that_fails_is_finished_once_it_can_be,
         a_reboot_and_a_kubelet_change_go_back_together,
     ]
 }
@@ -192,6 +195,52 @@ fn a_host_that_keeps_crashing_goes_back_once(cluster: &Cluster) {
     assert_eq!((&*host.read(FILE), host.calls("systemctl reboot")), ("(absent)", 2));
     host.restart();
     assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["kept rebooting"]);
+}
+
+fn a_change_that_twice_takes_the_host_down_midway_has_failed(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    // It hangs on the new argument, for as long as the applier that runs it lives.
+    let hang = "if grep -qs a=1 etc/default/grub.d/*; then touch midway; while kill -0 $PPID; do sleep 0.1; done; exit 1; fi";
+    host.install("update-grub", &[hang, UPDATE_GRUB].concat());
+    let edits = [sysctl_tuning("9"), config("m", "a=1", FILE, "bad")];
+    let _operator = apply_together(cluster, operator(cluster, ""), &edits);
+    for _ in 0..2 {
+        wait_for(|| host.read("midway"), "");
+        host.remove("midway");
+        host.stop();
+        host.write(SWAPPINESS, "60\n");
+        host.boot_without_applier();
+        // That boot has had the new file.
+        assert!(host.has_asked_for_reboot());
+        host.boot();
+    }
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["went down twice"]);
+    wait_for(|| (settings(&host), host.is_cordoned()), ("quiet, (absent), 60".into(), false));
+}
+
+/// A damaged journal does not stop it either.
+fn a_way_back_that_fails_is_finished_once_it_can_be(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    host.install("update-grub", &["[ ! -e broken ] || exit 1", UPDATE_GRUB].concat());
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&config("m", "a=1", FILE, "bad"));
+    host.shut_down();
+    host.boot_without_applier();
+    host.write("broken", "");
+    host.write("var/lib/nodesmith/journal.json", "{");
+    assert_contains(&on_host(&host, "fall-back").err, &["it cannot go back", "update-grub"]);
+    host.boot_without_applier();
+    assert_eq!(
+        (settings(&host), host.has_asked_for_reboot()),
+        ("quiet a=1, (absent), 60".into(), false)
+    );
+
+    host.remove("broken");
+    host.end_trial();
+    assert!(host.has_asked_for_reboot());
+    host.boot();
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/RolloutFailed"), &["gone back"]);
+    wait_for(|| (settings(&host), host.is_cordoned()), ("quiet, (absent), 60".into(), false));
 }
 
 fn a_reboot_and_a_kubelet_change_go_back_together(cluster: &Cluster) {

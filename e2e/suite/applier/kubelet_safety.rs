@@ -60,6 +60,11 @@ fn a_machine_config_that_would_strand_its_hosts_is_refused(cluster: &Cluster) {
         (unit(json!({"name": "kubelet.service", "mask": true})), "kubelet.service"),
         (unit(json!({"name": "containerd.service", "enabled": false})), "containerd.service"),
         (with_ignition("m", &[], json!({"storage": {"links": [link]}})), "crio.service"),
+        (
+            with_file("m", &[], "/etc/systemd/system.control/k3s-agent.service", ""),
+            "k3s-agent.service",
+        ),
+        (unit(json!({"name": "timers.target", "mask": true})), "timers.target"),
         (machine_config("m", "worker", &["systemd.mask=k3s.service"]), "k3s.service"),
         (with_file("m", &[], "/var/lib/kubelet/config.yaml", "a"), "use a KubeletConfig"),
         (with_file("m", &[], "/boot/grub/grub.cfg", "a"), "part of the boot menu"),

@@ -42,9 +42,10 @@ fn each_setting_is_read_or_skipped_and_a_boot_makes_all_of_them_stale(cluster: &
     );
     let explained: Value =
         serde_json::from_str(&nodesmith(cluster, "explain w1 -o json").out).unwrap();
-    let in_effect =
-        Vec::from_iter(items(&explained["sections"]).iter().map(|one| one["inEffect"].to_string()))
-            .concat();
+    let in_effect = Vec::from_iter(
+        items(&explained["host"]["sections"]).iter().map(|one| one["inEffect"].to_string()),
+    )
+    .concat();
     assert!(in_effect.contains("vm.swappiness") && !in_effect.contains("pid_max"), "{explained}");
     assert_contains(&nodesmith(cluster, "verify w9").err, &["there is no Node \"w9\""]);
 

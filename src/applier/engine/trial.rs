@@ -7,7 +7,7 @@ use crate::applier::journal::Journal;
 use crate::applier::kit;
 use crate::applier::sections::boot::files;
 use crate::applier::sections::status;
-use crate::applier::trial::{self, Cause, Request};
+use crate::applier::trial::{self, Cause};
 use crate::message::shorten;
 
 impl Pass<'_> {
@@ -44,9 +44,11 @@ impl Pass<'_> {
             }
             // A trial that was only interrupted is remembered until the same has been through a whole one.
             journal.record(host, |journal| {
-                journal.fallen_back.take_if(|fallen| {
-                    !fallen.is_still_asked(&state.spec, state.metadata.uid.as_ref())
-                });
+                let uid = &state.metadata.uid;
+                journal
+                    .fallen_back
+                    .take_if(|fallen| !fallen.is_still_asked(&state.spec, uid.as_ref()));
+                journal.fallen_back.iter_mut().for_each(|fallen| fallen.told_to.clone_from(uid));
             })
         });
     }
@@ -63,18 +65,12 @@ impl Pass<'_> {
 
     /// Puts a change of the section on trial, if the NodeState asks for that.
     pub(super) fn cover(&mut self, section: Section) -> Result {
-        let asked_by = self.state().and_then(|state| state.metadata.uid.clone());
         match &mut self.journal {
             Ok(journal)
                 if self.host.runs_systemd()
                     && trial::is_asked_for(section, &self.spec, journal) =>
             {
-                trial::add(
-                    self.host,
-                    journal,
-                    section,
-                    Request { spec: &self.spec, asked_by, now: self.environment.now() },
-                )
+                trial::add(self.host, journal, section, &self.spec, self.environment.now())
             }
             _ => Ok(()),
         }
@@ -86,7 +82,8 @@ impl Pass<'_> {
         let (Some(state), Ok(journal)) = (self.state(), &self.journal) else { return Ok(()) };
         let revision = Section::Runtime.revision_in(&self.spec);
         let had = journal.settings();
-        let is_open = matches!(Section::Runtime.state(state), None | Some(SectionState::Applying));
+        let is_open = matches!(Section::Runtime.state(state), None | Some(SectionState::Applying))
+            || journal.fallen_back.is_some();
         let is_other = revision.is_some_and(|revision| {
             revision
                 != Section::Runtime
@@ -105,11 +102,13 @@ impl Pass<'_> {
     /// A change that takes no permit stands once its result has reached the API server.
     pub(super) fn confirm_live_change(&mut self) {
         let (host, Some(state)) = (self.host, self.state()) else { return };
-        let is_in_turn = state
-            .spec
-            .assignment
-            .as_ref()
-            .is_some_and(|assignment| assignment.has_turn_under_way());
+        // A host that has gone back from the rest of its turn has nothing more to wait for.
+        let is_in_turn = !self.has_gone_back(Section::Boot)
+            && state
+                .spec
+                .assignment
+                .as_ref()
+                .is_some_and(|assignment| assignment.has_turn_under_way());
         let reported = Section::Runtime
             .status(state)
             .filter(|status| status.state != SectionState::Applying && !is_in_turn);
@@ -148,7 +147,10 @@ impl Pass<'_> {
                 trial_id: Some(open.token()),
                 ..found
             },
-            (None, Some(fallen)) if fallen.covers(section) => {
+            (None, Some(fallen))
+                if fallen.covers(section)
+                    || found.state == SectionState::Pending && self.has_gone_back(section) =>
+            {
                 let message = format!(
                     "{}, so it has gone back to its earlier {}",
                     fallen.cause.message,

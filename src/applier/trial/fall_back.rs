@@ -75,8 +75,8 @@ pub fn resume(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result 
     }
     let fallen_back = FallenBack {
         cause: going.cause.clone(),
-        asked_by: trial.asked_by.clone(),
-        revisions: trial.revisions(),
+        told_to: None,
+        revisions: if going.cause.is_verdict { trial.revisions() } else { trial.main_revisions() },
     };
     journal
         .record(host, |journal| (journal.trial, journal.fallen_back) = (None, Some(fallen_back)))?;

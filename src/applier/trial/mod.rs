@@ -25,14 +25,6 @@ use crate::digest::digest;
 use crate::model::sections::{Content, kubelet_of_revision, remove, restoring_revision};
 use record::{AfterBoot, BootTrial};
 
-/// What a change that is about to be made is asked with.
-pub struct Request<'a> {
-    pub spec: &'a NodeStateSpec,
-    /// The UID of the NodeState.
-    pub asked_by: Option<String>,
-    pub now: Timestamp,
-}
-
 /// Whether a change of the section would be made on trial. The NodeConfig's timing never is, since
 /// going back must not break its safe order.
 pub fn is_asked_for(section: Section, spec: &NodeStateSpec, journal: &Journal) -> bool {
@@ -55,13 +47,19 @@ fn timeout_in(spec: &NodeStateSpec) -> Option<i64> {
 }
 
 /// Opens a trial, or adds a section to the open one, before that section changes anything.
-pub fn add(host: &dyn Host, journal: &mut Journal, section: Section, request: Request) -> Result {
+pub fn add(
+    host: &dyn Host,
+    journal: &mut Journal,
+    section: Section,
+    spec: &NodeStateSpec,
+    now: Timestamp,
+) -> Result {
     kit::install(host, journal)?;
     let mut trial = journal.trial.clone().unwrap_or_default();
-    trial.id = digest(format!("{}/{}", trial.id, request.now).as_bytes());
-    trial.timeout_seconds = timeout_in(request.spec).unwrap_or(trial.timeout_seconds);
-    (trial.boot_id, trial.asked_by) = (host.boot_id()?, request.asked_by);
-    put_section(section, request.spec, &mut trial.tried);
+    trial.id = digest(format!("{}/{}", trial.id, now).as_bytes());
+    trial.timeout_seconds = timeout_in(spec).unwrap_or(trial.timeout_seconds);
+    trial.boot_id = host.boot_id()?;
+    put_section(section, spec, &mut trial.tried);
     match section {
         Section::Boot => {
             let (arguments, files) =
@@ -115,7 +113,7 @@ pub fn review(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result 
             is_verdict: journal
                 .fallen_back
                 .as_ref()
-                .is_some_and(|earlier| earlier.revisions == trial.revisions()),
+                .is_some_and(|earlier| earlier.revisions == trial.main_revisions()),
         },
     };
     fall_back(host, journal, cause, now)
@@ -128,7 +126,9 @@ pub fn confirm(host: &dyn Host, journal: &mut Journal) -> Result {
     journal.record(host, |journal| {
         let settings = journal.settings();
         Section::OF_REVISION.into_iter().for_each(|section| keep_in(section, &settings, journal));
-        (journal.trial, journal.fallen_back) = (None, None);
+        // What has become of another section stands for as long as that is asked for.
+        let passed = journal.trial.take().map(|trial| trial.main_revisions());
+        journal.fallen_back.take_if(|fallen| Some(&fallen.revisions) == passed.as_ref());
     })?;
     timer::remove_all(host)
 }

@@ -22,8 +22,6 @@ pub struct Trial {
     pub timeout_seconds: i64,
     /// The boot in which it was last looked at.
     pub boot_id: String,
-    /// The UID of the NodeState that has asked for it.
-    pub asked_by: Option<String>,
     /// The sections that it has brought.
     pub tried: NodeStateSpec,
     /// Set if it changes the boot.
@@ -72,7 +70,8 @@ pub struct Cause {
 #[serde(default, rename_all = "camelCase")]
 pub struct FallenBack {
     pub cause: Cause,
-    pub asked_by: Option<String>,
+    /// The UID of the first NodeState to hear of it. A later one asks for another try.
+    pub told_to: Option<String>,
     /// Each section that it had brought, with its revision.
     pub revisions: Vec<(Section, String)>,
 }
@@ -97,6 +96,14 @@ impl Trial {
         Section::OF_REVISION.into_iter().filter_map(revision).collect()
     }
 
+    /// Without the live settings that come with a permit, since those are withdrawn between two tries.
+    pub fn main_revisions(&self) -> Vec<(Section, String)> {
+        let mut all = self.revisions();
+        let has_others = all.len() > 1;
+        all.retain(|(section, _)| *section != Section::Runtime || !has_others);
+        all
+    }
+
     /// `has_missed_its_entry` is set if a one-time entry was made, and this is another boot.
     pub fn after_boot(&self, has_missed_its_entry: bool) -> AfterBoot {
         match self.boot.as_ref().and_then(|boot| boot.boots) {
@@ -117,7 +124,7 @@ impl FallenBack {
 
     /// Whether this NodeState still asks for what was undone.
     pub fn is_still_asked(&self, spec: &NodeStateSpec, uid: Option<&String>) -> bool {
-        (self.asked_by.is_none() || self.asked_by.as_ref() == uid)
+        (self.told_to.is_none() || self.told_to.as_ref() == uid)
             && self
                 .revisions
                 .iter()
@@ -217,7 +224,7 @@ pub fn import(mut journal: Journal) -> Journal {
             boot.attempt = None;
             journal.fallen_back = Some(FallenBack {
                 cause,
-                asked_by: None,
+                told_to: None,
                 revisions: vec![(Section::Boot, revision)],
             });
         }

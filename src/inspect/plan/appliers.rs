@@ -181,12 +181,17 @@ impl Appliers {
     }
 
     /// Reboots the hosts that have a permit or are going down already, and names them.
-    pub fn reboot(&mut self, replica: &mut Replica) -> Vec<String> {
+    pub fn reboot(&mut self, replica: &mut Replica, now: Timestamp) -> Vec<String> {
         let mut wave = Vec::new();
         for node in stored(&replica.world.nodes) {
             let state = find(stored(&replica.world.states), node.name());
             let state = state.and_then(|state| state.0.as_ref().ok()).filter(|state| {
-                Section::Boot.is_permitted(state) && needs_answer(Section::Boot, state)
+                let end = state.spec.permit.as_ref().and_then(|permit| permit.until.as_ref());
+                let has_run_out = end.is_some_and(|end| end.0 <= now)
+                    && Section::Boot.state(state) != Some(SectionState::Applying);
+                Section::Boot.is_permitted(state)
+                    && needs_answer(Section::Boot, state)
+                    && !has_run_out
             });
             if !self.hosts.contains_key(node.name()) {
                 self.hosts.insert(node.name().into(), Host::Guessed(boot_revision(&[])));

@@ -75,7 +75,7 @@ impl Projection {
         };
         run.appliers.bring_back(run.replica.get_mut());
         // A host that has its permit does not wait for the files.
-        let mut waves = vec![run.appliers.reboot(run.replica.get_mut())];
+        let mut waves = vec![run.appliers.reboot(run.replica.get_mut(), run.now)];
         waves.retain(|wave| !wave.is_empty());
         let (mut drains, mut rounds) = (Vec::new(), 0);
         let is_endless = loop {
@@ -83,7 +83,7 @@ impl Projection {
                 break true;
             }
             let restarted = run.appliers.restart_kubelets(run.replica.get_mut());
-            let wave = run.appliers.reboot(run.replica.get_mut());
+            let wave = run.appliers.reboot(run.replica.get_mut(), run.now);
             if wave.is_empty() && restarted.is_empty() {
                 break false;
             }

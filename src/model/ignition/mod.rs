@@ -357,8 +357,12 @@ fn check_unit_file(path: &str, file: &HostFile) -> Result<(), Error> {
         .link
         .as_ref()
         .map_or(file.contents.is_empty() && !file.append, |target| target.ends_with("/dev/null"));
-    let unit =
-        path.split_once("/systemd/system/").filter(|(_, unit)| is_mask && unit.contains('.'));
+    // systemd also reads `system.control` and `system.attached`.
+    let unit = path.rsplit_once('/').filter(|(folder, unit)| {
+        let is_for_units =
+            folder.rsplit_once("/systemd/system").is_some_and(|(_, rest)| !rest.contains('/'));
+        is_mask && is_for_units && unit.contains('.')
+    });
     match unit.and_then(|(_, unit)| vital::refusal_of_unit(unit)) {
         Some(why) => Err(Error::Invalid(format!("file {path:?}"), why.into())),
         None => Ok(()),

@@ -16,8 +16,18 @@ const UNITS: [&str; 9] = [
     "cri-o.service",
     "cri-docker.service",
 ];
-const OWN_UNITS: [&str; 3] =
-    ["nodesmith-boot.service", "nodesmith-trial.service", "nodesmith-trial.timer"];
+/// Ours, and those of systemd's that start them or reboot the host.
+const OWN_UNITS: [&str; 9] = [
+    "nodesmith-boot.service",
+    "nodesmith-trial.service",
+    "nodesmith-trial.timer",
+    "sysinit.target",
+    "basic.target",
+    "multi-user.target",
+    "timers.target",
+    "reboot.target",
+    "systemd-reboot.service",
+];
 
 /// Why some paths cannot be written, and their patterns.
 const PATHS: [(&str, &str); 4] = [

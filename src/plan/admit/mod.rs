@@ -266,6 +266,9 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
     let permit_end = machine.state.and_then(|state| state.spec.permit.as_ref()?.until.as_ref());
     let is_window_closed = !is_repair && gates::window::check(&applicant, situation).is_err();
     let is_pending = machine.is(section, SectionState::Pending);
+    let has_run_out = is_pending && permit_end.is_some_and(|end| scene.clocks.has_come(end.0));
+    // A permit is not renewed for a revision that the node is no longer to have.
+    let is_outdated = has_run_out && node.plan.place == NodePlace::Busy;
     Facts {
         // A claim for live settings only keeps a broken node out of service.
         status: if section == Section::Runtime {
@@ -273,9 +276,10 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         } else {
             status.map(|status| status.state)
         },
-        is_permitted: has_valid_permit(machine, section) && !(is_pending && is_window_closed),
-        has_permit_run_out: is_pending
-            && permit_end.is_some_and(|end| scene.clocks.has_come(end.0)),
+        is_permitted: has_valid_permit(machine, section)
+            && !(is_pending && is_window_closed)
+            && !is_outdated,
+        has_permit_run_out: has_run_out && !situation.settling.contains_key(machine.pool_name()),
         has_applier: scene.has_applier,
         has_section: machine.revision(section).is_some()
             || section.revision_in(&node.plan.spec).is_some()

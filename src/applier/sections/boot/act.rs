@@ -190,7 +190,8 @@ fn stage(host: &dyn Host, journal: &mut Journal, arguments: &[String]) -> Result
     // A command that always fails cannot take its own change back, but then it has made none.
     let is_as_before = |before: &LoaderState| {
         let entries = loader.read_entries(host);
-        entries.is_ok_and(|entries| digest(entries.as_bytes()) == before.digest)
+        before.staged == arguments
+            && entries.is_ok_and(|entries| digest(entries.as_bytes()) == before.digest)
     };
     let read_back = |()| match loader.holds(host, arguments)? {
         true => Ok(()),

@@ -92,7 +92,8 @@ pub fn set_at_boot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Re
     if spec.runtime.is_none() {
         return Ok(());
     }
-    let set = set(host, journal, &spec, now);
+    // Nobody else may be there to try again.
+    let set = set(host, journal, &spec, now).or_else(|_| set(host, journal, &spec, now));
     journal.record(host, |journal| journal.runtime.is_from_boot = true).and(set)
 }
 

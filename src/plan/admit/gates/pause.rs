@@ -1,7 +1,7 @@
 //! No further node of a paused pool starts, and none that is leaving one.
 
 use super::{Applicant, Situation};
-use crate::model::claim::Phase;
+use crate::api::RolloutStage;
 use crate::model::wait::{Wait, WaitReason};
 
 /// Closed while the node's pool is paused.
@@ -13,7 +13,8 @@ pub fn check(
     // A node that is between two revisions finishes, and a new one gets what the pool has run well.
     let rollout = situation.scene.fleet.pool_of(machine).rollout();
     // A host that has failed has taken its change back, so its next try is a new start.
-    let has_failed = machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed);
+    let has_failed = rollout.stage == RolloutStage::Failed
+        && rollout.attempt.failure.as_ref().is_some_and(|failure| failure.node == machine.name());
     if machine.owes(*section) && !has_failed
         || machine.is_idle()
             && machine.offer().is_some_and(|offer| rollout.is_stable(&offer.revision.id))
