@@ -7,7 +7,7 @@ use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
 use crate::rollout::pool::{
-    FILE, apply_together, config, play_until, settings, stage, sysctl_tuning,
+    FILE, apply_together, config, play_until, settings, stage, steer, sysctl_tuning,
 };
 use crate::shell::{Output, Shell};
 use crate::support::*;
@@ -21,6 +21,8 @@ pub fn trials() -> Vec<Trial> {
         a_live_change_that_cuts_the_link_is_undone,
         a_kubelet_change_that_nobody_confirms_is_undone,
         a_host_that_keeps_crashing_goes_back_once,
+        a_sick_node_is_not_confirmed_for_losing_its_policy_or_its_pool,
+        a_host_that_had_the_files_already_recovers_from_its_fall_back,
         a_change_that_twice_takes_the_host_down_midway_has_failed,
         a_way_back_that_fails_is_finished_once_it_can_be,
         a_reboot_and_a_kubelet_change_go_back_together,
@@ -243,6 +245,46 @@ fn a_way_back_that_fails_is_finished_once_it_can_be(cluster: &Cluster) {
     wait_for(|| (settings(&host), host.is_cordoned()), ("quiet, (absent), 60".into(), false));
 }
 
+fn a_sick_node_is_not_confirmed_for_losing_its_policy_or_its_pool(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    cluster.apply(&pool("worker", &["worker"]));
+    let _operator = operator(cluster, "--settle-time=0s --prune-delay=1h");
+    never_confirm(cluster);
+    cluster.apply(&config("m", "a=1", FILE, "bad"));
+    host.reboot();
+    host.wait_for_answer("boot", "Applied");
+    let assert_on_trial = || {
+        settle_rollout(cluster);
+        let confirmed = cluster.get("NodeState", "w1")["spec"]["confirmedTrial"].take();
+        assert_eq!((confirmed, host.is_cordoned(), host.has_timer()), (Value::Null, true, true));
+    };
+    cluster.delete("RolloutPolicy", "worker");
+    assert_on_trial();
+    never_confirm(cluster);
+    cluster.patch("Node", "w1", json!({"metadata": {"labels": {"role/worker": null}}}));
+    assert_on_trial();
+}
+
+fn a_host_that_had_the_files_already_recovers_from_its_fall_back(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    host.write(FILE, "same");
+    // The applier dies between its timer's start and its result.
+    host.install(
+        "systemctl",
+        "[ $1 != reload-or-restart ] || [ -e died ] || { touch died; kill -9 $PPID; }",
+    );
+    let edits = [sysctl_tuning("9"), config("m", "", FILE, "same")];
+    let _operator = apply_together(cluster, operator(cluster, ""), &edits);
+    wait_for(|| host.has_timer(), true);
+    host.end_trial();
+    host.restart();
+    wait_for_pool(cluster, "Degraded=True/RolloutFailed");
+    steer(cluster, "retry worker");
+    play_until(cluster, std::slice::from_mut(&mut host), "Stable 2");
+    assert_eq!(settings(&host), "quiet, same, 9");
+}
+
+/// A hold that comes after the reboot does not keep the kubelet's part from the node.
 fn a_reboot_and_a_kubelet_change_go_back_together(cluster: &Cluster) {
     let mut host = grub_host(cluster, "w1");
     let _kubelet = kubeadm::with_kubelet(cluster, &host, KUBELET);
@@ -252,7 +294,13 @@ fn a_reboot_and_a_kubelet_change_go_back_together(cluster: &Cluster) {
     let edits =
         [config("m", "a=1", FILE, "bad"), kubelet_config("k", "worker", json!({"maxPods": 7}))];
     let _operator = apply_together(cluster, operator, &edits);
-    host.reboot();
+    host.shut_down();
+    cluster.patch(
+        "Node",
+        "w1",
+        json!({"metadata": {"annotations": {"nodesmith.io/hold": "a test"}}}),
+    );
+    host.boot();
     host.wait_for_answer("kubelet", "Applied");
     host.stop();
     host.end_trial();

@@ -58,7 +58,8 @@ impl Pass<'_> {
         let Ok(journal) = &self.journal else { return false };
         let is_going = journal.trial.is_some() && journal.open_trial().is_none();
         let has_gone = journal.fallen_back.as_ref().is_some_and(|fallen| {
-            fallen.cause.is_verdict && (section != Section::Runtime || fallen.covers(section))
+            let disrupted = fallen.covers(Section::Boot) || fallen.covers(Section::Kubelet);
+            fallen.covers(section) || disrupted && section != Section::Runtime
         });
         (is_going || has_gone) && section != Section::ControlPlane
     }

@@ -188,7 +188,8 @@ impl Assigner<'_> {
     ) -> Result<NodePlace, Unknown> {
         // A host forgets a fallback once it has had something else. Other nodes have proved these arguments since.
         let has_fallen_back =
-            machine.has_fallen_back() && machine.offer().is_some_and(Offer::can_be_withdrawn);
+            machine.trials(TrialState::FellBack).any(|(section, _)| section != Section::Runtime)
+                && machine.offer().is_some_and(Offer::can_be_withdrawn);
         let starts_over = if self.rollout.is_stable(&step.revision.id) {
             has_fallen_back
         } else {

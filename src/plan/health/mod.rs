@@ -100,6 +100,12 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         let (kind, message) = (FailureKind::Broken, fault.into());
         return Ok(HealthVerdict::Failed { kind, message, takes_pods: false });
     }
+    // Nor does it confirm a trial, while the policy may come back or the node keeps its former pool's settings.
+    let may_get_it_back = baseline.is_some_and(|baseline| baseline.policy == pool.rollout().policy)
+        || machine.assignment().is_some_and(|assignment| assignment.pool.0 != machine.pool_name());
+    if has_lost_its_policy && may_get_it_back && machine.is_on_trial() {
+        return Ok(HealthVerdict::Working { is_late: false });
+    }
     let complaint = complaint(machine, baseline, rules, scene)?;
 
     let is_permitted = machine.offer().is_some_and(|offer| offer.is_permitted);

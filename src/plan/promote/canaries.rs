@@ -142,6 +142,7 @@ fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e Nod
     let has_it = |node: &&NodeEvidence| {
         assign::has_begun(node.machine, &rollout.target.id)
             && *node.place == NodePlace::Given
+            && !node.machine.has_fallen_back()
             && node.machine.given().is_some_and(|given| given.revision.id == rollout.target.id)
             && ![Section::Boot, Section::Kubelet]
                 .iter()

@@ -190,9 +190,9 @@ pub fn has_newer(host: &dyn Host, journal: &Journal) -> bool {
 pub fn keep_newer(host: &dyn Host, journal: &mut Journal, is_to_be_replaced: bool) -> Result {
     for (path, own) in Paths::new(host, journal).newer(is_to_be_replaced) {
         let paths = Paths::new(host, journal);
-        let is_part_of_own = paths.staged.files.get(&path).is_some_and(content::builds_on_own);
-        let is_lost =
-            |copy: &Entry| !is_part_of_own && !content::are_alike(Some(copy), own.as_ref());
+        let is_lost = |copy: &Entry| {
+            copy.bytes() != Some(&[]) && !content::are_alike(Some(copy), own.as_ref())
+        };
         paths.copy(&path)?.filter(is_lost).map_or(Ok(()), |copy| set_aside(host, &path, copy))?;
         own.iter().try_for_each(|own| keep(host, &path, own))?;
         journal
