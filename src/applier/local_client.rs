@@ -18,7 +18,7 @@ pub fn connect(url: http::Uri, server: Server, cluster: &Config) -> kube::Result
     config.default_retry = false;
     match server {
         Server::Unknown => Client::try_from(config),
-        Server::ApiServer => {
+        Server::SignedByCluster => {
             let mut known = cluster.clone();
             (known.cluster_url, known.proxy_url) = (config.cluster_url, None);
             known.tls_server_name = Some(API_SERVER.into());

@@ -34,7 +34,7 @@ pub fn check_api_server(host: &dyn Host, port: u16) -> Result {
         scheme: "https",
         address: local_address(&Value::Null, port),
         path: "/readyz",
-        server: Server::ApiServer,
+        server: Server::SignedByCluster,
     })
     .map(drop)
 }
@@ -143,7 +143,8 @@ impl Component for StaticPod {
         let port =
             file.get("--secure-port").as_str().and_then(|text| text.parse().ok()).unwrap_or(port);
         let address = local_address(&file.get("--bind-address"), port);
-        let server = if self.role == Role::ApiServer { Server::ApiServer } else { Server::Unknown };
+        let server =
+            if self.role == Role::ApiServer { Server::SignedByCluster } else { Server::Unknown };
         host.get(Endpoint { scheme: "https", address, path, server }).map(drop)
     }
 }

@@ -34,8 +34,8 @@ pub struct Endpoint {
 /// that is known is sent the applier's token.
 pub enum Server {
     Unknown,
-    /// By the cluster's certificate authority.
-    ApiServer,
+    /// As the API server, by the cluster's certificate authority.
+    SignedByCluster,
     /// By one of these certificates, in DER.
     WithCertificate(Vec<Vec<u8>>),
 }

@@ -64,7 +64,7 @@ pub fn run(cluster: &Cluster, binary: &Path) {
 
 /// As the kernel has them after a boot.
 fn own_files() -> Vec<(String, String)> {
-    let every_cpu = vec!["ffffffff"; CPUS / 32].join(",");
+    let every_cpu = ["ffffffff"; CPUS / 32].join(",");
     let of_cpu = [
         ("cpufreq/scaling_governor", "powersave"),
         ("cpufreq/scaling_available_governors", "performance powersave"),
