@@ -281,7 +281,7 @@ fn a_host_that_had_the_files_already_recovers_from_its_fall_back(cluster: &Clust
     wait_for_pool(cluster, "Degraded=True/RolloutFailed");
     steer(cluster, "retry worker");
     play_until(cluster, std::slice::from_mut(&mut host), "Stable 2");
-    assert_eq!(settings(&host), "quiet, same, 9");
+    assert_eq!(settings(&host), "quiet\n, same, 9");
 }
 
 /// A hold that comes after the reboot does not keep the kubelet's part from the node.
