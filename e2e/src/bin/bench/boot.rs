@@ -19,7 +19,7 @@ pub fn run(cluster: &Cluster, binary: &Path) {
     let _kubelet = kubeadm::with_kubelet(cluster, &host, kubeadm::KUBELET);
     let all = format!("0-{}", CPUS - 1);
     let facts = format!(
-        "online={all} present={all} package.0={all} architecture=x86_64 vendor=GenuineIntel"
+        "online={all} present={all} package.0={all} architecture=x86_64 vendor=GenuineIntel pmu_name=icelake"
     );
     let facts = objects::attributes(&[("nodesmith.cpu", &facts), ("kernel.version", "full=6.1.0")]);
     cluster.apply(&objects::node_feature("default/large", "large", facts));
