@@ -144,10 +144,10 @@ impl Assignment {
         !self.owed.is_empty() || self.offer.as_ref().is_some_and(|offer| offer.is_permitted)
     }
 
-    /// Whether the host has yet to take up other arguments or files.
-    pub(crate) fn has_reboot_to_come(&self) -> bool {
+    /// Whether the host has yet to take up another version of this section.
+    pub(crate) fn has_to_come(&self, section: Section) -> bool {
         let offered = self.offer.iter().flat_map(|offer| &offer.sections);
-        offered.chain(&self.owed).any(|section| *section == Section::Boot)
+        offered.chain(&self.owed).any(|own| *own == section)
     }
 
     /// The revision that the host has been given whole.

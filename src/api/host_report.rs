@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CgroupMode, TrialState};
 
-/// What one host runs and what its applier can change. Only `nodesmith plan` reads it.
+/// What one host runs and what its applier can change. Only the command line reads it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]

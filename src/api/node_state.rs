@@ -162,6 +162,10 @@ pub struct Trial {
     pub required: bool,
     /// How long after its start the host falls back.
     pub timeout_seconds: i64,
+    /// Set on the way back from a revision that has failed or is undone. It is confirmed once all of it
+    /// is applied, however the node is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repair: bool,
 }
 
 /// Where a trial stands.
@@ -295,11 +299,9 @@ pub struct ControlPlaneSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreachable_toleration_seconds: Option<i32>,
     /// Probes of the controller manager and the scheduler.
-
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probes: Option<ControlPlaneProbes>,
     /// For a node that kubeadm has set up with nodesmith's flags: what each flag would have been, or "" for none.
-
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub original_flags: BTreeMap<String, String>,
 }

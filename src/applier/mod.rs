@@ -41,6 +41,7 @@ use engine::{Applier, Environment};
 use error::{Error, Result};
 use host::local::{self, LocalHost};
 use orders::Orders;
+use publish::Report;
 use requests::Requests;
 
 pub use sections::status;
@@ -97,16 +98,26 @@ pub async fn start(
         let mut host = LocalHost::new(root, command_timeout);
         host.get = Box::new(move |to| client.get(to));
         let mut applier = Applier::new(recovery_timeout, key);
-        reports.send_replace(applier.report(&host, requests.now()));
+        let mut report = Report { spec: applier.report(&host, requests.now()), leftovers: None };
+        reports.send_replace(report.clone());
+        let mut is_listed = false;
         loop {
-            let latest = orders.borrow_and_update().clone();
-            let is_busy = applier.pass(&host, &requests, latest);
-            reports.send_replace(applier.report(&host, requests.now()));
+            let latest = {
+                let latest = orders.borrow_and_update();
+                is_listed |= latest.has_changed();
+                latest.clone()
+            };
+            let is_busy = applier.pass(&host, &requests, latest.clone());
+            report.spec = applier.report(&host, requests.now());
+            report.leftovers =
+                is_listed.then(|| applier.leftovers(latest.as_ref().map(|orders| &orders.state)));
+            reports.send_replace(report.clone());
             passes.send_replace(());
             let pause = if is_busy { BUSY_PAUSE } else { IDLE_PAUSE };
             let next = async { tokio::time::timeout(pause, orders.changed()).await };
-            if let Ok(Err(_)) = requests.runtime.block_on(next) {
-                return;
+            match requests.runtime.block_on(next) {
+                Ok(Err(_)) => return,
+                heard => is_listed |= heard.is_ok(),
             }
         }
     });

@@ -9,18 +9,27 @@ use kube::{Api, Client, Resource, ResourceExt};
 use tokio::sync::{Notify, watch};
 use tracing::warn;
 
-use crate::api::{HostReport, HostReportSpec};
+use crate::api::{HostReport, HostReportSpec, Section};
 use crate::cluster::{self, Backoff, Connection, status_code};
 use crate::message::describe;
+use crate::model::leftovers;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What the host's thread has found.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub spec: HostReportSpec,
+    /// `None` until the applier knows whether it has a NodeState.
+    pub leftovers: Option<Vec<Section>>,
+}
 
 /// A report that cannot be written holds no change up. `tried` is told of each attempt.
 pub async fn run(
     connection: Connection,
     name: String,
-    mut wanted: watch::Receiver<HostReportSpec>,
+    mut wanted: watch::Receiver<Report>,
     tried: Arc<Notify>,
 ) {
     let (sender, mut stored) = watch::channel(None);
@@ -32,9 +41,9 @@ pub async fn run(
         _ = tokio::join!(wanted.changed(), stored.changed());
         let mut backoff = backoff();
         loop {
-            let spec = wanted.borrow_and_update().clone();
+            let report = wanted.borrow_and_update().clone();
             let current: Option<HostReport> = stored.borrow_and_update().clone();
-            let written = write(&connection.client, &name, spec, current);
+            let written = write(&connection.client, &name, report, current);
             let written = tokio::time::timeout(TIMEOUT, written).await;
             tried.notify_one();
             match written {
@@ -60,19 +69,25 @@ pub async fn run(
 async fn write(
     client: &Client,
     name: &str,
-    spec: HostReportSpec,
+    Report { spec, leftovers }: Report,
     current: Option<HostReport>,
 ) -> kube::Result<()> {
     let (api, params) = (Api::<HostReport>::all(client.clone()), PostParams::default());
+    let mut report = HostReport::new(name, spec);
+    current.iter().for_each(|current| report.metadata.clone_from(&current.metadata));
+    match leftovers.as_deref().map(leftovers::label_of) {
+        Some(Some(value)) => _ = report.labels_mut().insert(leftovers::LABEL.into(), value),
+        Some(None) => _ = report.labels_mut().remove(leftovers::LABEL),
+        None => {}
+    }
     match current {
-        Some(current) if current.spec == spec => Ok(()),
-        Some(current) => {
-            api.replace(name, &params, &HostReport { spec, ..current }).await.map(drop)
+        Some(current) if (&current.spec, current.labels()) == (&report.spec, report.labels()) => {
+            Ok(())
         }
+        Some(_) => api.replace(name, &params, &report).await.map(drop),
         None => {
             // The Node owns the report, so that the garbage collector takes it with the Node.
             let node = Api::<Node>::all(client.clone()).get_metadata(name).await?;
-            let mut report = HostReport::new(name, spec);
             report.owner_references_mut().extend(node.owner_ref(&()));
             api.create(&params, &report).await.map(drop)
         }

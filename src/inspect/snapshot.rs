@@ -1,5 +1,6 @@
 //! The cluster at one moment, as lists give it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
@@ -14,6 +15,7 @@ use crate::cluster::request::Result;
 use crate::cluster::unwatched;
 use crate::execute::replica::stored;
 use crate::model::known::{Input, Known};
+use crate::model::leftovers;
 use crate::model::object::{self, Objects, component, name_of, namespace_of};
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::views::{
@@ -83,6 +85,22 @@ pub async fn appliers(client: &Client) -> Result<Objects<PartialObjectMeta<Daemo
     all(client, ListParams::default().labels(&component("applier"))).await
 }
 
+/// The Nodes, each with whether its applier's pod is down. Nothing else shows that, since an applier
+/// writes only what has changed.
+pub async fn nodes(client: &Client) -> Result<Objects<NodeView>> {
+    let mut nodes: Objects<NodeView> = all(client, ListParams::default()).await?;
+    let pods: Objects<Workload> =
+        unless_forbidden(all(client, ListParams::default().labels(&component("applier"))).await)?;
+    let served =
+        HashSet::<&str>::from_iter(pods.iter().filter(|pod| pod.is_ready).map(|pod| &*pod.node));
+    if pods.iter().any(|pod| !pod.is_pending) {
+        for node in nodes.iter_mut().filter(|node| !served.contains(node.name())) {
+            Arc::make_mut(node).health.lacks_applier = true;
+        }
+    }
+    Ok(nodes)
+}
+
 impl Snapshot {
     /// Everything but the pods. With `node`, it has the NodeFeatures and the HostReport of that node alone.
     pub async fn read(client: &Client, node: Option<&str>) -> Result<Self> {
@@ -96,7 +114,7 @@ impl Snapshot {
         let label = crate::nfd::NODE_NAME_LABEL;
         let about = node.map_or(any(), |node| any().labels(&format!("{label}={node}")));
         let objects = World {
-            nodes: Input::present(all(client, any()).await?),
+            nodes: Input::present(nodes(client).await?),
             states: Input::present(all(client, any()).await?),
             tunings: Input::present(all(client, any()).await?),
             configs: Input::present(all(client, any()).await?),
@@ -108,6 +126,9 @@ impl Snapshot {
             sources: Input::present(all(client, any()).await?),
             file_sets: Input::present(all(client, any()).await?),
             pins: Input::present(all(client, any()).await?),
+            leftovers: Input::present(unless_forbidden(
+                all(client, any().labels(leftovers::LABEL)).await,
+            )?),
             pools: Input::new(Known::found(views(client, any()).await?)),
             machine_configs: Input::new(Known::found(views(client, any()).await?)),
             mco_runs: Input::present(mco_runs(client).await?),
@@ -199,6 +220,7 @@ impl Snapshot {
             sources: none(),
             file_sets: none(),
             pins: none(),
+            leftovers: none(),
             forbidden: Input::present(Vec::new()),
             tunings: none(),
             configs: none(),

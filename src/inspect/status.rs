@@ -19,7 +19,7 @@ use crate::api::{
 use crate::cluster::request::Result;
 use crate::model::fleet::NO_POOL;
 use crate::model::object::name_of;
-use crate::model::views::{Guarded, NodeView};
+use crate::model::views::Guarded;
 use crate::model::wait::WaitReason;
 use crate::nfd::{MISSING_ANNOTATION, NODE_NAME_LABEL};
 use crate::operator::election::LEASE_NAME;
@@ -110,7 +110,7 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
             (_, false) => Rollout::Applier,
             _ => Rollout::Off,
         };
-    let nodes = unless_forbidden(snapshot::all::<NodeView>(client, all()).await)?;
+    let nodes = unless_forbidden(snapshot::nodes(client).await)?;
     let states = unless_forbidden(snapshot::all(client, all()).await)?;
     let features = unless_forbidden(
         snapshot::list(Api::<PartialObjectMeta<NodeFeature>>::all(client.clone()), all()).await,

@@ -337,6 +337,9 @@ impl<'a> Machine<'a> {
             () if self.node.health.conditions.get("Ready") == Some("Unknown") => {
                 Some("the node is out of reach")
             }
+            () if self.node.health.lacks_applier => {
+                Some("the applier's pod is not Ready on the node, so nothing reads it again")
+            }
             () => None,
         }
     }

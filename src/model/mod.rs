@@ -11,6 +11,7 @@ pub mod ignition;
 pub mod known;
 pub mod kubeadm;
 pub mod kured;
+pub mod leftovers;
 pub mod machine_configs;
 pub mod membership;
 pub mod memo;

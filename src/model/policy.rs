@@ -148,6 +148,7 @@ impl Default for Rules {
             trial: Some(Trial {
                 required: false,
                 timeout_seconds: HEALTH_TIMEOUT.as_secs() as i64,
+                repair: false,
             }),
         }
     }
@@ -204,6 +205,7 @@ impl Rules {
         let trial = Trial {
             required: trial_boot == Some(TrialBoot::Required),
             timeout_seconds: health_timeout.as_secs() as i64,
+            repair: false,
         };
         Ok(Self {
             schedule: Schedule(windows.collect::<Result<_, _>>()?),

@@ -263,7 +263,7 @@ fn check_plan(fleet: &mut Fleet, edits: &[Event]) -> Result<(), Violation> {
 
 fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
     let store = fleet.api.store();
-    for (node, history) in fleet.nodes.iter().zip(&fleet.invariants.nodes) {
+    for node in &fleet.nodes {
         let (host, stored, state) =
             (node.host.look(), store.node(&node.name).unwrap(), store.state(&node.name));
         let holds = |holds, what: &str| {
@@ -274,45 +274,24 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
         holds(!stored.has_taint(STARTUP_TAINT), "the start-up taint")?;
         holds(node.end_of_trial().is_none(), "the trial")?;
         holds(state.is_none_or(|state| state.spec.permit.is_none()), "the permit")?;
-        let may_keep = |section| history.lost_sections.contains(&section);
-        holds(
-            host.arguments() == host.next_arguments() || may_keep(Section::Boot),
-            "the boot loader",
-        )?;
+        holds(host.arguments() == host.next_arguments(), "the boot loader")?;
 
         let (arguments, swappiness) = fleet.wishes.tunings[node.pool as usize];
-        holds(
-            host.arguments() == arguments || may_keep(Section::Boot) && arguments.is_empty(),
-            "the arguments",
-        )?;
-        holds(
-            host.booted_file.as_deref() == fleet.wishes.files[node.pool as usize]
-                || may_keep(Section::Boot) && fleet.wishes.files[node.pool as usize].is_none(),
-            "the file",
-        )?;
+        holds(host.arguments() == arguments, "the arguments")?;
+        holds(host.booted_file.as_deref() == fleet.wishes.files[node.pool as usize], "the file")?;
         let of_worker = || fleet.wishes.tunings[Pool::Worker as usize].1;
         let is_inherited =
             node.pool == Pool::Realtime && Some(&*host.files[SWAPPINESS]) == of_worker();
         let is_set = host.files[SWAPPINESS] == swappiness.unwrap_or("60");
-        holds(
-            is_set || swappiness.is_none() && (may_keep(Section::Runtime) || is_inherited),
-            "the sysctl",
-        )?;
+        holds(is_set || swappiness.is_none() && is_inherited, "the sysctl")?;
         let pins_cpus = fleet.wishes.pins_cpus[node.pool as usize];
-        holds(
-            host.pins_cpus() == pins_cpus || may_keep(Section::Kubelet) && !pins_cpus,
-            "the CPU policy",
-        )?;
+        holds(host.pins_cpus() == pins_cpus, "the CPU policy")?;
 
         let has_control_plane = fleet.nodes.iter().any(|node| node.pool == Pool::Master);
         let profile = PROFILES[fleet.wishes.profile].filter(|_| has_control_plane);
         let seconds =
             profile.map(|(_, lease, grace)| if node.pool == Pool::Master { grace } else { lease });
-        holds(
-            host.timing() == [seconds.unwrap_or(node.original_timing); 2]
-                || may_keep(node.timing_section()) && seconds.is_none(),
-            "the timing",
-        )?;
+        holds(host.timing() == [seconds.unwrap_or(node.original_timing); 2], "the timing")?;
     }
     require(store.kured.text().is_none(), "the fleet converges", || "kured's lock".into())?;
     stored(&store.replica.world.pools).iter().try_for_each(|pool| {

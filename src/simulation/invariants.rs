@@ -62,11 +62,10 @@ pub struct History {
     is_stranded: bool,
     /// Deleting a Node is how an administrator takes it out of the budget.
     was_deleted: bool,
-    /// A host without a NodeState keeps what it has, and nobody knows of it until it is given that section again.
-    pub lost_sections: Vec<Section>,
+
     /// It has failed on its pool's stable revision, and has not been back at work since.
     has_own_failure: bool,
-    /// It has joined with a timing of its own, which the others have not yet been seen to fit.
+    /// It has joined, or has lost its NodeState, with a timing that the others have not yet been seen to fit.
     is_new: bool,
 }
 
@@ -144,11 +143,11 @@ impl Invariants {
                     && history.is_settled_in_rt;
                 history.has_moved |= !history.is_stranded;
             }
-            Event::DeleteState(_) => self.nodes[at].lost_sections = Section::ALL.into(),
+            Event::DeleteState(_) => self.nodes[at].is_new = true,
             Event::DeleteNode(_) => {
                 let history = &mut self.nodes[at];
                 (history.was_deleted, history.has_cordon_by_hand) = (true, false);
-                history.lost_sections = Section::ALL.into();
+                history.is_new = true;
             }
             Event::Cordon(_, is_cordoned) => {
                 let node = store.node(&nodes[at].name);
@@ -300,10 +299,6 @@ impl Invariants {
                 store.node(&node.name).is_some_and(|one| one.label("role/rt").is_some());
             history.has_moved &= !exists(node.pool) || has_label != (node.pool == Pool::Realtime);
             history.was_deleted &= history.is_stranded;
-            let state = store.state(&node.name).filter(|_| !history.was_deleted);
-            history.lost_sections.retain(|section| {
-                state.and_then(|state| section.state(state)) != Some(SectionState::Applied)
-            });
         }
         for pool in Pool::ALL.into_iter().filter(|pool| exists(*pool)) {
             let mut members =
@@ -458,9 +453,7 @@ impl Invariants {
     fn check_heartbeats(&mut self, fleet: &Fleet, store: &Store) -> Result<(), Violation> {
         let fits = |counts: &dyn Fn(&History) -> bool| {
             let (mut longest_lease, mut shortest_grace) = (0, i64::MAX);
-            for (node, _) in fleet.nodes.iter().zip(&self.nodes).filter(|(node, one)| {
-                !one.lost_sections.contains(&node.timing_section()) && counts(one)
-            }) {
+            for (node, _) in fleet.nodes.iter().zip(&self.nodes).filter(|(_, one)| counts(one)) {
                 let [running, written] = node.host.look().timing();
                 match node.pool {
                     Pool::Master => shortest_grace = shortest_grace.min(running).min(written),
@@ -480,6 +473,10 @@ impl Invariants {
         let has_no_claim = |node: &Node| claim_of(store.node(&node.name)).is_none();
         if self.nodes.iter().any(|history| history.is_new)
             && fleet.nodes.iter().all(has_no_claim)
+            && fleet.nodes.iter().all(|node| {
+                store.state(&node.name).is_some_and(|state| state.status.is_some())
+                    || node.host.look().timing() == [node.original_timing; 2]
+            })
             && fits(&|_| true).is_ok()
         {
             self.nodes.iter_mut().for_each(|history| history.is_new = false);

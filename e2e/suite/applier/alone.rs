@@ -26,6 +26,8 @@ pub fn trials() -> Vec<Trial> {
         a_change_that_twice_takes_the_host_down_midway_has_failed,
         a_way_back_that_fails_is_finished_once_it_can_be,
         a_reboot_and_a_kubelet_change_go_back_together,
+        an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again,
+        a_host_gives_up_what_was_withdrawn_while_it_had_no_node_state,
     ]
 }
 
@@ -306,4 +308,53 @@ fn a_reboot_and_a_kubelet_change_go_back_together(cluster: &Cluster) {
     host.end_trial();
     host.boot_without_applier();
     assert_eq!((settings(&host), host.read(KUBELET)), ("quiet, (absent), 60".into(), own));
+}
+
+fn an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again(cluster: &Cluster) {
+    let mut hosts = [grub_host(cluster, "w1")];
+    let _kubelet = kubeadm::with_kubelet(cluster, &hosts[0], KUBELET);
+    let found = |host: &FixtureHost| (settings(host), host.read(KUBELET).contains("maxPods: 7"));
+    let edits = [
+        sysctl_tuning("9"),
+        config("m", "a=1", FILE, "new"),
+        kubelet_config("k", "worker", json!({"maxPods": 7})),
+    ];
+    let _operator = apply_together(cluster, operator(cluster, ""), &edits);
+    play_until(cluster, &mut hosts, "Stable 1");
+    wait_for(|| hosts[0].has_timer(), false);
+
+    // The link goes between the reboot and the kubelet's part.
+    steer(cluster, "undo worker");
+    let [host] = &mut hosts;
+    host.shut_down();
+    host.write(SWAPPINESS, "60\n");
+    host.boot_without_applier();
+    assert_eq!(found(host), ("quiet, (absent), 60".into(), true));
+    host.end_trial();
+    host.boot_without_applier();
+    assert_eq!(found(host), ("quiet a=1, new, 9".into(), true));
+
+    host.restart();
+    reboot_until(&mut hosts, |hosts| {
+        found(&hosts[0]) == ("quiet, (absent), 60".into(), false) && !hosts[0].is_cordoned()
+    });
+    wait_for(|| hosts[0].has_timer(), false);
+}
+
+fn a_host_gives_up_what_was_withdrawn_while_it_had_no_node_state(cluster: &Cluster) {
+    let mut hosts = [grub_host(cluster, "w1")];
+    let edits = [sysctl_tuning("9"), config("m", "a=1", FILE, "new")];
+    let operator = apply_together(cluster, operator(cluster, ""), &edits);
+    play_until(cluster, &mut hosts, "Stable 1");
+    wait_for(|| hosts[0].has_timer(), false);
+
+    drop(operator);
+    cluster.delete("NodeState", "w1");
+    cluster.delete("NodeTuning", "t");
+    cluster.delete("MachineConfig", "m");
+    let _operator = self::operator(cluster, "--settle-time=0s --prune-delay=0s");
+    reboot_until(&mut hosts, |hosts| {
+        settings(&hosts[0]) == "quiet, (absent), 60" && cluster.names("NodeState").is_empty()
+    });
+    assert_eq!((hosts[0].calls("systemctl reboot"), hosts[0].is_cordoned()), (2, false));
 }

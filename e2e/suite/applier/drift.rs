@@ -2,6 +2,7 @@
 
 use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
+use crate::rollout::pool::stage;
 use crate::shell::Shell;
 use crate::support::*;
 
@@ -30,7 +31,8 @@ fn a_changed_sysctl_is_reported_and_set_again_on_request(cluster: &Cluster) {
     let host = grub_host(cluster, "w1");
     let _operator = operator(cluster, "");
     cluster.apply(&tuning("t", "worker", "[sysctl]\nvm.swappiness=1"));
-    host.wait_for_answer("runtime", "Applied");
+    // Before that, it would fail the revision.
+    wait_for(|| stage(cluster), "Stable 1");
     host.write(SWAPPINESS, "33\n");
     let message = wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/NodeFailed");
     assert_contains(&message, &["w1", "vm.swappiness: something else has changed it to 33"]);
@@ -51,6 +53,7 @@ fn a_new_file_that_fits_a_pattern_gets_its_value(cluster: &Cluster) {
     cluster.apply(&tuning("t", "worker", "[sysfs]\n/sys/block/*/queue/nr_requests=8"));
     // Mixed hardware is no failure.
     assert_eq!(host.wait_for_answer("runtime", "Applied"), "");
+    wait_for(|| stage(cluster), "Stable 1");
     // It comes, and is then made anew.
     for _ in 0..2 {
         host.write(FILE, "64\n");

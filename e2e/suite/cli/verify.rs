@@ -49,6 +49,22 @@ fn each_setting_is_read_or_skipped_and_a_boot_makes_all_of_them_stale(cluster: &
     assert!(in_effect.contains("vm.swappiness") && !in_effect.contains("pid_max"), "{explained}");
     assert_contains(&nodesmith(cluster, "verify w9").err, &["there is no Node \"w9\""]);
 
+    let mut applier = pod("applier", "w1");
+    applier["metadata"]["labels"] =
+        map("app.kubernetes.io/name=nodesmith app.kubernetes.io/component=applier");
+    cluster.apply(&applier);
+    for (ready, code) in [("False", 3), ("True", 0)] {
+        let conditions = json!([{"type": "Ready", "status": ready}]);
+        cluster.patch_status(
+            "Pod",
+            "applier",
+            json!({"phase": "Running", "conditions": conditions}),
+        );
+        let found = nodesmith(cluster, "verify");
+        assert_eq!([found.code, nodesmith(cluster, "status --check").code], [code; 2]);
+        assert_eq!(found.out.contains("the applier's pod is not Ready"), code == 3);
+    }
+
     host.boot_without_applier();
     wait_for(is_tuned, "Unknown");
     let stale = nodesmith(cluster, "verify");

@@ -6,7 +6,7 @@ use super::component::{Component, local_address};
 use super::kubelet_check;
 use super::kubelet_files::{Layout, is_drop_in};
 use super::static_pod::check_api_server;
-use crate::api::{Assignment, KubeletFacts, NodeStateSpec};
+use crate::api::{KubeletFacts, NodeStateSpec, Section};
 use crate::applier::error::{Error, Result};
 use crate::applier::fields::{Changes, Document, OUR_HEADER, Values};
 use crate::applier::host::{Endpoint, Host, Server};
@@ -240,7 +240,7 @@ impl Component for Kubelet {
             let configs = [&self.whole(&self.document(host)?), &self.whole(file)];
             let mut facts = hardware(host);
             // The reboot comes first, and may bring CPUs online. The host is asked again after it.
-            if spec.assignment.as_ref().is_some_and(Assignment::has_reboot_to_come) {
+            if spec.assignment.as_ref().is_some_and(|one| one.has_to_come(Section::Boot)) {
                 facts.cpus = cpu_list(host, "present").or(facts.cpus);
             }
             kubelet_check::refusal(

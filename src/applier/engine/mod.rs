@@ -153,6 +153,16 @@ impl Applier {
         is_busy
     }
 
+    /// The sections that the host has from nodesmith, and that its NodeState, if there is one, lacks.
+    pub fn leftovers(&self, state: Option<&NodeState>) -> Vec<Section> {
+        let own = self.journal.as_ref().map(Journal::settings).unwrap_or_default();
+        let is_left = |section: &Section| {
+            section.revision_in(&own).is_some()
+                && state.and_then(|state| section.revision(state)).is_none()
+        };
+        Section::ALL.into_iter().filter(is_left).collect()
+    }
+
     pub fn report(&self, host: &dyn Host, now: Timestamp) -> HostReportSpec {
         super::report::describe(host, self.journal.as_ref(), now)
     }

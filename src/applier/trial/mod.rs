@@ -58,6 +58,7 @@ pub fn add(
     let mut trial = journal.trial.clone().unwrap_or_default();
     trial.id = digest(format!("{}/{}", trial.id, now).as_bytes());
     trial.timeout_seconds = timeout_in(spec).unwrap_or(trial.timeout_seconds);
+    trial.is_repair = spec.trial.is_some_and(|asked| asked.repair);
     trial.boot_id = host.boot_id()?;
     put_section(section, spec, &mut trial.tried);
     match section {
@@ -110,10 +111,7 @@ pub fn review(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result 
         // Once may be a power cut. Twice looks like the change's own doing.
         AfterBoot::Interrupted => Cause {
             message: "the host went down twice in the middle of the change".into(),
-            is_verdict: journal
-                .fallen_back
-                .as_ref()
-                .is_some_and(|earlier| earlier.revisions == trial.main_revisions()),
+            is_verdict: journal.is_second_try(),
         },
     };
     fall_back(host, journal, cause, now)

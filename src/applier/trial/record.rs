@@ -20,6 +20,8 @@ pub struct Trial {
     /// It is another one whenever more is added, so that no confirmation covers what came after it.
     pub id: String,
     pub timeout_seconds: i64,
+    /// Whether it is the way back from a revision that has failed or is undone.
+    pub is_repair: bool,
     /// The boot in which it was last looked at.
     pub boot_id: String,
     /// The sections that it has brought.
@@ -136,6 +138,12 @@ impl Journal {
     /// The trial, unless it is being undone.
     pub fn open_trial(&self) -> Option<&Trial> {
         self.trial.as_ref().filter(|trial| trial.going_back.is_none())
+    }
+
+    /// Whether the host has gone back from what it has on trial before.
+    pub fn is_second_try(&self) -> bool {
+        let both = self.trial.as_ref().zip(self.fallen_back.as_ref());
+        both.is_some_and(|(trial, earlier)| earlier.revisions == trial.main_revisions())
     }
 
     /// Whether the running boot has other arguments or files than the host had before its trial.

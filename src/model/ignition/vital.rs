@@ -30,10 +30,20 @@ const OWN_UNITS: [&str; 9] = [
 ];
 
 /// Why some paths cannot be written, and their patterns.
-const PATHS: [(&str, &str); 4] = [
+const PATHS: [(&str, &str); 6] = [
+    (
+        "a node would not come back without that program; leave it to the host's packages",
+        "/**/*bin/kubelet /**/*bin/k3s /**/*bin/rke2 /**/*bin/containerd /**/*bin/crio /**/*bin/runc /**/*bin/crun \
+         /**/*bin/systemctl /**/*bin/init /**/lib/systemd/systemd",
+    ),
+    (
+        "the host boots from it; leave it to the host's packages",
+        "/boot/**/vmlinu[xz]* /boot/**/initrd* /boot/**/initramfs* /boot/**/Image* /boot/**/kernel*.img /boot/**/*.[eE][fF][iI] \
+         /efi/**/*.[eE][fF][iI] /efi/**/linux /efi/**/initrd* /vmlinuz* /initrd.img* /**/lib/modules/*/vmlinuz",
+    ),
     (
         "it is the kubelet's own configuration; use a KubeletConfig",
-        "/var/lib/kubelet/config.yaml /etc/kubernetes/kubelet-config.yaml /etc/kubernetes/kubelet/config.json /**/99-nodesmith.conf",
+        "/var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubelet-config.yaml /etc/kubernetes/kubelet/config.json /**/99-nodesmith.conf",
     ),
     (
         "the kubelet reaches the API server with it",
@@ -94,6 +104,14 @@ mod tests {
             ("/boot/firmware/config.txt", false),
             ("/var/lib/kubelet/config.yaml", true),
             ("/var/lib/kubelet/config.json", false),
+            ("/var/lib/kubelet/kubeadm-flags.env", true),
+            ("/usr/bin/kubelet", true),
+            ("/sbin/init", true),
+            ("/usr/local/bin/kubelet-helper.sh", false),
+            ("/etc/default/kubelet", false),
+            ("/boot/vmlinuz-6.1.0-40-amd64", true),
+            ("/boot/efi/EFI/BOOT/BOOTX64.EFI", true),
+            ("/etc/initramfs-tools/modules", false),
             ("/var/lib/nodesmith/journal.json", true),
             ("/etc/default/grub.d/zz-nodesmith.cfg", true),
             ("/etc/systemd/system/nodesmith-trial.timer", true),

@@ -183,6 +183,7 @@ impl View for Guarded<PoolRevision> {}
 impl View for Guarded<PoolRollout> {}
 impl View for Guarded<RevisionSource> {}
 impl View for PartialObjectMeta<SealedFileSet> {}
+impl View for PartialObjectMeta<HostReport> {}
 
 impl View for ClusterOperator {}
 impl View for FeatureView {}

@@ -43,6 +43,8 @@ pub struct Health {
     pub conditions: Pairs,
     /// The reason of the condition [`TUNED_CONDITION`].
     pub tuned: Option<Tuned>,
+    /// Whether no pod of the applier is Ready on it. Only the command line finds that out.
+    pub lacks_applier: bool,
 }
 
 /// How a host compares with all that is wanted of it.
@@ -217,6 +219,7 @@ impl From<Wire> for NodeView {
             is_cordoned: spec.unschedulable,
             boot_id: status.node_info.boot_id,
             conditions: status.conditions.iter().map(|one| (&*one.r#type, &*one.status)).collect(),
+            lacks_applier: false,
             tuned: status
                 .conditions
                 .iter()

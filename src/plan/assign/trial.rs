@@ -27,15 +27,19 @@ pub fn ask(
         .as_ref()
         .map(|offer| &offer.revision)
         .or(assignment.given().map(|given| &given.revision));
-    // A trial of the way back could fall back into what has failed.
     let leaves_unproven = machine.given().is_some_and(|given| {
         given.pool.0 == machine.pool_name() && !rollout.has_proved(&given.revision.id)
     });
     let is_way_back = next.is_some_and(|next| rollout.is_stable(&next.id))
         && (leaves_unproven || rollout.stage == RolloutStage::RollingBack);
-    spec.trial = trial.filter(|_| !is_way_back);
+    // Live settings alone are kept in one write, so their way back cannot be left half made.
+    let disrupts = assignment.offer.is_some() || !assignment.owed.is_empty();
+    spec.trial = trial
+        .filter(|_| !is_way_back || disrupts)
+        .map(|trial| Trial { repair: is_way_back, ..trial });
+    // The host has booted those arguments before, so they need no one-time entry.
     if let Some(boot) = spec.boot.as_mut().filter(|_| is_boot_due) {
-        boot.trial = spec.trial;
+        boot.trial = trial.filter(|_| !is_way_back);
     }
 }
 
@@ -48,13 +52,17 @@ pub fn confirm(
 ) {
     let running = Vec::from_iter(machine.trials(TrialState::Running));
     let Some((_, first)) = running.first() else { return };
+    let has_had_its_turn =
+        machine.assignment().is_some_and(|assignment| !assignment.has_turn_under_way());
     let is_well = match verdict {
         HealthVerdict::Healthy { .. } => true,
+        // It would fall back into what has failed.
+        _ if spec.trial.is_some_and(|trial| trial.repair) => has_had_its_turn,
         // A host that only lacks a live setting of the stable revision would gain nothing by going back.
         HealthVerdict::Failed { kind: FailureKind::Broken, takes_pods: true, .. } => {
             machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id))
                 && machine.node.health.is_ready
-                && machine.assignment().is_some_and(|assignment| !assignment.has_turn_under_way())
+                && has_had_its_turn
         }
         _ => false,
     };

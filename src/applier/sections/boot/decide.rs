@@ -104,10 +104,8 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
         (status.state, status.message) = (SectionState::Unsupported, refusal.clone());
     }
     if let (SectionState::Pending, Some(why)) = (status.state, &facts.needs_kubelet_first) {
-        let changes_kubelet = inputs.spec.assignment.as_ref().is_some_and(|assignment| {
-            let offered = assignment.offer.iter().flat_map(|offer| &offer.sections);
-            offered.chain(&assignment.owed).any(|section| *section == Section::Kubelet)
-        });
+        let changes_kubelet =
+            inputs.spec.assignment.as_ref().is_some_and(|one| one.has_to_come(Section::Kubelet));
         (status.message, status.after_kubelet) = (why.clone(), changes_kubelet);
         if !changes_kubelet {
             status.state = SectionState::Unsupported;

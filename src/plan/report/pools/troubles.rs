@@ -101,7 +101,15 @@ impl PoolReport<'_> {
         if let Some(status) = statuses
             .find(|status| matches!(status.state, SectionState::Failed | SectionState::Unsupported))
         {
-            return failed(format!("node {name}: {}", status.message));
+            // No later revision is coming that would have it try again.
+            let is_of_stable = machine
+                .given()
+                .is_some_and(|given| self.intent.rollout.is_stable(&given.revision.id));
+            let advice = match is_of_stable && machine.has_fallen_back() {
+                true => format!("; to have it try again, run `kubectl delete nodestate {name}`"),
+                false => String::new(),
+            };
+            return failed(format!("node {name}: {}{advice}", status.message));
         }
         if self.intent.rollout.skips(name) && machine.claim.is_some() && machine.fault().is_none() {
             return failed(format!(

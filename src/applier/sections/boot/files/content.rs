@@ -53,22 +53,38 @@ pub fn wanted(
     }))
 }
 
-/// Where `text` has `ours` from the start of a line, or straight after all of `own`.
+/// Where `text` has `ours`: from the start of a line, or at the end of what was the last line of `own`
+/// and had no newline.
 fn places(text: &[u8], ours: &[u8], own: &[u8]) -> Vec<usize> {
-    let starts = text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
-    let after_own =
-        (!own.is_empty() && !own.ends_with(b"\n") && text.starts_with(own)).then_some(own.len());
-    let all = [0].into_iter().chain(starts).chain(after_own);
-    all.filter(|at| !ours.is_empty() && text[*at..].starts_with(ours)).collect()
+    let count = |all: &[u8], line: &[u8]| lines(all).filter(|one| *one == line).count();
+    let is_place = |at: &usize| {
+        let (before, after) = (&text[..*at], &text[at + ours.len()..]);
+        let line = lines(before).next_back().unwrap_or_default();
+        line.is_empty()
+            || own.strip_prefix(before).is_some_and(|rest| after.starts_with(rest))
+            || count(own, line) > count(text, line)
+            || ours.starts_with(b"\n") && count(own, line) > 0
+    };
+    let found = (0..text.len()).filter(|at| !ours.is_empty() && text[*at..].starts_with(ours));
+    found.filter(is_place).collect()
+}
+
+fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n')
 }
 
 /// `text` without what was appended to `own`.
 fn without_ours(text: &[u8], ours: &[u8], own: &[u8]) -> Vec<u8> {
     let found = places(text, ours, own);
-    match found.iter().max().filter(|_| found.len() > places(own, ours, own).len()) {
-        Some(at) => [&text[..*at], &text[at + ours.len()..]].concat(),
-        None => text.into(),
-    }
+    let Some(at) = found.last().filter(|_| found.len() > places(own, ours, own).len()) else {
+        return text.into();
+    };
+    let (before, after) = (&text[..*at], &text[at + ours.len()..]);
+    // A line that someone has added since must not join the host's own last one.
+    let keeps_newline = ours.ends_with(b"\n")
+        && before.last().is_some_and(|byte| *byte != b'\n')
+        && !after.is_empty();
+    [before, if keeps_newline { b"\n" } else { b"" }, after].concat()
 }
 
 /// Whether `found` needs no write to be `wanted`. Appended text may have others' lines after it.
@@ -154,10 +170,9 @@ pub fn are_alike(first: Option<&Entry>, second: Option<&Entry>) -> bool {
 }
 
 fn shared_lines(first: &[u8], second: &[u8]) -> usize {
-    fn lines(text: &[u8]) -> HashSet<&[u8]> {
-        text.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect()
-    }
-    lines(first).intersection(&lines(second)).count()
+    let [first, second] = [first, second]
+        .map(|text| HashSet::<&[u8]>::from_iter(lines(text).filter(|line| !line.is_empty())));
+    first.intersection(&second).count()
 }
 
 /// The lines of a unit's file that say which links it has.
@@ -184,7 +199,27 @@ mod tests {
         for (case, ours, append, copy, found, expected) in [
             ("a line after ours", "b\n", true, Some("a\n"), "a\nb\nc\n", Some("a\nc\n")),
             ("a line before ours", "b\n", true, Some("a\n"), "z\na\nb\n", Some("z\na\n")),
-            ("no newline of its own", "b\n", true, Some("a"), "ab\nc\n", Some("ac\n")),
+            ("no newline of its own", "b\n", true, Some("a"), "ab\n", Some("a")),
+            ("that, and a later line", "b\n", true, Some("a"), "ab\nc\n", Some("a\nc\n")),
+            (
+                "that, once it is on record",
+                "b\n",
+                true,
+                Some("a\nc\n"),
+                "ab\nc\nd\n",
+                Some("a\nc\nd\n"),
+            ),
+            ("that, and an earlier line", "b\n", true, Some("a"), "z\nab\n", Some("z\na")),
+            (
+                "ours starts its own line",
+                "\nb\n",
+                true,
+                Some("a\nc\n"),
+                "a\nb\nc\n",
+                Some("a\nc\n"),
+            ),
+            ("no newline at all", " b", true, Some("ac\n"), "a bc\nd\n", Some("ac\nd\n")),
+            ("another's line ends alike", "b\n", true, Some("a\n"), "a\nab\n", Some("a\nab\n")),
             ("it had our line", "b\n", true, Some("b\na\n"), "b\na\n", Some("b\na\n")),
             ("our line is a comment", "b\n", true, Some("a\n"), "a\n#b\n", Some("a\n#b\n")),
             ("all of it is ours", "b\n", true, None, "b\n", None),
