@@ -10,6 +10,8 @@ pub const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 pub const WORKER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.version";
 /// The feature in which the agent reports the CPUs for tuning profiles.
 pub const CPU_FEATURE: &str = "nodesmith.cpu";
+/// Its attribute `siblings` has the CPUs of each core that has several, with spaces between the cores.
+pub const CORES_FEATURE: &str = "nodesmith.cores";
 
 /// On a NodeFeature: the names of the SharedFeatures that belong to it, with commas between them.
 pub const SHARED_ANNOTATION: &str = "nodesmith.io/shared-features";

@@ -82,7 +82,9 @@ pub fn set_paused(cluster: &Cluster, is_paused: bool) {
 pub fn fresh_answer(cluster: &Cluster, host: &FixtureHost, section: &str) -> String {
     cluster.patch_status("NodeState", host.name, json!({section: {"revision": "spoilt"}}));
     let answer = || cluster.get("NodeState", host.name)["status"][section].take();
-    let answer = wait_until("a fresh answer", answer, |answer| answer["revision"] != "spoilt");
+    let answer = wait_until("a fresh answer", answer, |answer| {
+        answer["revision"] != "spoilt" && (section != "runtime" || answer["state"] != "Applying")
+    });
     answer["state"].as_str().unwrap().into()
 }
 

@@ -9,7 +9,7 @@ use crate::api::{NodeFeatureSpec, SharedFeature, SharedFeatureSpec};
 use crate::cluster::status_code;
 use crate::digest::sha256;
 use crate::message::describe;
-use crate::nfd::CPU_FEATURE;
+use crate::nfd::{CORES_FEATURE, CPU_FEATURE};
 
 /// A reference costs 65 bytes, and each SharedFeature is one more object.
 const LEAST_BYTES: usize = 512;
@@ -17,7 +17,7 @@ const LEAST_BYTES: usize = 512;
 /// Network interfaces differ on every node, and kernel arguments must not wait on a shared object.
 fn is_worth_sharing(feature: &str) -> bool {
     !feature.starts_with("network.")
-        && ![CPU_FEATURE, "cpu.model", "kernel.version"].contains(&feature)
+        && ![CPU_FEATURE, CORES_FEATURE, "cpu.model", "kernel.version"].contains(&feature)
 }
 
 /// Each part as the JSON pointer to it, and as a spec of its own.

@@ -3,11 +3,12 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::components::CHECKPOINTS;
+use super::distributions;
 use super::error::{Error, Result};
 use super::host::Host;
 use super::journal::{FOLDER, Journal};
 use super::sections::boot::{Boot, files};
-use super::sections::components::Components;
+use super::sections::components::{self, Components};
 use super::sections::runtime::{self, Runtime};
 use super::sections::{Driver, Inputs};
 use super::trial::{self, Cause};
@@ -24,7 +25,17 @@ pub fn boot(host: &dyn Host, now: Timestamp) -> Vec<Error> {
     let checkpoints = remove_checkpoints(host, &journal);
     let reviewed = trial::review(host, &mut journal, now);
     let set = runtime::set_at_boot(host, &mut journal, now);
-    [checkpoints, reviewed, set].into_iter().filter_map(Result::err).collect()
+    let kubelet = set_kubelet_again(host, &mut journal, now);
+    [checkpoints, reviewed, set, kubelet].into_iter().filter_map(Result::err).collect()
+}
+
+/// For a distribution that has just written the kubelet's file without our fields.
+fn set_kubelet_again(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
+    let record = journal.components.get("kubelet").filter(|record| record.unconfirmed.is_none());
+    match record.cloned().filter(|_| distributions::find(host).rewrites_kubelet_file()) {
+        Some(record) => components::put_back(host, journal, &record, false, now),
+        None => Ok(()),
+    }
 }
 
 /// `None` on a host that has nothing of ours. Nobody may be there to remove a damaged journal, so its copy stands in.

@@ -76,7 +76,7 @@ pub fn check_room(host: &dyn Host, needed: Vec<(String, u64)>) -> Result {
     Ok(())
 }
 
-/// `kubelet_folder` has its links followed.
+/// `kubelet_folder` has its links followed. On EKS, nodeadm's unit writes the kubelet's file.
 fn boot_unit(program: &str, kubelet_unit: &str, kubelet_folder: &str) -> String {
     let plain = kubelet_folder.replace(char::is_control, "?").replace('%', "%%");
     let folder = match plain.contains([' ', '"', '\'', '\\']) {
@@ -85,7 +85,7 @@ fn boot_unit(program: &str, kubelet_unit: &str, kubelet_folder: &str) -> String 
     };
     format!(
         "[Unit]\nDescription=Apply nodesmith's settings before the kubelet starts\n\
-         Before={kubelet_unit}.service\nRequiresMountsFor={FOLDER} {folder}\n\n\
+         After=nodeadm-config.service\nBefore={kubelet_unit}.service\nRequiresMountsFor={FOLDER} {folder}\n\n\
          [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=-{program} host boot\nTimeoutStartSec=180\n\n\
          [Install]\nWantedBy=multi-user.target\n"
     )

@@ -9,10 +9,10 @@ use kube::{Api, Client, Resource, ResourceExt};
 use tokio::sync::{Notify, watch};
 use tracing::warn;
 
-use crate::api::{HostReport, HostReportSpec, Section};
+use crate::api::{HostReport, HostReportSpec};
 use crate::cluster::{self, Backoff, Connection, status_code};
 use crate::message::describe;
-use crate::model::leftovers;
+use crate::model::leftovers::{self, Leftovers};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -22,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Report {
     pub spec: HostReportSpec,
     /// `None` until the applier knows whether it has a NodeState.
-    pub leftovers: Option<Vec<Section>>,
+    pub leftovers: Option<Leftovers>,
 }
 
 /// A report that cannot be written holds no change up. `tried` is told of each attempt.
@@ -75,7 +75,7 @@ async fn write(
     let (api, params) = (Api::<HostReport>::all(client.clone()), PostParams::default());
     let mut report = HostReport::new(name, spec);
     current.iter().for_each(|current| report.metadata.clone_from(&current.metadata));
-    match leftovers.as_deref().map(leftovers::label_of) {
+    match leftovers.as_ref().map(Leftovers::label) {
         Some(Some(value)) => _ = report.labels_mut().insert(leftovers::LABEL.into(), value),
         Some(None) => _ = report.labels_mut().remove(leftovers::LABEL),
         None => {}

@@ -88,7 +88,7 @@ pub fn after_reboot(
         chosen => chosen,
     };
     HostReportSpec {
-        managed_arguments: unquoted(arguments),
+        managed_arguments: unquoted(&boot::to_stage(host, arguments)),
         host_files,
         cgroup_mode: Some(mode),
         rebooting_into: None,

@@ -7,15 +7,29 @@ use crate::api::Section;
 
 /// Its value has the sections' names, with dots between them.
 pub const LABEL: &str = "nodesmith.io/leftovers";
+const TIMING: &str = "timing";
 
-/// The label's value. There is none without sections.
-pub fn label_of(sections: &[Section]) -> Option<String> {
-    let names = Vec::from_iter(sections.iter().map(|section| section.field()));
-    (!names.is_empty()).then(|| names.join("."))
+/// What a host has from nodesmith, and its NodeState lacks.
+#[derive(Clone, Debug, Default)]
+pub struct Leftovers {
+    pub sections: Vec<Section>,
+    /// Whether all of it is from a NodeConfig, and none from a revision.
+    pub is_timing: bool,
 }
 
-/// The sections that a HostReport names.
-pub fn named_by(report: &impl ResourceExt) -> impl Iterator<Item = Section> {
-    let names = report.labels().get(LABEL).map_or("", String::as_str);
-    Section::ALL.into_iter().filter(|section| names.split('.').any(|name| name == section.field()))
+impl Leftovers {
+    /// What a HostReport names.
+    pub fn of(report: &impl ResourceExt) -> Self {
+        let names = report.labels().get(LABEL).map_or("", String::as_str);
+        let has = |wanted: &str| names.split('.').any(|name| name == wanted);
+        let sections = Section::ALL.into_iter().filter(|section| has(section.field())).collect();
+        Self { sections, is_timing: has(TIMING) }
+    }
+
+    /// The label's value. There is none without sections.
+    pub fn label(&self) -> Option<String> {
+        let names = self.sections.iter().map(|section| section.field());
+        let names = Vec::from_iter(names.chain(self.is_timing.then_some(TIMING)));
+        (!self.sections.is_empty()).then(|| names.join("."))
+    }
 }

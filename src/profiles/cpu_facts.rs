@@ -13,6 +13,8 @@ pub struct Platform {
     pub kernel: Pairs,
     /// The feature `cpu.model`.
     pub model: Pairs,
+    /// The feature `nodesmith.cores`.
+    pub cores: Pairs,
     pub is_virtual: bool,
 }
 

@@ -77,6 +77,11 @@ impl<'a> Section<'a> {
         self.controls.get("type").map_or(self.name, |entry| entry.value)
     }
 
+    /// The lowest comes first.
+    pub fn priority(&self) -> i64 {
+        self.controls.get("priority").and_then(|entry| entry.value.parse().ok()).unwrap_or(0)
+    }
+
     /// Whether its `cpuinfo_regex` and `uname_regex` fit the node.
     pub fn fits(&self, expander: &mut Expander) -> Result<bool, Error> {
         let mut conditions =

@@ -1,5 +1,7 @@
 //! What must hold after every step. It is judged on the hosts and the stored objects, never on caches.
 
+use kube::ResourceExt;
+
 use super::api::Store;
 use super::canaries::Canaries;
 use super::events::Wishes;
@@ -471,12 +473,19 @@ impl Invariants {
         };
         fits(&|history| !history.is_new)?;
         let has_no_claim = |node: &Node| claim_of(store.node(&node.name)).is_none();
+        let is_known = |node: &Node| {
+            let uid = store.node(&node.name).and_then(|one| one.metadata.uid.as_ref());
+            let state = store.state(&node.name).filter(|state| {
+                state.owner_references().iter().any(|owner| Some(&owner.uid) == uid)
+            });
+            let section =
+                if node.pool == Pool::Master { Section::ControlPlane } else { Section::Kubelet };
+            state.is_some_and(|state| section.status(state).is_some())
+                || node.host.look().timing() == [node.original_timing; 2]
+        };
         if self.nodes.iter().any(|history| history.is_new)
             && fleet.nodes.iter().all(has_no_claim)
-            && fleet.nodes.iter().all(|node| {
-                store.state(&node.name).is_some_and(|state| state.status.is_some())
-                    || node.host.look().timing() == [node.original_timing; 2]
-            })
+            && fleet.nodes.iter().all(is_known)
             && fits(&|_| true).is_ok()
         {
             self.nodes.iter_mut().for_each(|history| history.is_new = false);

@@ -374,7 +374,7 @@ impl Node {
             self.orders.clone().map(Into::into),
         );
 
-        let leftovers = leftovers::label_of(&applier.leftovers(self.orders.as_ref()));
+        let leftovers = applier.leftovers(self.orders.as_ref()).label();
 
         let store = &mut *api.store();
         if !is_cut && self.host.look().changes_left != Some(0) {

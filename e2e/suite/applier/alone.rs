@@ -324,7 +324,7 @@ fn an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again(cluster
     wait_for(|| hosts[0].has_timer(), false);
 
     // The link goes between the reboot and the kubelet's part.
-    steer(cluster, "undo worker");
+    steer(cluster, "undo worker --to 0");
     let [host] = &mut hosts;
     host.shut_down();
     host.write(SWAPPINESS, "60\n");
@@ -335,9 +335,8 @@ fn an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again(cluster
     assert_eq!(found(host), ("quiet a=1, new, 9".into(), true));
 
     host.restart();
-    reboot_until(&mut hosts, |hosts| {
-        found(&hosts[0]) == ("quiet, (absent), 60".into(), false) && !hosts[0].is_cordoned()
-    });
+    play_until(cluster, &mut hosts, "Stable 0");
+    assert_eq!(found(&hosts[0]), ("quiet, (absent), 60".into(), false));
     wait_for(|| hosts[0].has_timer(), false);
 }
 

@@ -1,12 +1,13 @@
 //! The kubelet and the control plane on distributions other than kubeadm, on fixture hosts.
 
 use crate::fixture_host::FixtureHost;
-use crate::hosts::LINUX;
+use crate::hosts::{LINUX, assert_left_alone};
 use crate::kubeadm;
 use crate::support::*;
+use crate::tuning::performance;
 
 pub fn trials() -> Vec<Trial> {
-    trials![with_applier: a_kubelet_config_reaches_the_file_that_each_kubelet_reads, k3s_keeps_the_administrators_flags_and_has_no_probes, k3s_is_refused_where_our_flags_would_not_count]
+    trials![with_applier: a_kubelet_config_reaches_the_file_that_each_kubelet_reads, k3s_keeps_the_administrators_flags_and_has_no_probes, k3s_is_refused_where_our_flags_would_not_count, on_eks_the_kubelet_keeps_its_settings_through_a_boot]
 }
 
 fn a_kubelet_config_reaches_the_file_that_each_kubelet_reads(cluster: &Cluster) {
@@ -147,4 +148,31 @@ fn k3s_is_refused_where_our_flags_would_not_count(cluster: &Cluster) {
         let report = wait_until("its report", || cluster.get("HostReport", name), Value::is_object);
         assert_contains(&report["spec"]["unsupported"]["controlPlane"].to_string(), &[expected]);
     }
+}
+
+fn on_eks_the_kubelet_keeps_its_settings_through_a_boot(cluster: &Cluster) {
+    const FILE: &str = "etc/kubernetes/kubelet/config.json";
+    let host = FixtureHost::new(cluster, "w1", LINUX).with_grub();
+    let _kubelet = kubeadm::with_kubelet(cluster, &host, FILE);
+    let own = host.read(FILE) + "kubeReservedCgroup: /runtime\n";
+    host.write(FILE, &own);
+    let mut host = host.running();
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&kubelet_config("k", "worker", json!({"maxPods": 250})));
+    wait_for_condition(cluster, "KubeletConfig", "k", "Applied=True/AsExpected");
+    wait_for(|| host.has_timer(), false);
+
+    // nodeadm writes the file anew.
+    host.stop();
+    host.write(FILE, &own);
+    host.boot_without_applier();
+    assert_contains(&host.read(FILE), &["maxPods: 250"]);
+
+    // Its reserved cgroups cannot stand beside a profile's reserved CPUs, so no node is drained for one.
+    host.write("sys/devices/system/cpu/online", "0-3\n");
+    host.restart();
+    cluster.apply(&node_feature("default/w1", "w1", performance::intel("0-3")));
+    cluster.apply(&performance::profile("p", "worker", json!({})));
+    assert_contains(&host.wait_for_answer("kubelet", "Unsupported"), &["kubeReservedCgroup"]);
+    assert_left_alone(cluster, &host);
 }

@@ -34,9 +34,14 @@ for flag; do case $flag in
   --append=*) line="$line${flag#*=} " ;;
 esac; done
 sed -i "s/^options .*/options${line% }/" $entry"#;
+/// It removes every copy of what it was last given, and adds nothing that the line has.
 const BOOTC: &str = r#"
 [ "$2" != --help ] || exit 0
-sed -i "s/^options .*/options ro console=tty0 console=ttyS0${5:+ ${5#*=}}/" boot/loader/entries/*.conf"#;
+line=$(sed -n 's/^options //p' boot/loader/entries/*.conf)
+for word in $(cat boot/source 2>/dev/null); do line=$(printf '%s\n' $line | grep -vxF -e "$word"); done
+line=$(printf '%s\n' $line ${5#*=} | awk '!seen[$0]++' | xargs)
+echo "${5#*=}" >boot/source
+sed -i "s/^options .*/options $line/" boot/loader/entries/*.conf"#;
 
 const LOADERS: [Loader; 12] = [
     Loader {
@@ -152,7 +157,7 @@ pub fn trials() -> Vec<Trial> {
             loader.name == "ostree" && e2e::run(Command::new("ostree").arg("--version")).is_err(),
         )
     });
-    contract.chain(trials![with_applier: a_line_that_cannot_be_changed_is_refused_before_the_drain, a_raspberry_pi_tries_its_arguments_once]).collect()
+    contract.chain(trials![with_applier: a_line_that_cannot_be_changed_is_refused_before_the_drain, a_raspberry_pi_tries_its_arguments_once, bootc_gets_no_argument_that_the_line_has, an_upgrade_that_is_held_back_stays_so]).collect()
 }
 
 #[track_caller]
@@ -266,4 +271,36 @@ fn a_raspberry_pi_tries_its_arguments_once(cluster: &Cluster) {
     host.boot();
     wait_for_pool(cluster, "Updated=True/AsExpected");
     assert_eq!(files(&host), [&format!("{OWN} a\n"), "(absent)"]);
+}
+
+fn bootc_gets_no_argument_that_the_line_has(cluster: &Cluster) {
+    let mut host = host(cluster, "w1", "bootc").running();
+    let _operator = operator(cluster, "--settle-time=0s");
+    let apply = |line: &str| cluster.apply(&machine_config("m", "worker", &[line]));
+    apply("hugepagesz=2M hugepages=4 hugepagesz=1G hugepages=4");
+    assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["leave out hugepages=4"]);
+
+    let mut reboot = |expected: &str| {
+        host.shut_down();
+        assert_eq!(run(&host, LAST_ENTRY), expected);
+        host.write("boot/line", expected);
+        host.boot();
+    };
+    apply("tsc=reliable console=ttyS0 tsc=reliable");
+    reboot(&format!("{OWN} tsc=reliable"));
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    cluster.delete("MachineConfig", "m");
+    reboot(OWN);
+    wait_for(|| cluster.names("NodeState").len(), 0);
+}
+
+fn an_upgrade_that_is_held_back_stays_so(cluster: &Cluster) {
+    let host = host(cluster, "w1", "rpm-ostree");
+    host.write("run/ostree/staged-deployment", "");
+    host.install("ostree", "echo '  fedora-coreos 1234.0 (finalization locked)'");
+    let host = host.running();
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&machine_config("m", "worker", &["a"]));
+    assert_contains(&host.wait_for_answer("boot", "Unsupported"), &["staged and held back"]);
+    assert_left_alone(cluster, &host);
 }

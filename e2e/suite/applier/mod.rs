@@ -12,6 +12,7 @@ pub mod kubelet_safety;
 pub mod loaders;
 pub mod own_things;
 pub mod read_back;
+pub mod real_kernels;
 pub mod sections;
 pub mod settings;
 pub mod units;
@@ -30,6 +31,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         host_safety::trials(),
         loaders::trials(),
         read_back::trials(),
+        real_kernels::trials(),
         sections::trials(),
         settings::trials(),
         units::trials(),

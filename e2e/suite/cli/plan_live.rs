@@ -452,6 +452,16 @@ fn on_openshift_files_and_a_kernel_type_reboot_the_pool() {
         let found = outcome(&[(flag, std::slice::from_ref(&config))]);
         assert_eq!(found, json!([["w1", "w2"], 1]), "{flag} {config}");
     }
+
+    // The Machine Config Operator goes only by the labels that a pool really has.
+    let config = [kubelet_config("k", "worker", json!({"maxPods": 9}))];
+    assert_eq!(outcome(&[("-f", &config)]), json!([[], 0]));
+    let label = map("pools.operator.machineconfiguration.openshift.io/worker");
+    cluster.patch("MachineConfigPool", "worker", json!({"metadata": {"labels": label}}));
+    assert_eq!(outcome(&[("-f", &config)]), json!([["w1", "w2"], 1]));
+    apply(cluster, &config);
+    assert_eq!(outcome(&[("-f", &config)]), json!([[], 0]));
+    assert_eq!(outcome(&[("--delete", &config)]), json!([["w1", "w2"], 1]));
 }
 
 fn on_openshift_a_handover_reboots_and_hides_no_sysctl() {

@@ -49,7 +49,7 @@ fn each_setting_is_read_or_skipped_and_a_boot_makes_all_of_them_stale(cluster: &
     assert!(in_effect.contains("vm.swappiness") && !in_effect.contains("pid_max"), "{explained}");
     assert_contains(&nodesmith(cluster, "verify w9").err, &["there is no Node \"w9\""]);
 
-    let mut applier = pod("applier", "w1");
+    let mut applier = pod("default/applier", "w1");
     applier["metadata"]["labels"] =
         map("app.kubernetes.io/name=nodesmith app.kubernetes.io/component=applier");
     cluster.apply(&applier);
@@ -57,7 +57,7 @@ fn each_setting_is_read_or_skipped_and_a_boot_makes_all_of_them_stale(cluster: &
         let conditions = json!([{"type": "Ready", "status": ready}]);
         cluster.patch_status(
             "Pod",
-            "applier",
+            "default/applier",
             json!({"phase": "Running", "conditions": conditions}),
         );
         let found = nodesmith(cluster, "verify");

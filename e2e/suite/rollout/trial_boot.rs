@@ -19,7 +19,8 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         arguments_become_the_default_once_the_node_is_healthy,
         after_a_fallback_no_node_tries_the_change,
-        a_host_on_lvm_boots_plainly_or_refuses, an_edit_mends_a_canary_that_is_still_on_trial,
+        a_host_on_lvm_boots_plainly_or_refuses,
+        dracut_is_told_to_give_up_on_a_lost_disk, an_edit_mends_a_canary_that_is_still_on_trial,
     ]
 }
 
@@ -158,4 +159,25 @@ fn an_edit_mends_a_canary_that_is_still_on_trial(cluster: &Cluster) {
     hosts[0].shut_down();
     assert_eq!(hosts[0].read(FILE), "good");
     assert_left_alone(cluster, &hosts[1]);
+}
+
+/// The kernel has mounted its root by itself, as on Ubuntu's cloud images.
+fn dracut_is_told_to_give_up_on_a_lost_disk(cluster: &Cluster) {
+    let mut host = host(cluster, "w1", "/dev/root");
+    host.write("proc/1/mountinfo", "25 1 259:1 / /boot rw - ext4 /dev/root rw\n");
+    host.write("sys/dev/block/259:1/partition", "1");
+    host.write("usr/lib/dracut/modules.d/99base", "");
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    boot_once(&mut host);
+    assert_contains(
+        &host.read("proc/cmdline"),
+        &["quiet a rd.shell=0 rd.emergency=reboot rd.timeout=180 panic=10"],
+    );
+    host.restart();
+    wait_for(|| (stage(cluster), host.read("boot/line")), ("Stable 1".into(), "quiet a".into()));
+    wait_for(
+        || cluster.get("HostReport", "w1")["spec"]["originalArguments"].take(),
+        json!(["quiet"]),
+    );
 }

@@ -193,10 +193,10 @@ fn on_openshifts_crds_others_objects_are_left_alone() {
     cluster.apply(&node("w1", "role/worker"));
     cluster.apply(&tuning("t", "worker", "[bootloader]\ncmdline=a c"));
     assert_contains(
-        &wait_for_condition(cluster, "NodeTuning", "t", "Degraded=False/HasWarnings"),
-        &["50-nto-worker"],
+        &wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/ManagedByNTO"),
+        &["50-nto-worker", "adoptNtoMachineConfigs"],
     );
-    assert_eq!(arguments(cluster, "50-nodesmith-worker"), "a c");
+    assert_eq!(cluster.list("MachineConfig"), [nto.clone(), mco.clone()]);
     cluster.delete("NodeTuning", "t");
     wait_for(|| cluster.list("MachineConfig"), [nto.clone(), mco.clone()]);
     drop(first);

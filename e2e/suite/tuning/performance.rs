@@ -12,7 +12,7 @@ use crate::support::*;
 const ROLE: &str = "node-role.kubernetes.io/fast";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_kubelet_config_stays_ours_without_its_annotations, what_would_not_take_effect_is_refused];
+    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_kubelet_config_stays_ours_without_its_annotations, what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused];
     all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone, a_reserved_cpu_does_not_go_offline]);
     all
 }
@@ -210,6 +210,9 @@ fn it_takes_one_drain_and_one_reboot_and_all_goes_back(cluster: &Cluster) {
     wanted["spec"]["globallyDisableIrqLoadBalancing"] = true.into();
     cluster.apply(&wanted);
     wait_for_condition(cluster, "PerformanceProfile", "p", "Available=True/AsExpected");
+    wanted["spec"]["realTimeKernel"] = json!({"enabled": true});
+    cluster.apply(&wanted);
+    wait_for_condition(cluster, "PerformanceProfile", "p", "Available=False/NoRealTimeKernel");
     wanted["spec"]["cpu"]["reserved"] = "0-1".into();
     cluster.apply(&wanted);
     wait_for_condition(cluster, "PerformanceProfile", "p", "Degraded=True/InvalidConfiguration");
@@ -300,6 +303,24 @@ fn what_would_not_take_effect_is_refused() {
         assert_contains(&planned["errors"].to_string(), &[words]);
         assert_eq!(planned["drains"], json!([]));
     }
+}
+
+fn a_split_that_cannot_isolate_is_refused() {
+    let mut facts = intel("0-3");
+    facts["features"]["attributes"]["nodesmith.cores"] =
+        json!({"elements": {"siblings": "0,2 1,3"}});
+    let planned = |spec| plan(facts.clone(), &[profile("p", "fast", spec)]);
+    let split = json!({"reserved": "0-1", "isolated": "2-3"});
+    assert_contains(
+        &planned(json!({"cpu": split}))["errors"].to_string(),
+        &["the CPUs 0,2 are one core"],
+    );
+    assert_eq!(
+        planned(json!({"cpu": {"reserved": "0,2", "isolated": "1,3"}}))["errors"],
+        json!([])
+    );
+    let partial = planned(json!({"cpu": {"reserved": "0", "isolated": "1"}}));
+    assert_contains(&partial["warnings"].to_string(), &["the CPUs 2-3 are in no list"]);
 }
 
 fn a_reserved_cpu_does_not_go_offline(cluster: &Cluster) {

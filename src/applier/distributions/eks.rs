@@ -17,6 +17,10 @@ impl Distribution for Eks {
         host.has(KUBELET)
     }
 
+    fn rewrites_kubelet_file(&self) -> bool {
+        true
+    }
+
     fn kubelet(&self, host: &dyn Host) -> Layout {
         let is_passed = host
             .read("/etc/eks/kubelet/environment")

@@ -29,6 +29,11 @@ pub trait Distribution {
     /// How it usually runs the kubelet.
     fn kubelet(&self, host: &dyn Host) -> Layout;
 
+    /// Whether it writes the kubelet's main file anew at each boot.
+    fn rewrites_kubelet_file(&self) -> bool {
+        false
+    }
+
     /// In the order that they restart.
     fn control_plane(&self, _host: &dyn Host) -> Components {
         kubeadm::static_pods()

@@ -11,6 +11,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tracing::{debug, info, warn};
 
+use super::components::is_of_timing;
 use super::error::{Error, Result};
 use super::file_sets::FileSets;
 use super::host::Host;
@@ -25,6 +26,7 @@ use crate::api::{
     Acknowledgement, HostReportSpec, Impact, NodeState, NodeStateSpec, Section, SectionState,
 };
 use crate::message::shorten;
+use crate::model::leftovers::Leftovers;
 use crate::model::readings;
 use crate::model::sealing::ApplierKey;
 use crate::telemetry::{self, Cause};
@@ -153,14 +155,28 @@ impl Applier {
         is_busy
     }
 
-    /// The sections that the host has from nodesmith, and that its NodeState, if there is one, lacks.
-    pub fn leftovers(&self, state: Option<&NodeState>) -> Vec<Section> {
-        let own = self.journal.as_ref().map(Journal::settings).unwrap_or_default();
+    /// What the host has from nodesmith, and its NodeState, if there is one, lacks.
+    pub fn leftovers(&self, state: Option<&NodeState>) -> Leftovers {
+        let Some(journal) = &self.journal else { return Leftovers::default() };
+        let (own, kubelet) =
+            (journal.settings(), journal.components.get("kubelet").map(|one| &one.changes));
+        // A component's change may have been under way when the NodeState went.
+        let has = |section: Section| match section {
+            Section::Kubelet => kubelet.is_some_and(|changes| !changes.is_empty()),
+            Section::ControlPlane => journal.components.iter().any(|(name, one)| name != "kubelet" && !one.changes.is_empty()),
+            Section::Boot | Section::Runtime => false,
+        } || section.revision_in(&own).is_some();
         let is_left = |section: &Section| {
-            section.revision_in(&own).is_some()
-                && state.and_then(|state| section.revision(state)).is_none()
+            has(*section) && state.and_then(|state| section.revision(state)).is_none()
         };
-        Section::ALL.into_iter().filter(is_left).collect()
+        let sections = Vec::from_iter(Section::ALL.into_iter().filter(is_left));
+        let is_timing = sections.iter().all(|section| match section {
+            Section::Kubelet => {
+                kubelet.is_none_or(|all| all.keys().all(|field| is_of_timing(field, all, all)))
+            }
+            other => *other == Section::ControlPlane,
+        });
+        Leftovers { sections, is_timing }
     }
 
     pub fn report(&self, host: &dyn Host, now: Timestamp) -> HostReportSpec {
@@ -260,6 +276,9 @@ impl Pass<'_> {
             return status(SectionState::Applying, format!("its trial cannot begin: {error}"));
         }
         let mut found = self.work(Section::Runtime, driver);
+        if found.state == SectionState::Pending {
+            self.keep_deferred_change();
+        }
         if let Some(error) = self.kit_error.filter(|_| found.state == SectionState::Applied) {
             let gap = if found.message.is_empty() { "" } else { "; " };
             found.message += &format!("{gap}after a boot they wait for the applier: {error}");

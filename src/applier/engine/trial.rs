@@ -1,11 +1,12 @@
 //! The trial's part in a pass: it covers each change, takes the operator's word, and shows in the statuses.
 
 use super::{Pass, failed};
-use crate::api::{Acknowledgement, Section, SectionState, TrialState};
+use crate::api::{Acknowledgement, Assignment, Section, SectionState, TrialState};
 use crate::applier::error::Result;
 use crate::applier::journal::Journal;
 use crate::applier::kit;
 use crate::applier::sections::boot::files;
+use crate::applier::sections::runtime::must_wait;
 use crate::applier::sections::status;
 use crate::applier::trial::{self, Cause};
 use crate::message::shorten;
@@ -91,13 +92,28 @@ impl Pass<'_> {
                     .revision_in(&had)
                     .unwrap_or(crate::model::sections::restoring_revision())
         });
+        // It changes nothing until a boot, which would end its trial.
+        let is_deferred = self
+            .spec
+            .runtime
+            .as_ref()
+            .zip(self.boot_id.as_ref())
+            .is_some_and(|(spec, boot)| must_wait(spec, &journal.runtime, boot))
+            && !self.spec.assignment.as_ref().is_some_and(Assignment::has_turn_under_way);
         if !is_open
+            || is_deferred && journal.trial.is_none()
             || !is_other
             || journal.trial.is_none() && kit::check(self.host, Vec::new()).is_err()
         {
             return Ok(());
         }
         self.cover(Section::Runtime)
+    }
+
+    /// Whoever reads that a change waits for a reboot may reboot at once.
+    pub(super) fn keep_deferred_change(&mut self) {
+        let (host, spec) = (self.host, self.spec.clone());
+        self.step(|journal| trial::keep(host, journal, Section::Runtime, &spec));
     }
 
     /// A change that takes no permit stands once its result has reached the API server.

@@ -11,6 +11,8 @@ use crate::syntax::cmdline;
 const FOLDER: &str = "/boot/loader/entries";
 /// A comment above the options, so that each entry tells by itself what is ours.
 const MARK: &str = "# nodesmith added: ";
+/// Beside it, where the host had some of the same arguments. A tool may rewrite the options and leave both.
+const OWN_MARK: &str = "# nodesmith also found: ";
 const ENVIRONMENT: &str = "/boot/grub2/grubenv";
 /// Where grubby has also put the arguments of the first release.
 const GRUBBYS_FILES: [&str; 3] = ["/etc/default/grub", "/etc/kernel/cmdline", ENVIRONMENT];
@@ -58,7 +60,7 @@ impl BootLoader for Bls {
     fn holds(&self, host: &dyn Host, arguments: &[String]) -> Result<bool> {
         let added = words::joined(arguments);
         let holds = |entry: &Entry| match entry.options().filter(|_| !entry.is_rescue()) {
-            Some(options) if !added.is_empty() => words::find_last(options, &added).is_some(),
+            Some(options) if !added.is_empty() => entry.has_beyond_own(options, &added),
             _ => entry.marked().is_none(),
         };
         Ok(entries(host)?.iter().all(holds))
@@ -129,11 +131,24 @@ impl Entry {
         self.text.lines().find_map(|line| line.strip_prefix(MARK))
     }
 
+    /// Whether `options` has these words, and more of each than the host had of its own.
+    fn has_beyond_own(&self, options: &str, words: &str) -> bool {
+        let own =
+            self.text.lines().find_map(|line| line.strip_prefix(OWN_MARK)).unwrap_or_default();
+        let count =
+            |all: &str, word: &str| all.split_whitespace().filter(|one| *one == word).count();
+        words::find_last(options, words).is_some()
+            && words
+                .split(' ')
+                .all(|word| count(own, word) == 0 || count(options, word) > count(own, word))
+    }
+
     /// The text with `added` at the end of its options. An entry without our mark may still have the
     /// `earlier` arguments, since a new kernel's entry is copied from the running command line.
     fn with(&self, earlier: &str, added: &str) -> String {
         let (mut text, mut is_done) = (String::new(), false);
-        for line in self.text.split_inclusive('\n').filter(|line| !line.starts_with(MARK)) {
+        let is_mark = |line: &&str| line.starts_with(MARK) || line.starts_with(OWN_MARK);
+        for line in self.text.split_inclusive('\n').filter(|line| !is_mark(line)) {
             if is_done || !is_options(line) {
                 text += line;
                 continue;
@@ -142,16 +157,22 @@ impl Entry {
             let (options, ending) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
             let mut options = options.to_owned();
             let whole = Some(self.marked().unwrap_or(earlier))
-                .filter(|all| words::find_last(&options, all).is_some());
+                .filter(|all| self.has_beyond_own(&options, all));
             // Someone may have taken one of ours out, or put another in between.
             for words in whole.map_or_else(
                 || Vec::from_iter(self.marked().unwrap_or_default().split(' ')),
                 |all| vec![all],
             ) {
-                if let Some(place) = words::find_last(&options, words) {
+                if let Some(place) = words::find_last(&options, words)
+                    .filter(|_| self.has_beyond_own(&options, words))
+                {
                     options.replace_range(place, "");
                 }
             }
+            let shared =
+                options.split_whitespace().filter(|own| added.split(' ').any(|one| one == *own));
+            let shared = Vec::from_iter(shared).join(" ");
+            text.extend((!shared.is_empty()).then(|| format!("{OWN_MARK}{shared}\n")));
             text += &match added {
                 "" => format!("{options}{ending}"),
                 _ => format!("{MARK}{added}\n{options} {added}{ending}"),
@@ -172,6 +193,16 @@ mod tests {
         let entry =
             Entry { path: String::new(), text: format!("{MARK}a b c=1\noptions ro a own c=1\n") };
         assert_eq!(entry.with("", ""), "options ro own\n");
+    }
+
+    #[test]
+    fn the_hosts_own_copy_stays_after_the_options_were_written_anew() {
+        const OWN: &str = "options ro console=ttyS0\n";
+        for added in ["console=ttyS0", "a console=ttyS0"] {
+            let ours = Entry { path: String::new(), text: OWN.into() }.with("", added);
+            let text = ours.replace(&format!("ttyS0 {added}"), "ttyS0");
+            assert_eq!(Entry { path: String::new(), text }.with(added, ""), OWN);
+        }
     }
 
     proptest! {

@@ -26,12 +26,12 @@ pub fn check_host(host: &dyn Host) -> Result {
         }
         _ => None,
     });
-    let Some((device, _, kind)) = mounts.max_by_key(|(_, folder, _)| folder.len()) else {
+    let Some((device, folder, kind)) = mounts.max_by_key(|(_, folder, _)| folder.len()) else {
         return refuse("its /boot is on no known disk");
     };
-    let is_layered = ["/dev/mapper/", "/dev/dm-", "/dev/md", "/dev/root"]
-        .iter()
-        .any(|start| device.starts_with(start));
+    let is_layered =
+        ["/dev/mapper/", "/dev/dm-", "/dev/md"].iter().any(|start| device.starts_with(start))
+            || device == "/dev/root" && !is_on_partition(host, folder);
     if is_layered || !WRITABLE.contains(&kind) {
         return refuse(&format!("GRUB may be unable to write to {kind} on {device}"));
     }
@@ -49,6 +49,16 @@ pub fn check_host(host: &dyn Host) -> Result {
     }
 }
 
+/// For a root that the kernel has mounted without an initramfs, which shows only its device's number.
+fn is_on_partition(host: &dyn Host, folder: &str) -> bool {
+    let mounts = host.read("/proc/1/mountinfo").unwrap_or_default();
+    let mut mounts = mounts.lines().map(|line| Vec::from_iter(line.split(' ')));
+    mounts.rfind(|fields| fields.get(4) == Some(&folder)).is_some_and(|fields| {
+        let has = |name: &str| host.has(&format!("/sys/dev/block/{}/{name}", fields[2]));
+        has("partition") && !has("../md")
+    })
+}
+
 impl BootOnce for GrubOnce {
     fn arrange(&self, host: &dyn Host, staged: &[String], arguments: &[String]) -> Result {
         let entry = entry(&host.read(MENU)?, staged, arguments)?;
@@ -62,8 +72,12 @@ impl BootOnce for GrubOnce {
 }
 
 pub fn cancel(host: &dyn Host) -> Result {
-    if host.read_optional(ENVIRONMENT)?.is_some_and(|text| text.contains(NEXT)) {
-        host.run("grub-editenv", &[ENVIRONMENT, "unset", "next_entry"])?;
+    // Ubuntu's menu boots an entry again through `prev_entry`, if it has failed without an initramfs.
+    for name in ["next_entry", "prev_entry"] {
+        let line = NEXT.replace("next_entry", name);
+        if host.read_optional(ENVIRONMENT)?.is_some_and(|text| text.contains(&line)) {
+            host.run("grub-editenv", &[ENVIRONMENT, "unset", name])?;
+        }
     }
     if host.read_optional(CUSTOM)?.is_some_and(|text| text.contains(START)) {
         host.write(CUSTOM, Some(&*others(host)?).filter(|text| !text.is_empty()))?;
@@ -105,16 +119,39 @@ fn entry(menu: &str, staged: &[String], arguments: &[String]) -> Result<String> 
     };
     let (staged, arguments, body) =
         (line_of(staged)?, line_of(arguments)?, first_entry(menu).unwrap_or_default());
-    let kernel = body
-        .lines()
-        .find(|line| line.split_whitespace().next().is_some_and(|word| word.starts_with("linux")));
-    let Some((kernel, (before, after))) =
-        kernel.and_then(|line| Some((line, line.rsplit_once(&staged)?)))
-    else {
+    let is_kernel =
+        |line: &str| line.split_whitespace().next().is_some_and(|word| word.starts_with("linux"));
+    // Ubuntu's cloud images have one line for a boot without an initramfs, and one for a boot with it.
+    let with_ours = |line: &str| match is_kernel(line) {
+        true => {
+            line.rsplit_once(&staged).map(|(before, after)| [before, after, &arguments].concat())
+        }
+        false => Some(line.to_owned()),
+    };
+    let lines = body.lines().map(with_ours).collect::<Option<Vec<_>>>();
+    let Some(lines) = lines.filter(|_| body.lines().any(is_kernel)) else {
         return Err(Error::NotInEffect(format!(
             "the first entry of {MENU} is not as update-grub left it"
         )));
     };
-    let body = body.replacen(kernel, &[before, after, &arguments].concat(), 1);
-    Ok([START, &access_options(menu), " {\n", &body, END].concat())
+    Ok([START, &access_options(menu), " {\n", &lines.join("\n"), END].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kernel_line_of_the_entry_gets_the_arguments() {
+        let body = |first: &str, second: &str| {
+            format!(
+                "\tif [ \"${{initrdfail}}\" = 1 ]; then\n\t\tlinux /k ro {first}\n\telse\n\t\tlinux /k ro {second}\n\tfi"
+            )
+        };
+        let menu = format!("\nmenuentry 'Ubuntu' {{\n{}{END}", body("a=1", "a=1 panic=-1"));
+        assert_eq!(
+            entry(&menu, &["a=1".into()], &["a=2".into(), "panic=10".into()]).unwrap(),
+            format!("{START} {{\n{}{END}", body("a=2 panic=10", "panic=-1 a=2 panic=10"))
+        );
+    }
 }

@@ -11,6 +11,7 @@ mod lines;
 mod measured;
 mod ostree;
 mod raspberry_pi;
+pub mod repeats;
 mod sealed;
 mod suse;
 mod systemd_boot;
@@ -19,7 +20,7 @@ mod words;
 
 pub use booted::system_is;
 pub use measured::sealed_disk;
-pub use words::{TRIAL_ARGUMENTS, find_last};
+pub use words::{DRACUT_ARGUMENTS, TRIAL_ARGUMENTS, find_last, without_trial};
 
 use super::error::{Error, Result};
 use super::host::Host;
@@ -53,6 +54,11 @@ pub trait BootLoader {
 
     /// Refuses what would not reach the kernel as typed. It needs no host, so `plan` calls it too.
     fn check(&self, arguments: &[String]) -> Result;
+
+    /// Whether it leaves out an argument that the line has already.
+    fn drops_repeats(&self) -> bool {
+        false
+    }
 
     /// Refuses a host on which a change could not work. It is asked before the drain.
     fn check_host(&self, _host: &dyn Host) -> Result {

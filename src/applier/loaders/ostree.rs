@@ -32,6 +32,21 @@ fn default_options(host: &dyn Host) -> Result<String> {
         .ok_or_else(|| Error::Missing(format!("an entry in {ENTRIES}")))
 }
 
+/// An updater stages an upgrade with a lock until its time has come. Each tool builds on what is staged,
+/// and stages the result without the lock.
+fn check_unlocked(host: &dyn Host) -> Result {
+    let is_shown_locked = || {
+        host.run("ostree", &["admin", "status"])
+            .is_ok_and(|text| text.contains("(finalization locked)"))
+    };
+    match host.has(STAGED) && (host.has(&format!("{STAGED}-locked")) || is_shown_locked()) {
+        true => Err(Error::Unsupported(
+            "an upgrade is staged and held back, which new arguments would release; let it finish first".into(),
+        )),
+        false => Ok(()),
+    }
+}
+
 /// Each deployment gets its own `ostree=`, and one without an initramfs its own `init=`.
 fn arguments_of(line: &str) -> Vec<String> {
     cmdline::split(line)
@@ -72,7 +87,12 @@ impl BootLoader for Tool {
         }
     }
 
+    fn drops_repeats(&self) -> bool {
+        *self == Self::Bootc
+    }
+
     fn check_host(&self, host: &dyn Host) -> Result {
+        check_unlocked(host)?;
         let problem = match self {
             Self::Bootc if host.run("bootc", &["loader-entries", "--help"]).is_err() => {
                 "its bootc has no loader-entries; upgrade to 1.15.2, or install rpm-ostree"
@@ -112,6 +132,7 @@ impl BootLoader for Tool {
     }
 
     fn stage(&self, host: &dyn Host, own: &[String], _: &[String], arguments: &[String]) -> Result {
+        check_unlocked(host)?;
         let wanted = cmdline::split(&words::replaced(&own.join(" "), &[], arguments));
         let flags = |flag: &str, all: &[String]| {
             Vec::from_iter(all.iter().map(|one| format!("--{flag}={one}")))

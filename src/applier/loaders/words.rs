@@ -10,6 +10,14 @@ const PLAIN_MARKS: &str = "_-.,:=/+@";
 /// The end of a trial's command line. The kubelet sets the same `panic`, so it can stay.
 pub const TRIAL_ARGUMENTS: &str = " panic=10 systemd.wants=nodesmith-trial.timer";
 
+/// Before those, where dracut makes the initramfs. It ignores `panic`, and would wait for a lost disk for ever.
+pub const DRACUT_ARGUMENTS: &str = " rd.shell=0 rd.emergency=reboot rd.timeout=180";
+
+/// The line without what a trial boot has added to it.
+pub fn without_trial(line: &str) -> String {
+    line.replace(&[DRACUT_ARGUMENTS, TRIAL_ARGUMENTS].concat(), "").replace(TRIAL_ARGUMENTS, "")
+}
+
 /// Whether it needs no quoting in any boot loader.
 pub fn is_plain(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || PLAIN_MARKS.contains(c))
@@ -50,7 +58,7 @@ pub fn find_last(text: &str, words: &str) -> Option<Range<usize>> {
 /// `line` with the last occurrence of `ours` replaced by `arguments` at its end.
 pub fn replaced(line: &str, ours: &[String], arguments: &[String]) -> String {
     // A new kernel's entry may have been made of the command line of a trial boot.
-    let mut line = line.replace(TRIAL_ARGUMENTS, "");
+    let mut line = without_trial(line);
     match find_last(&line, &joined(ours)) {
         Some(place) => line.replace_range(place, ""),
         // Someone may have taken one of ours out. The others are still at the end.
@@ -99,6 +107,7 @@ mod tests {
             ("ro b", "ro c"),
             ("a ro", "a ro c"),
             (&format!("ro a b{TRIAL_ARGUMENTS}"), "ro c"),
+            (&format!("ro a b{DRACUT_ARGUMENTS}{TRIAL_ARGUMENTS}"), "ro c"),
         ] {
             assert_eq!(replaced(line, &split("a b"), &split("c")), expected);
         }

@@ -2,7 +2,10 @@
 
 use super::look::{invalid, missing};
 use super::{Look, Targets, held};
+use crate::api::HostSetting;
 use crate::applier::error::Result;
+use crate::applier::host::Host;
+use crate::syntax::cpu_list::CpuList;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 const LATENCY: &str = "/dev/cpu_dma_latency";
@@ -50,7 +53,13 @@ pub fn targets(look: &Look) -> Result<Targets> {
             "cpufreq/energy_performance_preference",
             &choice("energy_performance_available_preferences"),
         ),
-        "boost" => each("cpufreq/boost", switch).or_else(|_| one("cpufreq/boost", switch)),
+        "boost" => {
+            // With intel_pstate, that file has the last word.
+            let turbo = one("intel_pstate/no_turbo", if switch == "0" { "1" } else { "0" });
+            turbo
+                .or_else(|_| each("cpufreq/boost", switch))
+                .or_else(|_| one("cpufreq/boost", switch))
+        }
         "pm_qos_resume_latency_us" => {
             each("power/pm_qos_resume_latency_us", &latency(look)?.unwrap_or("0".into()))
         }
@@ -65,6 +74,38 @@ pub fn targets(look: &Look) -> Result<Targets> {
         }
         _ => Err(missing()),
     }
+}
+
+/// The CPU that a file of the kernel is about.
+fn cpu_of(path: &str) -> Option<u32> {
+    let rest = path.strip_prefix(CPUS)?;
+    let rest = rest.strip_prefix("/cpufreq/policy").or(rest.strip_prefix("/cpu"))?;
+    rest.split('/').next()?.parse().ok()
+}
+
+/// An offline CPU keeps some of its files, which can then be neither read nor written.
+pub fn is_of_offline_cpu(host: &dyn Host, path: &str) -> bool {
+    let online = cpu_of(path).and_then(|cpu| host.read(&format!("{CPUS}/cpu{cpu}/online")).ok());
+    online.is_some_and(|text| text.trim() == "0")
+}
+
+/// The CPUs that the kernel or these settings keep free of other work.
+pub fn isolated(host: &dyn Host, all: &[HostSetting]) -> CpuList {
+    let of_kernel = ["isolated", "nohz_full"]
+        .map(|name| host.read(&format!("{CPUS}/{name}")).unwrap_or_default());
+    let of_profile = all.iter().filter(|one| one.key == "isolated_cores").map(|one| &one.value);
+    of_kernel
+        .iter()
+        .chain(of_profile)
+        .filter_map(|list| CpuList::parse(list).ok())
+        .flat_map(|list| list.0)
+        .collect()
+}
+
+/// Whether reading the file makes one of these CPUs stop and fetch a register.
+pub fn interrupts(path: &str, cpus: &CpuList) -> bool {
+    ["/energy_perf_bias", "/energy_performance_preference"].iter().any(|name| path.ends_with(name))
+        && cpu_of(path).is_some_and(|cpu| cpus.0.contains(&cpu))
 }
 
 /// The kernel keeps to the latency only while the device stays open.
@@ -96,7 +137,7 @@ fn latency(look: &Look) -> Result<Option<String>> {
         let found = state.map(|state| look.text(&format!("{folder}/{state}/latency")));
         match found.filter(|latency| latency != "0" || !form.ends_with("_no_zero")) {
             Some(latency) => return Ok(Some(latency)),
-            None if choice.eq_ignore_ascii_case("none") => return Ok(None),
+            None if choice.eq_ignore_ascii_case("none") || choice == "-1" => return Ok(None),
             None if choice == "n/a" || choice.parse::<u32>().is_ok() => {
                 return Ok(Some(choice.into()));
             }

@@ -6,7 +6,7 @@ use crate::applier::error::Result;
 
 pub fn targets(look: &Look) -> Result<Targets> {
     let is_fixed = |name: &String| {
-        !["loop", "ram", "zram", "nbd"].iter().any(|kind| name.starts_with(kind))
+        !["loop", "ram", "zram", "nbd", "rbd"].iter().any(|kind| name.starts_with(kind))
             && look.text(&format!("/sys/block/{name}/removable")) != "1"
     };
     let properties = |name: &str| {
@@ -19,8 +19,12 @@ pub fn targets(look: &Look) -> Result<Targets> {
         look.select(look.host.list("/sys/block").into_iter().filter(is_fixed), properties)?;
     let (file, value) = match look.key {
         "elevator" => {
-            // A device that is stacked on others has no scheduler to choose.
-            disks.retain(|disk| look.host.list(&format!("/sys/block/{disk}/slaves")).is_empty());
+            // Of the devices that are stacked on others, only a multipath one has schedulers to choose from.
+            disks.retain(|disk| {
+                let choices = look.text(&format!("/sys/block/{disk}/queue/scheduler"));
+                look.host.list(&format!("/sys/block/{disk}/slaves")).is_empty()
+                    || !["", "none", "[none]"].contains(&&*choices)
+            });
             ("scheduler", look.value.into())
         }
         "scheduler_quantum" => ("iosched/quantum", look.value.into()),

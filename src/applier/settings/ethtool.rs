@@ -6,8 +6,10 @@ use super::look::invalid;
 use super::{Look, Targets};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
+use crate::syntax::cpu_list::join;
 
-/// It is named `DEVICE KEY FIELD`, and its value is a number.
+/// It is named `DEVICE KEY FIELDS`, and its value has a number for each field, with commas between them.
+/// The kernel checks a request as a whole, so the fields of a key are set together.
 pub const KNOB: Knob = Knob { prefix: "ethtool", outlasts_a_boot: false, read, write };
 
 /// Each key, the command that reads it, and its words in order. The next command writes it.
@@ -46,19 +48,30 @@ const SET_FEATURES: u32 = 0x3b;
 const FEATURE_NAMES: u32 = 4;
 const WAKE_LETTERS: &str = "pumbags";
 
+/// Each field's name and number.
+type Fields = Vec<(String, u32)>;
+
 /// A device that lacks the setting is passed over, unless all do.
 pub fn targets(look: &Look, devices: &[String]) -> Result<Targets> {
-    let mut all = Targets::new();
+    let mut all = vec![Fields::new(); devices.len()];
     for (field, wanted) in fields(look)? {
-        let found = Vec::from_iter(
-            devices.iter().filter_map(|device| on_device(look, device, field, wanted)),
-        );
-        if found.is_empty() && !devices.is_empty() {
+        let found =
+            Vec::from_iter(devices.iter().map(|device| on_device(look, device, field, wanted)));
+        if found.iter().all(Option::is_none) && !devices.is_empty() {
             return Err(invalid(format!("{field} cannot be set on {}", devices.join(", "))));
         }
-        all.extend(found.concat());
+        all.iter_mut().zip(found).for_each(|(own, found)| own.extend(found.into_iter().flatten()));
     }
-    Ok(all)
+    let target = |device: &str, fields: &[(String, u32)]| {
+        let name = format!("{device} {} {}", look.key, join(fields.iter().map(|one| &one.0)));
+        KNOB.target(&name, join(fields.iter().map(|one| one.1)))
+    };
+    // The kernel settles features one by one.
+    let size = if look.key == "features" { 1 } else { usize::MAX };
+    let each = devices.iter().zip(&all);
+    Ok(each
+        .flat_map(|(device, fields)| fields.chunks(size).map(|fields| target(device, fields)))
+        .collect())
 }
 
 fn fields<'a>(look: &Look<'a>) -> Result<Vec<(&'a str, u32)>> {
@@ -78,7 +91,7 @@ fn fields<'a>(look: &Look<'a>) -> Result<Vec<(&'a str, u32)>> {
     words.chunks(2).map(pair).collect::<Option<_>>().ok_or_else(malformed)
 }
 
-fn on_device(look: &Look, device: &str, field: &str, wanted: u32) -> Option<Targets> {
+fn on_device(look: &Look, device: &str, field: &str, wanted: u32) -> Option<Fields> {
     let name = |field: &str| format!("{device} {} {field}", look.key);
     if look.key == "features" {
         let pattern = FEATURES
@@ -89,22 +102,26 @@ fn on_device(look: &Look, device: &str, field: &str, wanted: u32) -> Option<Targ
             (glob::Pattern::new(pattern).ok()?, features(look.host, device).ok()?);
         let named = Vec::from_iter(features.iter().filter(|one| pattern.matches(&one.name)));
         let changeable = Vec::from_iter(
-            named
-                .iter()
-                .filter(|one| !one.is_fixed)
-                .map(|one| KNOB.target(&name(&one.name), wanted.to_string())),
+            named.iter().filter(|one| !one.is_fixed).map(|one| (one.name.clone(), wanted)),
         );
         return (!changeable.is_empty() || named.iter().any(|one| one.is_on == (wanted != 0)))
             .then_some(changeable);
     }
     read(look.host, &name(field))?;
     let most = read(look.host, &name(&format!("max-{field}")))
-        .map_or(Some(u32::MAX), |most| most.parse().ok())
-        .filter(|most| *most > 0)?;
+        .map_or(Some(u32::MAX), |most| most.parse().ok())?;
+    if most == 0 && field == "combined" && wanted > 0 {
+        // Some drivers have a queue for each direction in its place.
+        let [rx, tx] = ["rx", "tx"].map(|field| on_device(look, device, field, wanted));
+        return Some([rx?, tx?].concat());
+    }
+    if most == 0 && wanted > 0 {
+        return None;
+    }
     if wanted > most {
         look.note(format!("{device} takes at most {most} for {} {field}", look.key));
     }
-    Some(vec![KNOB.target(&name(field), wanted.min(most).to_string())])
+    Some(vec![(field.into(), wanted.min(most))])
 }
 
 fn send(host: &dyn Host, device: &str, request: &[u32]) -> Result<Vec<u32>> {
@@ -138,33 +155,39 @@ fn features(host: &dyn Host, device: &str) -> Result<Vec<Feature>> {
     Ok(names[3..].chunks(8).take(count as usize).enumerate().map(feature).collect())
 }
 
-/// The command that reads the field, and its place in the answer.
-fn locate(key: &str, field: &str) -> Option<(u32, usize)> {
+/// The command that reads the fields, and their places in the answer.
+fn locate(key: &str, fields: &str) -> Option<(u32, Vec<usize>)> {
     let (_, command, words) = STRUCTS.iter().find(|(name, ..)| *name == key)?;
-    Some((*command, words.split_whitespace().position(|word| word == field && word != "-")?))
+    let place = |field| words.split_whitespace().position(|word| word == field && word != "-");
+    Some((*command, fields.split(',').map(place).collect::<Option<_>>()?))
 }
 
 fn read(host: &dyn Host, name: &str) -> Option<String> {
     let [device, key, field] = Vec::from_iter(name.split(' '))[..] else { return None };
-    let value = match locate(key, field) {
-        Some((command, at)) => send(host, device, &[command]).ok()?[at],
-        None if key == "features" => {
-            features(host, device).ok()?.iter().find(|one| one.name == field)?.is_on.into()
+    match locate(key, field) {
+        Some((command, places)) => {
+            let words = send(host, device, &[command]).ok()?;
+            Some(join(places.into_iter().map(|at| words[at])))
         }
-        None => return None,
-    };
-    Some(value.to_string())
+        None if key == "features" => {
+            let is_on = features(host, device).ok()?.iter().find(|one| one.name == field)?.is_on;
+            Some(u32::from(is_on).to_string())
+        }
+        None => None,
+    }
 }
 
 fn write(host: &dyn Host, name: &str, value: &str) -> Result {
     let [device, key, field] = Vec::from_iter(name.split(' '))[..] else {
         return Err(invalid(name));
     };
-    let number: u32 = value.parse().map_err(invalid)?;
+    let numbers: Vec<u32> =
+        value.split(',').map(|one| one.parse().map_err(invalid)).collect::<Result<_>>()?;
     let request = match locate(key, field) {
-        Some((command, at)) => {
+        Some((command, places)) => {
             let mut words = send(host, device, &[command])?;
-            (words[0], words[at]) = (command + 1, number);
+            words[0] = command + 1;
+            places.into_iter().zip(numbers).for_each(|(at, number)| words[at] = number);
             words
         }
         None => {
@@ -174,7 +197,7 @@ fn write(host: &dyn Host, name: &str, value: &str) -> Result {
             let mut words = vec![0; 2 + 2 * features.len().div_ceil(32)];
             (words[0], words[1]) = (SET_FEATURES, features.len().div_ceil(32) as u32);
             (words[2 + at / 32 * 2], words[3 + at / 32 * 2]) =
-                (1 << (at % 32), number.min(1) << (at % 32));
+                (1 << (at % 32), numbers[0].min(1) << (at % 32));
             words
         }
     };

@@ -51,9 +51,9 @@ fn read(host: &dyn Host, name: &str) -> Option<String> {
 
 fn write(host: &dyn Host, name: &str, cpus: &str) -> Result {
     match host.set(&path(name), &CpuList::parse(cpus).map_err(super::look::invalid)?.mask()) {
-        // The kernel places some interrupts itself.
+        // The kernel places some interrupts itself, and one may go with its device.
         Err(Error::Io { cause, .. })
-            if matches!(cause.raw_os_error(), Some(libc::EIO | libc::EPERM)) =>
+            if matches!(cause.raw_os_error(), Some(libc::EIO | libc::EPERM | libc::ENOENT)) =>
         {
             Ok(())
         }

@@ -12,6 +12,9 @@ use crate::applier::units;
 const FILES: [&str; 2] = ["/etc/sysconfig/irqbalance", "/etc/default/irqbalance"];
 const MARK: &str = "\n# Added by nodesmith.\nIRQBALANCE_BANNED_CPULIST=";
 
+/// irqbalance ignores our list while the older mask is set, so this follows our line where it is.
+const NO_MASK: &str = "IRQBALANCE_BANNED_CPUS=\n";
+
 pub const KNOB: Knob = Knob { prefix: "irqbalance", outlasts_a_boot: true, read, write };
 
 pub fn targets(look: &Look) -> Result<Targets> {
@@ -26,11 +29,18 @@ pub fn targets(look: &Look) -> Result<Targets> {
 fn split(text: &str) -> Option<(&str, &str, &str)> {
     let (before, rest) = text.split_once(MARK)?;
     let (value, after) = rest.split_once('\n').unwrap_or((rest, ""));
-    Some((before, value, after))
+    Some((before, value, after.strip_prefix(NO_MASK).unwrap_or(after)))
+}
+
+fn has_mask(text: &str) -> bool {
+    let last = text.lines().rev().find_map(|line| line.trim().strip_prefix(NO_MASK.trim_end()));
+    last.is_some_and(|mask| !mask.trim_matches(['"', '\'']).is_empty())
 }
 
 fn read(host: &dyn Host, file: &str) -> Option<String> {
-    Some(match split(&host.read(file).ok()?) {
+    let text = host.read(file).ok()?;
+    Some(match split(&text) {
+        Some(_) if has_mask(&text) => "the mask IRQBALANCE_BANNED_CPUS".into(),
         Some((.., after))
             if after.lines().any(|line| line.starts_with("IRQBALANCE_BANNED_CPULIST=")) =>
         {
@@ -49,7 +59,11 @@ pub fn without_ours(text: &str) -> String {
 
 fn write(host: &dyn Host, file: &str, cpus: &str) -> Result {
     let own = without_ours(&host.read(file)?);
-    host.write(file, Some(&if cpus == NONE { own } else { format!("{own}{MARK}{cpus}\n") }))?;
+    let no_mask = if has_mask(&own) { NO_MASK } else { "" };
+    host.write(
+        file,
+        Some(&if cpus == NONE { own } else { format!("{own}{MARK}{cpus}\n{no_mask}") }),
+    )?;
     // Its file outlives an uninstalled package.
     if !units::is_missing(host, "irqbalance") {
         units::tell(host, "try-restart", "irqbalance")?;

@@ -85,6 +85,15 @@ impl Look<'_> {
         }
     }
 
+    /// As [`Self::files`], for a limit, which a stock value only raises.
+    pub fn limit(&self, folder: &str, path: &str) -> Result<Targets> {
+        let mut all = self.files(folder, path)?;
+        if self.setting.stock && self.value.parse::<u64>().is_ok() {
+            all.iter_mut().for_each(|(_, value)| value.insert(0, '>'));
+        }
+        Ok(all)
+    }
+
     /// One file under `/sys` for each of these devices that has it. It is an error if none has.
     pub fn for_each(
         &self,
@@ -101,12 +110,36 @@ impl Look<'_> {
     }
 
     /// Those that the section's `devices` and `devices_udev_regex` select. `properties` are udev's, a line each.
+    /// As in TuneD, a device belongs to one of a user's sections alone: here, the last that selects it.
     pub fn select(
         &self,
         names: impl IntoIterator<Item = String>,
         properties: impl Fn(&str) -> Vec<String>,
     ) -> Result<Vec<String>> {
-        let HostSetting { devices, devices_udev_regex, .. } = self.setting;
+        let selector = |one: &HostSetting| (one.devices.clone(), one.devices_udev_regex.clone());
+        let mut own = Self::selected_by(self.setting, names, &properties)?;
+        let is_rival = |one: &&HostSetting| {
+            !one.stock && !self.setting.stock && one.section == self.setting.section
+        };
+        let rivals = self.survey.all.iter().rev().filter(is_rival);
+        for rival in rivals.take_while(|one| selector(one) != selector(self.setting)) {
+            let taken = Self::selected_by(rival, own.clone(), &properties).unwrap_or_default();
+            own.retain(|name| !taken.contains(name));
+            if own.is_empty() && !taken.is_empty() {
+                self.note(format!(
+                    "{} is set on no device, since another [{}] takes them all first",
+                    self.key, rival.section
+                ));
+            }
+        }
+        Ok(own)
+    }
+
+    fn selected_by(
+        HostSetting { devices, devices_udev_regex, .. }: &HostSetting,
+        names: impl IntoIterator<Item = String>,
+        properties: &impl Fn(&str) -> Vec<String>,
+    ) -> Result<Vec<String>> {
         let patterns = devices.split([',', ' ']).filter(|one| !one.is_empty());
         let (excluded, included): (Vec<_>, Vec<_>) = patterns.partition(|one| one.starts_with('!'));
         let fits = |all: &[&str], name: &str| {
@@ -181,6 +214,13 @@ impl Look<'_> {
 
     /// Nothing is said of stock values.
     pub fn note(&self, text: String) {
-        self.survey.notes.borrow_mut().extend((!self.setting.stock).then_some(text));
+        if !self.setting.stock {
+            self.warn(text);
+        }
+    }
+
+    /// For what harms the node, whoever has asked for it.
+    pub fn warn(&self, text: String) {
+        self.survey.notes.borrow_mut().push(text);
     }
 }

@@ -4,7 +4,7 @@
 //! named by its path, or a [`Knob`](knob::Knob).
 
 mod acpi;
-mod cpu;
+pub mod cpu;
 mod disk;
 mod ethtool;
 mod held;
@@ -16,6 +16,7 @@ mod modules;
 mod net;
 mod own_file;
 mod rtentsk;
+mod runc;
 mod scheduler;
 mod selinux;
 mod service;

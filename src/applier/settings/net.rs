@@ -11,7 +11,7 @@ pub fn targets(look: &Look) -> Result<Targets> {
     };
     match look.key {
         "nf_conntrack_hashsize" => {
-            look.files("/sys", "/sys/module/nf_conntrack/parameters/hashsize")
+            look.limit("/sys", "/sys/module/nf_conntrack/parameters/hashsize")
         }
         "mtu" => each("mtu"),
         "txqueuelen" => each("tx_queue_len"),
@@ -37,5 +37,11 @@ fn devices(look: &Look) -> Result<Vec<String>> {
         .list(DEVICES)
         .into_iter()
         .filter(|name| look.host.has(&format!("{DEVICES}/{name}/device")));
-    look.select(physical, properties)
+    let (found, wanted) = (look.select(physical, properties)?, &look.setting.devices);
+    if found.is_empty() && !wanted.is_empty() {
+        look.note(format!(
+            "no device is named {wanted}; end a name with * to select all that start like it"
+        ));
+    }
+    Ok(found)
 }

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::look::{invalid, missing};
 use super::threads::{KNOB, Program, Thread};
-use super::{Look, Targets, irq};
+use super::{Look, Targets, irq, runc};
 use crate::api::HostSetting;
 use crate::applier::error::Result;
 use crate::syntax::cpu_list::CpuList;
@@ -28,21 +28,29 @@ pub fn targets(look: &Look) -> Result<Targets> {
     match look.key {
         "isolated_cores" => isolate(look),
         key if key.starts_with("group.") => group(look),
-        key if key.starts_with("sched_") || key.starts_with("numa_balancing_") => {
-            // Linux 5.13 has moved them, and 6.6 has renamed one.
-            let name =
-                key.trim_start_matches("sched_").replace("numa_balancing_", "numa_balancing/");
-            let moved = |name: &str| look.files("/sys", &format!("/sys/kernel/debug/sched/{name}"));
-            let renamed = |_| {
-                if name == "min_granularity_ns" { moved("base_slice_ns") } else { Err(missing()) }
-            };
-            look.files("/proc/sys", &format!("/proc/sys/kernel/{key}"))
-                .or_else(|_| moved(&name))
-                .or_else(renamed)
-        }
+        key if is_tunable(key) => tunable(look, key),
         // The others only steer those above.
         _ => Ok(Targets::new()),
     }
+}
+
+/// Whether the key was once a sysctl below `kernel`.
+pub fn is_tunable(key: &str) -> bool {
+    key.starts_with("sched_") || key.starts_with("numa_balancing_")
+}
+
+/// Linux 5.13 has moved most of them. 6.6 has renamed one, and has dropped two.
+pub fn tunable(look: &Look, key: &str) -> Result<Targets> {
+    let name = key.trim_start_matches("sched_").replace("numa_balancing_", "numa_balancing/");
+    let moved = |name: &str| look.files("/sys", &format!("/sys/kernel/debug/sched/{name}"));
+    let of_newer = |_| match &*name {
+        "min_granularity_ns" => moved("base_slice_ns"),
+        "latency_ns" | "wakeup_granularity_ns" => moved("base_slice_ns").map(|_| Targets::new()),
+        _ => Err(missing()),
+    };
+    look.files("/proc/sys", &format!("/proc/sys/kernel/{key}"))
+        .or_else(|_| moved(&name))
+        .or_else(of_newer)
 }
 
 fn is_on(look: &Look, key: &str) -> bool {
@@ -66,6 +74,7 @@ fn isolate(look: &Look) -> Result<Targets> {
         CpuList::parse(&look.host.read("/sys/devices/system/cpu/online")?).map_err(invalid)?;
     let others = Some(online.without(&look.cpus()?)).filter(|others| !others.0.is_empty());
     let others = others.ok_or_else(|| invalid("it leaves no CPU for the host"))?;
+    runc::note_crowding(look);
     let (moved, spared, spared_cgroups) = (
         patterns(look, "ps_whitelist")?,
         patterns(look, "ps_blacklist")?,

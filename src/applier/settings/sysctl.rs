@@ -2,12 +2,28 @@
 
 use std::collections::HashMap;
 
-use super::{Look, Targets};
+use super::{Look, Targets, scheduler, value};
 use crate::applier::error::Result;
 use crate::applier::host::Host;
 
+/// The ends of the names of limits. A host that has a higher one needs it.
+const LIMITS: [&str; 7] = [
+    "_max",
+    "max_map_count",
+    "max_user_instances",
+    "max_user_watches",
+    "gc_thresh1",
+    "gc_thresh2",
+    "gc_thresh3",
+];
+
 pub fn targets(look: &Look) -> Result<Targets> {
-    look.files("/proc/sys", &path(look.key))
+    let path = path(look.key);
+    match path.strip_prefix("/proc/sys/kernel/").filter(|key| scheduler::is_tunable(key)) {
+        Some(key) => scheduler::tunable(look, key),
+        None if LIMITS.iter().any(|end| path.ends_with(end)) => look.limit("/proc/sys", &path),
+        None => look.files("/proc/sys", &path),
+    }
 }
 
 /// As in sysctl(8): in a dotted name, a slash stands for a dot, as in `net.ipv4.conf.eth0/100`.
@@ -35,7 +51,11 @@ pub fn set_by_host(host: &dyn Host) -> HashMap<String, String> {
             .lines()
             .filter_map(|line| Some(line.split_once('=')?.0.trim()))
             .filter(|key| !key.starts_with(['#', ';']));
-        all.extend(keys.map(|key| (path(key.trim_start_matches('-')), file.clone())));
+        for path in keys.map(|key| path(key.trim_start_matches('-'))) {
+            all.extend(
+                value::partner(&path).into_iter().chain([path]).map(|path| (path, file.clone())),
+            );
+        }
     }
     all
 }

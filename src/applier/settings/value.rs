@@ -10,15 +10,21 @@ use crate::applier::host::Host;
 const EXCLUSIVE: [[&str; 2]; 2] =
     [["dirty_bytes", "dirty_ratio"], ["dirty_background_bytes", "dirty_background_ratio"]];
 
+/// Files that count things, of which the kernel may grant fewer. Other numbers it only rounds.
+const COUNTS: [&str; 2] = ["hugepages", "sriov_numvfs"];
+
+/// The file that a write to `path` sets to 0.
+pub fn partner(path: &str) -> Option<String> {
+    let name = path.strip_prefix("/proc/sys/vm/")?;
+    let pair = EXCLUSIVE.iter().find(|pair| pair.contains(&name))?;
+    Some(format!("/proc/sys/vm/{}", pair[usize::from(pair[0] == name)]))
+}
+
 /// The path and value that would undo a write to `path`.
 pub fn way_back(host: &dyn Host, path: &str) -> Option<(String, String)> {
     let value = read(host, path)?;
-    let partner = EXCLUSIVE.iter().flat_map(|[a, b]| [(a, b), (b, a)]).find_map(|(this, other)| {
-        let other = format!("/proc/sys/vm/{other}");
-        let other_value = read(host, &other)
-            .filter(|_| value == "0" && path == format!("/proc/sys/vm/{this}"))?;
-        Some((other, other_value))
-    });
+    let partner = partner(path).filter(|_| value == "0");
+    let partner = partner.and_then(|other| Some((other.clone(), read(host, &other)?)));
     partner.or(Some((path.into(), value)))
 }
 
@@ -62,8 +68,9 @@ pub fn write(host: &dyn Host, path: &str, value: &str) -> Result {
     }
     host.set(path, value)?;
     info!(path, value, "set");
-    // The kernel may grant less than was asked, as with huge pages. Only numbers are compared,
-    // since it prints other values in forms of its own.
+    if !COUNTS.iter().any(|name| path.contains(name)) {
+        return Ok(());
+    }
     match (read(host, path).and_then(|now| now.parse::<i128>().ok()), value.parse::<i128>()) {
         (Some(now), Ok(asked)) if now != asked => {
             Err(Error::NotInEffect(format!("it is {now} after {asked} was written")))

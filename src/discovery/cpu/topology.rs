@@ -1,16 +1,16 @@
 //! Which CPUs there are: `cpu.topology`, and `nodesmith.cpu` for tuning profiles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Attributes, Found, Host, Processor};
-use crate::nfd::CPU_FEATURE;
+use crate::nfd::{CORES_FEATURE, CPU_FEATURE};
 use crate::syntax::cpu_list::CpuList;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 
 pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
     let mut packages = BTreeMap::<String, Vec<u32>>::new();
-    let mut multithreaded = false;
+    let mut cores = BTreeSet::new();
     let folder = if host.exists("/sys/bus/cpu/devices") { "/sys/bus/cpu/devices" } else { CPUS };
     for name in host.list(folder).into_iter().flatten() {
         let read = |file| host.read(&format!("{folder}/{name}/topology/{file}"));
@@ -20,13 +20,17 @@ pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
         // An offline CPU has no topology.
         let Some(package) = read("physical_package_id") else { continue };
         packages.entry(package).or_default().push(cpu);
-        multithreaded |= read("thread_siblings_list").is_some_and(|list| list.contains([',', '-']));
+        cores.extend(read("thread_siblings_list").filter(|list| list.contains([',', '-'])));
     }
     let topology = [
-        ("hardware_multithreading", multithreaded.to_string()),
+        ("hardware_multithreading", (!cores.is_empty()).to_string()),
         ("socket_count", packages.len().to_string()),
     ];
     found.set_attributes("cpu.topology", topology.into_iter().filter(|_| !packages.is_empty()));
+
+    if !cores.is_empty() {
+        found.set_attributes(CORES_FEATURE, [("siblings", Vec::from_iter(cores).join(" "))]);
+    }
 
     let mut facts = host.read_each(CPUS, &["online", "present"]);
     for (package, cpus) in packages {

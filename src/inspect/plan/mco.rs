@@ -5,21 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use kube::api::DynamicObject;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::appliers::Appliers;
 use super::compare::{api, pool_of};
 use super::projection::Projection;
 use super::{Held, holds};
+use crate::api::{KubeletConfig, KubeletConfigSpec};
 use crate::execute::replica::stored;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::{Input, Known};
 use crate::model::machine_configs::{MachineConfigApi, other_fields};
 use crate::model::object::find;
 use crate::model::openshift::{self, OpenShift, node_config_resource};
+use crate::model::pools::WORKER;
 use crate::model::render;
 use crate::model::world::World;
+use crate::syntax::selector::Selector;
 
 /// SSH keys and passwords change without a reboot.
 const NEEDS_NO_REBOOT: &str = "config.passwd";
@@ -107,10 +111,13 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
         let Some(wanted) = machine.pool.and_then(|pool| new.get(pool)) else { return false };
         let former = find(stored(&before.nodes), machine.name());
         let former = former.and_then(|node| pool_of(node, before, old_api.as_ref()));
+        let kubelet = machine.pool.and_then(|pool| kubelet_config(pool, after));
         *former.and_then(|pool| old.get(pool)).unwrap_or(&Configuration::default()) != *wanted
             || former.is_some_and(|pool| is_behind(machine, pool, before))
             || is_handed_over("cgroupMode")
-            || is_handed_over("workerLatencyProfile") && !machine.node.is_control_plane()
+            || former.and_then(|pool| kubelet_config(pool, before)) != kubelet
+            // The profile goes into a file of the role `worker`, which a custom pool's own file hides.
+            || is_handed_over("workerLatencyProfile") && !machine.node.is_control_plane() && (machine.pool == Some(WORKER) || kubelet.is_none())
     };
     let fleet = Fleet::new(stored(&after.nodes), &[], Some(&new_api));
     let mut machines = Vec::from_iter(fleet.machines.iter().filter(|machine| must_reboot(machine)));
@@ -135,6 +142,22 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
     }
     held.sort_by(|a, b| a.node.cmp(&b.node));
     (waves, held)
+}
+
+/// Each KubeletConfig becomes a whole file, so the newest that selects a pool is the one that it gets.
+fn kubelet_config(pool: &str, world: &World) -> Option<Value> {
+    let labels = find(stored(&world.pools), pool)?.labels();
+    let selects = |config: &&KubeletConfig| {
+        let written = config.spec.machine_config_pool_selector.as_ref();
+        let selector = written.filter(|written| **written != Default::default()).map(Selector::new);
+        selector.is_some_and(|one| {
+            one.is_ok_and(|one| one.matches(|key| labels.get(key).map(String::as_str)))
+        })
+    };
+    let all = stored(&world.kubelet_configs).iter().flat_map(|config| &config.0).filter(selects);
+    let newest =
+        all.max_by_key(|config| config.creation_timestamp().map_or(Timestamp::MAX, |time| time.0))?;
+    Some(json!(KubeletConfigSpec { machine_config_pool_selector: None, ..newest.spec.clone() }))
 }
 
 /// Whether the pool has a rollout to finish, which has not reached this node.

@@ -23,7 +23,9 @@ use crate::compact::{Interner, Pairs};
 use crate::digest::{digest, is_digest};
 use crate::model::object::name_of;
 use crate::model::sections::revision_of;
-use crate::nfd::{CPU_FEATURE, NODE_NAME_LABEL, SHARED_ANNOTATION, WORKER_VERSION_ANNOTATION};
+use crate::nfd::{
+    CORES_FEATURE, CPU_FEATURE, NODE_NAME_LABEL, SHARED_ANNOTATION, WORKER_VERSION_ANNOTATION,
+};
 use crate::profiles::{CpuFacts, Platform};
 use crate::rules::Facts;
 use crate::telemetry::TRACE_ANNOTATION;
@@ -90,7 +92,7 @@ impl FeatureView {
     pub fn cpu_facts(&self) -> Option<(&str, CpuFacts)> {
         let node = self.node.as_deref().filter(|node| *node == name_of(self))?;
         let features = &self.spec.as_ref().ok()?.features;
-        let [kernel, model] = ["kernel.version", "cpu.model"]
+        let [kernel, model, cores] = ["kernel.version", "cpu.model", CORES_FEATURE]
             .map(|name| features.attributes(name).cloned().unwrap_or_default());
         let is_virtual = model.get("hypervisor").is_some_and(|name| !["none", ""].contains(&name))
             || features.has_flag("cpu.cpuid", "HYPERVISOR");
@@ -98,7 +100,7 @@ impl FeatureView {
             node,
             CpuFacts(
                 features.attributes(CPU_FEATURE)?.clone(),
-                Platform { kernel, model, is_virtual },
+                Platform { kernel, model, cores, is_virtual },
             ),
         ))
     }

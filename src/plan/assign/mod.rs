@@ -29,7 +29,7 @@ use crate::api::{
 };
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
-use crate::model::leftovers;
+use crate::model::leftovers::Leftovers;
 use crate::model::object::find;
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::sections::Content;
@@ -83,13 +83,15 @@ impl Assigner<'_> {
             ));
             return Ok(plan);
         }
+        let report = find(self.scene.world.leftovers.required()?, machine.name());
+        let leftovers = report.map(Leftovers::of).unwrap_or_default();
         if self.scene.has_applier {
             turn::note_progress(&mut plan.spec, machine, self.scene.now);
             plan.place = self.follow(&mut plan, machine, host)?;
 
             self.labels.record(&mut plan.spec, machine, self.scene);
             self.keep_up(&mut plan, machine, host);
-            self.take_back_leftovers(&mut plan, machine, host)?;
+            self.take_back(&leftovers, &mut plan, machine, host)?;
             trial::ask(&mut plan.spec, machine, self.rollout, self.pool.policy.rules.trial);
             let has_fields =
                 plan.spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty());
@@ -99,9 +101,7 @@ impl Assigner<'_> {
         }
         let own_frequency = self.own_frequency(&plan.spec, machine);
         sections::set_timing(&mut plan.spec, machine, self.timing, own_frequency);
-        let report = find(self.scene.world.leftovers.required()?, machine.name());
-        let leftovers = Vec::from_iter(report.into_iter().flat_map(leftovers::named_by));
-        sections::tidy(&mut plan.spec, machine, self.rollout, &leftovers);
+        sections::tidy(&mut plan.spec, machine, self.rollout, &leftovers.sections);
         if !self.needs_state(&plan.spec, machine) {
             plan.spec = NodeStateSpec::default();
         }
@@ -359,19 +359,21 @@ impl Assigner<'_> {
     }
 
     /// Asks for the host's own values in each section that it has kept from a NodeState that is lost.
-    fn take_back_leftovers(
+    fn take_back(
         &self,
+        leftovers: &Leftovers,
         plan: &mut NodePlan,
         machine: &Machine,
         host: &NodeFacts,
     ) -> Result<(), Unknown> {
-        let world = self.scene.world;
-        let Some(report) = find(world.leftovers.required()?, machine.name()) else { return Ok(()) };
-        // A new installation has yet to be told what its hosts should keep.
-        if plan.place != NodePlace::Given
+        if leftovers.sections.is_empty()
+            || plan.place != NodePlace::Given
             || self.wait_of_pool(machine).is_some()
-            || world.rollouts.required()?.is_empty()
         {
+            return Ok(());
+        }
+        // A new installation has yet to be told what its hosts should keep.
+        if !leftovers.is_timing && self.scene.world.rollouts.required()?.is_empty() {
             return Ok(());
         }
         let given = plan.spec.assignment.as_ref().and_then(Assignment::given);
@@ -386,7 +388,7 @@ impl Assigner<'_> {
             Section::Kubelet => settings.is_some() && self.timing.is_some(),
             Section::ControlPlane => self.timing.is_some(),
         };
-        for section in leftovers::named_by(report).filter(is_known) {
+        for section in leftovers.sections.iter().copied().filter(is_known) {
             if section.revision_in(&plan.spec).is_none() {
                 Content::restore(section).put_in(&mut plan.spec);
             }

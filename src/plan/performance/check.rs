@@ -43,6 +43,8 @@ pub struct Checked<'a> {
 pub struct Hardware<'a> {
     pub node: &'a str,
     pub present: Option<CpuList>,
+    /// The CPUs of each core that has several, with spaces between the cores.
+    pub siblings: &'a str,
     pub is_arm: Option<bool>,
     pub memory: Option<Quantity>,
 }
@@ -293,9 +295,24 @@ fn check_argument(text: &str) -> Result<(), Refusal> {
 }
 
 impl Checked<'_> {
+    /// The first core that has both reserved and isolated CPUs.
+    fn split_core(&self, siblings: &str) -> Option<CpuList> {
+        let mut arguments =
+            self.spec.additional_kernel_args.iter().flat_map(|text| text.split_whitespace());
+        // Each core then has only one.
+        let has_no_siblings = arguments
+            .any(|argument| cmdline::key(argument) == "nosmt" || argument.ends_with(",nosmt"));
+        let mut cores = siblings
+            .split(' ')
+            .filter_map(|list| CpuList::parse(list).ok())
+            .filter(|_| !has_no_siblings);
+        cores.find(|core| {
+            [&self.reserved, &self.isolated].iter().all(|cpus| !core.0.is_disjoint(&cpus.0))
+        })
+    }
     pub fn check_on(
         &self,
-        Hardware { node, present, is_arm, memory }: &Hardware,
+        Hardware { node, present, siblings, is_arm, memory }: &Hardware,
     ) -> Result<(), Refusal> {
         check_pages(self.spec, *is_arm).map_err(|Refusal(field, problem)| {
             Refusal(field, format!("on node {node}, {problem}"))
@@ -307,6 +324,13 @@ impl Checked<'_> {
             "spec.cpu.reserved",
             format!("node {node} has no CPU {}", missing.packed()),
         )?;
+        if let Some(core) = self.split_core(siblings) {
+            let problem = format!(
+                "on node {node}, the CPUs {} are one core, so the reserved one would slow the isolated one; put each core in one list",
+                core.unpacked()
+            );
+            return Err(Refusal("spec.cpu", problem));
+        }
         let pages = self.spec.hugepages.iter().flat_map(|all| &all.pages);
         let bytes = pages
             .map(|page| (size_in_kib(&page.size) << 10).saturating_mul(page.count as u64))

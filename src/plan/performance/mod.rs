@@ -7,6 +7,7 @@ mod kubelet;
 mod profile;
 mod status;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -17,11 +18,11 @@ use serde_json::{Map, Value};
 use super::compile::Frozen;
 use crate::api::{
     KubeletConfig, KubeletConfigSpec, LeftOutReason, NodeTuning, NodeTuningSpec,
-    PerformanceProfile, Recommendation, SourceKind, SourceName,
+    PerformanceProfile, Recommendation, Section, SectionState, SourceKind, SourceName,
 };
 use crate::message::some_of;
 use crate::model::effect::Effect;
-use crate::model::fleet::Fleet;
+use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::{MachineConfigApi, is_ours};
 use crate::model::object::{ObjectId, Seen, find, name_of};
@@ -30,7 +31,7 @@ use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
-use crate::profiles::Expansions;
+use crate::profiles::{CpuFacts, Expansions};
 use crate::syntax::quantity::Quantity;
 use check::{Checked, Hardware, Refusal};
 use status::Standing;
@@ -41,6 +42,7 @@ const OWNER_ANNOTATION: &str = "nodesmith.io/performance-profile";
 const MADE_LABEL: &str = "nodesmith.io/made-of-performance-profile";
 const GENERATED_PREFIX: &str = "performance-";
 const PRIORITY: i64 = 20;
+const MAX_NOTES: usize = 10;
 
 struct Planner<'a> {
     world: &'a World,
@@ -109,8 +111,12 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         let warnings = checked
             .as_ref()
             .map(|checked| {
-                [status::warnings(checked), Vec::from_iter(planner.note_unselected(checked))]
-                    .concat()
+                [
+                    status::warnings(checked),
+                    Vec::from_iter(planner.note_unselected(checked)),
+                    planner.notes_of_nodes(checked),
+                ]
+                .concat()
             })
             .unwrap_or_default();
         outcome.problems.extend(
@@ -187,7 +193,6 @@ fn in_place_of<K: Resource<DynamicType = ()>>(
 ) -> Box<K> {
     stored.inspect(|stored| wanted.meta_mut().clone_from(stored.meta()));
     wanted.meta_mut().managed_fields = None;
-    wanted.meta_mut().managed_fields = None;
     wanted.annotations_mut().insert(OWNER_ANNOTATION.into(), profile.name_any());
     wanted.labels_mut().insert(MADE_LABEL.into(), "true".into());
     wanted.into()
@@ -221,22 +226,16 @@ impl Planner<'_> {
                 format!("PerformanceProfile {} is for the same nodes", name_of(other)),
             ));
         }
-        let (pools, facts) = (self.pools(&checked), self.world.cpu_facts.optional().ok().flatten());
-        for node in self
-            .fleet
-            .machines
-            .iter()
-            .filter(|one| one.pool.is_some_and(|pool| pools.contains(&pool)))
-            .map(|one| one.node)
-        {
+        for (Machine { node, .. }, facts) in self.members(&checked) {
             let architecture = facts
-                .and_then(|all| all.get(node.name())?.0.get("architecture"))
+                .and_then(|facts| facts.0.get("architecture"))
                 .or(node.label("kubernetes.io/arch"));
             let memory =
                 node.content.capacity.get("memory").and_then(|text| Quantity::parse(text).ok());
             checked.check_on(&Hardware {
                 node: node.name(),
-                present: facts.and_then(|all| all.get(node.name())?.list("present").ok()),
+                present: facts.and_then(|facts| facts.list("present").ok()),
+                siblings: facts.and_then(|facts| facts.1.cores.get("siblings")).unwrap_or_default(),
                 is_arm: architecture.map(|name| ["aarch64", "arm64"].contains(&name)),
                 memory,
             })?;
@@ -257,15 +256,57 @@ impl Planner<'_> {
         Ok(checked)
     }
 
-    /// A pool gets the profile as a whole, whatever the profile's `nodeSelector` says.
-    fn note_unselected(&self, checked: &Checked) -> Option<String> {
-        let (pools, (key, value)) =
-            (self.pools(checked), checked.spec.node_selector.first_key_value()?);
+    /// The nodes of the profile's pool, with their CPUs where those are known.
+    fn members(&self, checked: &Checked) -> Vec<(&Machine<'_>, Option<&CpuFacts>)> {
+        let (pools, facts) = (self.pools(checked), self.world.cpu_facts.optional().ok().flatten());
         let members = self
             .fleet
             .machines
             .iter()
             .filter(|one| one.pool.is_some_and(|pool| pools.contains(&pool)));
+        members.map(|one| (one, facts.and_then(|all| all.get(one.name())))).collect()
+    }
+
+    /// What its hosts have to say, and the CPUs that it leaves out.
+    fn notes_of_nodes(&self, checked: &Checked) -> Vec<String> {
+        let named = [&checked.reserved, &checked.isolated, &checked.offlined, &checked.shared];
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for (machine, facts) in self.members(checked) {
+            let online = facts.and_then(|facts| facts.list("online").ok()).unwrap_or_default();
+            let others = named.iter().fold(online, |rest, cpus| rest.without(cpus));
+            let unnamed = (!others.0.is_empty()).then(|| format!("the CPUs {} are in no list, so a pod may get them as its own although they are not isolated", others.packed()));
+            let said = machine.status(Section::Runtime).filter(|status| {
+                status.state == SectionState::Applied && !status.message.is_empty()
+            });
+            for note in unnamed.into_iter().chain(said.map(|status| status.message.clone())) {
+                alike.entry(note).or_default().push(machine.name());
+            }
+        }
+        alike
+            .into_iter()
+            .take(MAX_NOTES)
+            .map(|(note, nodes)| format!("on {}: {note}", some_of(nodes)))
+            .collect()
+    }
+
+    /// The nodes that do not run the real-time kernel which the profile asks for.
+    fn without_real_time_kernel(&self, checked: &Checked) -> String {
+        let is_stock = |facts: &CpuFacts| {
+            facts.kernel().is_ok_and(|name| !name.contains("rt") && !name.contains("realtime"))
+        };
+        let members =
+            self.members(checked).into_iter().filter(|_| check::has_real_time_kernel(checked.spec));
+        some_of(
+            members
+                .filter(|(_, facts)| facts.is_some_and(is_stock))
+                .map(|(machine, _)| machine.name()),
+        )
+    }
+
+    /// A pool gets the profile as a whole, whatever the profile's `nodeSelector` says.
+    fn note_unselected(&self, checked: &Checked) -> Option<String> {
+        let (key, value) = checked.spec.node_selector.first_key_value()?;
+        let members = self.members(checked).into_iter().map(|(machine, _)| machine);
         let others =
             some_of(members.filter(|one| one.node.label(key) != Some(value)).map(|one| one.name()));
         (!others.is_empty()).then(|| format!("its pool also has nodes that nodeSelector does not select, and they get it too: {others}"))
@@ -376,13 +417,24 @@ impl Planner<'_> {
                     "the Machine Config Operator carries it out; pool {pool} shows how far that is"
                 ),
             ),
-            _ => status::on_nodes(
-                &self.fleet,
-                pool,
-                self.is_in_target(profile, pool)?,
-                config,
-                blame,
-            ),
+            _ => match (
+                status::on_nodes(
+                    &self.fleet,
+                    pool,
+                    self.is_in_target(profile, pool)?,
+                    config,
+                    blame,
+                ),
+                self.without_real_time_kernel(checked),
+            ) {
+                (Standing::Available, nodes) if !nodes.is_empty() => Standing::Left(
+                    "NoRealTimeKernel",
+                    format!(
+                        "all else is in effect, but {nodes} must still be given a real-time kernel"
+                    ),
+                ),
+                (standing, _) => standing,
+            },
         })
     }
 

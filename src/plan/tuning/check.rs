@@ -127,9 +127,11 @@ pub fn check_rule(
     let shown = some_of(labels.iter().map(|(key, value)| format!("{key}={value}")));
     match &rule.pools[..] {
         [] if disabled.is_empty() => {
-            let problem = format!(
-                "no MachineConfigPool selects the labels {shown}; create the pool or correct them"
-            );
+            let advice = match labels.values().any(|role| role == "control-plane") {
+                true => "the control plane's pool has the role master, so name that",
+                false => "create the pool or correct them",
+            };
+            let problem = format!("no MachineConfigPool selects the labels {shown}; {advice}");
             findings.degraded(owner, Reason::NoMatchingPool, here(&problem));
         }
         several @ [_, _, ..] => {

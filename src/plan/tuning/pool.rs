@@ -349,6 +349,15 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         if current.is_none() && arguments.is_empty() && boot_values.is_none() {
             return Ok(None);
         }
+        if let Some(nto) = nto.filter(|_| current.is_none()) {
+            return Err(Some((
+                Reason::ManagedByNto,
+                format!(
+                    "it has {} from the Node Tuning Operator, and would get the arguments of both; to take that over, set the Helm value operator.adoptNtoMachineConfigs=true",
+                    name_of(nto)
+                ),
+            )));
+        }
         let name =
             current.map_or([OUR_PREFIX, self.name].concat(), |current| name_of(current).to_owned());
         if current.is_none() && self.config(OUR_PREFIX).is_some() {

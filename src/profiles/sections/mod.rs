@@ -55,6 +55,8 @@ const KINDS: [(&str, Keys); 15] = [
     ("systemd", Keys::Listed("cpu_affinity")),
 ];
 
+const WITH_DEVICES: [&str; 4] = ["cpu", "disk", "irq", "net"];
+
 /// Every node's NodeState holds a copy.
 const MAX_SETTINGS: usize = 1000;
 const MAX_SETTING_BYTES: usize = 4096;
@@ -89,7 +91,13 @@ pub fn is_carried_out(kind: &str) -> bool {
 pub fn settings(merged: &Merged, expander: &mut Expander) -> Option<Settings> {
     let mut all = Settings::default();
     for (kind, keys) in &KINDS {
-        for section in merged.of_kind(kind) {
+        let mut sections = Vec::from_iter(merged.of_kind(kind));
+        // TuneD gives a device to the first section by priority. On a host, the last one wins.
+        if WITH_DEVICES.contains(kind) {
+            sections.sort_by_key(|section| section.priority());
+            sections.reverse();
+        }
+        for section in sections {
             match section.fits(expander) {
                 Ok(true) => {}
                 other => {

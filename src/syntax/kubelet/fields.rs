@@ -53,7 +53,7 @@ pub const TYPES: [(&str, Test, &str); 8] = [
         "text, in quotes if it looks like a number",
         Value::is_string,
         "configMapAndSecretChangeDetectionStrategy containerLogMaxSize cpuManagerPolicy hairpinMode imagePullCredentialsVerificationPolicy \
-      kubeReservedCgroup kubeletCgroups memoryManagerPolicy podLogsDir reservedSystemCPUs resolvConf showHiddenMetricsForVersion \
+      kubeReservedCgroup kubeletCgroups memoryManagerPolicy memoryReservationPolicy podLogsDir reservedSystemCPUs resolvConf showHiddenMetricsForVersion \
       systemCgroups systemReservedCgroup tlsMinVersion topologyManagerPolicy topologyManagerScope volumePluginDir",
     ),
     (
@@ -66,7 +66,7 @@ pub const TYPES: [(&str, Test, &str); 8] = [
         "a list",
         Value::is_array,
         "allowedUnsafeSysctls enforceNodeAllocatable preloadedImagesVerificationAllowlist registerWithTaints reservedMemory \
-      shutdownGracePeriodByPodPriority tlsCipherSuites",
+      shutdownGracePeriodByPodPriority tlsCipherSuites tlsCurvePreferences",
     ),
 ];
 
@@ -78,7 +78,8 @@ const SIGNALS: &str = "memory.available allocatableMemory.available nodefs.avail
 const RESOURCES: &str = "cpu memory ephemeral-storage pid";
 
 /// The values that a field can have, or the items of a list, or the keys of a map.
-pub const CHOICES: [(&str, &str); 17] = [
+pub const CHOICES: [(&str, &str); 18] = [
+    ("memoryReservationPolicy", "None TieredReservation"),
     ("cpuManagerPolicy", "none static"),
     ("memoryManagerPolicy", "None Static"),
     ("topologyManagerPolicy", "none best-effort restricted single-numa-node"),

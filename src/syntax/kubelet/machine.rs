@@ -12,7 +12,9 @@ const MAX_NUMA_NODES: usize = 8;
 const ALPHA_OPTIONS: &str = "CPUManagerPolicyAlphaOptions";
 
 /// A field or an option, the minor version that brought it, its gate, and the one from which that is on.
-const GATED: [(&str, u64, &str, u64); 13] = [
+const GATED: [(&str, u64, &str, u64); 15] = [
+    ("memoryReservationPolicy", 36, "MemoryQoS", u64::MAX),
+    ("tlsCurvePreferences", 36, "", 36),
     ("cpuManagerPolicyOptions/align-by-socket", 25, ALPHA_OPTIONS, u64::MAX),
     ("cpuManagerPolicyOptions/distribute-cpus-across-cores", 31, ALPHA_OPTIONS, u64::MAX),
     ("cpuManagerPolicyOptions/distribute-cpus-across-numa", 23, ALPHA_OPTIONS, 33),
@@ -156,6 +158,9 @@ mod tests {
         for (version, config, refusal) in [
             ("v1.36.0", option("align-by-socket"), Some("feature gate")),
             ("v1.36.0", with_gate, None),
+            ("v1.36.0", json!({"tlsCurvePreferences": [29]}), None),
+            ("v1.35.0", json!({"tlsCurvePreferences": [29]}), Some("needs Kubernetes 1.36")),
+            ("v1.36.0", json!({"memoryReservationPolicy": "TieredReservation"}), Some("MemoryQoS")),
             ("v1.33.1+k3s1", option("prefer-align-cpus-by-uncorecache"), Some("feature gate")),
             ("v1.34.3", option("prefer-align-cpus-by-uncorecache"), None),
             ("v1.31.0", option("strict-cpu-reservation"), Some("needs Kubernetes 1.32")),

@@ -39,7 +39,7 @@ spec:
         properties:
           spec:
             description: >-
-              What one host runs and what its applier can change. Only `nodesmith plan` reads
+              What one host runs and what its applier can change. Only the command line reads
               it.
             properties:
               bootID:

@@ -306,6 +306,11 @@ spec:
                   trial:
                     description: Asks for new arguments to be booted once before they become the default.
                     properties:
+                      repair:
+                        description: >-
+                          Set on the way back from a revision that has failed or is undone. It is
+                          confirmed once all of it is applied, however the node is.
+                        type: boolean
                       required:
                         description: Whether a host that cannot boot an entry once refuses new arguments.
                         type: boolean
@@ -555,6 +560,11 @@ spec:
                   Has the host undo a change of `boot`, `runtime` or `kubelet` by itself, unless
                   that is confirmed in time.
                 properties:
+                  repair:
+                    description: >-
+                      Set on the way back from a revision that has failed or is undone. It is
+                      confirmed once all of it is applied, however the node is.
+                    type: boolean
                   required:
                     description: Whether a host that cannot boot an entry once refuses new arguments.
                     type: boolean

@@ -23,7 +23,22 @@ pub fn running(host: &HostReportSpec) -> Running {
 
 /// If the host runs `wanted` already: what the boot loader should hold to keep it so.
 pub fn in_effect(host: &HostReportSpec, wanted: &[String]) -> Option<Vec<String>> {
-    running(host).satisfies(wanted, host.cgroup_mode.unwrap_or(CgroupMode::Unset))
+    running(host).satisfies(&to_stage(host, wanted), host.cgroup_mode.unwrap_or(CgroupMode::Unset))
+}
+
+fn drops_repeats(host: &HostReportSpec) -> bool {
+    host.boot_loader
+        .as_deref()
+        .and_then(loaders::named)
+        .is_some_and(|loader| loader.drops_repeats())
+}
+
+/// What the host's boot loader is given for `wanted`.
+pub fn to_stage(host: &HostReportSpec, wanted: &[String]) -> Vec<String> {
+    match drops_repeats(host) {
+        true => loaders::repeats::without_idle(&host.original_arguments, wanted),
+        false => wanted.into(),
+    }
 }
 
 /// The status that the host gives `spec`.
@@ -146,10 +161,19 @@ fn check(host: &HostReportSpec, spec: &BootSpec) -> Result {
     if let Some(loader) = host.boot_loader.as_deref().and_then(loaders::named) {
         loader.check(&spec.kernel_arguments)?;
     }
+    if drops_repeats(host)
+        && let Some(repeat) =
+            loaders::repeats::first_needed(&host.original_arguments, &spec.kernel_arguments)
+    {
+        return Err(Error::Unsupported(format!(
+            "its boot loader would leave out {repeat}, since the line has it already; keep one"
+        )));
+    }
     if let Some(reason) = host.unsupported.get("boot") {
         return Err(Error::Unsupported(reason.clone()));
     }
-    let of_trial = spec.trial.map_or(0, |_| super::once::ARGUMENTS.len());
+    let of_trial =
+        spec.trial.map_or(0, |_| loaders::DRACUT_ARGUMENTS.len() + loaders::TRIAL_ARGUMENTS.len());
     match cmdline::length(&host.original_arguments)
         + cmdline::length(&spec.kernel_arguments)
         + of_trial

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::assess::{assess, in_effect, running};
+use super::assess::{assess, in_effect, running, to_stage};
 use super::files::Drift;
 use super::observe::Facts;
 use crate::api::{BootSpec, HostFiles, Section, SectionState};
@@ -206,6 +206,8 @@ fn reboot(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action>
     }
     let spec = inputs.spec.boot.as_ref()?;
     let (host, record) = (&facts.host, &inputs.journal.boot);
+    let spec =
+        BootSpec { kernel_arguments: to_stage(host, &spec.kernel_arguments), ..spec.clone() };
     let has_new_arguments = record.staged != spec.kernel_arguments
         && (record.once.is_some() || in_effect(host, &spec.kernel_arguments).is_none());
     let loader = match () {
@@ -215,5 +217,5 @@ fn reboot(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action>
         }
         () => LoaderStep::Default,
     };
-    Some(Action::StageAndReboot { spec: spec.clone(), loader, now: inputs.now })
+    Some(Action::StageAndReboot { spec, loader, now: inputs.now })
 }

@@ -14,7 +14,7 @@ pub mod once;
 mod readings;
 
 pub use act::{ask_for_reboot, make_default, note_boot, put_back};
-pub use assess::assess;
+pub use assess::{assess, to_stage};
 pub use confirm::memory_bytes;
 pub use decide::Action;
 pub use observe::{Facts, describe};

@@ -175,7 +175,7 @@ pub fn describe(host: &dyn Host, journal: &Journal, now: Timestamp) -> Result<Ho
     };
     let running = match record.boot_id == boot_id {
         true => record.running.clone(),
-        false => record.running.next(&line.replace(once::ARGUMENTS, ""), given, mode),
+        false => record.running.next(&loaders::without_trial(&line), given, mode),
     };
     let loader = loaders::find(host);
     let unsupported = match loader {

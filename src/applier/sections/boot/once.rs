@@ -4,15 +4,13 @@
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{BootRecord, Journal, OnceRecord};
-use crate::applier::loaders;
+use crate::applier::loaders::{self, DRACUT_ARGUMENTS, TRIAL_ARGUMENTS};
 use crate::syntax::cmdline;
-
-pub const ARGUMENTS: &str = loaders::TRIAL_ARGUMENTS;
 
 /// Whether the host has booted that entry.
 pub fn is_running(record: &BootRecord, host: &dyn Host) -> Result<bool> {
     let Some(once) = &record.once else { return Ok(false) };
-    Ok(once.boot_id != host.boot_id()? && host.read("/proc/cmdline")?.contains(ARGUMENTS))
+    Ok(once.boot_id != host.boot_id()? && host.read("/proc/cmdline")?.contains(TRIAL_ARGUMENTS))
 }
 
 pub fn arrange(host: &dyn Host, journal: &mut Journal, arguments: &[String]) -> Result {
@@ -21,7 +19,9 @@ pub fn arrange(host: &dyn Host, journal: &mut Journal, arguments: &[String]) -> 
     let record =
         OnceRecord { arguments: arguments.to_vec(), boot_id: journal.boot.boot_id.clone() };
     journal.record(host, |journal| journal.boot.once = Some(record))?;
-    once.arrange(host, &journal.boot.staged, &[arguments, &cmdline::split(ARGUMENTS)].concat())
+    let of_initramfs = if host.has("/usr/lib/dracut/modules.d") { DRACUT_ARGUMENTS } else { "" };
+    let added = cmdline::split(&[of_initramfs, TRIAL_ARGUMENTS].concat());
+    once.arrange(host, &journal.boot.staged, &[arguments, &added].concat())
 }
 
 /// Leaves nothing of it on the host.

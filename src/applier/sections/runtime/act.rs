@@ -13,7 +13,8 @@ use crate::message::some_of;
 
 /// The journal is written once before the values and once after, however many there are.
 pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
-    let Writes { mut record, undo, set, mut drifted, mut failures, is_first_part } = writes;
+    let Writes { mut record, undo, set, mut drifted, mut unread, mut failures, is_first_part } =
+        writes;
     let mut undone = HashSet::new();
     for change in &undo {
         match take_back(host, change) {
@@ -43,12 +44,16 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
     for ((path, Target { setting, digest }), at) in set.iter().zip(places) {
         let change = &mut record.changes[at];
         change.was_set_again = drifted.remove(path);
+        unread.remove(path);
         let original = change.undo.as_ref().filter(|(undone, _)| undone == path);
         let bounded = value::bound(&setting.value, original.map(|(_, value)| &**value));
         match bounded.and_then(|bounded| value::write(host, path, &bounded)) {
             Ok(()) => change.applied = Some(setting.value.clone()),
-            // A kernel that has the file may still lack what is behind it. A unit of ours has no such excuse.
-            Err(error) if setting.stock && !path.starts_with("held:") => {
+            // A kernel that has the file may still lack what is behind it. A unit of ours has no such excuse,
+            // and nor has an interrupt that stays on an isolated CPU.
+            Err(error)
+                if setting.stock && !path.starts_with("held:") && !path.starts_with("irq:") =>
+            {
                 debug!(path, %error, "a stock value is passed over");
                 (change.applied, change.is_passed_over) = (Some(setting.value.clone()), true);
             }
@@ -59,7 +64,11 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
         }
     }
     // One setting may change what another reads, so all are read once the last is written.
-    for change in record.changes.iter_mut().filter(|one| !drifted.contains(&one.path)) {
+    for change in record
+        .changes
+        .iter_mut()
+        .filter(|one| !drifted.contains(&one.path) && !unread.contains(&one.path))
+    {
         change.seen = value::read(host, &change.path);
     }
     journal.record(host, |journal| journal.runtime = record)?;

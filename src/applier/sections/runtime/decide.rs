@@ -25,6 +25,8 @@ pub struct Writes {
     pub(super) set: Vec<(String, Target)>,
     /// The targets that something else has changed.
     pub(super) drifted: HashSet<String>,
+    /// The targets that are read only if they are written.
+    pub(super) unread: HashSet<String>,
     /// To be reported along with the writes that fail.
     pub(super) failures: Vec<String>,
     /// Whether the host is to be looked at again before the other settings are written.
@@ -71,21 +73,20 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     };
     let stored = &inputs.journal.runtime;
     let mut record = in_this_boot(stored, &facts.boot_id);
-    let profile = spec.deferred.as_ref().map(|one| one.profile.clone()).unwrap_or_default();
-    let in_force = (
-        profile,
-        revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..RuntimeSpec::clone(spec) }),
-    );
-    if must_wait(spec, &in_force, stored, &facts.boot_id) {
+    if must_wait(spec, stored, &facts.boot_id) {
         record.deferred_in = Some(facts.boot_id.clone());
         let mut status =
             status(SectionState::Pending, "the change is deferred until the next reboot");
         status.readings = Some(readings::of(facts, spec, &record.changes));
-        let action = (record != *stored).then(|| Writes { record, ..Writes::default() });
+        let action = (record != *stored).then(|| Writes {
+            record,
+            unread: facts.unread.clone(),
+            ..Writes::default()
+        });
         return Step { status, action };
     }
     let has_settings = !facts.targets.is_empty();
-    (record.in_force, record.deferred_in) = (has_settings.then_some(in_force), None);
+    (record.in_force, record.deferred_in) = (has_settings.then(|| identify(spec)), None);
     let (mut writes, notes) = compare(facts, spec, &record);
     let is_new = |(target, Target { setting, .. }): &&(String, Target)| {
         comes_first(setting) && record.changes.iter().all(|one| one.path != *target)
@@ -112,7 +113,10 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
         || !writes.undo.is_empty()
         || record.swept != stored.swept
         || (&record.in_force, &None) != (&stored.in_force, &stored.deferred_in);
-    Step { status, action: is_due.then_some(Writes { record, ..writes }) }
+    Step {
+        status,
+        action: is_due.then_some(Writes { record, unread: facts.unread.clone(), ..writes }),
+    }
 }
 
 /// After a reboot, only what has outlasted it is remembered, and that is set afresh.
@@ -128,14 +132,16 @@ fn in_this_boot(stored: &RuntimeRecord, boot_id: &str) -> RuntimeRecord {
     record
 }
 
+/// The profile's name, and the digest of its settings.
+fn identify(spec: &RuntimeSpec) -> (String, String) {
+    let profile = spec.deferred.as_ref().map(|one| one.profile.clone()).unwrap_or_default();
+    (profile, revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() }))
+}
+
 /// A change that is first seen after a reboot does not wait for another, since that has undone the old values.
-fn must_wait(
-    spec: &RuntimeSpec,
-    (profile, digest): &(String, String),
-    stored: &RuntimeRecord,
-    boot_id: &str,
-) -> bool {
+pub fn must_wait(spec: &RuntimeSpec, stored: &RuntimeRecord, boot_id: &str) -> bool {
     let Some(deferred) = &spec.deferred else { return false };
+    let (profile, digest) = &identify(spec);
     let has_rebooted = !stored.boot_id.is_empty()
         && stored.boot_id != boot_id
         && (stored.deferred_in.is_some() || stored.in_force.is_some());
@@ -172,7 +178,7 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, record: &RuntimeRecord) -> (Writes
                 given_up.insert(path);
                 continue;
             }
-            if !wanted.insert(path) {
+            if !wanted.insert(path) || facts.offline.contains(path) {
                 continue;
             }
             let write = || {
@@ -187,6 +193,11 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, record: &RuntimeRecord) -> (Writes
             notes.extend(
                 change.was_set_again.then(|| {
                     format!("{key} was changed by something else, and has been set again")
+                }),
+            );
+            notes.extend(
+                change.seen.as_ref().filter(|seen| !stock && is_rounded(value, seen)).map(|seen| {
+                    format!("{key} is {seen}, which is what the kernel has made of {value}")
                 }),
             );
             let Some(now) = facts.values.get(path).filter(|now| has_drifted(change, value, now))
@@ -230,7 +241,9 @@ fn compare(facts: &Facts, spec: &RuntimeSpec, record: &RuntimeRecord) -> (Writes
     writes.undo = made
         .iter()
         .rev()
-        .filter(|one| !wanted.contains(&one.path) && !is_unknown(one))
+        .filter(|one| {
+            !wanted.contains(&one.path) && !is_unknown(one) && !facts.offline.contains(&one.path)
+        })
         .cloned()
         .collect();
     notes.dedup();
@@ -253,8 +266,20 @@ pub fn other_owner<'a>(
         .and(Some("the kubelet")))
 }
 
+fn is_rounded(wanted: &str, seen: &str) -> bool {
+    wanted.parse::<i128>().ok().zip(seen.parse().ok()).is_some_and(|(wanted, seen)| wanted != seen)
+}
+
 pub fn has_drifted(change: &FileChange, wanted: &str, now: &str) -> bool {
-    let is_as_wanted = value::bound(wanted, Some(now)).is_ok_and(|bounded| bounded == now);
+    // The kernel fits these to the CPU's steps a moment after the write, and narrows them when it is hot.
+    let within = match change.path.rsplit('/').next() {
+        Some("scaling_max_freq") => "<",
+        Some("scaling_min_freq") => ">",
+        _ => "",
+    };
+    let is_as_wanted = [wanted, &format!("{within}{wanted}")]
+        .iter()
+        .any(|wanted| value::bound(wanted, Some(now)).is_ok_and(|bounded| bounded == now));
     // The first release kept no reading, and the kernel prints only numbers as they were written.
     let are_numbers = || {
         [now, wanted.trim_start_matches(['<', '>'])].iter().all(|one| one.parse::<i128>().is_ok())

@@ -13,11 +13,13 @@ use crate::api::{HostSetting, NodeStateSpec, RuntimeSpec, Section};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::Journal;
-use crate::applier::settings::{self, Survey, Targets, sysctl, value};
+use crate::applier::settings::{self, Survey, Targets, cpu, sysctl, value};
 use crate::digest::digest;
 use crate::model::sections::Content;
 use decide::Writes;
 use serde_json::json;
+
+pub use decide::must_wait;
 
 pub struct Runtime;
 
@@ -27,6 +29,10 @@ pub struct Facts {
     targets: Vec<(HostSetting, Result<Targets>)>,
     /// What those targets, and the ones that have been set, read now.
     values: HashMap<String, String>,
+    /// The targets that have been set, and are not read again since that would interrupt an isolated CPU.
+    unread: HashSet<String>,
+    /// Those that are out of reach until their CPU is online again.
+    offline: HashSet<String>,
     notes: Vec<String>,
     has_huge_page_argument: bool,
     /// The digest of the `[scheduler]` settings, if there are any.
@@ -56,15 +62,27 @@ impl Driver for Runtime {
         let wanted =
             targets.iter().flat_map(|(_, targets)| targets.iter().flatten()).map(|(path, _)| path);
         let paths = HashSet::<_>::from_iter(wanted.chain(set.iter().map(|change| &change.path)));
-        let values = paths
-            .into_iter()
-            .filter_map(|path| Some((path.clone(), value::read(host, path)?)))
-            .collect();
+        let isolated = cpu::isolated(host, &all);
+        let settled = set
+            .iter()
+            .filter(|change| record.boot_id == boot_id && cpu::interrupts(&change.path, &isolated));
+        let mut values = HashMap::from_iter(
+            settled.filter_map(|change| Some((change.path.clone(), change.seen.clone()?))),
+        );
+        let (unread, mut offline) = (HashSet::from_iter(values.keys().cloned()), HashSet::new());
+        for path in paths.into_iter().filter(|path| !unread.contains(*path)) {
+            match value::read(host, path) {
+                Some(value) => _ = values.insert(path.clone(), value),
+                None => offline.extend(cpu::is_of_offline_cpu(host, path).then(|| path.clone())),
+            }
+        }
         Ok(Some(Facts {
             boot_id,
             scheduler,
             targets,
             values,
+            unread,
+            offline,
             has_swept: survey.has_swept,
             notes: survey.notes.take(),
             has_huge_page_argument: host.read("/proc/cmdline")?.contains("transparent_hugepage="),
