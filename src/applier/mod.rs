@@ -5,6 +5,8 @@
 //! `loaders`, `distributions` and `settings` are tables of what a host can have.
 
 pub mod alone;
+#[cfg(test)]
+mod bench;
 mod components;
 mod distributions;
 pub mod engine;

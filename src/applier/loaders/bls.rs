@@ -3,7 +3,8 @@
 //! These files are edited here rather than by grubby, which rewrites the host's own settings as it
 //! goes. A kernel that is installed later gets our arguments in the next pass.
 
-use super::{BootLoader, words};
+use super::grub_once::{GrubOnce, MenuEntry};
+use super::{BootLoader, BootOnce, words};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::syntax::cmdline;
@@ -14,8 +15,20 @@ const MARK: &str = "# nodesmith added: ";
 /// Beside it, where the host had some of the same arguments. A tool may rewrite the options and leave both.
 const OWN_MARK: &str = "# nodesmith also found: ";
 const ENVIRONMENT: &str = "/boot/grub2/grubenv";
+const MENU: &str = "/boot/grub2/grub.cfg";
 /// Where grubby has also put the arguments of the first release.
 const GRUBBYS_FILES: [&str; 3] = ["/etc/default/grub", "/etc/kernel/cmdline", ENVIRONMENT];
+
+/// It is an entry of GRUB's own script. Those come after the files, so it can never become the default.
+pub const ONCE: GrubOnce = GrubOnce {
+    folder: "/boot/grub2",
+    editor: "grub2-editenv",
+    entry: |host, staged, arguments| {
+        let entry = default_entry(host)?;
+        let text = entry.with(&words::joined(staged), &words::joined(arguments));
+        Ok(Entry { text, ..entry }.for_menu(host.read(MENU)?.contains("function load_video")))
+    },
+};
 
 pub struct Bls;
 
@@ -30,7 +43,8 @@ impl BootLoader for Bls {
     }
 
     fn is_present(&self, host: &dyn Host) -> bool {
-        host.has_program("grubby") && !paths(host).is_empty()
+        (host.has_program("grubby") || host.read(MENU).is_ok_and(|menu| menu.contains("blscfg")))
+            && !paths(host).is_empty()
     }
 
     /// An administrator's own use of grubby would pass our arguments through it.
@@ -41,7 +55,7 @@ impl BootLoader for Bls {
     fn check_host(&self, host: &dyn Host) -> Result {
         host.check_writable(&format!("{FOLDER}/."))?;
         let text = |path| host.read(path).unwrap_or_default().replace(['"', '\''], "");
-        let menu = text("/boot/grub2/grub.cfg");
+        let menu = text(MENU);
         if text("/etc/default/grub").lines().any(|line| line.trim() == "GRUB_ENABLE_BLSCFG=false")
             || menu.contains("menuentry ") && !menu.contains("blscfg")
         {
@@ -63,7 +77,14 @@ impl BootLoader for Bls {
             Some(options) if !added.is_empty() => entry.has_beyond_own(options, &added),
             _ => entry.marked().is_none(),
         };
-        Ok(entries(host)?.iter().all(holds))
+        Ok(entries(host)?
+            .iter()
+            .all(|entry| holds(entry) && !entry.text.contains(words::TRIAL_ARGUMENTS)))
+    }
+
+    fn once(&self, host: &dyn Host) -> Result<&'static dyn BootOnce> {
+        ONCE.check_host(host)?;
+        default_entry(host).map(|_| &ONCE as _)
     }
 
     fn managed(&self, host: &dyn Host) -> Option<Vec<String>> {
@@ -105,6 +126,19 @@ fn entries(host: &dyn Host) -> Result<Vec<Entry>> {
     paths(host).into_iter().map(|path| Ok(Entry { text: host.read(&path)?, path })).collect()
 }
 
+fn default_entry(host: &dyn Host) -> Result<Entry> {
+    let environment = host.read(ENVIRONMENT)?;
+    let saved = environment.lines().find_map(|line| line.strip_prefix("saved_entry="));
+    let is_saved =
+        |entry: &Entry| saved.is_some_and(|id| entry.path.ends_with(&format!("/{id}.conf")));
+    let refusal = || {
+        Error::Unsupported(
+            "GRUB has no saved entry; choose a kernel with grubby --set-default".into(),
+        )
+    };
+    entries(host)?.into_iter().find(is_saved).ok_or_else(refusal)
+}
+
 fn take_out(host: &dyn Host, path: &str, words: &str) -> Result {
     let Some(mut text) = host.read_optional(path)? else { return Ok(()) };
     let Some(place) = words::find_last(&text, words) else { return Ok(()) };
@@ -125,6 +159,33 @@ impl Entry {
 
     fn options(&self) -> Option<&str> {
         self.text.lines().find(|line| is_options(line))
+    }
+
+    /// The commands that GRUB makes of it. `loads_video` is for a menu that has that function.
+    fn for_menu(&self, loads_video: bool) -> MenuEntry {
+        let all = |key: &str| {
+            let pairs = self.text.lines().filter_map(|line| line.trim().split_once([' ', '\t']));
+            Vec::from_iter(pairs.filter(|(own, _)| *own == key).map(|(_, value)| value.trim()))
+                .join(" ")
+        };
+        let commands = [
+            ("linux", format!("{} {}", all("linux"), all("options"))),
+            ("initrd", all("initrd")),
+            ("devicetree", all("devicetree")),
+        ];
+        let commands = commands.into_iter().filter(|(_, rest)| !rest.is_empty());
+        let video = loads_video.then(|| "\tload_video".to_owned());
+        MenuEntry {
+            access: if all("grub_arg").contains("--unrestricted") {
+                " --unrestricted".into()
+            } else {
+                String::new()
+            },
+            lines: video
+                .into_iter()
+                .chain(commands.map(|(name, rest)| format!("\t{name} {rest}")))
+                .collect(),
+        }
     }
 
     fn marked(&self) -> Option<&str> {
@@ -155,7 +216,7 @@ impl Entry {
             }
             is_done = true;
             let (options, ending) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
-            let mut options = options.to_owned();
+            let mut options = words::without_trial(options);
             let whole = Some(self.marked().unwrap_or(earlier))
                 .filter(|all| self.has_beyond_own(&options, all));
             // Someone may have taken one of ours out, or put another in between.

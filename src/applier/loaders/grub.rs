@@ -2,7 +2,8 @@
 //!
 //! An argument passes through a shell, GRUB's script parser, and GRUB's own quoting for the kernel.
 
-use super::{BootLoader, BootOnce, grub_once, words};
+use super::grub_once::GrubOnce;
+use super::{BootLoader, BootOnce, grub_menu, words};
 use crate::api::CgroupMode;
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
@@ -12,6 +13,12 @@ use crate::syntax::cmdline;
 /// Last by name, since others, such as Ubuntu's cloud images, set the variable outright.
 const DROP_IN: &str = "/etc/default/grub.d/zz-nodesmith.cfg";
 pub(super) const MENU: &str = "/boot/grub/grub.cfg";
+
+pub const ONCE: GrubOnce = GrubOnce {
+    folder: "/boot/grub",
+    editor: "grub-editenv",
+    entry: |host, staged, arguments| grub_menu::entry_with(&host.read(MENU)?, staged, arguments),
+};
 
 pub struct Grub;
 
@@ -51,7 +58,11 @@ impl BootLoader for Grub {
     }
 
     fn once(&self, host: &dyn Host) -> Result<&'static dyn BootOnce> {
-        grub_once::check_host(host).map(|()| &grub_once::GrubOnce as _)
+        ONCE.check_host(host)?;
+        match grub_menu::boots_first_entry(&host.read(MENU)?) {
+            true => Ok(&ONCE),
+            false => Err(Error::Unsupported("GRUB does not boot its first entry".into())),
+        }
     }
 
     fn read_entries(&self, host: &dyn Host) -> Result<String> {

@@ -5,6 +5,7 @@ mod booted;
 mod extlinux;
 mod flatcar;
 mod grub;
+mod grub_menu;
 mod grub_once;
 mod grubby;
 mod lines;
@@ -111,9 +112,8 @@ pub trait BootOnce {
 
 /// Takes out whatever is left of a [`BootOnce`], even on a host that has since become unfit for one.
 pub fn cancel_once(host: &dyn Host) -> Result {
-    [grub_once::cancel, systemd_boot::cancel, raspberry_pi::cancel]
-        .iter()
-        .try_for_each(|cancel| cancel(host))
+    [grub::ONCE, bls::ONCE].iter().try_for_each(|once| once.cancel(host))?;
+    systemd_boot::cancel(host).and_then(|()| raspberry_pi::cancel(host))
 }
 
 pub fn find(host: &dyn Host) -> Option<&'static dyn BootLoader> {

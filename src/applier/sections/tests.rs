@@ -1,59 +1,21 @@
 //! Each section on a host in memory, with an applier that dies after every possible change.
 
-use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::api::{Acknowledgement, NodeState, Section, SectionState};
-use crate::applier::engine::{Applier, Environment};
-use crate::applier::error::{Error, Result};
+use crate::api::{Section, SectionState};
+use crate::applier::bench::Bench;
+use crate::applier::engine::Applier;
 use crate::model::sealing::ApplierKey;
 use crate::simulation::host::{Fault, MemoryHost, SWAPPINESS};
 use crate::testing::decode;
 
-struct Bench {
-    host: MemoryHost,
-    state: RefCell<NodeState>,
-    now: Cell<Timestamp>,
-}
-
-impl Environment for Bench {
-    fn now(&self) -> Timestamp {
-        self.now.get()
-    }
-
-    fn server_time(&self) -> Option<Timestamp> {
-        Some(self.now())
-    }
-
-    fn is_connected(&self) -> bool {
-        true
-    }
-
-    fn read_file_set(&self, name: &str) -> Result<String> {
-        Err(Error::Missing(name.into()))
-    }
-
-    fn write_status(
-        &self,
-        _: &NodeState,
-        section: Section,
-        status: Option<&Acknowledgement>,
-    ) -> Result<Option<String>> {
-        if self.host.look().changes_left != Some(0) {
-            section.set_status(&mut self.state.borrow_mut(), status.cloned());
-        }
-        Ok(None)
-    }
-}
-
 impl Bench {
     fn new(section: Section) -> Self {
         let grace = (section == Section::ControlPlane).then_some(50);
-        let state = RefCell::new(NodeState::new("n", Default::default()));
-        Self { host: MemoryHost::new(40, grace), state, now: Cell::default() }
+        Self::with(MemoryHost::new(40, grace))
     }
 
     fn order(&self, section: Section, content: &Value, is_permitted: bool) {

@@ -1,58 +1,20 @@
 //! One change of every kind, with each of its writes and commands failing in turn, or the power cut there.
 //! The test plays the operator, and nobody else helps the host.
 
-use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::api::{Acknowledgement, HostFile, NodeState, Section, SectionState};
+use crate::api::{HostFile, Section, SectionState};
+use crate::applier::bench::Bench;
 use crate::applier::engine::{Applier, Environment};
-use crate::applier::error::{Error, Result};
 use crate::model::sealing::ApplierKey;
 use crate::model::sections::Content;
 use crate::simulation::host::{KUBELET, MemoryHost, OWN_FILE, SWAPPINESS};
 use crate::testing::decode;
 
 const APPENDED: &str = "/etc/list";
-
-struct Site {
-    host: MemoryHost,
-    state: RefCell<NodeState>,
-    now: Cell<Timestamp>,
-}
-
-impl Environment for Site {
-    fn now(&self) -> Timestamp {
-        self.now.get()
-    }
-
-    fn server_time(&self) -> Option<Timestamp> {
-        Some(self.now())
-    }
-
-    fn is_connected(&self) -> bool {
-        self.host.look().changes_left != Some(0)
-    }
-
-    fn read_file_set(&self, name: &str) -> Result<String> {
-        Err(Error::Missing(name.into()))
-    }
-
-    fn write_status(
-        &self,
-        _: &NodeState,
-        section: Section,
-        status: Option<&Acknowledgement>,
-    ) -> Result<Option<String>> {
-        if !self.is_connected() {
-            return Err(Error::Request { code: None, message: "no route".into() });
-        }
-        section.set_status(&mut self.state.borrow_mut(), status.cloned());
-        Ok(None)
-    }
-}
 
 /// What the host has with a version. 0 is its own.
 fn expected(version: u8) -> String {
@@ -93,8 +55,8 @@ fn trial() -> Value {
     json!({"required": false, "timeoutSeconds": 900})
 }
 
-impl Site {
-    fn new(boots_once: bool) -> Self {
+impl Bench {
+    fn with_own_files(boots_once: bool) -> Self {
         let host = MemoryHost::new(40, None);
         host.touch().files.extend(
             [(OWN_FILE, "own"), (APPENDED, "first\n")]
@@ -104,13 +66,12 @@ impl Site {
             host.touch().allow_trials();
         }
         host.boot(Timestamp::UNIX_EPOCH);
-        let state = RefCell::new(NodeState::new("n", Default::default()));
-        Self { host, state, now: Cell::default() }
+        Self::with(host)
     }
 
     /// The running and the next arguments, the booted and the next file, the appended one, the enabled
     /// units, the sysctl and the kubelet's field.
-    fn settings(&self) -> String {
+    fn summary(&self) -> String {
         let host = self.host.look();
         let enabled =
             host.files.keys().filter_map(|path| path.split_once("multi-user.target.wants/"));
@@ -194,7 +155,7 @@ impl Site {
     fn go_to(&self, version: u8, case: &str) {
         self.ask_for(version);
         self.work();
-        assert_eq!(self.settings(), expected(version), "{case}: {:?}", self.state.borrow().status);
+        assert_eq!(self.summary(), expected(version), "{case}: {:?}", self.state.borrow().status);
         assert_eq!(self.host.look().timers.len(), 0, "{case}");
     }
 
@@ -207,28 +168,29 @@ impl Site {
 }
 
 /// `strike` makes something go wrong after so many changes, while the host goes to the version.
-fn at_every_step(strike: impl Fn(&Site, u32, u8)) {
+fn at_every_step(strike: impl Fn(&Bench, u32, u8)) {
     for (boots_once, old, new) in [(false, 0, 2), (false, 1, 2), (true, 1, 2), (true, 1, 0)] {
         let prepared = || {
-            let site = Site::new(boots_once);
-            let own = site.host.look().files.clone();
-            site.go_to(old, "the start");
-            (site, own)
+            let bench = Bench::with_own_files(boots_once);
+            let own = bench.host.look().files.clone();
+            bench.go_to(old, "the start");
+            (bench, own)
         };
         let mut outcomes = Vec::new();
         for step in 0..=prepared().0.count_changes(new) {
-            let ((site, own), case) =
+            let ((bench, own), case) =
                 (prepared(), format!("{old} to {new}, once {boots_once}, step {step}"));
-            strike(&site, step, new);
-            site.leave_alone();
-            let found = site.settings();
+            strike(&bench, step, new);
+            bench.leave_alone();
+            let found = bench.summary();
             assert!([old, new].map(expected).contains(&found), "{case}: {found}");
             outcomes.push(found);
 
-            site.go_to(3, &case);
-            site.go_to(0, &case);
+            bench.go_to(3, &case);
+            bench.go_to(0, &case);
             let left = Vec::from_iter(
-                site.host
+                bench
+                    .host
                     .look()
                     .files
                     .keys()
@@ -243,23 +205,23 @@ fn at_every_step(strike: impl Fn(&Site, u32, u8)) {
 
 #[test]
 fn a_power_cut_at_any_step_leaves_the_old_revision_or_the_new() {
-    at_every_step(|site, step, version| {
-        site.host.touch().changes_left = Some(step);
-        site.ask_for(version);
-        site.work();
-        site.host.touch().changes_left = None;
-        site.host.touch().is_stopping = true;
-        site.boot_if_asked();
+    at_every_step(|bench, step, version| {
+        bench.host.touch().changes_left = Some(step);
+        bench.ask_for(version);
+        bench.work();
+        bench.host.touch().changes_left = None;
+        bench.host.touch().is_stopping = true;
+        bench.boot_if_asked();
     });
 }
 
 #[test]
 fn a_write_or_a_command_that_fails_leaves_the_old_revision_or_the_new() {
-    at_every_step(|site, step, version| {
-        site.host.touch().fails_after = Some(step);
-        site.ask_for(version);
-        site.work();
-        site.host.touch().fails_after = None;
+    at_every_step(|bench, step, version| {
+        bench.host.touch().fails_after = Some(step);
+        bench.ask_for(version);
+        bench.work();
+        bench.host.touch().fails_after = None;
     });
 }
 
@@ -267,30 +229,30 @@ fn a_write_or_a_command_that_fails_leaves_the_old_revision_or_the_new() {
 fn a_fall_back_that_fails_or_loses_power_at_any_step_is_finished() {
     for (boots_once, loses_power) in [(false, false), (false, true), (true, false), (true, true)] {
         for step in 0..60 {
-            let site = Site::new(boots_once);
-            site.go_to(1, "the start");
-            site.ask_for(2);
+            let bench = Bench::with_own_files(boots_once);
+            bench.go_to(1, "the start");
+            bench.ask_for(2);
             let mut applier = Applier::new(Duration::MAX, ApplierKey::new([1; 32]));
-            while !site.host.look().files[KUBELET].contains("maxPods: 2") {
-                site.play_operator();
-                let orders = site.state.borrow().clone().into();
-                applier.pass(&site.host, &site, Some(orders));
-                site.boot_if_asked();
+            while !bench.host.look().files[KUBELET].contains("maxPods: 2") {
+                bench.play_operator();
+                let orders = bench.state.borrow().clone().into();
+                applier.pass(&bench.host, &bench, Some(orders));
+                bench.boot_if_asked();
             }
-            let boots = site.host.look().boots;
+            let boots = bench.host.look().boots;
             if loses_power {
-                site.host.touch().changes_left = Some(step);
-                _ = crate::applier::alone::fall_back(&site.host, site.now());
-                site.host.touch().changes_left = None;
-                site.host.touch().is_stopping = true;
-                site.boot_if_asked();
+                bench.host.touch().changes_left = Some(step);
+                _ = crate::applier::alone::fall_back(&bench.host, bench.now());
+                bench.host.touch().changes_left = None;
+                bench.host.touch().is_stopping = true;
+                bench.boot_if_asked();
             } else {
-                site.host.touch().fails_after = Some(step);
+                bench.host.touch().fails_after = Some(step);
             }
-            site.leave_alone();
+            bench.leave_alone();
             let case = format!("once {boots_once}, power {loses_power}, step {step}");
-            assert_eq!(site.settings(), expected(1), "{case}");
-            assert!(site.host.look().boots <= boots + 2, "{case}");
+            assert_eq!(bench.summary(), expected(1), "{case}");
+            assert!(bench.host.look().boots <= boots + 2, "{case}");
         }
     }
 }
