@@ -8,7 +8,7 @@ PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-ar
 # A debug build takes the tests' features, so that it need not compile every crate above tokio again.
 AS_TESTS = $(if $(filter dev,$(PROFILE)),--features tokio/test-util)
 
-.PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot test-install bench dist crds lint
+.PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot e2e-hosts test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
@@ -40,7 +40,7 @@ simulate:
 fuzz:
 	SEED=$(or $(SEED),random) FUZZ_SECONDS=600 $(UNIT_TESTS) -- --nocapture fuzzed_
 
-# These two need root and Debian 12.
+# These three need root and Debian 12.
 e2e-node:
 	e2e/lab/install-packages
 	cargo fetch --locked
@@ -50,6 +50,10 @@ e2e-reboot:
 	e2e/lab/install-packages guest
 	cargo fetch --locked
 	e2e/lab/test-reboot
+
+e2e-hosts: build
+	e2e/lab/install-packages guest
+	NODESMITH=$(CURDIR)/target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/nodesmith e2e/hosts/test
 
 bench: build
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null

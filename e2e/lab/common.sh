@@ -28,12 +28,13 @@ retry() {
 
 # expect SECONDS TITLE PATTERN COMMAND...: waits until the output fits the glob, and prints it.
 expect() {
-  local end=$((SECONDS + $1)) title=$2 pattern=$3 output
+  local seconds=$1 end=$((SECONDS + $1)) title=$2 pattern=$3 output
   shift 3
   # shellcheck disable=SC2053
   until output=$("$@" 2>"$LAB/log/last-error") && [[ $output == $pattern ]]; do
     ((SECONDS < end)) || die "$title: expected '$pattern', found '$output' $(cat "$LAB/log/last-error")"
-    sleep 1
+    # Each look costs an emulated guest much of its processor.
+    sleep $((seconds > 300 ? 5 : 1))
   done
   say "$title: ${output:-(none)}"
 }

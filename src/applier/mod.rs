@@ -5,8 +5,7 @@
 //! `loaders`, `distributions` and `settings` are tables of what a host can have.
 
 pub mod alone;
-#[cfg(test)]
-mod bench;
+
 mod components;
 mod distributions;
 pub mod engine;
@@ -100,7 +99,8 @@ pub async fn start(
         let mut host = LocalHost::new(root, command_timeout);
         host.get = Box::new(move |to| client.get(to));
         let mut applier = Applier::new(recovery_timeout, key);
-        let mut report = Report { spec: applier.report(&host, requests.now()), leftovers: None };
+        let mut report =
+            Report { spec: applier.report(&host, requests.now()), has_leftovers: None };
         reports.send_replace(report.clone());
         let mut is_listed = false;
         loop {
@@ -111,8 +111,8 @@ pub async fn start(
             };
             let is_busy = applier.pass(&host, &requests, latest.clone());
             report.spec = applier.report(&host, requests.now());
-            report.leftovers =
-                is_listed.then(|| applier.leftovers(latest.as_ref().map(|orders| &orders.state)));
+            report.has_leftovers = is_listed
+                .then(|| applier.has_leftovers(latest.as_ref().map(|orders| &orders.state)));
             reports.send_replace(report.clone());
             passes.send_replace(());
             let pause = if is_busy { BUSY_PAUSE } else { IDLE_PAUSE };

@@ -12,7 +12,7 @@ use tracing::warn;
 use crate::api::{HostReport, HostReportSpec};
 use crate::cluster::{self, Backoff, Connection, status_code};
 use crate::message::describe;
-use crate::model::leftovers::{self, Leftovers};
+use crate::model::leftovers;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -22,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Report {
     pub spec: HostReportSpec,
     /// `None` until the applier knows whether it has a NodeState.
-    pub leftovers: Option<Leftovers>,
+    pub has_leftovers: Option<bool>,
 }
 
 /// A report that cannot be written holds no change up. `tried` is told of each attempt.
@@ -69,15 +69,15 @@ pub async fn run(
 async fn write(
     client: &Client,
     name: &str,
-    Report { spec, leftovers }: Report,
+    Report { spec, has_leftovers }: Report,
     current: Option<HostReport>,
 ) -> kube::Result<()> {
     let (api, params) = (Api::<HostReport>::all(client.clone()), PostParams::default());
     let mut report = HostReport::new(name, spec);
     current.iter().for_each(|current| report.metadata.clone_from(&current.metadata));
-    match leftovers.as_ref().map(Leftovers::label) {
-        Some(Some(value)) => _ = report.labels_mut().insert(leftovers::LABEL.into(), value),
-        Some(None) => _ = report.labels_mut().remove(leftovers::LABEL),
+    match has_leftovers {
+        Some(true) => _ = report.labels_mut().insert(leftovers::LABEL.into(), "true".into()),
+        Some(false) => _ = report.labels_mut().remove(leftovers::LABEL),
         None => {}
     }
     match current {

@@ -73,6 +73,7 @@ fn examine(host: &LocalHost, now: Timestamp) -> Result<Verification> {
     });
     let node = host.read("/etc/hostname").map_or("this host".into(), |name| name.trim().to_owned());
     Ok(Verification::of(vec![NodeReadings {
+        has_leftovers: false,
         node,
         revision: None,
         note,

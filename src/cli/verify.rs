@@ -43,7 +43,7 @@ pub fn show(verification: &Verification, format: Option<Format>) -> Result<ExitC
 
 fn render(Verification { is_in_effect, nodes }: &Verification) -> String {
     let mut page = Page::default();
-    for NodeReadings { node, revision, note, sections } in nodes {
+    for NodeReadings { node, revision, note, sections, .. } in nodes {
         page.heading(
             revision.map_or(node.clone(), |number| {
                 format!("{node}, with revision {number} of its pool")

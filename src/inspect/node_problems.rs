@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::api::{NodeState, Section, SectionState};
 use crate::model::fleet::Machine;
+use crate::model::leftovers;
 use crate::model::views::{Guarded, NodeView};
 use crate::operator::labels::{ALLOW_ANNOTATION, HELD_ANNOTATION};
 
@@ -68,6 +69,7 @@ pub fn group(
             .chain(broken)
             .chain(unseen.map(|why| format!("its settings are not known to be in effect: {why}")))
             .chain(machine.unreadable.as_ref().map(ToString::to_string))
+            .chain(node.health.has_leftovers.then(leftovers::advice))
             .chain(held_labels(node))
             .chain(
                 with_features

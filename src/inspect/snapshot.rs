@@ -85,8 +85,8 @@ pub async fn appliers(client: &Client) -> Result<Objects<PartialObjectMeta<Daemo
     all(client, ListParams::default().labels(&component("applier"))).await
 }
 
-/// The Nodes, each with whether its applier's pod is down. Nothing else shows that, since an applier
-/// writes only what has changed.
+/// The Nodes, each with whether its applier's pod is down, and whether its host has leftovers. The
+/// operator watches neither pods nor HostReports for that.
 pub async fn nodes(client: &Client) -> Result<Objects<NodeView>> {
     let mut nodes: Objects<NodeView> = all(client, ListParams::default()).await?;
     let pods: Objects<Workload> =
@@ -97,6 +97,11 @@ pub async fn nodes(client: &Client) -> Result<Objects<NodeView>> {
         for node in nodes.iter_mut().filter(|node| !served.contains(node.name())) {
             Arc::make_mut(node).health.lacks_applier = true;
         }
+    }
+    let reports: Objects<PartialObjectMeta<HostReport>> =
+        unless_forbidden(all(client, ListParams::default().labels(leftovers::LABEL)).await)?;
+    for node in nodes.iter_mut().filter(|node| object::find(&reports, node.name()).is_some()) {
+        Arc::make_mut(node).health.has_leftovers = true;
     }
     Ok(nodes)
 }
@@ -126,9 +131,7 @@ impl Snapshot {
             sources: Input::present(all(client, any()).await?),
             file_sets: Input::present(all(client, any()).await?),
             pins: Input::present(all(client, any()).await?),
-            leftovers: Input::present(unless_forbidden(
-                all(client, any().labels(leftovers::LABEL)).await,
-            )?),
+
             pools: Input::new(Known::found(views(client, any()).await?)),
             machine_configs: Input::new(Known::found(views(client, any()).await?)),
             mco_runs: Input::present(mco_runs(client).await?),
@@ -220,7 +223,7 @@ impl Snapshot {
             sources: none(),
             file_sets: none(),
             pins: none(),
-            leftovers: none(),
+
             forbidden: Input::present(Vec::new()),
             tunings: none(),
             configs: none(),

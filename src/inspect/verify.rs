@@ -9,6 +9,7 @@ use crate::api::{
 };
 use crate::execute::replica::stored;
 use crate::model::fleet::Machine;
+use crate::model::leftovers;
 use crate::model::readings::{self, Setting};
 
 /// The fields are those of `verify -o json`.
@@ -29,6 +30,9 @@ pub struct NodeReadings {
     pub revision: Option<RevisionNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Whether its host has settings that nothing asks for.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_leftovers: bool,
     pub sections: Vec<SectionReadings>,
 }
 
@@ -51,7 +55,8 @@ pub struct SectionReadings {
 impl Verification {
     pub fn of(nodes: Vec<NodeReadings>) -> Self {
         let is_in_effect =
-            nodes.iter().flat_map(|node| &node.sections).all(SectionReadings::is_in_effect);
+            nodes.iter().flat_map(|node| &node.sections).all(SectionReadings::is_in_effect)
+                && nodes.iter().all(|node| !node.has_leftovers);
         Self { is_in_effect, nodes }
     }
 }
@@ -118,7 +123,13 @@ pub fn verify(snapshot: &Snapshot, setup: &Setup, only: Option<&str>) -> Verific
         NodeReadings {
             node: node.name().into(),
             revision: machine.given().map(|given| given.revision.number),
-            note: machine.unreadable.as_ref().map(ToString::to_string).or(wait),
+            note: machine
+                .unreadable
+                .as_ref()
+                .map(ToString::to_string)
+                .or(wait)
+                .or(node.health.has_leftovers.then(leftovers::advice)),
+            has_leftovers: node.health.has_leftovers,
             sections: Section::ALL
                 .into_iter()
                 .filter_map(|section| SectionReadings::of(section, &machine, set))

@@ -13,7 +13,7 @@ use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
 use super::views::{Binding, CpusByNode, Guarded, NodeView, PodView};
-use crate::api::{CpuPin, HostReport, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
+use crate::api::{CpuPin, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
 use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
     NodeTuning, PerformanceProfile, RolloutPolicy,
@@ -31,8 +31,6 @@ pub struct World {
     pub sources: Input<Objects<Guarded<RevisionSource>>>,
     pub file_sets: Input<Objects<PartialObjectMeta<SealedFileSet>>>,
     pub pins: Input<Objects<Guarded<CpuPin>>>,
-    /// Only those with the label of [`super::leftovers`] count.
-    pub leftovers: Input<Objects<PartialObjectMeta<HostReport>>>,
     /// The kinds that the API server does not let the operator list or watch, by their plurals.
     pub forbidden: Input<Vec<String>>,
     pub tunings: Input<Objects<Guarded<NodeTuning>>>,
@@ -116,7 +114,7 @@ impl World {
                 $($input.is_outdated_by(&newer.$input))||+
             }};
         }
-        any_of!(nodes states rollouts revisions sources file_sets pins leftovers forbidden tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
+        any_of!(nodes states rollouts revisions sources file_sets pins forbidden tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
             has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm)
     }
 }

@@ -8,8 +8,8 @@ use kube_runtime::watcher;
 use super::cache::{Cache, Cached, Caches, Changes, changes_of};
 use super::context::Context;
 use crate::model::object::component;
+use crate::model::policy;
 use crate::model::views::Binding;
-use crate::model::{leftovers, policy};
 use crate::plan::tuning;
 use crate::telemetry::Tasks;
 
@@ -58,10 +58,6 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     );
     tasks.spawn("SealedFileSets", always(context, |all| &all.file_sets, pages(500)));
     tasks.spawn("CpuPins", always(context, |all| &all.pins, pages(500)));
-    tasks.spawn(
-        "HostReports",
-        always(context, |all| &all.leftovers, pages(500).labels(leftovers::LABEL)),
-    );
     tasks.spawn(
         "Appliers",
         always(context, |all| &all.appliers, pages(1).labels(&component("applier"))),

@@ -14,9 +14,9 @@ use super::scenario::{Event, Pool, Scenario, Target};
 use crate::api::{HostReport, RolloutStage, Section, SectionState};
 use crate::execute::replica::stored;
 use crate::inspect::plan::{Appliers, Projection};
-use crate::model::claim;
 use crate::model::object::{find, name_of};
 use crate::model::views::Guarded;
+use crate::model::{claim, leftovers};
 use crate::plan::steering::SteeringRequest;
 
 const MAX_STEPS: usize = 5000;
@@ -250,7 +250,6 @@ fn check_plan(fleet: &mut Fleet, edits: &[Event]) -> Result<(), Violation> {
     come_to_rest(fleet)?;
     fleet.holds_rollout = false;
     come_to_rest(fleet)?;
-    check_converged(fleet)?;
     let nodes = fleet.nodes.iter().zip(earlier);
     let mut made = Vec::from_iter(
         nodes.flat_map(|(node, earlier)| vec![node.name.clone(); node.reboots_for_us - earlier]),
@@ -258,7 +257,26 @@ fn check_plan(fleet: &mut Fleet, edits: &[Event]) -> Result<(), Violation> {
     [&mut planned, &mut made].into_iter().for_each(|names| names.sort());
     require(planned == made, "plan foretells the reboots", || {
         format!("{planned:?} were planned, and {made:?} made")
-    })
+    })?;
+    remove_leftovers(fleet)?;
+    check_converged(fleet)
+}
+
+/// As `status` advises, for each host that says that it has some.
+fn remove_leftovers(fleet: &mut Fleet) -> Result<(), Violation> {
+    for node in &fleet.nodes {
+        let store = &mut *fleet.api.store();
+        if node
+            .applier
+            .as_ref()
+            .is_some_and(|applier| applier.has_leftovers(store.state(&node.name)))
+        {
+            let request = [(leftovers::ANNOTATION, Some("true"))];
+            store.replica.edit_node(&node.name, |node| node.content.annotations.change(&request));
+        }
+    }
+    fleet.happen(Event::Sleep { minutes: 0 })?;
+    come_to_rest(fleet)
 }
 
 fn check_converged(fleet: &Fleet) -> Result<(), Violation> {

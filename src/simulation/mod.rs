@@ -5,6 +5,7 @@
 //! step. Then the faults stop, and `ending` checks that the fleet converges as `plan` has foretold.
 
 mod api;
+pub mod bench;
 mod canaries;
 mod ending;
 mod events;

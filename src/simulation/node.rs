@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::ResourceExt;
 use serde_json::json;
 
 use super::api::{Api, Store};
@@ -13,9 +12,6 @@ use super::scenario::Pool;
 use crate::api::{Acknowledgement, NodeState, Section, SectionState, TrialState};
 use crate::applier::engine::{Applier, Environment};
 use crate::applier::error::{Error, Result};
-use crate::execute::replica::stored;
-use crate::model::leftovers;
-use crate::model::object::find;
 use crate::model::sealing::ApplierKey;
 use crate::model::views::CONTROL_PLANE_LABEL;
 use crate::testing::decode;
@@ -340,21 +336,6 @@ impl Node {
         (self.applier, self.applier_wakes_at) = (None, None);
     }
 
-    /// Only a HostReport with the label reaches the operator.
-    fn publish(&self, label: Option<String>, store: &mut Store) {
-        let known = find(stored(&store.replica.world.leftovers), &self.name);
-        match label {
-            label if known.map(|report| &report.labels()[leftovers::LABEL]) == label.as_ref() => {}
-            Some(label) => {
-                store.note(|| format!("{} has leftovers: {label}", self.name));
-                let report =
-                    json!({"metadata": {"name": self.name, "labels": {leftovers::LABEL: label}}});
-                store.replica.put(|world| &mut world.leftovers, decode(report));
-            }
-            None => store.replica.remove(|world| &mut world.leftovers, &self.name),
-        }
-    }
-
     fn run_applier(&mut self, api: &Api, rng: &mut Rng) {
         let is_cut = self.cut_off_since.is_some();
         if !is_cut && (self.applier.is_none() || !self.watch_lags) {
@@ -374,12 +355,7 @@ impl Node {
             self.orders.clone().map(Into::into),
         );
 
-        let leftovers = applier.leftovers(self.orders.as_ref()).label();
-
         let store = &mut *api.store();
-        if !is_cut && self.host.look().changes_left != Some(0) {
-            self.publish(leftovers, store);
-        }
         if was_on_trial && self.end_of_trial().is_none() {
             store.note(|| format!("{} has passed its trial", self.name));
         }

@@ -39,7 +39,6 @@ rules:
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [nodesmith.io], resources: [hostreports], verbs: [list, watch]}
   - {apiGroups: [nodesmith.io], resources: [poolrollouts], verbs: [list, watch, create, update]}
   - {apiGroups: [nodesmith.io], resources: [poolrevisions, revisionsources, sealedfilesets], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodesmith.io], resources: [cpupins], verbs: [list, watch, create, update, delete]}

@@ -7,7 +7,7 @@ use crate::fixture_host::FixtureHost;
 use crate::hosts::*;
 use crate::kubeadm::{self, KUBELET};
 use crate::rollout::pool::{
-    FILE, apply_together, config, play_until, settings, stage, steer, sysctl_tuning,
+    FILE, apply_together, config, nodesmith, play_until, settings, stage, steer, sysctl_tuning,
 };
 use crate::shell::{Output, Shell};
 use crate::support::*;
@@ -26,8 +26,9 @@ pub fn trials() -> Vec<Trial> {
         a_change_that_twice_takes_the_host_down_midway_has_failed,
         a_way_back_that_fails_is_finished_once_it_can_be,
         a_reboot_and_a_kubelet_change_go_back_together,
+        without_a_trial_the_first_boot_is_tuned_too,
         an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again,
-        a_host_gives_up_what_was_withdrawn_while_it_had_no_node_state,
+        what_a_lost_node_state_has_left_is_reported_and_goes_on_request,
     ]
 }
 
@@ -337,23 +338,58 @@ fn an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again(cluster
     host.restart();
     play_until(cluster, &mut hosts, "Stable 0");
     assert_eq!(found(&hosts[0]), ("quiet, (absent), 60".into(), false));
-    wait_for(|| hosts[0].has_timer(), false);
+    wait_for(|| hosts[0].path("var/lib/nodesmith").exists(), false);
 }
 
-fn a_host_gives_up_what_was_withdrawn_while_it_had_no_node_state(cluster: &Cluster) {
+fn what_a_lost_node_state_has_left_is_reported_and_goes_on_request(cluster: &Cluster) {
     let mut hosts = [grub_host(cluster, "w1")];
-    let edits = [sysctl_tuning("9"), config("m", "a=1", FILE, "new")];
+    let _kubelet = kubeadm::with_kubelet(cluster, &hosts[0], KUBELET);
+    let own = hosts[0].read(KUBELET);
+    let edits = [
+        sysctl_tuning("9"),
+        config("m", "a=1", FILE, "new"),
+        kubelet_config("k", "worker", json!({"maxPods": 7})),
+    ];
     let operator = apply_together(cluster, operator(cluster, ""), &edits);
     play_until(cluster, &mut hosts, "Stable 1");
     wait_for(|| hosts[0].has_timer(), false);
 
     drop(operator);
     cluster.delete("NodeState", "w1");
-    cluster.delete("NodeTuning", "t");
-    cluster.delete("MachineConfig", "m");
-    let _operator = self::operator(cluster, "--settle-time=0s --prune-delay=0s");
+    edits.iter().for_each(|one| cluster.delete(text(&one["kind"]), text(&one["metadata"]["name"])));
+    let operator = self::operator(cluster, "--settle-time=0s --prune-delay=0s");
+    wait_until(
+        "the advice",
+        || nodesmith(cluster, "status").out,
+        |out| out.contains("remove-leftovers=true"),
+    );
+    wait_for(|| stage(cluster), "Stable 2");
+    settle_rollout(cluster);
+    assert_eq!((&*settings(&hosts[0]), hosts[0].is_cordoned()), ("quiet a=1, new, 9", false));
+    assert_eq!(nodesmith(cluster, "verify").code, 3);
+
+    let request = map("nodesmith.io/remove-leftovers=true");
+    cluster.patch("Node", "w1", json!({"metadata": {"annotations": request}}));
     reboot_until(&mut hosts, |hosts| {
         settings(&hosts[0]) == "quiet, (absent), 60" && cluster.names("NodeState").is_empty()
     });
-    assert_eq!((hosts[0].calls("systemctl reboot"), hosts[0].is_cordoned()), (2, false));
+    assert_eq!((hosts[0].calls("systemctl reboot"), hosts[0].read(KUBELET)), (2, own));
+    assert_eq!(operator.log().matches("DisruptionOver").count(), 1);
+    wait_for(|| nodesmith(cluster, "verify").code, 0);
+}
+
+fn without_a_trial_the_first_boot_is_tuned_too(cluster: &Cluster) {
+    const CHECKPOINT: &str = "var/lib/kubelet/cpu_manager_state";
+    let mut host = grub_host(cluster, "w1");
+    host.write(CHECKPOINT, "{}");
+    // The shutdown ends the applier at once.
+    host.install("systemctl", "[ $1 != reboot ] || kill -9 $PPID");
+    let operator = operator(cluster, "");
+    set_policy(cluster, json!({"trialBoot": "Never"}));
+    let _operator =
+        apply_together(cluster, operator, &[sysctl_tuning("9"), config("m", "a=1", FILE, "new")]);
+    host.shut_down();
+    host.write(SWAPPINESS, "60\n");
+    host.boot_without_applier();
+    assert_eq!([settings(&host), host.read(CHECKPOINT)], ["quiet a=1, new, 9", "(absent)"]);
 }

@@ -11,7 +11,6 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tracing::{debug, info, warn};
 
-use super::components::is_of_timing;
 use super::error::{Error, Result};
 use super::file_sets::FileSets;
 use super::host::Host;
@@ -26,7 +25,7 @@ use crate::api::{
     Acknowledgement, HostReportSpec, Impact, NodeState, NodeStateSpec, Section, SectionState,
 };
 use crate::message::shorten;
-use crate::model::leftovers::Leftovers;
+
 use crate::model::readings;
 use crate::model::sealing::ApplierKey;
 use crate::telemetry::{self, Cause};
@@ -155,28 +154,14 @@ impl Applier {
         is_busy
     }
 
-    /// What the host has from nodesmith, and its NodeState, if there is one, lacks.
-    pub fn leftovers(&self, state: Option<&NodeState>) -> Leftovers {
-        let Some(journal) = &self.journal else { return Leftovers::default() };
-        let (own, kubelet) =
-            (journal.settings(), journal.components.get("kubelet").map(|one| &one.changes));
-        // A component's change may have been under way when the NodeState went.
-        let has = |section: Section| match section {
-            Section::Kubelet => kubelet.is_some_and(|changes| !changes.is_empty()),
-            Section::ControlPlane => journal.components.iter().any(|(name, one)| name != "kubelet" && !one.changes.is_empty()),
-            Section::Boot | Section::Runtime => false,
-        } || section.revision_in(&own).is_some();
-        let is_left = |section: &Section| {
-            has(*section) && state.and_then(|state| section.revision(state)).is_none()
-        };
-        let sections = Vec::from_iter(Section::ALL.into_iter().filter(is_left));
-        let is_timing = sections.iter().all(|section| match section {
-            Section::Kubelet => {
-                kubelet.is_none_or(|all| all.keys().all(|field| is_of_timing(field, all, all)))
-            }
-            other => *other == Section::ControlPlane,
-        });
-        Leftovers { sections, is_timing }
+    /// Whether the host has a section from nodesmith that its NodeState, if there is one, lacks.
+    pub fn has_leftovers(&self, state: Option<&NodeState>) -> bool {
+        let mut lacking = Section::ALL
+            .into_iter()
+            .filter(|section| state.and_then(|state| section.revision(state)).is_none());
+        lacking.any(|section| {
+            self.journal.as_ref().is_some_and(|journal| journal.has_changed(section))
+        })
     }
 
     pub fn report(&self, host: &dyn Host, now: Timestamp) -> HostReportSpec {

@@ -2,7 +2,7 @@
 
 use super::{Pass, failed};
 use crate::api::{Acknowledgement, Assignment, Section, SectionState, TrialState};
-use crate::applier::error::Result;
+use crate::applier::error::{Error, Result};
 use crate::applier::journal::Journal;
 use crate::applier::kit;
 use crate::applier::sections::boot::files;
@@ -74,6 +74,11 @@ impl Pass<'_> {
             {
                 trial::add(self.host, journal, section, &self.spec, self.environment.now())
             }
+            // The shutdown may end this pass, and the next kubelet may not start without the kit.
+            Ok(journal) if self.host.runs_systemd() && section == Section::Boot => {
+                _ = kit::install(self.host, journal).and_then(|()| self.keep_applied());
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -106,6 +111,10 @@ impl Pass<'_> {
             || journal.trial.is_none() && kit::check(self.host, Vec::new()).is_err()
         {
             return Ok(());
+        }
+        // Another try without the link could only end as the last one has.
+        if journal.fallen_back.is_some() && !self.environment.is_connected() {
+            return Err(Error::Missing("the link to the API server".into()));
         }
         self.cover(Section::Runtime)
     }
@@ -216,8 +225,8 @@ impl Pass<'_> {
         has_gone_back
     }
 
-    /// Keeps what the host needs to do without the cluster, for as long as it has something of ours.
-    pub(super) fn keep_kit(&mut self) -> Result {
+    /// Keeps each section that the host has taken up without a trial, for its next boot.
+    fn keep_applied(&mut self) -> Result {
         let (host, Ok(journal)) = (self.host, &mut self.journal) else { return Ok(()) };
         for section in
             Section::ALL.into_iter().filter(|section| section.revision_in(&self.spec).is_some())
@@ -234,6 +243,13 @@ impl Pass<'_> {
                 trial::keep(host, journal, section, &self.spec)?;
             }
         }
+        Ok(())
+    }
+
+    /// Keeps what the host needs to do without the cluster, for as long as it has something of ours.
+    pub(super) fn keep_kit(&mut self) -> Result {
+        self.keep_applied()?;
+        let (host, Ok(journal)) = (self.host, &mut self.journal) else { return Ok(()) };
         if journal.is_blank() {
             return if Journal::is_stored(host) { kit::remove(host, journal) } else { Ok(()) };
         }

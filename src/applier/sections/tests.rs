@@ -6,9 +6,9 @@ use k8s_openapi::jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::api::{Section, SectionState};
-use crate::applier::bench::Bench;
 use crate::applier::engine::Applier;
 use crate::model::sealing::ApplierKey;
+use crate::simulation::bench::Bench;
 use crate::simulation::host::{Fault, MemoryHost, SWAPPINESS};
 use crate::testing::decode;
 

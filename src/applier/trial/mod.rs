@@ -61,6 +61,15 @@ pub fn add(
     trial.is_repair = spec.trial.is_some_and(|asked| asked.repair);
     trial.boot_id = host.boot_id()?;
     put_section(section, spec, &mut trial.tried);
+    // Live settings that have gone back must not be followed by the rest of their revision.
+    let turn = spec.assignment.as_ref().filter(|turn| {
+        turn.has_turn_under_way() && trial.tried.boot.is_none() && trial.tried.kubelet.is_none()
+    });
+    let coming = Section::OF_REVISION
+        .into_iter()
+        .filter(|section| turn.is_some_and(|turn| turn.has_to_come(*section)));
+    trial.to_come =
+        coming.filter_map(|section| Some((section, section.revision_in(spec)?.into()))).collect();
     match section {
         Section::Boot => {
             let (arguments, files) =
@@ -125,8 +134,12 @@ pub fn confirm(host: &dyn Host, journal: &mut Journal) -> Result {
         let settings = journal.settings();
         Section::OF_REVISION.into_iter().for_each(|section| keep_in(section, &settings, journal));
         // What has become of another section stands for as long as that is asked for.
-        let passed = journal.trial.take().map(|trial| trial.main_revisions());
-        journal.fallen_back.take_if(|fallen| Some(&fallen.revisions) == passed.as_ref());
+        let passed = journal.trial.take().map(|trial| trial.main_revisions()).unwrap_or_default();
+        journal.fallen_back.take_if(|fallen| {
+            fallen.revisions == passed
+                || !fallen.cause.is_verdict
+                    && fallen.revisions.iter().any(|one| passed.contains(one))
+        });
     })?;
     timer::remove_all(host)
 }

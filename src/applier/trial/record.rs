@@ -26,6 +26,8 @@ pub struct Trial {
     pub boot_id: String,
     /// The sections that it has brought.
     pub tried: NodeStateSpec,
+    /// The other sections of its turn, with their revisions, while it has brought only live settings.
+    pub to_come: Vec<(Section, String)>,
     /// Set if it changes the boot.
     pub boot: Option<BootTrial>,
     /// Set if it changes the kubelet: its record as it was before.
@@ -94,7 +96,13 @@ impl Trial {
     }
 
     pub fn revisions(&self) -> Vec<(Section, String)> {
-        let revision = |section: Section| Some((section, section.revision_in(&self.tried)?.into()));
+        let revision = |section: Section| {
+            let coming = || self.to_come.iter().find(|(own, _)| *own == section).cloned();
+            section
+                .revision_in(&self.tried)
+                .map(|revision| (section, revision.into()))
+                .or_else(coming)
+        };
         Section::OF_REVISION.into_iter().filter_map(revision).collect()
     }
 
@@ -182,6 +190,17 @@ impl Journal {
                 tried.revision != confirmed.unwrap_or(restoring_revision())
             }),
             Section::ControlPlane => false,
+        }
+    }
+
+    /// Whether the host has anything of ours in this section.
+    pub fn has_changed(&self, section: Section) -> bool {
+        let mut changed = self.components.iter().filter(|(_, record)| !record.changes.is_empty());
+        match section {
+            Section::Boot => self.boot.has_changes(),
+            Section::Runtime => !self.runtime.changes.is_empty(),
+            Section::Kubelet => changed.any(|(name, _)| name == "kubelet"),
+            Section::ControlPlane => changed.any(|(name, _)| name != "kubelet"),
         }
     }
 

@@ -7,10 +7,10 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::api::{HostFile, Section, SectionState};
-use crate::applier::bench::Bench;
 use crate::applier::engine::{Applier, Environment};
 use crate::model::sealing::ApplierKey;
 use crate::model::sections::Content;
+use crate::simulation::bench::Bench;
 use crate::simulation::host::{KUBELET, MemoryHost, OWN_FILE, SWAPPINESS};
 use crate::testing::decode;
 
@@ -254,5 +254,35 @@ fn a_fall_back_that_fails_or_loses_power_at_any_step_is_finished() {
             assert_eq!(bench.summary(), expected(1), "{case}");
             assert!(bench.host.look().boots <= boots + 2, "{case}");
         }
+    }
+}
+
+#[test]
+fn a_link_that_is_cut_before_the_reboot_leaves_one_revision_and_spares_a_repair_its_second_try() {
+    for (repair, end) in [(false, 1), (true, 2)] {
+        let bench = Bench::with_own_files(false);
+        bench.go_to(1, "the start");
+        bench.ask_for(2);
+        bench.state.borrow_mut().spec.trial.iter_mut().for_each(|trial| trial.repair = repair);
+        let mut applier = Applier::new(Duration::MAX, ApplierKey::new([1; 32]));
+        let mut pass = || {
+            let orders = bench.state.borrow().clone().into();
+            applier.pass(&bench.host, &bench, Some(orders));
+        };
+        bench.play_operator();
+        bench.state.borrow_mut().spec.permit = None;
+        pass();
+        assert_eq!(bench.host.look().files[SWAPPINESS], "2");
+
+        bench.play_operator();
+        bench.is_cut_off.set(true);
+        for _ in 0..3 {
+            bench.leave_alone();
+            pass();
+            assert_eq!(bench.summary(), expected(1));
+        }
+        bench.is_cut_off.set(false);
+        bench.work();
+        assert_eq!(bench.summary(), expected(end));
     }
 }

@@ -45,6 +45,8 @@ pub struct Health {
     pub tuned: Option<Tuned>,
     /// Whether no pod of the applier is Ready on it. Only the command line finds that out.
     pub lacks_applier: bool,
+    /// The same, for whether its host has settings that nothing asks for.
+    pub has_leftovers: bool,
 }
 
 /// How a host compares with all that is wanted of it.
@@ -220,6 +222,7 @@ impl From<Wire> for NodeView {
             boot_id: status.node_info.boot_id,
             conditions: status.conditions.iter().map(|one| (&*one.r#type, &*one.status)).collect(),
             lacks_applier: false,
+            has_leftovers: false,
             tuned: status
                 .conditions
                 .iter()

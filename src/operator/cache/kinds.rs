@@ -7,9 +7,9 @@ use kube::{Api, Client};
 
 use super::store::Cached;
 use crate::api::{
-    CpuPin, HostReport, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig,
-    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision,
-    PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
+    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
+    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision, PoolRollout,
+    RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
     Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
@@ -82,10 +82,6 @@ impl Cached for Guarded<RevisionSource> {
 }
 
 impl Cached for PartialObjectMeta<SealedFileSet> {
-    const IS_TRACED: bool = false;
-}
-
-impl Cached for PartialObjectMeta<HostReport> {
     const IS_TRACED: bool = false;
 }
 

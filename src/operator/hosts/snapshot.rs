@@ -66,7 +66,6 @@ impl Snapshot {
             sources: sources.all(&caches.sources),
             file_sets: sources.all(&caches.file_sets),
             pins: sources.all(&caches.pins),
-            leftovers: sources.all(&caches.leftovers),
             tunings: sources.all(&caches.tunings),
             rules: sources.all(&caches.rules),
             configs: sources.all(&caches.configs),

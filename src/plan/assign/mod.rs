@@ -6,6 +6,7 @@
 
 mod choice;
 mod first_try;
+mod leftovers;
 mod node_plan;
 mod pool_labels;
 mod sections;
@@ -29,10 +30,7 @@ use crate::api::{
 };
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
-use crate::model::leftovers::Leftovers;
-use crate::model::object::find;
 use crate::model::pools::{MASTER, WORKER};
-use crate::model::sections::Content;
 use crate::model::wait::{Wait, WaitReason};
 use first_try::FirstTries;
 use pool_labels::PoolLabels;
@@ -83,15 +81,20 @@ impl Assigner<'_> {
             ));
             return Ok(plan);
         }
-        let report = find(self.scene.world.leftovers.required()?, machine.name());
-        let leftovers = report.map(Leftovers::of).unwrap_or_default();
         if self.scene.has_applier {
             turn::note_progress(&mut plan.spec, machine, self.scene.now);
             plan.place = self.follow(&mut plan, machine, host)?;
-
+            if leftovers::is_requested(machine)
+                && plan.place == NodePlace::Given
+                && machine.claim.is_none()
+                && self.timing.is_some()
+                && self.wait_of_pool(machine).is_none()
+                && leftovers::ask(&mut plan.spec, machine)
+            {
+                plan.place = NodePlace::Offered;
+            }
             self.labels.record(&mut plan.spec, machine, self.scene);
             self.keep_up(&mut plan, machine, host);
-            self.take_back(&leftovers, &mut plan, machine, host)?;
             trial::ask(&mut plan.spec, machine, self.rollout, self.pool.policy.rules.trial);
             let has_fields =
                 plan.spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty());
@@ -101,7 +104,9 @@ impl Assigner<'_> {
         }
         let own_frequency = self.own_frequency(&plan.spec, machine);
         sections::set_timing(&mut plan.spec, machine, self.timing, own_frequency);
-        sections::tidy(&mut plan.spec, machine, self.rollout, &leftovers.sections);
+        if !leftovers::is_requested(machine) {
+            sections::tidy(&mut plan.spec, machine, self.rollout);
+        }
         if !self.needs_state(&plan.spec, machine) {
             plan.spec = NodeStateSpec::default();
         }
@@ -356,44 +361,6 @@ impl Assigner<'_> {
         let baseline = health::baseline(machine, Some(step.revision.number), self.scene)?;
         plan.spec.baseline = Some(Baseline { live: true, first_try, ..baseline });
         Ok(NodePlace::Given)
-    }
-
-    /// Asks for the host's own values in each section that it has kept from a NodeState that is lost.
-    fn take_back(
-        &self,
-        leftovers: &Leftovers,
-        plan: &mut NodePlan,
-        machine: &Machine,
-        host: &NodeFacts,
-    ) -> Result<(), Unknown> {
-        if leftovers.sections.is_empty()
-            || plan.place != NodePlace::Given
-            || self.wait_of_pool(machine).is_some()
-        {
-            return Ok(());
-        }
-        // A new installation has yet to be told what its hosts should keep.
-        if !leftovers.is_timing && self.scene.world.rollouts.required()?.is_empty() {
-            return Ok(());
-        }
-        let given = plan.spec.assignment.as_ref().and_then(Assignment::given);
-        let settings = given.and_then(|given| {
-            self.scene.library.get(&given.revision.id)?.settings(machine, host).ok()
-        });
-        let is_known = |section: &Section| match section {
-            Section::Boot => settings.is_some(),
-            Section::Runtime => {
-                settings.as_ref().is_some_and(|settings| settings.runtime.is_some())
-            }
-            Section::Kubelet => settings.is_some() && self.timing.is_some(),
-            Section::ControlPlane => self.timing.is_some(),
-        };
-        for section in leftovers.sections.iter().copied().filter(is_known) {
-            if section.revision_in(&plan.spec).is_none() {
-                Content::restore(section).put_in(&mut plan.spec);
-            }
-        }
-        Ok(())
     }
 
     /// Gives the applier the key of its files, which it asks for while their revision stays.

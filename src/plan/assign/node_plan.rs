@@ -1,6 +1,6 @@
 //! What one node's NodeState is to hold, and the writes that make it so.
 
-use super::{pool_labels, sections, trial, turn};
+use super::{leftovers, pool_labels, sections, trial, turn};
 use crate::api::{NodeState, NodeStateSpec, Permit, Section};
 use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::Machine;
@@ -110,6 +110,7 @@ impl NodePlan {
             effects.push(write(self.spec.clone(), machine, scene));
             effects.extend(pool_labels::end_leave(&self.spec, machine));
         }
+        effects.extend(leftovers::end_request(machine));
         effects
     }
 

@@ -158,12 +158,7 @@ pub fn set_timing(
 
 /// Removes each section that asks for the host's own values, once it has nothing more to say. Until then
 /// it stays, since a missing section would leave the host as it is, and silent.
-pub fn tidy(
-    spec: &mut NodeStateSpec,
-    machine: &Machine,
-    rollout: &PoolRolloutSpec,
-    leftovers: &[Section],
-) {
+pub fn tidy(spec: &mut NodeStateSpec, machine: &Machine, rollout: &PoolRolloutSpec) {
     let assignment = spec.assignment.as_ref();
     let is_on_stable = assignment.is_none_or(|assignment| {
         assignment.offer.is_none()
@@ -172,7 +167,7 @@ pub fn tidy(
     // A host on trial must be able to hear that it is confirmed.
     let has_started = machine.is_on_trial()
         || machine.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved);
-    for section in Section::ALL.into_iter().filter(|section| !leftovers.contains(section)) {
+    for section in Section::ALL {
         if section.revision_in(spec) != Some(restoring_revision())
             || has_started
             || machine.is_offered(section) && !is_on_stable

@@ -32,11 +32,7 @@ pub fn ask(
     });
     let is_way_back = next.is_some_and(|next| rollout.is_stable(&next.id))
         && (leaves_unproven || rollout.stage == RolloutStage::RollingBack);
-    // Live settings alone are kept in one write, so their way back cannot be left half made.
-    let disrupts = assignment.offer.is_some() || !assignment.owed.is_empty();
-    spec.trial = trial
-        .filter(|_| !is_way_back || disrupts)
-        .map(|trial| Trial { repair: is_way_back, ..trial });
+    spec.trial = trial.map(|trial| Trial { repair: is_way_back, ..trial });
     // The host has booted those arguments before, so they need no one-time entry.
     if let Some(boot) = spec.boot.as_mut().filter(|_| is_boot_due) {
         boot.trial = trial.filter(|_| !is_way_back);

@@ -4,21 +4,22 @@ use std::cell::{Cell, RefCell};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::engine::Environment;
-use super::error::{Error, Result};
+use super::host::MemoryHost;
 use crate::api::{Acknowledgement, NodeState, Section};
-use crate::simulation::host::MemoryHost;
+use crate::applier::engine::Environment;
+use crate::applier::error::{Error, Result};
 
 pub struct Bench {
     pub host: MemoryHost,
     pub state: RefCell<NodeState>,
     pub now: Cell<Timestamp>,
+    pub is_cut_off: Cell<bool>,
 }
 
 impl Bench {
     pub fn with(host: MemoryHost) -> Self {
         let state = RefCell::new(NodeState::new("n", Default::default()));
-        Self { host, state, now: Cell::default() }
+        Self { host, state, now: Cell::default(), is_cut_off: Cell::default() }
     }
 }
 
@@ -33,7 +34,7 @@ impl Environment for Bench {
 
     /// An applier that has died reaches nobody.
     fn is_connected(&self) -> bool {
-        self.host.look().changes_left != Some(0)
+        self.host.look().changes_left != Some(0) && !self.is_cut_off.get()
     }
 
     fn read_file_set(&self, name: &str) -> Result<String> {
