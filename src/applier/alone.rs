@@ -72,11 +72,10 @@ pub fn fall_back(host: &dyn Host, now: Timestamp) -> Result<bool> {
     };
     let seconds = journal.trial.as_ref().map_or(0, |trial| trial.timeout_seconds);
     let limit = duration::describe(std::time::Duration::from_secs(seconds as u64));
-    // The pool has run a repair's revision well, so the first time it is more likely the link.
-    let is_repair = journal.trial.as_ref().is_some_and(|trial| trial.is_repair);
+
     let cause = Cause {
         message: format!("its trial was not confirmed within {limit}"),
-        is_verdict: !is_repair || journal.is_second_try(),
+        is_verdict: !journal.is_owed_a_second_try(),
     };
     trial::fall_back(host, &mut journal, cause, now).map(|()| true)
 }

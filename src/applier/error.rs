@@ -22,7 +22,7 @@ pub enum Error {
     Journal { path: &'static str, cause: serde_json::Error },
     #[error("{path} has format {format}; run the release that wrote it")]
     JournalFormat { path: &'static str, format: u32 },
-    #[error("{program} failed ({status}): {output}")]
+    #[error("{program} failed ({status}){}{output}", if .output.is_empty() { "" } else { ": " })]
     Command { program: String, status: String, output: String },
     #[error("{program} did not finish within {}, and was stopped", duration::describe(*.limit))]
     Deadline { program: String, limit: Duration },

@@ -176,6 +176,9 @@ pub struct RuntimeRecord {
     /// Set until the applier has looked after a boot. What the host's own start has changed meanwhile is no drift.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_from_boot: bool,
+    /// Set when all settings are withdrawn. What is left of `changes` waits for an offline CPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
 }
 
 /// A file of the kernel, or another target of a setting, that the applier has written.

@@ -220,7 +220,7 @@ fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<Strin
             format!("revision {target} goes on as soon as its canaries are healthy")
         }
         SteeringRequest::Pause => "paused".into(),
-        SteeringRequest::Resume => "`rollout pause` does not hold it".into(),
+        SteeringRequest::Resume => "resumed".into(),
         SteeringRequest::Skip { node } => {
             format!("going on without {node}, until the next revision")
         }

@@ -17,13 +17,7 @@ pub fn arguments(
     expander: &mut Expander,
 ) -> Result<(Vec<String>, Vec<String>), Error> {
     let mut sections: Vec<_> = merged.of_kind("bootloader").collect();
-    sections.sort_by_key(|section| {
-        section
-            .controls
-            .get("priority")
-            .and_then(|entry| entry.value.parse::<i64>().ok())
-            .unwrap_or(0)
-    });
+    sections.sort_by_key(|section| section.priority());
     for section in sections.into_iter().rev() {
         let pieces = pieces(section)?;
         if pieces.is_empty() {

@@ -170,6 +170,11 @@ impl<'a> Merged<'a> {
         }
         for section in others {
             let place = section.place;
+            if let Some(Entry { value, place, .. }) = section.controls.get("priority")
+                && value.parse::<i64>().is_err()
+            {
+                return Err(place.error(format!("priority is {value:?}; write a whole number")));
+            }
             expander
                 .spend(self.add(section) * STEPS_FOR_AN_ENTRY)
                 .map_err(|error| error.at(place))?;

@@ -28,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         a_reboot_and_a_kubelet_change_go_back_together,
         without_a_trial_the_first_boot_is_tuned_too,
         an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again,
+        an_undo_that_fails_once_is_tried_again,
         what_a_lost_node_state_has_left_is_reported_and_goes_on_request,
     ]
 }
@@ -339,6 +340,19 @@ fn an_undo_that_is_cut_off_midway_leaves_one_revision_and_is_tried_again(cluster
     play_until(cluster, &mut hosts, "Stable 0");
     assert_eq!(found(&hosts[0]), ("quiet, (absent), 60".into(), false));
     wait_for(|| hosts[0].path("var/lib/nodesmith").exists(), false);
+}
+
+fn an_undo_that_fails_once_is_tried_again(cluster: &Cluster) {
+    let mut hosts = [grub_host(cluster, "w1")];
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&config("m", "a=1", FILE, "new"));
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    hosts[0].write("broken", "");
+    hosts[0].install("update-grub", &["! rm broken || exit 1", UPDATE_GRUB].concat());
+    steer(cluster, "undo worker --to 0");
+    play_until(cluster, &mut hosts, "Stable 0");
+    assert_eq!([settings(&hosts[0]), hosts[0].read("broken")], ["quiet, (absent), 60", "(absent)"]);
 }
 
 fn what_a_lost_node_state_has_left_is_reported_and_goes_on_request(cluster: &Cluster) {

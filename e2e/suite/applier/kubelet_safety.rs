@@ -56,6 +56,7 @@ fn a_machine_config_that_would_strand_its_hosts_is_refused(cluster: &Cluster) {
     let _operator = operator(cluster, "--settle-time=0s");
     let unit = |unit: Value| with_ignition("m", &[], json!({"systemd": {"units": [unit]}}));
     let link = json!({"path": "/etc/systemd/system/crio.service", "target": "/dev/null"});
+    let default = json!({"path": "/etc/systemd/system/default.target", "target": "/lib/systemd/system/halt.target"});
     for (config, named) in [
         (unit(json!({"name": "kubelet.service", "mask": true})), "kubelet.service"),
         (unit(json!({"name": "containerd.service", "enabled": false})), "containerd.service"),
@@ -66,6 +67,9 @@ fn a_machine_config_that_would_strand_its_hosts_is_refused(cluster: &Cluster) {
         ),
         (unit(json!({"name": "timers.target", "mask": true})), "timers.target"),
         (machine_config("m", "worker", &["systemd.mask=k3s.service"]), "k3s.service"),
+        (machine_config("m", "worker", &["systemd.unit=rescue.target"]), "rescue.target"),
+        (with_ignition("m", &[], json!({"storage": {"links": [default]}})), "default.target"),
+        (machine_config("m", "worker", &["single"]), "single"),
         (with_file("m", &[], "/var/lib/kubelet/config.yaml", "a"), "use a KubeletConfig"),
         (with_file("m", &[], "/boot/grub/grub.cfg", "a"), "part of the boot menu"),
         (with_file("m", &[], "/var/lib/nodesmith/journal.json", "a"), "keeps it for itself"),

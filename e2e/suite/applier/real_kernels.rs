@@ -86,6 +86,10 @@ fn a_device_belongs_to_its_first_section_by_priority(cluster: &Cluster) {
         values(&host, files.map(|(path, _)| path))[..5],
         ["16", "[none] kyber", "8192", "kyber", "none"]
     );
+
+    cluster.apply(&tuning("t", "worker", &profile.replace("=10", "=hihg")));
+    let conditions = || cluster.get("NodeTuning", "t")["status"].to_string();
+    wait_until("the typo", conditions, |all| all.contains("write a whole number"));
 }
 
 /// A folder in a file's place can be neither read nor written, as the file of an offline CPU.
@@ -94,20 +98,32 @@ fn a_cpu_that_goes_offline_fails_nothing_and_gets_its_value_back(cluster: &Clust
     let mut host = host_with(cluster, &[(&first, "powersave"), (&second, "powersave")]);
     let _operator = operator(cluster, "--settle-time=0s");
     tune(cluster, "[cpu]\ngovernor=performance", 1);
-    host.stop();
-    host.write(&format!("{CPUS}/cpu1/online"), "0");
-    host.remove(&second);
-    std::fs::create_dir(host.path(&second)).unwrap();
-    host.restart();
+    let set_online = |host: &mut FixtureHost, governor: Option<&str>| {
+        host.stop();
+        host.write(&format!("{CPUS}/cpu1/online"), if governor.is_some() { "1" } else { "0" });
+        match governor {
+            Some(governor) => {
+                std::fs::remove_dir(host.path(&second)).unwrap();
+                host.write(&second, governor);
+            }
+            None => {
+                host.remove(&second);
+                std::fs::create_dir(host.path(&second)).unwrap();
+            }
+        }
+        host.restart();
+    };
+    set_online(&mut host, None);
     tune(cluster, "[cpu]\ngovernor=schedutil", 2);
+    set_online(&mut host, Some("performance"));
+    wait_for(|| values(&host, [&first, &second]), ["schedutil"; 2]);
 
-    host.stop();
-    std::fs::remove_dir(host.path(&second)).unwrap();
-    host.write(&second, "performance");
-    host.write(&format!("{CPUS}/cpu1/online"), "1");
-    host.restart();
+    set_online(&mut host, None);
     cluster.delete("NodeTuning", "t");
+    wait_for(|| cluster.names("NodeState").len(), 0);
+    set_online(&mut host, Some("schedutil"));
     wait_for(|| values(&host, [&first, &second]), ["powersave"; 2]);
+    wait_for(|| host.path("var/lib/nodesmith").exists(), false);
 }
 
 /// A change of the file shows whether it is read.

@@ -219,7 +219,8 @@ impl Pass<'_> {
             trial::end_if_moot(host, journal)?;
             let Some(message) = failure.filter(|_| journal.trial.is_some()) else { return Ok(()) };
             has_gone_back = true;
-            trial::fall_back(host, journal, Cause { message, is_verdict: true }, now)
+            let is_verdict = !journal.is_owed_a_second_try();
+            trial::fall_back(host, journal, Cause { message, is_verdict }, now)
         });
         self.is_busy |= has_gone_back;
         has_gone_back

@@ -154,6 +154,11 @@ impl Journal {
         both.is_some_and(|(trial, earlier)| earlier.revisions == trial.main_revisions())
     }
 
+    /// The pool has run a repair's revision well, so its first failure is more likely the night's than its own.
+    pub fn is_owed_a_second_try(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.is_repair) && !self.is_second_try()
+    }
+
     /// Whether the running boot has other arguments or files than the host had before its trial.
     pub fn runs_trial_boot(&self) -> bool {
         let before = self.trial.as_ref().and_then(|trial| trial.boot.as_ref());
@@ -198,7 +203,7 @@ impl Journal {
         let mut changed = self.components.iter().filter(|(_, record)| !record.changes.is_empty());
         match section {
             Section::Boot => self.boot.has_changes(),
-            Section::Runtime => !self.runtime.changes.is_empty(),
+            Section::Runtime => !self.runtime.changes.is_empty() && !self.runtime.is_withdrawn,
             Section::Kubelet => changed.any(|(name, _)| name == "kubelet"),
             Section::ControlPlane => changed.any(|(name, _)| name != "kubelet"),
         }

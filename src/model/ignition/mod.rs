@@ -363,7 +363,11 @@ fn check_unit_file(path: &str, file: &HostFile) -> Result<(), Error> {
             folder.rsplit_once("/systemd/system").is_some_and(|(_, rest)| !rest.contains('/'));
         is_mask && is_for_units && unit.contains('.')
     });
-    match unit.and_then(|(_, unit)| vital::refusal_of_unit(unit)) {
+    let boot_target =
+        file.link.as_ref().filter(|_| path.ends_with("/systemd/system/default.target"));
+    let refusal =
+        boot_target.and_then(|link| vital::refusal_of_boot_target(link.rsplit('/').next()?));
+    match unit.and_then(|(_, unit)| vital::refusal_of_unit(unit)).or(refusal) {
         Some(why) => Err(Error::Invalid(format!("file {path:?}"), why.into())),
         None => Ok(()),
     }

@@ -90,6 +90,16 @@ pub fn refusal_of_unit(unit: &str) -> Option<&'static str> {
     }
 }
 
+pub const STARTS_NO_KUBELET: &str = "a host that boots into that starts no kubelet";
+
+/// Why a host cannot boot into the target, if it cannot.
+pub fn refusal_of_boot_target(target: &str) -> Option<&'static str> {
+    const DEAD_ENDS: &str = "rescue emergency poweroff halt reboot soft-reboot kexec exit shutdown \
+        sysinit basic runlevel0 runlevel1 runlevel6";
+    let name = target.strip_suffix(".target")?;
+    DEAD_ENDS.split_whitespace().any(|one| one == name).then_some(STARTS_NO_KUBELET)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

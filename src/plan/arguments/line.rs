@@ -104,6 +104,10 @@ pub fn check(
                 "it leaves no CPU for housekeeping; take out CPU 0"
             }
             "systemd.mask" if let Some(why) = vital::refusal_of_unit(value) => why,
+            "systemd.unit" if let Some(why) = vital::refusal_of_boot_target(value) => why,
+            "single" | "rescue" | "emergency" | "_b" | "s" | "S" | "1" if written == key => {
+                vital::STARTS_NO_KUBELET
+            }
             _ if by == RolledOutBy::Mco && argument.contains(' ') => {
                 "the Machine Config Operator degrades a node whose argument has a space; leave it out"
             }

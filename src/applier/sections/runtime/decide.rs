@@ -1,6 +1,7 @@
 //! Which targets to set, which to give back, and which something else has changed.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use super::{Facts, readings};
 use crate::api::{HostSetting, RuntimeSpec, SectionState};
@@ -67,8 +68,16 @@ impl step::Action for Writes {
     }
 }
 
+/// The settings to have. A withdrawal goes on without its NodeState until each CPU has had its values back.
+pub fn wanted<'a>(inputs: &Inputs<'a>) -> Option<&'a RuntimeSpec> {
+    static NONE: LazyLock<RuntimeSpec> = LazyLock::new(RuntimeSpec::default);
+    let record = &inputs.journal.runtime;
+    let is_owed = record.is_withdrawn && !record.changes.is_empty();
+    inputs.spec.runtime.as_deref().or(is_owed.then(|| &*NONE))
+}
+
 pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
-    let Some((facts, spec)) = facts.zip(inputs.spec.runtime.as_ref()) else {
+    let Some((facts, spec)) = facts.zip(wanted(inputs)) else {
         return Step { status: status(SectionState::Applied, ""), action: None };
     };
     let stored = &inputs.journal.runtime;
@@ -87,6 +96,7 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     }
     let has_settings = !facts.targets.is_empty();
     (record.in_force, record.deferred_in) = (has_settings.then(|| identify(spec)), None);
+    record.is_withdrawn = !has_settings && !facts.offline.is_empty();
     let (mut writes, notes) = compare(facts, spec, &record);
     let is_new = |(target, Target { setting, .. }): &&(String, Target)| {
         comes_first(setting) && record.changes.iter().all(|one| one.path != *target)
@@ -110,6 +120,7 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     status.readings = Some(readings::of(facts, spec, &record.changes));
     let is_due = !writes.set.is_empty()
         || record.is_from_boot != stored.is_from_boot
+        || record.is_withdrawn != stored.is_withdrawn
         || !writes.undo.is_empty()
         || record.swept != stored.swept
         || (&record.in_force, &None) != (&stored.in_force, &stored.deferred_in);

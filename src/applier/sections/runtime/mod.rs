@@ -48,7 +48,7 @@ impl Driver for Runtime {
     type Action = Writes;
 
     fn observe(&mut self, host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
-        let Some(spec) = &inputs.spec.runtime else { return Ok(None) };
+        let Some(spec) = decide::wanted(inputs) else { return Ok(None) };
         let (all, set) = (settings::in_order(spec), &inputs.journal.runtime.changes);
         let (record, boot_id) = (&inputs.journal.runtime, host.boot_id()?);
         let of_threads =
