@@ -72,7 +72,6 @@ pub fn fall_back(host: &dyn Host, now: Timestamp) -> Result<bool> {
     };
     let seconds = journal.trial.as_ref().map_or(0, |trial| trial.timeout_seconds);
     let limit = duration::describe(std::time::Duration::from_secs(seconds as u64));
-
     let cause = Cause {
         message: format!("its trial was not confirmed within {limit}"),
         is_verdict: !journal.is_owed_a_second_try(),

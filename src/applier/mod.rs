@@ -5,7 +5,6 @@
 //! `loaders`, `distributions` and `settings` are tables of what a host can have.
 
 pub mod alone;
-
 mod components;
 mod distributions;
 pub mod engine;

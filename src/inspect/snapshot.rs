@@ -131,7 +131,6 @@ impl Snapshot {
             sources: Input::present(all(client, any()).await?),
             file_sets: Input::present(all(client, any()).await?),
             pins: Input::present(all(client, any()).await?),
-
             pools: Input::new(Known::found(views(client, any()).await?)),
             machine_configs: Input::new(Known::found(views(client, any()).await?)),
             mco_runs: Input::present(mco_runs(client).await?),
@@ -223,7 +222,6 @@ impl Snapshot {
             sources: none(),
             file_sets: none(),
             pins: none(),
-
             forbidden: Input::present(Vec::new()),
             tunings: none(),
             configs: none(),

@@ -351,8 +351,13 @@ fn an_undo_that_fails_once_is_tried_again(cluster: &Cluster) {
     hosts[0].write("broken", "");
     hosts[0].install("update-grub", &["! rm broken || exit 1", UPDATE_GRUB].concat());
     steer(cluster, "undo worker --to 0");
-    play_until(cluster, &mut hosts, "Stable 0");
-    assert_eq!([settings(&hosts[0]), hosts[0].read("broken")], ["quiet, (absent), 60", "(absent)"]);
+    assert_contains(&hosts[0].wait_for_answer("boot", "Failed"), &["update-grub"]);
+    wait_for(|| hosts[0].has_timer(), false);
+    // A new applier does not wait out the five minutes.
+    hosts[0].restart();
+    reboot_until(&mut hosts, |hosts| {
+        settings(&hosts[0]) == "quiet, (absent), 60" && !hosts[0].is_cordoned()
+    });
 }
 
 fn what_a_lost_node_state_has_left_is_reported_and_goes_on_request(cluster: &Cluster) {

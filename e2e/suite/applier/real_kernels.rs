@@ -55,13 +55,14 @@ fn stock_values_give_way_to_the_hosts_own(cluster: &Cluster) {
         ("proc/sys/vm/max_map_count", "65530"),
         ("proc/sys/vm/dirty_ratio", "0"),
         ("sys/block/rbd0/queue/read_ahead_kb", "128"),
+        ("proc/sys/net/ipv4/tcp_rmem", "4096\t87380\t67108864"),
         ("etc/sysctl.d/own.conf", "vm.dirty_bytes = 8192"),
     ];
     let host = host_with(cluster, &files);
     let _operator = operator(cluster, "--settle-time=0s");
-    tune(cluster, "[main]\ninclude=openshift-node", 1);
+    tune(cluster, "[main]\ninclude=network-throughput,openshift-node", 1);
     let found = || values(&host, files.map(|(path, _)| path));
-    assert_eq!(found()[..4], ["4194304", "262144", "0", "128"]);
+    assert_eq!(found()[..5], ["4194304", "262144", "0", "128", "4096\t131072\t67108864"]);
     host.write(files[1].0, "1048576");
     assert_eq!(fresh_answer(cluster, &host, "runtime"), "Applied");
     assert_eq!(found()[1], "1048576");

@@ -25,7 +25,6 @@ use crate::api::{
     Acknowledgement, HostReportSpec, Impact, NodeState, NodeStateSpec, Section, SectionState,
 };
 use crate::message::shorten;
-
 use crate::model::readings;
 use crate::model::sealing::ApplierKey;
 use crate::telemetry::{self, Cause};

@@ -88,7 +88,7 @@ impl Look<'_> {
     /// As [`Self::files`], for a limit, which a stock value only raises.
     pub fn limit(&self, folder: &str, path: &str) -> Result<Targets> {
         let mut all = self.files(folder, path)?;
-        if self.setting.stock && self.value.parse::<u64>().is_ok() {
+        if self.setting.stock && super::value::numbers(self.value).is_some() {
             all.iter_mut().for_each(|(_, value)| value.insert(0, '>'));
         }
         Ok(all)

@@ -7,8 +7,11 @@ use crate::applier::error::Result;
 use crate::applier::host::Host;
 
 /// The ends of the names of limits. A host that has a higher one needs it.
-const LIMITS: [&str; 7] = [
+const LIMITS: [&str; 10] = [
     "_max",
+    "tcp_rmem",
+    "tcp_wmem",
+    "min_free_kbytes",
     "max_map_count",
     "max_user_instances",
     "max_user_watches",

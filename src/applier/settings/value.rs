@@ -28,7 +28,8 @@ pub fn way_back(host: &dyn Host, path: &str) -> Option<(String, String)> {
     partner.or(Some((path.into(), value)))
 }
 
-/// `>N` only raises the original value, `<N` only lowers it, and `*N` multiplies it.
+/// `>N` only raises the original value, `<N` only lowers it, and `*N` multiplies it. A row of numbers is
+/// raised or lowered one by one.
 pub fn bound(value: &str, original: Option<&str>) -> Result<String> {
     if let Some((factor, original)) = value
         .strip_prefix('*')
@@ -39,14 +40,24 @@ pub fn bound(value: &str, original: Option<&str>) -> Result<String> {
     let Some(limit) = value.strip_prefix(['>', '<']).map(str::trim) else {
         return Ok(value.into());
     };
-    let number = |text: &str| {
-        text.parse::<i128>().map_err(|_| {
-            Error::Unsupported(format!("{value} compares numbers, and {text:?} is none"))
-        })
-    };
     let Some(original) = original else { return Ok(limit.into()) };
-    let is_original_beyond = (number(original)? > number(limit)?) == value.starts_with('>');
-    Ok(if is_original_beyond { original } else { limit }.into())
+    let Some((own, limits)) =
+        numbers(original).zip(numbers(limit)).filter(|(own, limits)| own.len() == limits.len())
+    else {
+        return Err(Error::Unsupported(format!(
+            "{value} compares numbers, and cannot be compared with {original:?}"
+        )));
+    };
+    let choose = if value.starts_with('>') { i128::max } else { i128::min };
+    let bounded = Vec::from_iter(own.iter().zip(limits).map(|(own, limit)| choose(*own, limit)));
+    let text = Vec::from_iter(bounded.iter().map(i128::to_string)).join("\t");
+    Ok(if bounded == own { original.into() } else { text })
+}
+
+/// `None` unless the text is one or more numbers.
+pub fn numbers(text: &str) -> Option<Vec<i128>> {
+    let all: Option<Vec<_>> = text.split_whitespace().map(|word| word.parse().ok()).collect();
+    all.filter(|all| !all.is_empty())
 }
 
 /// Of a choice such as `always [madvise] never`, the chosen word.
