@@ -59,6 +59,9 @@ fn render(Verification { is_in_effect, nodes }: &Verification) -> String {
             .map(those);
     page.heading(match all.clone().count() {
         0 if *is_in_effect => "No setting is wanted.".into(),
+        _ if !is_in_effect && differ + unread == 0 => {
+            "Not in effect, for the reasons above.".into()
+        }
         total => format!(
             "{}: {read} of {} read, {skipped} skipped, {differ} different, {unread} not read.",
             if *is_in_effect { "In effect" } else { "Not in effect" },

@@ -120,15 +120,14 @@ pub fn verify(snapshot: &Snapshot, setup: &Setup, only: Option<&str>) -> Verific
             .map(|set| &**set);
         let wait = waiting.iter().find(|one| one.node == node.name());
         let wait = wait.map(|one| format!("its next change waits: {}", one.wait.message));
+        let notes = [
+            machine.unreadable.as_ref().map(ToString::to_string).or(wait),
+            node.health.has_leftovers.then(leftovers::advice),
+        ];
         NodeReadings {
             node: node.name().into(),
             revision: machine.given().map(|given| given.revision.number),
-            note: machine
-                .unreadable
-                .as_ref()
-                .map(ToString::to_string)
-                .or(wait)
-                .or(node.health.has_leftovers.then(leftovers::advice)),
+            note: notes.into_iter().flatten().reduce(|first, next| format!("{first}. {next}")),
             has_leftovers: node.health.has_leftovers,
             sections: Section::ALL
                 .into_iter()

@@ -1,13 +1,22 @@
 //! The objects through which OpenShift takes a NodeConfig over.
 
-use super::views::NodeView;
-use crate::api::MachineConfigPool;
+use super::machine_configs::{self, MachineConfigApi};
+use super::object::{find, name_of};
+use super::views::{Guarded, NodeView};
+use crate::api::{KubeletConfig, KubeletConfigStatus, MachineConfig, MachineConfigPool};
+use crate::syntax::selector::Selector;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use std::sync::Arc;
 
 /// On OpenShift's node config: our record of the fields that we have set there.
 pub const ANNOTATION: &str = "nodesmith.io/handover";
 /// The operators that confirm a latency profile, in the group `operator.openshift.io`.
 pub const OPERATORS: [&str; 2] = ["KubeControllerManager", "KubeAPIServer"];
+
+/// The Machine Config Operator waits 5 s before it renders an edit, and 5 s more before it updates a pool's status.
+pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(15);
 
 /// All three objects are named `cluster`.
 #[derive(Clone)]
@@ -40,4 +49,57 @@ pub fn is_behind(node: &NodeView, pool: Option<&MachineConfigPool>) -> bool {
             && current == reached
     });
     current.is_some() && (is_passed_by || desired.is_some() && desired != current)
+}
+
+/// Whether the Machine Config Operator gives the pool this KubeletConfig. It goes by the pool's own labels.
+pub fn selects(config: &KubeletConfig, pool: &impl ResourceExt) -> bool {
+    let written = config
+        .spec
+        .machine_config_pool_selector
+        .iter()
+        .filter(|written| **written != Default::default());
+    written
+        .flat_map(Selector::new)
+        .any(|selector| selector.matches(|key| pool.labels().get(key).map(String::as_str)))
+}
+
+/// Each KubeletConfig becomes a whole file, so the newest that selects a pool is the one that it gets.
+pub fn kubelet_config_of<'a>(
+    pool: &impl ResourceExt,
+    all: &'a [Arc<Guarded<KubeletConfig>>],
+) -> Option<&'a KubeletConfig> {
+    let selecting = all.iter().flat_map(|config| &config.0).filter(|config| selects(config, pool));
+    selecting.max_by_key(|config| config.creation_timestamp().map_or(Timestamp::MAX, |time| time.0))
+}
+
+/// What the Machine Config Operator has made of a KubeletConfig as it stands. It keeps earlier conditions too.
+pub fn verdict_on(config: &KubeletConfig) -> Option<Result<(), &str>> {
+    let KubeletConfigStatus { observed_generation, conditions } = config.status.as_ref()?;
+    let last = conditions.iter().rfind(|one| ["Success", "Failure"].contains(&&*one.type_))?;
+    let is_current =
+        observed_generation.is_none_or(|seen| Some(seen) == config.metadata.generation);
+    match &*last.type_ {
+        "Failure" => Some(Err(&last.message)),
+        _ => is_current.then_some(Ok(())),
+    }
+}
+
+/// Whether all of the pool's nodes run its latest configuration, and that has the arguments of `config`.
+pub fn has_rolled_out(pool: &str, config: Option<&MachineConfig>, api: &MachineConfigApi) -> bool {
+    let Some(Guarded(Ok(pool))) = find(api.pool_objects, pool) else { return false };
+    let Some((status, reached)) =
+        pool.status.as_ref().and_then(|status| Some((status, status.configuration.as_ref()?)))
+    else {
+        return false;
+    };
+    let has_arguments = |config: &MachineConfig| {
+        let words =
+            |config| crate::syntax::cmdline::split(&machine_configs::arguments(config).join(" "));
+        let rendered = api.config(&reached.name).map(words).unwrap_or_default();
+        reached.source.iter().any(|source| source.name == name_of(config))
+            && words(config).iter().all(|one| rendered.contains(one))
+    };
+    status.observed_generation == pool.metadata.generation
+        && status.conditions.iter().any(|one| one.type_ == "Updated" && one.status == "True")
+        && config.is_none_or(has_arguments)
 }

@@ -13,7 +13,8 @@ pub fn trials() -> Vec<Trial> {
         a_deleted_tuning_keeps_its_sysctls_for_the_prune_delay,
         a_node_cannot_pass_a_change_for_its_pool,
         files_are_stored_once_and_no_other_node_can_read_them,
-        a_deferred_sysctl_does_not_fail_its_canary,
+        a_deferred_sysctl_waits_for_its_canary_to_run_it,
+        a_typo_in_a_role_takes_no_machine_config_away,
         a_permit_of_another_boot_impact_or_window_is_not_used,
         a_reimaged_host_is_repaired_outside_the_window,
         an_uncordon_does_not_reset_a_drains_clock,
@@ -133,16 +134,54 @@ fn files_are_stored_once_and_no_other_node_can_read_them(cluster: &Cluster) {
     }
 }
 
-fn a_deferred_sysctl_does_not_fail_its_canary(cluster: &Cluster) {
+fn a_typo_in_a_role_takes_no_machine_config_away(cluster: &Cluster) {
+    const ROLE: &str = "machineconfiguration.openshift.io/role";
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s --prune-delay=0s");
+    cluster.apply(&e2e::objects::machine_config("50-a", "worker", &["a"]));
+    play_until(cluster, &mut hosts, "Stable 1");
+    let select = |roles: &[&str]| json!({"machineConfigSelector": {"matchLabels": null, "matchExpressions": [{"key": ROLE, "operator": "In", "values": roles}]}});
+    let set_roles = |pool, roles: &[&str]| {
+        cluster.patch("MachineConfigPool", pool, json!({"spec": select(roles)}))
+    };
+    let mut wait_for_cause = |cause: &str| {
+        wait_for(
+            || cluster.get("PoolRollout", "worker")["spec"]["leftOut"].to_string().contains(cause),
+            true,
+        );
+        play_until(cluster, &mut hosts, "Stable 1");
+    };
+    set_roles("worker", &["gpu"]);
+    wait_for_cause("no pool takes it any more");
+    set_roles("master", &["master", "worker"]);
+    set_roles("worker", &["wroker"]);
+    wait_for_cause("did you mean");
+    set_roles("worker", &["worker"]);
+    cluster.patch("MachineConfig", "50-a", json!({"metadata": {"labels": {ROLE: "workre"}}}));
+    wait_for_cause("no pool takes it any more");
+    cluster.delete("MachineConfig", "50-a");
+    play_until(cluster, &mut hosts, "Stable 2");
+}
+
+fn a_deferred_sysctl_waits_for_its_canary_to_run_it(cluster: &Cluster) {
     let mut hosts = three_hosts(cluster);
     let _operator = operator(cluster, "--settle-time=0s");
     set_policy(cluster, json!({"health": {"timeout": "5s"}}));
     let mut deferred = sysctl_tuning("1");
     deferred["metadata"]["annotations"] = map("tuned.openshift.io/deferred=always");
     cluster.apply(&deferred);
-    play_until(cluster, &mut hosts, "Stable 1");
-    hosts.iter().for_each(|host| drop(host.wait_for_answer("runtime", "Pending")));
+    assert_contains(
+        &wait_for_pool(cluster, "Updating=True/Soaking"),
+        &["deferred", "w1 must run it first"],
+    );
     assert_eq!(hosts.each_ref().map(|host| host.read(SWAPPINESS)), ["60\n"; 3]);
+    hosts[1].boot();
+    hosts[0].boot();
+    play_until(cluster, &mut hosts, "Stable 1");
+    hosts[1..].iter().for_each(|host| drop(host.wait_for_answer("runtime", "Pending")));
+    assert_eq!(hosts.each_ref().map(|host| host.read(SWAPPINESS)), ["1\n", "60\n", "60\n"]);
+    hosts[1].boot();
+    wait_for(|| hosts[1].read(SWAPPINESS), "1\n");
 }
 
 /// A restore of etcd, a cut link or a changed file can each leave a host with such a permit.

@@ -260,9 +260,6 @@ impl Pass<'_> {
             return status(SectionState::Applying, format!("its trial cannot begin: {error}"));
         }
         let mut found = self.work(Section::Runtime, driver);
-        if found.state == SectionState::Pending {
-            self.keep_deferred_change();
-        }
         if let Some(error) = self.kit_error.filter(|_| found.state == SectionState::Applied) {
             let gap = if found.message.is_empty() { "" } else { "; " };
             found.message += &format!("{gap}after a boot they wait for the applier: {error}");

@@ -97,14 +97,10 @@ impl Pass<'_> {
                     .revision_in(&had)
                     .unwrap_or(crate::model::sections::restoring_revision())
         });
-        // It changes nothing until a boot, which would end its trial.
-        let is_deferred = self
-            .spec
-            .runtime
-            .as_ref()
-            .zip(self.boot_id.as_ref())
-            .is_some_and(|(spec, boot)| must_wait(spec, &journal.runtime, boot))
-            && !self.spec.assignment.as_ref().is_some_and(Assignment::has_turn_under_way);
+        // Its trial begins after the boot that it waits for.
+        let is_deferred =
+            self.boot_id.as_ref().is_some_and(|boot| must_wait(&self.spec, &journal.runtime, boot))
+                && !self.spec.assignment.as_ref().is_some_and(Assignment::has_turn_under_way);
         if !is_open
             || is_deferred && journal.trial.is_none()
             || !is_other
@@ -117,12 +113,6 @@ impl Pass<'_> {
             return Err(Error::Missing("the link to the API server".into()));
         }
         self.cover(Section::Runtime)
-    }
-
-    /// Whoever reads that a change waits for a reboot may reboot at once.
-    pub(super) fn keep_deferred_change(&mut self) {
-        let (host, spec) = (self.host, self.spec.clone());
-        self.step(|journal| trial::keep(host, journal, Section::Runtime, &spec));
     }
 
     /// A change that takes no permit stands once its result has reached the API server.
@@ -233,11 +223,11 @@ impl Pass<'_> {
             Section::ALL.into_iter().filter(|section| section.revision_in(&self.spec).is_some())
         {
             let status = self.orders.as_ref().and_then(|orders| section.status(&orders.state));
-            // Live settings that have failed or wait for a boot are still the ones to boot with.
+            // Live settings that have failed are still the ones to boot with.
             let is_taken_up = status.is_some_and(|status| {
                 status.state == SectionState::Applied
                     || section == Section::Runtime
-                        && status.state != SectionState::Applying
+                        && !matches!(status.state, SectionState::Applying | SectionState::Pending)
                         && status.trial.is_none()
             });
             if is_taken_up {

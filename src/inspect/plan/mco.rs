@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
@@ -13,17 +12,16 @@ use super::appliers::Appliers;
 use super::compare::{api, pool_of};
 use super::projection::Projection;
 use super::{Held, holds};
-use crate::api::{KubeletConfig, KubeletConfigSpec};
+use crate::api::KubeletConfigSpec;
 use crate::execute::replica::stored;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::{Input, Known};
 use crate::model::machine_configs::{MachineConfigApi, other_fields};
-use crate::model::object::find;
+use crate::model::object::{find, name_of};
 use crate::model::openshift::{self, OpenShift, node_config_resource};
 use crate::model::pools::WORKER;
 use crate::model::render;
 use crate::model::world::World;
-use crate::syntax::selector::Selector;
 
 /// SSH keys and passwords change without a reboot.
 const NEEDS_NO_REBOOT: &str = "config.passwd";
@@ -107,15 +105,16 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
     let (old, new) = (old_api.as_ref().map(by_pool).unwrap_or_default(), by_pool(&new_api));
     let handed = [before, after].map(handed_over);
     let is_handed_over = |field: &str| handed[0][field] != handed[1][field];
+    let [old_kubelets, new_kubelets] = [before, after].map(kubelet_configs);
     let must_reboot = |machine: &Machine| {
         let Some(wanted) = machine.pool.and_then(|pool| new.get(pool)) else { return false };
         let former = find(stored(&before.nodes), machine.name());
         let former = former.and_then(|node| pool_of(node, before, old_api.as_ref()));
-        let kubelet = machine.pool.and_then(|pool| kubelet_config(pool, after));
+        let kubelet = machine.pool.and_then(|pool| new_kubelets.get(pool));
         *former.and_then(|pool| old.get(pool)).unwrap_or(&Configuration::default()) != *wanted
             || former.is_some_and(|pool| is_behind(machine, pool, before))
             || is_handed_over("cgroupMode")
-            || former.and_then(|pool| kubelet_config(pool, before)) != kubelet
+            || former.and_then(|pool| old_kubelets.get(pool)) != kubelet
             // The profile goes into a file of the role `worker`, which a custom pool's own file hides.
             || is_handed_over("workerLatencyProfile") && !machine.node.is_control_plane() && (machine.pool == Some(WORKER) || kubelet.is_none())
     };
@@ -144,20 +143,16 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
     (waves, held)
 }
 
-/// Each KubeletConfig becomes a whole file, so the newest that selects a pool is the one that it gets.
-fn kubelet_config(pool: &str, world: &World) -> Option<Value> {
-    let labels = find(stored(&world.pools), pool)?.labels();
-    let selects = |config: &&KubeletConfig| {
-        let written = config.spec.machine_config_pool_selector.as_ref();
-        let selector = written.filter(|written| **written != Default::default()).map(Selector::new);
-        selector.is_some_and(|one| {
-            one.is_ok_and(|one| one.matches(|key| labels.get(key).map(String::as_str)))
-        })
+/// By pool, what its KubeletConfig asks for.
+fn kubelet_configs(world: &World) -> BTreeMap<&str, Value> {
+    let of_pool = |pool| {
+        let config = openshift::kubelet_config_of(pool, stored(&world.kubelet_configs))?;
+        Some((
+            name_of(pool),
+            json!(KubeletConfigSpec { machine_config_pool_selector: None, ..config.spec.clone() }),
+        ))
     };
-    let all = stored(&world.kubelet_configs).iter().flat_map(|config| &config.0).filter(selects);
-    let newest =
-        all.max_by_key(|config| config.creation_timestamp().map_or(Timestamp::MAX, |time| time.0))?;
-    Some(json!(KubeletConfigSpec { machine_config_pool_selector: None, ..newest.spec.clone() }))
+    stored(&world.pools).iter().filter_map(|pool| of_pool(&**pool)).collect()
 }
 
 /// Whether the pool has a rollout to finish, which has not reached this node.

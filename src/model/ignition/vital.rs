@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use glob::{MatchOptions, Pattern};
 
-/// The kubelet, and the container runtimes.
-const UNITS: [&str; 9] = [
+/// The kubelet, the container runtimes, and the bus over which they ask systemd for cgroups.
+const UNITS: [&str; 12] = [
+    "dbus.service",
+    "dbus.socket",
+    "dbus-broker.service",
     "kubelet.service",
     "k3s.service",
     "k3s-agent.service",

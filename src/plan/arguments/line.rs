@@ -105,6 +105,9 @@ pub fn check(
             }
             "systemd.mask" if let Some(why) = vital::refusal_of_unit(value) => why,
             "systemd.unit" if let Some(why) = vital::refusal_of_boot_target(value) => why,
+            "init" if ["/sh", "/bash", "/dash"].iter().any(|shell| value.ends_with(shell)) => {
+                vital::STARTS_NO_KUBELET
+            }
             "single" | "rescue" | "emergency" | "_b" | "s" | "S" | "1" if written == key => {
                 vital::STARTS_NO_KUBELET
             }

@@ -13,6 +13,7 @@ use crate::api::{
     SourceRef,
 };
 use crate::digest::sha256;
+use crate::message::near_miss;
 use crate::model::fleet::NO_POOL;
 use crate::model::known::{Input, Unknown};
 use crate::model::machine_configs::MachineConfigApi;
@@ -33,6 +34,8 @@ pub struct Shelf {
     /// The field manager that last wrote each object.
     pub authors: HashMap<SourceName, String>,
     configs: HashMap<String, Arc<Frozen>>,
+    /// The MachineConfigs that no pool takes.
+    untaken: BTreeSet<String>,
     /// The NodeTunings in force, and the PerformanceProfiles that have passed their own checks.
     tunings: Vec<Arc<Frozen>>,
     /// The pools that have a MachineConfig from a NodeTuning which is `Unmanaged` now, whatever its rules say.
@@ -115,6 +118,14 @@ impl Shelf {
         shelf.add_profiles(world)?;
         if !*world.mco_runs.required()? {
             shelf.add_kubelets(world, api)?;
+            if let Some(api) = api {
+                let is_untaken = |config: &&Arc<Guarded<MachineConfig>>| {
+                    !api.pools.names().any(|pool| api.pools.takes(pool, config.labels()))
+                };
+                shelf
+                    .untaken
+                    .extend(api.stored.iter().filter(is_untaken).map(|config| config.name_any()));
+            }
             for config in api.into_iter().flat_map(MachineConfigApi::configs) {
                 let frozen = Frozen::new(
                     SourceKind::MachineConfig,
@@ -282,11 +293,11 @@ impl LiveSources {
             if_present: shelf.unplaced.clone(),
             id: RevisionId::empty(),
         };
-        let is_misled = live.add_tunings(pool, shelf, rules, arguments_as);
+        live.add_tunings(pool, shelf, rules, arguments_as);
         if let Some(api) = api {
             let is_unmanaged = shelf.left_alone.contains(pool)
                 || rules.iter().any(|rule| !rule.is_managed() && rule.pools.contains(&pool));
-            live.add_configs(pool, shelf, api, is_unmanaged, is_misled);
+            live.add_configs(pool, shelf, api, is_unmanaged);
         }
         for source in shelf
             .kubelets
@@ -317,16 +328,14 @@ impl LiveSources {
         }
     }
 
-    /// Says whether a rule's labels lead to no pool at all, which is what a typo in a role looks like
-    /// on either side.
+    /// Labels that lead to no pool at all are what a typo in a role looks like, on either side.
     fn add_tunings(
         &mut self,
         pool: &str,
         shelf: &Shelf,
         rules: &[Rule],
         arguments_as: Option<&str>,
-    ) -> bool {
-        let mut is_misled = false;
+    ) {
         let (mut taken, mut others) = (Vec::new(), Vec::new());
         for (frozen, tuning) in shelf.tunings() {
             let own = || rules.iter().filter(|rule| rule.owner() == name_of(tuning));
@@ -350,7 +359,6 @@ impl LiveSources {
                 let obstacle =
                     Obstacle::new(Reason::NoMatchingPool, "a rule's labels lead to no pool");
                 self.if_present.insert(frozen.spec.object.clone(), obstacle);
-                is_misled = true;
             }
             let may_fit = |rule: &Rule| !has_labels(rule) || !rule.written.matches.is_empty();
             let is_library = tuning.spec.recommend.is_empty() && !tuning.spec.profile.is_empty();
@@ -368,7 +376,6 @@ impl LiveSources {
                 taken.push(tuning);
             }
         }
-        is_misled
     }
 
     fn add_configs(
@@ -377,20 +384,14 @@ impl LiveSources {
         shelf: &Shelf,
         api: &MachineConfigApi,
         is_unmanaged: bool,
-        is_misled: bool,
     ) {
         let generated = tuning::generated_config(pool, api);
         let is_taken = |config: &Guarded<MachineConfig>| api.pools.takes(pool, config.labels());
-        // The pool's own selector has the typo if it no longer takes what was made for it.
-        let has_lost_its_own =
-            is_misled && generated.is_some_and(|config| !api.pools.takes(pool, config.labels()));
         for config in api.stored {
             let object = || source_name(SourceKind::MachineConfig, &**config);
             if !is_taken(config) {
-                if has_lost_its_own {
-                    let message = "the pool's machineConfigSelector no longer takes it, nor its NodeTuning's arguments";
-                    self.if_present
-                        .insert(object(), Obstacle::new(Reason::WaitingForTuning, message));
+                if let Some(message) = likely_typo(pool, config, shelf, api) {
+                    self.if_present.insert(object(), Obstacle::new(Reason::RenderFailed, message));
                 }
                 continue;
             }
@@ -412,6 +413,24 @@ impl LiveSources {
             }
         }
     }
+}
+
+/// Why it looks like a slip that the pool does not take this MachineConfig, if it once did.
+fn likely_typo(
+    pool: &str,
+    config: &Guarded<MachineConfig>,
+    shelf: &Shelf,
+    api: &MachineConfigApi,
+) -> Option<String> {
+    if shelf.untaken.contains(name_of(config)) {
+        return Some("no pool takes it any more; correct its role or the pool's machineConfigSelector, or delete it".into());
+    }
+    api.pools.machine_config_selector(pool)?.requirements().iter().find_map(|wanted| {
+        let own = config.labels().get(&wanted.key).filter(|_| !wanted.negated)?;
+        let is_slip = |value: &&String| !api.pools.has(value) && near_miss(value, &[own]).is_some();
+        let slip = wanted.values.iter().find(is_slip)?;
+        Some(format!("the pool's machineConfigSelector has {slip:?}; did you mean {own:?}?"))
+    })
 }
 
 /// Whether a profile or a rule of `user` may come to a profile of `other`.

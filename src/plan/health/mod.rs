@@ -76,6 +76,17 @@ pub fn is_trying_target(machine: &Machine, rollout: &PoolRolloutSpec) -> bool {
         && (is_named || is_in_turn)
 }
 
+/// Whether the node is to go first with a deferred change, which it cannot prove before someone reboots it.
+pub fn is_waiting_for_its_reboot(machine: &Machine, rollout: &PoolRolloutSpec) -> bool {
+    let is_canary = is_trying_target(machine, rollout)
+        && !rollout.attempt.has_passed_canaries
+        && !rollout.attempt.skips_soak;
+    machine.is(Section::Runtime, SectionState::Pending)
+        && (is_canary || machine.is_on_first_try())
+        && machine.claim.is_none()
+        && !machine.is_on_trial()
+}
+
 fn is_watched(machine: &Machine, scene: &Scene) -> bool {
     machine.claim.as_ref().is_some_and(|claim| claim.phase.may_have_acted())
         || machine.is_on_trial()
@@ -104,6 +115,9 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
     let may_get_it_back = baseline.is_some_and(|baseline| baseline.policy == pool.rollout().policy)
         || machine.assignment().is_some_and(|assignment| assignment.pool.0 != machine.pool_name());
     if has_lost_its_policy && may_get_it_back && machine.is_on_trial() {
+        return Ok(HealthVerdict::Working { is_late: false });
+    }
+    if is_waiting_for_its_reboot(machine, pool.rollout()) {
         return Ok(HealthVerdict::Working { is_late: false });
     }
     let complaint = complaint(machine, baseline, rules, scene)?;

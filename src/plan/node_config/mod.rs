@@ -83,6 +83,13 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         let handover = openshift::plan(target, &asked, api.as_ref(), patience, now);
         outcome.change(Vec::from_iter(handover.write));
         progress.handover = handover.waiting;
+        if asked.worker_latency_profile.is_some() {
+            let kubelets = world.kubelet_configs.optional()?.map_or(&[][..], Vec::as_slice);
+            progress.problems.extend(
+                openshift::hidden_profile(api.as_ref(), kubelets)
+                    .map(|why| (Reason::Unsupported, why)),
+            );
+        }
     }
     let Some(config) = config else { return Ok(outcome) };
     let failure = memory.failures.first().map(|(_, error)| (Reason::WriteFailed, error.clone()));

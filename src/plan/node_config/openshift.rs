@@ -1,5 +1,6 @@
 //! Hands the NodeConfig to `nodes.config.openshift.io/cluster`, and takes it back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -8,11 +9,14 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{CgroupMode, NodeConfigSpec, WorkerLatencyProfile};
+use crate::api::{CgroupMode, KubeletConfig, NodeConfigSpec, WorkerLatencyProfile};
+use crate::message::some_of;
 use crate::model::effect::Effect;
 use crate::model::machine_configs::MachineConfigApi;
-use crate::model::object::Seen;
-use crate::model::openshift::{ANNOTATION, OpenShift};
+use crate::model::object::{Seen, name_of};
+use crate::model::openshift::{ANNOTATION, OpenShift, kubelet_config_of};
+use crate::model::pools::{MASTER, WORKER};
+use crate::model::views::Guarded;
 
 const PROFILE: &str = "workerLatencyProfile";
 const MEDIUM: WorkerLatencyProfile = WorkerLatencyProfile::MediumUpdateAverageReaction;
@@ -100,6 +104,26 @@ pub fn plan(
         }),
         waiting: waiting.map(|detail: String| format!("handed to OpenShift; {detail}")),
     }
+}
+
+/// The profile goes into a file of the role `worker`, which a custom pool's own KubeletConfig hides.
+pub fn hidden_profile(
+    api: Option<&MachineConfigApi>,
+    kubelets: &[Arc<Guarded<KubeletConfig>>],
+) -> Option<String> {
+    let custom =
+        api?.pool_objects.iter().filter(|pool| ![MASTER, WORKER].contains(&name_of(&***pool)));
+    let hiding = some_of(custom.filter_map(|pool| {
+        let config = kubelet_config_of(&**pool, kubelets)?;
+        let has_its_own = config.spec.kubelet_config.contains_key("nodeStatusUpdateFrequency");
+        (!has_its_own)
+            .then(|| format!("pool {} with KubeletConfig {}", name_of(&**pool), name_of(config)))
+    }));
+    (!hiding.is_empty()).then(|| {
+        format!(
+            "OpenShift keeps the usual heartbeat in {hiding}; set nodeStatusUpdateFrequency there"
+        )
+    })
 }
 
 /// What is still busy with the last change.

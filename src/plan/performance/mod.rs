@@ -16,16 +16,19 @@ use kube::{Resource, ResourceExt};
 use serde_json::{Map, Value};
 
 use super::compile::Frozen;
+use super::tuning::generated_config;
 use crate::api::{
     KubeletConfig, KubeletConfigSpec, LeftOutReason, NodeTuning, NodeTuningSpec,
     PerformanceProfile, Recommendation, Section, SectionState, SourceKind, SourceName,
 };
 use crate::message::some_of;
+use crate::model::clocks::Clocks;
 use crate::model::effect::Effect;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::{MachineConfigApi, is_ours};
 use crate::model::object::{ObjectId, Seen, find, name_of};
+use crate::model::openshift;
 use crate::model::outcome::{Health, Memory, Outcome};
 use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
@@ -50,6 +53,7 @@ struct Planner<'a> {
     fleet: Fleet<'a>,
     /// What the profiles of the last pass came to.
     expansions: &'a Expansions,
+    clocks: Clocks<'a>,
 }
 
 pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, Unknown> {
@@ -73,7 +77,9 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
     }
     let api = world.machine_config_api()?;
     let fleet = Fleet::of(world, api.as_ref())?;
-    let planner = Planner { world, api: api.as_ref(), fleet, expansions: &memory.expansions };
+    let clocks = Clocks::new(&memory.first_seen, now);
+    let planner =
+        Planner { world, api: api.as_ref(), fleet, expansions: &memory.expansions, clocks };
     for stored in profiles {
         let id = ObjectId::of(&**stored);
         let checked = stored
@@ -131,6 +137,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
             outcome.reports.push(Effect::SetPerformanceStatus(Seen::of(profile), status));
         }
     }
+    planner.clocks.finish(&mut outcome);
     Ok(outcome)
 }
 
@@ -411,12 +418,7 @@ impl Planner<'_> {
             (_, Some(edit)) if edit.reason == LeftOutReason::Undone => {
                 Standing::Left(Reason::Undone.name(), edit.message.clone())
             }
-            _ if *self.world.mco_runs.required()? => Standing::Left(
-                "HandedOver",
-                format!(
-                    "the Machine Config Operator carries it out; pool {pool} shows how far that is"
-                ),
-            ),
+            _ if *self.world.mco_runs.required()? => self.under_mco(profile, pool, config, api),
             _ => match (
                 status::on_nodes(
                     &self.fleet,
@@ -436,6 +438,44 @@ impl Planner<'_> {
                 (standing, _) => standing,
             },
         })
+    }
+
+    /// Follows the statuses that the Machine Config Operator writes.
+    fn under_mco(
+        &self,
+        profile: &PerformanceProfile,
+        pool: &str,
+        config: &KubeletConfig,
+        api: &MachineConfigApi,
+    ) -> Standing {
+        let verdict = openshift::verdict_on(config);
+        if let Some(Err(message)) = verdict {
+            return Standing::Degraded(vec![Problem::new(
+                ObjectId::of(profile),
+                Reason::RenderFailed,
+                message,
+            )]);
+        }
+        // For some seconds after an edit, the pool still says that it is updated.
+        let clock = format!("handed over/{}/{:?}", name_of(profile), profile.metadata.generation);
+        let has_had_time = || {
+            status::is_available(profile) || self.clocks.has_lasted(clock, openshift::RENDER_TIME)
+        };
+        let members = || self.fleet.machines.iter().filter(|one| one.pool == Some(pool));
+        match () {
+            () if verdict.is_none() || !has_had_time() || !openshift::has_rolled_out(pool, generated_config(pool, api), api) => {
+                Standing::Progressing(format!("waiting for the Machine Config Operator to update pool {pool}"))
+            }
+            () if members().next().is_none() => Standing::Left("NoNodes", format!("pool {pool} has no nodes")),
+            () if self.world.has_applier.required() != Ok(&true) => Standing::Left(
+                "NoApplier",
+                "its arguments and kubelet settings are in effect; the rest needs the Helm value applier.enabled=true".into(),
+            ),
+            () if self.is_in_target(profile, pool) != Ok(true) || !members().all(|one| self.fleet.has_target(one)) => {
+                Standing::Progressing("waiting for the appliers; `nodesmith status` says what they wait for".into())
+            }
+            () => Standing::Available,
+        }
     }
 
     /// Whether the pool's target has the profile as it stands.

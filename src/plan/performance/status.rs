@@ -32,6 +32,16 @@ pub fn judgement(tuning: &NodeTuning) -> Option<&[Condition]> {
         .then_some(conditions)
 }
 
+/// Whether its status says so of its present spec.
+pub fn is_available(profile: &PerformanceProfile) -> bool {
+    let mut conditions = profile.status.iter().flat_map(|status| &status.conditions);
+    conditions.any(|one| {
+        one.type_ == "Available"
+            && one.status == "True"
+            && one.observed_generation == profile.metadata.generation
+    })
+}
+
 /// What degrades a NodeTuning with these conditions.
 pub fn problem_in(conditions: &[Condition]) -> Option<(Reason, &str)> {
     let degraded = conditions

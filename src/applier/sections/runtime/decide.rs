@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use super::{Facts, readings};
-use crate::api::{HostSetting, RuntimeSpec, SectionState};
+use crate::api::{HostSetting, NodeStateSpec, RuntimeSpec, SectionState};
 use crate::applier::journal::{FileChange, RuntimeRecord};
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
 use crate::applier::settings::{comes_first, is_pattern, knob, value};
@@ -82,7 +82,7 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Writes> {
     };
     let stored = &inputs.journal.runtime;
     let mut record = in_this_boot(stored, &facts.boot_id);
-    if must_wait(spec, stored, &facts.boot_id) {
+    if must_wait(inputs.spec, stored, &facts.boot_id) {
         record.deferred_in = Some(facts.boot_id.clone());
         let mut status =
             status(SectionState::Pending, "the change is deferred until the next reboot");
@@ -149,18 +149,23 @@ fn identify(spec: &RuntimeSpec) -> (String, String) {
     (profile, revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() }))
 }
 
-/// A change that is first seen after a reboot does not wait for another, since that has undone the old values.
-pub fn must_wait(spec: &RuntimeSpec, stored: &RuntimeRecord, boot_id: &str) -> bool {
+/// A repair does not wait, nor does a change that is first seen after a reboot which has undone the old values.
+pub fn must_wait(all: &NodeStateSpec, stored: &RuntimeRecord, boot_id: &str) -> bool {
+    let Some(spec) = &all.runtime else { return false };
     let Some(deferred) = &spec.deferred else { return false };
     let (profile, digest) = &identify(spec);
-    let has_rebooted = !stored.boot_id.is_empty()
-        && stored.boot_id != boot_id
-        && (stored.deferred_in.is_some() || stored.in_force.is_some());
+    let has_rebooted = match &stored.deferred_in {
+        Some(earlier) => earlier != boot_id,
+        None => {
+            stored.in_force.is_some() && !stored.boot_id.is_empty() && stored.boot_id != boot_id
+        }
+    };
     let is_edit = stored
         .in_force
         .as_ref()
         .is_some_and(|(earlier, _)| earlier == profile || earlier.is_empty());
     !has_rebooted
+        && !all.trial.is_some_and(|trial| trial.repair)
         && stored.in_force.as_ref().is_none_or(|(_, earlier)| earlier != digest)
         && (deferred.always || is_edit)
 }

@@ -110,9 +110,14 @@ pub fn set_at_boot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Re
     if spec.runtime.is_none() {
         return Ok(());
     }
+    // A change that has waited for this boot is still the applier's to try.
+    let deferred_in = journal.runtime.deferred_in.clone();
     // Nobody else may be there to try again.
     let set = set(host, journal, &spec, now).or_else(|_| set(host, journal, &spec, now));
-    journal.record(host, |journal| journal.runtime.is_from_boot = true).and(set)
+    let note = |journal: &mut Journal| {
+        (journal.runtime.is_from_boot, journal.runtime.deferred_in) = (true, deferred_in)
+    };
+    journal.record(host, note).and(set)
 }
 
 /// Gives the host its last confirmed values again. One that never took is no reason to stop.

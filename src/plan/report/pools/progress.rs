@@ -8,7 +8,7 @@ use crate::model::fleet::Pool;
 use crate::model::outcome::DrainProgress;
 use crate::model::wait::{Wait, WaitReason, Waiting};
 use crate::plan::admit::NodeCase;
-use crate::plan::health::HealthVerdict;
+use crate::plan::health::{self, HealthVerdict};
 use crate::plan::report::PassReport;
 
 impl PoolReport<'_> {
@@ -16,6 +16,10 @@ impl PoolReport<'_> {
     fn watch(&self, NodeCase { machine, verdict, .. }: &NodeCase) -> Option<String> {
         let name = machine.name();
         match verdict {
+            _ if health::is_waiting_for_its_reboot(machine, &self.intent.rollout) => Some(format!(
+                "the change is deferred, and {name} must run it first; reboot that node, or run `nodesmith rollout promote {}`",
+                self.pool.name
+            )),
             HealthVerdict::Unwell { complaint, .. }
                 if machine.node.health.is_ready && machine.has_applied_all() =>
             {
