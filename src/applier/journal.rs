@@ -279,6 +279,7 @@ impl Journal {
         !boot.has_changes()
             && boot.attempt.is_none()
             && runtime.changes.is_empty()
+            && runtime.deferred_in.is_none()
             && components.is_empty()
             && is_default(confirmed)
             && trial.is_none()

@@ -153,7 +153,7 @@ fn a_typo_in_a_role_takes_no_machine_config_away(cluster: &Cluster) {
     };
     set_roles("worker", &["gpu"]);
     wait_for_cause("no pool takes it any more");
-    set_roles("master", &["master", "worker"]);
+    cluster.apply(&e2e::objects::pool("other", &["worker"]));
     set_roles("worker", &["wroker"]);
     wait_for_cause("did you mean");
     set_roles("worker", &["worker"]);
