@@ -8,7 +8,7 @@ PACKED = $(shell getconf GNU_LIBC_VERSION | awk '$$2 >= 2.36 { print "-C link-ar
 # A debug build takes the tests' features, so that it need not compile every crate above tokio again.
 AS_TESTS = $(if $(filter dev,$(PROFILE)),--features tokio/test-util)
 
-.PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot e2e-hosts test-install bench dist crds lint
+.PHONY: build demo demo-stop test simulate fuzz e2e-node e2e-reboot e2e-hosts e2e-openshift test-install bench dist crds lint
 
 # The static binary that the image holds and the benchmark measures.
 build:
@@ -54,6 +54,9 @@ e2e-reboot:
 e2e-hosts: build
 	e2e/lab/install-packages guest
 	NODESMITH=$(CURDIR)/target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/nodesmith e2e/hosts/test
+
+e2e-openshift: build
+	NODESMITH=$(CURDIR)/target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/nodesmith e2e/openshift/test
 
 bench: build
 	@e2e/tool etcd kube-apiserver kubectl helm >/dev/null

@@ -14,6 +14,7 @@ mod config;
 mod digest;
 mod discovery;
 mod execute;
+mod housekeeping;
 mod inspect;
 mod labeler;
 #[cfg(test)]

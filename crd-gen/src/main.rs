@@ -24,6 +24,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         _ => return Err("usage: crd-gen [--check]".into()),
     };
     let (crds, wanted): (Vec<_>, Vec<_>) = [
+        (crd::<api::HostConfig>(), ALWAYS),
         (crd::<api::NodeTuning>(), ALWAYS),
         (crd::<api::PerformanceProfile>(), ALWAYS),
         (crd::<api::NodeConfig>(), ALWAYS),

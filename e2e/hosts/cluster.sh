@@ -13,7 +13,7 @@ kubeconfig() {
 EOT
 }
 
-start_cluster() {
+start_api_server() {
   local token
   token=$(openssl rand -hex 16)
   cd "$LAB/guest"
@@ -28,7 +28,11 @@ start_cluster() {
   retry 120 test -f certs/apiserver.key
   (umask 077; kubeconfig 127.0.0.1 "$token" >"$LAB/kubeconfig")
   retry 120 kubectl get namespace default
-  helm install nodesmith "$REPOSITORY/charts/nodesmith" --set applier.enabled=true >/dev/null
+  }
+
+start_cluster() {
+  start_api_server
+helm install nodesmith "$REPOSITORY/charts/nodesmith" --set applier.enabled=true >/dev/null
   # The applier's token must be that of a pod on its node.
   kubectl create -f - >/dev/null <<EOT
 {apiVersion: v1, kind: Node, metadata: {name: vm, labels: {kubernetes.io/os: linux}}, status: {conditions: [{type: Ready, status: "True"}]}}
@@ -42,11 +46,17 @@ EOT
   KUBERNETES_NAMESPACE=default "$NODESMITH" operator --kubeconfig=operator.conf --settle-time=1s >"$LAB/log/operator.log" 2>&1 &
 }
 
+# start_guest [NAME]: each gets a copy of the disk. One with a name reaches nothing.
 start_guest() {
-  qemu-system-x86_64 -accel tcg -cpu qemu64 -m 1536 "${FIRMWARE[@]}" -nodefaults -display none -serial "file:$LAB/log/guest-console.log" \
-    -drive "file=$LAB/guest/disk.raw,if=virtio,format=raw,cache=unsafe" -device virtio-rng-pci \
-    -netdev "user,id=net,hostfwd=tcp:$GUEST_IP:22-:22" -device virtio-net-pci,netdev=net,romfile= &
+  qemu-system-x86_64 -accel tcg -cpu qemu64 -smp "${CPUS:-1}" -m 1536 "${FIRMWARE[@]}" -nodefaults -display none -serial "file:$LAB/log/${1:-guest}-console.log" \
+    -drive "file=$LAB/guest/disk.raw,snapshot=on,if=virtio,format=raw,cache=unsafe" -device virtio-rng-pci \
+    -netdev "user,id=net,${1:+restrict=on,}hostfwd=tcp:$GUEST_IP:22-:22" -device virtio-net-pci,netdev=net,romfile= &
   retry 600 on_guest true
+}
+
+# The agent's report, from which profiles take the guest's CPUs.
+publish_features() {
+  on_guest NODE_NAME=vm applier features -o yaml 2>/dev/null | kubectl apply -f - >/dev/null
 }
 
 # With KEEP=1 everything stays up until the script is stopped.

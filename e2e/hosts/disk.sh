@@ -3,6 +3,8 @@
 #   fetch, make_disk                   with and without the network
 #   check_guest                        that it has booted as its kind does
 #   install_kernel, next_line, check_kernel
+#   add_programs                       what else the root gets, if anything
+#   SCENES, CPUS                       another file of `scenes` than `changes`, and more CPUs than one
 
 ROOT=$LAB/guest/root
 ROOT_UUID=0c0ffee0-0000-4000-8000-000000000001
@@ -10,8 +12,9 @@ BOOT_UUID=0c0ffee0-0000-4000-8000-000000000002
 OWN_ARGUMENTS="console=ttyS0 net.ifnames=0 mitigations=off quiet"
 NEW_KERNEL=99.0.0-lab
 FIRMWARE=()
+add_programs() { :; }
 put() { install -D -m "${2:-644}" /dev/stdin "$ROOT$1"; }
-in_root() { unshare --mount sh -c 'mount -t proc none "$0/proc" && mount --rbind /dev "$0/dev" && exec chroot "$0" "$@"' "$ROOT" "$@"; }
+in_root() { TMPDIR=/tmp unshare --mount sh -c 'mount -t proc none "$0/proc" && mount --rbind /dev "$0/dev" && exec chroot "$0" "$@"' "$ROOT" "$@"; }
 
 # fetch_base NAME PACKAGES
 fetch_base() {

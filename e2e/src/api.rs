@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::RUNTIME;
 
 const KINDS: [(&str, &str); 12] = [
-    ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap"),
+    ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap Secret"),
     ("apis/policy/v1", "PodDisruptionBudget"),
     ("apis/storage.k8s.io/v1", "VolumeAttachment"),
     ("apis/apps/v1", "Deployment DaemonSet"),
@@ -20,7 +20,7 @@ const KINDS: [(&str, &str); 12] = [
     (
         "apis/nodesmith.io/v1alpha1",
         "NodeTuning NodeConfig NodeState HostReport RolloutPolicy PerformanceProfile SharedFeature \
-         PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin",
+         PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin HostConfig",
     ),
     ("apis/topology.node.k8s.io/v1alpha2", "NodeResourceTopology"),
     ("apis/machineconfiguration.openshift.io/v1", "MachineConfig MachineConfigPool KubeletConfig"),

@@ -21,7 +21,8 @@ for flag; do
 done
 [ -e read-only ] || printf %s "${line% }" >boot/line"#;
 
-/// The real program reads and links the units' files. An active unit has a mark, and a unit that is
+/// The real program reads and links the units' files. An active unit has a mark. One with a file in `crashes` starts,
+/// and then dies if the file that this names says `bad`. A unit that is
 /// missing or masked fails as it does under systemd.
 pub const SYSTEMCTL: &str = r#"
 mkdir -p run/units
@@ -36,7 +37,8 @@ case $1:$state in
   enable:* | disable:* | reenable:* | is-enabled:*) /bin/systemctl --root="$PWD" "$@" ;;
   show:*) echo "LoadState=$state" ;;
   is-active:*) [ -e "run/units/$2" ] && echo active || { echo inactive; exit 3; } ;;
-  *start:loaded) touch "run/units/$2" ;;
+  *start:loaded) touch "run/units/$2"
+    [ ! -e "crashes/$2" ] || ! grep -qs bad "$(cat "crashes/$2")" || rm "run/units/$2" ;;
   *start:masked) echo "Failed to $1 $2: Unit $2 is masked." >&2; exit 1 ;;
   *start:*) echo "Failed to $1 $2: Unit $2 not found." >&2; exit 5 ;;
   stop:*) [ -e "run/units/$2" ] || [ $state != not-found ] || { echo "Failed to stop $2: Unit $2 not loaded." >&2; exit 5; }

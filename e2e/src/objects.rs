@@ -90,6 +90,12 @@ pub fn tuning(name: &str, role: &str, profile: &str) -> Value {
     object("nodesmith.io/v1alpha1", "NodeTuning", name, spec)
 }
 
+/// It selects the nodes with these labels, or with none every node.
+pub fn host_config(name: &str, labels: &str, mut spec: Value) -> Value {
+    spec["nodeSelector"] = json!({"matchLabels": map(labels)});
+    object("nodesmith.io/v1alpha1", "HostConfig", name, spec)
+}
+
 pub fn node_config(spec: Value) -> Value {
     object("nodesmith.io/v1alpha1", "NodeConfig", "cluster", spec)
 }

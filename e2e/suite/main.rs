@@ -6,6 +6,7 @@
 mod applier;
 mod chart;
 mod cli;
+mod host_configs;
 mod hosts;
 mod labels;
 mod operator;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         chart::trials,
         upgrade::trials,
         rollout::trials,
+        host_configs::trials,
         applier::trials,
         operator::trials,
         tuning::trials,
@@ -95,7 +97,7 @@ fn empty(cluster: &Cluster) {
         &json!({"metadata": {"finalizers": null}}),
     );
     let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile \
-                  PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin";
+                  PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin HostConfig";
     let namespaced =
         "NodeFeature SharedFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
     let namespaced = namespaced

@@ -23,7 +23,8 @@ pub struct Assignment {
     /// The sections that must still be applied before the node's turn is over.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<Section>,
-    /// The digest of the node's labels and facts that its settings were worked out from.
+    /// The digest of the node's labels and facts that its settings were worked out from. Under a revision
+    /// with HostConfigs, a slash and the digest of the objects that bear on this node follow.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub inputs: String,
     /// The digest of the sections as they were written, by which an edit by hand is noticed.
@@ -35,6 +36,22 @@ pub struct Assignment {
     /// The labels of ours that put the node in its pool. If it loses one, it stays there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, PoolLabel>,
+    /// The node's size as it was when each value was first worked out from it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<NodeSize>,
+}
+
+/// What one value of a node's settings is worked out from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeSize {
+    /// The value as it is written, such as `25% in pages of 2Mi`.
+    pub rule: String,
+    /// The node's memory.
+    pub memory_bytes: i64,
+    /// Its CPUs.
+    pub cpus: i64,
 }
 
 /// A revision that a host has been given.
@@ -63,6 +80,9 @@ pub struct Offer {
     /// The boot in which it was made.
     #[serde(default, rename = "bootID", skip_serializing_if = "String::is_empty")]
     pub boot_id: String,
+    /// Under a revision with HostConfigs, the digest of the objects that bear on this node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<String>,
     /// Whether the host has had a permit for it, and with that the rest of the revision.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_permitted: bool,
@@ -131,6 +151,16 @@ pub struct Baseline {
     pub workloads: Vec<String>,
 }
 
+/// An assignment's `inputs`.
+pub(crate) fn join_inputs(of_profile: &str, basis: Option<&str>) -> String {
+    basis.map_or(of_profile.into(), |basis| format!("{of_profile}/{basis}"))
+}
+
+/// The reverse.
+pub(crate) fn split_inputs(inputs: &str) -> (&str, Option<&str>) {
+    inputs.split_once('/').map_or((inputs, None), |(of_profile, basis)| (of_profile, Some(basis)))
+}
+
 impl Offer {
     /// Whether the host cannot have begun on it, and what it has replaced is known.
     pub(crate) fn can_be_withdrawn(&self) -> bool {
@@ -148,6 +178,11 @@ impl Assignment {
     pub(crate) fn has_to_come(&self, section: Section) -> bool {
         let offered = self.offer.iter().flat_map(|offer| &offer.sections);
         offered.chain(&self.owed).any(|own| *own == section)
+    }
+
+    /// Under a revision with HostConfigs, the digest of the objects that bear on the node.
+    pub(crate) fn basis(&self) -> Option<&str> {
+        split_inputs(&self.inputs).1
     }
 
     /// The revision that the host has been given whole.

@@ -47,6 +47,15 @@ pub struct HostFile {
     /// Makes it a symbolic link to this path instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
+    /// What a change of it takes in place of a reboot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_change: Option<Vec<super::FileAction>>,
+    /// The operator's Secret that has its contents. That name stands for them in every digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
+    /// From that Secret. It keeps short contents from being guessed by the name of their SealedFileSet.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub salt: String,
 }
 
 impl HostFile {

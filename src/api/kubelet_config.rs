@@ -35,7 +35,7 @@ pub struct KubeletConfigSpec {
     #[schemars(schema_with = "super::free_form")]
     #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
     pub kubelet_config: serde_json::Map<String, serde_json::Value>,
-    /// Only OpenShift carries it out.
+    /// Works `systemReserved` out from each node's memory and CPUs, by OpenShift's formula.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_sizing_reserved: Option<bool>,
     /// Only OpenShift carries it out.

@@ -4,6 +4,8 @@
 
 mod assignment;
 mod cpu_pin;
+mod disruption_policy;
+mod host_config;
 mod host_files;
 mod host_report;
 mod kubelet_config;
@@ -24,6 +26,8 @@ mod shared_feature;
 
 pub use assignment::*;
 pub use cpu_pin::*;
+pub use disruption_policy::*;
+pub use host_config::*;
 pub use host_files::*;
 pub use host_report::*;
 pub use kubelet_config::*;

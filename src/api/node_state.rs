@@ -131,6 +131,9 @@ pub struct BootSpec {
     /// Asks for new arguments to be booted once before they become the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Trial>,
+    /// The pool's `nodeDisruptionPolicy`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disruption_policy: Option<Arc<super::NodeDisruptionPolicy>>,
     /// Of a section that was stored before there was `confirmedTrial`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_boot: Option<String>,
@@ -219,6 +222,9 @@ pub struct Deferred {
     pub profile: String,
     /// Whether a change to another profile waits too, and not only an edit of this one.
     pub always: bool,
+    /// The digest of the profile's own settings, where HostConfigs add others, which do not wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 /// One key of a profile's section.
@@ -361,6 +367,9 @@ pub struct Acknowledgement {
     /// Whether the change is to be made on one node of the cluster at a time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one_at_a_time: bool,
+    /// Of `boot`: what the change costs, if it is one of files that takes no reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
     /// Whether the node must be drained before this restart.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_drain: bool,

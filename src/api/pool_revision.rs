@@ -64,6 +64,7 @@ pub enum SourceKind {
     PerformanceProfile,
     KubeletConfig,
     NodeConfig,
+    HostConfig,
     Imported,
 }
 

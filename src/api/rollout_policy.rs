@@ -49,6 +49,9 @@ pub struct RolloutPolicySpec {
     /// (the default) where that is safe, `Required` or `Never`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial_boot: Option<TrialBoot>,
+    /// What a change of a file or a unit takes in place of a reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_disruption_policy: Option<super::NodeDisruptionPolicy>,
 }
 
 /// A time of the week.

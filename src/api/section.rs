@@ -18,6 +18,12 @@ impl super::Impact {
         }
     }
 
+    /// What the section costs on a host that has said this of it.
+    pub(crate) fn reported(section: Section, status: Option<&Acknowledgement>) -> Self {
+        let Some(status) = status else { return Self::of(section) };
+        status.impact.unwrap_or(Self::of(section)).with_drain(status.needs_drain)
+    }
+
     pub(crate) fn with_drain(self, needs_drain: bool) -> Self {
         if needs_drain { self.max(Self::DrainAndRestart) } else { self }
     }

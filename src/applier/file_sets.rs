@@ -8,7 +8,7 @@ use super::sections::boot::files;
 use super::sections::status;
 use crate::api::{Acknowledgement, BootSpec, FileSetRef, HostFiles, SectionState};
 use crate::model::sealing::ApplierKey;
-use crate::model::sections::{revision_of, revision_of_boot};
+use crate::model::sections::{revision_of_boot, revision_of_files};
 
 /// The applier's key, and the set that it has last opened.
 pub struct FileSets {
@@ -36,7 +36,8 @@ impl FileSets {
         if self.last.as_ref().is_none_or(|(known, _)| *known != name) {
             let files = Arc::new(self.fetch(set, host, environment)?);
             let whole = BootSpec { host_files: Some(files.clone()), ..boot.clone() };
-            if revision_of(&*files) != set.digest || revision_of_boot(&whole) != boot.revision {
+            if revision_of_files(&files) != set.digest || revision_of_boot(&whole) != boot.revision
+            {
                 let message = "the section does not have the digest of its arguments and files";
                 return Err(status(SectionState::Failed, message).into());
             }
@@ -52,8 +53,8 @@ impl FileSets {
         host: &dyn Host,
         environment: &dyn Environment,
     ) -> Result<HostFiles, Box<Acknowledgement>> {
-        if let Some(files) =
-            files::stored_set(host, &set.digest).filter(|files| revision_of(files) == set.digest)
+        if let Some(files) = files::stored_set(host, &set.digest)
+            .filter(|files| revision_of_files(files) == set.digest)
         {
             return Ok(files);
         }

@@ -15,6 +15,7 @@ use super::loaders;
 use super::running::Running;
 use super::trial::{self, FallenBack, Trial};
 use crate::api::NodeStateSpec;
+use crate::model::file_costs::FileStep;
 
 /// All that nodesmith keeps of its own is in here.
 pub const FOLDER: &str = "/var/lib/nodesmith";
@@ -95,6 +96,35 @@ pub struct FilesRecord {
     pub folders: BTreeSet<String>,
     /// Whether each unit was enabled.
     pub units: BTreeMap<String, bool>,
+    /// By path, what the kernel had before our files in `sysctl.d`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sysctls: BTreeMap<String, String>,
+    /// The last change, if it took no reboot, for as long as it may be undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<LiveChange>,
+}
+
+/// A change of files that takes no reboot.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LiveChange {
+    /// The set before it.
+    pub from: String,
+    /// What the files on the disk still take.
+    pub due: Vec<FileStep>,
+    /// What going back takes.
+    pub undo: Vec<FileStep>,
+    /// Whether each unit ran before it was first restarted or reloaded.
+    pub was_active: BTreeMap<String, bool>,
+    /// The units that must stay active for a moment, and since when.
+    pub watched: Vec<String>,
+    pub since: Option<Timestamp>,
+}
+
+impl LiveChange {
+    pub fn is_under_way(&self) -> bool {
+        !self.due.is_empty() || !self.watched.is_empty()
+    }
 }
 
 impl BootRecord {

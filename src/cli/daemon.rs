@@ -194,6 +194,7 @@ impl Flags {
             if let Some(problem) = problem {
                 warn!(problem, "traces are off");
             }
+            tokio::spawn(crate::housekeeping::stay_off_isolated_cpus());
             let result = program(stop).await;
             traces.flush().await;
             result

@@ -43,7 +43,9 @@ pub fn run(flags: Flags) -> Result {
     print(&text).map(drop)
 }
 
-fn render(Explanation { node, labels, misses, tuning, problems, host }: &Explanation) -> String {
+fn render(
+    Explanation { node, labels, misses, tuning, owners, problems, host }: &Explanation,
+) -> String {
     let mut page = Page::default();
     page.heading(format!("Labels of {node}"));
     problems.iter().for_each(|problem| page.styled(YELLOW, format!("  {problem}")));
@@ -74,6 +76,12 @@ fn render(Explanation { node, labels, misses, tuning, problems, host }: &Explana
         }
     }
     tuning.iter().for_each(|tuning| render_tuning(&mut page, tuning));
+    if let Some(width) = owners.keys().map(String::len).max() {
+        page.heading("Settings, and the objects that give them");
+        owners
+            .iter()
+            .for_each(|(setting, owner)| page.line(format!("  {setting:width$}  {owner}")));
+    }
     // It comes last, where a terminal shows it.
     host.iter().for_each(|host| render_host(&mut page, host));
     page.0

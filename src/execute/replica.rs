@@ -258,7 +258,16 @@ impl Replica {
             Effect::SetConfigStatus(seen, status) => {
                 self.update(|world| &mut world.configs, &seen, |one| one.status = Some(status))?
             }
-            Effect::Tell(_) => {}
+            Effect::PutMachineConfig(config) => {
+                self.replace(|world| &mut world.machine_configs, *config)?
+            }
+            Effect::SetHostConfigStatus(seen, status) => self.update(
+                |world| &mut world.host_configs,
+                &seen,
+                |one| one.status = Some(status),
+            )?,
+            // A replica has no Secrets.
+            Effect::StoreCopy(_) | Effect::DeleteCopy(_) | Effect::Tell(_) => {}
         }
         Ok(())
     }

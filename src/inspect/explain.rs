@@ -1,5 +1,7 @@
 //! Why a node has or lacks a label, and where its kernel arguments come from.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::standing::{self, Standing};
@@ -24,6 +26,9 @@ pub struct Explanation {
     pub misses: Vec<Miss>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
+    /// By setting, the object that gives it, on a node whose pool has HostConfigs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub owners: BTreeMap<String, String>,
     /// What keeps its labels from being as they should be.
     pub problems: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +92,9 @@ pub fn explain(
     explanation.problems.extend(node_problems::held_labels(node));
     if label.is_none() {
         explanation.tuning = explain_tuning(node, snapshot, setup);
+        let owners = crate::plan::owners_on(&snapshot.world(setup), name).into_iter();
+        explanation.owners =
+            owners.map(|(setting, object)| (setting, object.to_string())).collect();
         explanation.host = standing::of(name, snapshot, setup, k8s_openapi::jiff::Timestamp::now());
     }
     Some(explanation)

@@ -228,6 +228,25 @@ impl PastRevision {
 /// The object as YAML. A file stands there with its size and digest, since a history may be pasted anywhere.
 fn readable(source: &RevisionSourceSpec) -> String {
     let mut content: Value = serde_json::from_str(&source.content).unwrap_or_default();
+    if source.object.kind == SourceKind::HostConfig {
+        for file in content["spec"]["files"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|file| file["content"].is_string())
+        {
+            let text = file["content"].as_str().unwrap_or_default();
+            file["content"] =
+                format!("{} bytes, digest {}", text.len(), digest(text.as_bytes())).into();
+        }
+        content["spec"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|spec| spec.retain(|_, value| !value.is_null()));
+        let copies = content.as_object_mut().and_then(|all| all.remove("annotations"));
+        copies.into_iter().for_each(|copies| content["copies"] = copies);
+        return serde_saphyr::to_string(&content).unwrap_or_default();
+    }
     let spec = &content["spec"];
     let set = match source.object.kind {
         SourceKind::MachineConfig => {

@@ -103,6 +103,7 @@ impl Snapshot {
             "RolloutPolicy" => of(&mut self.objects.policies)?,
             "KubeletConfig" => of(&mut self.objects.kubelet_configs)?,
             "PerformanceProfile" => of(&mut self.objects.performance_profiles)?,
+            "HostConfig" => of(&mut self.objects.host_configs)?,
             "NodeState" => of(&mut self.objects.states)?,
             "PoolRollout" => of(&mut self.objects.rollouts)?,
             "PoolRevision" => of(&mut self.objects.revisions)?,
@@ -192,7 +193,14 @@ macro_rules! keeps_its_status {
     };
 }
 
-keeps_its_status!(NodeConfig, MachineConfigPool, RolloutPolicy, KubeletConfig, PerformanceProfile);
+keeps_its_status!(
+    crate::api::HostConfig,
+    NodeConfig,
+    MachineConfigPool,
+    RolloutPolicy,
+    KubeletConfig,
+    PerformanceProfile
+);
 
 impl Kind for Guarded<NodeTuning> {
     fn over(mut self, stored: &Self, file: &Manifest, _: Option<&Manifest>) -> Self {

@@ -38,7 +38,7 @@ pub struct Overview {
     pub degraded_tunings: Vec<Trouble>,
     pub pools: Vec<Pool>,
     pub node_config: Option<Config>,
-    /// RolloutPolicies, KubeletConfigs and PerformanceProfiles, each named with its kind.
+    /// HostConfigs, RolloutPolicies, KubeletConfigs and PerformanceProfiles, each named with its kind.
     pub other_objects_in_error: Vec<Trouble>,
     pub node_problems: Vec<NodeProblem>,
     pub needs_person: bool,
@@ -178,6 +178,10 @@ async fn other_objects_in_error(client: &Client, by: Rollout) -> Result<Vec<Trou
         message(&one.status.as_ref()?.conditions, "Degraded", "True")
     })
     .await?;
+    let configs = of_kind(client, |one: &crate::api::HostConfig| {
+        message(&one.status.as_ref()?.conditions, "Stalled", "True")
+    })
+    .await?;
     let kubelets = of_kind(client, |one: &KubeletConfig| {
         // The Machine Config Operator keeps earlier conditions too, and the last one holds.
         let conditions = &one.status.as_ref()?.conditions;
@@ -195,7 +199,10 @@ async fn other_objects_in_error(client: &Client, by: Rollout) -> Result<Vec<Trou
             .find(|edit| edit.reason == LeftOutReason::Failed && is_untold)?;
         Some(failed.message.clone())
     });
-    Ok([policies, profiles, kubelets.await?, rollouts.await?].into_iter().flatten().collect())
+    Ok([configs, policies, profiles, kubelets.await?, rollouts.await?]
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 fn pool_error(pool: &MachineConfigPool) -> Option<String> {

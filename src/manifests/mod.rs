@@ -35,8 +35,9 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!(settings.into_generator().into_root_schema_for::<kube::api::ObjectMeta>())
 });
 
-static CRDS: LazyLock<[Value; 18]> = LazyLock::new(|| {
+static CRDS: LazyLock<[Value; 19]> = LazyLock::new(|| {
     [
+        api::HostConfig::crd(),
         api::NodeFeature::crd(),
         api::NodeFeatureRule::crd(),
         api::NodeFeatureGroup::crd(),

@@ -51,6 +51,8 @@ pub struct Claim {
     pub one_at_a_time: bool,
     /// Whether the host has asked for a drain before its restart.
     pub needs_drain: bool,
+    /// Whether it is for a change of files that takes no reboot.
+    pub is_live: bool,
     /// The boot in which the permit was given.
     pub boot_id: Option<String>,
     /// The [`AUTOSCALER_ANNOTATIONS`] that are ours to remove.
@@ -75,6 +77,8 @@ struct Stored {
     annotated: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     needs_drain: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_live: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fault: Option<String>,
 }
@@ -109,6 +113,7 @@ impl Claim {
             one_at_a_time,
             boot_id: None,
             needs_drain: false,
+            is_live: false,
             annotated: Vec::new(),
             fault: None,
         }
@@ -125,6 +130,7 @@ impl Claim {
             since,
             boot_id,
             needs_drain,
+            is_live,
             annotated,
             fault,
         } = serde_json::from_str(text)?;
@@ -146,6 +152,7 @@ impl Claim {
             one_at_a_time,
             boot_id,
             needs_drain,
+            is_live,
             annotated,
             fault,
         })
@@ -161,6 +168,7 @@ impl Claim {
             one_at_a_time,
             boot_id,
             needs_drain,
+            is_live,
             annotated,
             fault,
         } = self.clone();
@@ -174,6 +182,7 @@ impl Claim {
             since,
             boot_id,
             needs_drain,
+            is_live,
             annotated,
             fault
         })
@@ -181,7 +190,14 @@ impl Claim {
     }
 
     pub fn impact(&self) -> Impact {
-        Impact::of(self.section).with_drain(self.needs_drain)
+        if self.is_live { Impact::None } else { Impact::of(self.section) }
+            .with_drain(self.needs_drain)
+    }
+
+    /// This claim for `section`, which costs `impact`, in a turn that `drains` or not.
+    pub fn for_section(self, section: Section, impact: Impact, drains: bool) -> Self {
+        let is_live = section == Section::Boot && !impact.reboots();
+        Self { section, is_live, needs_drain: drains && !impact.reboots(), ..self }
     }
 
     pub fn enter(&self, phase: Phase, now: Timestamp) -> Self {

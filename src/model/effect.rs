@@ -9,10 +9,12 @@ use serde_json::{Map, Value};
 use super::claim::Claim;
 use super::machine_configs::Wanted;
 use super::object::{Event, Seen};
+use super::views::SecretView;
 use crate::api::{
-    CpuPin, KubeletConfig, KubeletConfigStatus, MachineConfigPool, MachineConfigPoolStatus,
-    NodeConfigStatus, NodeState, NodeTuning, NodeTuningStatus, PerformanceProfileStatus,
-    PoolRevision, PoolRollout, RevisionSource, RolloutPolicyStatus, SealedFileSet,
+    CpuPin, HostConfigStatus, KubeletConfig, KubeletConfigStatus, MachineConfig, MachineConfigPool,
+    MachineConfigPoolStatus, NodeConfigStatus, NodeState, NodeTuning, NodeTuningStatus,
+    PerformanceProfileStatus, PoolRevision, PoolRollout, RevisionSource, RolloutPolicyStatus,
+    SealedFileSet,
 };
 
 /// On the pool `worker` until `master` exists too, so that a successor finishes the job.
@@ -88,6 +90,12 @@ pub enum Effect {
         has_more: bool,
     },
     DeleteMachineConfig(Seen),
+    /// Makes the object, or replaces it at the version that it carries.
+    PutMachineConfig(Box<MachineConfig>),
+
+    /// Makes a Secret that never changes, in the operator's namespace.
+    StoreCopy(Box<SecretView>),
+    DeleteCopy(Seen),
 
     CreatePool(Box<MachineConfigPool>),
     /// Takes [`UNFINISHED_POOLS_ANNOTATION`] away.
@@ -124,6 +132,7 @@ pub enum Effect {
     PutKubeadmConfig(Box<ConfigMap>),
     SetKubeletConfigStatus(Seen, KubeletConfigStatus),
     SetPerformanceStatus(Seen, PerformanceProfileStatus),
+    SetHostConfigStatus(Seen, HostConfigStatus),
     SetTuningStatus(Seen, NodeTuningStatus),
     SetPoolStatus(Seen, MachineConfigPoolStatus),
     SetPolicyStatus(Seen, RolloutPolicyStatus),

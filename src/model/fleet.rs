@@ -77,7 +77,16 @@ pub enum Unreadable<'a> {
 impl<'a> Fleet<'a> {
     /// The fleet with its policies and rollouts.
     pub fn of(world: &'a World, api: Option<&'a MachineConfigApi>) -> Result<Self, Unknown> {
-        let mut fleet = Self::new(world.nodes.required()?, world.states.required()?, api);
+        Self::with_states(world, world.states.required()?, api)
+    }
+
+    /// As [`Self::of`], with these in place of the stored NodeStates.
+    pub fn with_states(
+        world: &'a World,
+        states: &'a [Arc<Guarded<NodeState>>],
+        api: Option<&'a MachineConfigApi>,
+    ) -> Result<Self, Unknown> {
+        let mut fleet = Self::new(world.nodes.required()?, states, api);
         let (policies, rollouts) = (world.policies()?, world.rollouts.required()?);
         for pool in fleet.pools.values_mut() {
             pool.stored = find(rollouts, pool.name);
@@ -366,8 +375,7 @@ impl<'a> Machine<'a> {
 
     /// What the section's present revision costs this node.
     pub fn impact(&self, section: Section) -> Impact {
-        Impact::of(section)
-            .with_drain(self.status(section).is_some_and(|status| status.needs_drain))
+        Impact::reported(section, self.status(section))
     }
 
     /// What the host has last said of each section whose trial is in this state.
@@ -389,7 +397,8 @@ impl<'a> Machine<'a> {
 
     /// Whether that would take a reboot.
     pub fn is_in_trial_boot(&self) -> bool {
-        self.trials(TrialState::Running).any(|(section, _)| section == Section::Boot)
+        self.trials(TrialState::Running)
+            .any(|(section, status)| section == Section::Boot && status.impact.is_none())
     }
 
     /// Whether the host has undone a section as it stands.

@@ -6,6 +6,7 @@ pub mod claim;
 pub mod clocks;
 pub mod conditions;
 pub mod effect;
+pub mod file_costs;
 pub mod fleet;
 pub mod ignition;
 pub mod known;

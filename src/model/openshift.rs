@@ -18,6 +18,10 @@ pub const OPERATORS: [&str; 2] = ["KubeControllerManager", "KubeAPIServer"];
 /// The Machine Config Operator waits 5 s before it renders an edit, and 5 s more before it updates a pool's status.
 pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(15);
 
+/// On the MachineConfigs that the Machine Config Operator writes.
+pub const GENERATED_ANNOTATION: &str =
+    "machineconfiguration.openshift.io/generated-by-controller-version";
+
 /// All three objects are named `cluster`.
 #[derive(Clone)]
 pub struct OpenShift {

@@ -7,15 +7,18 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::Timestamp;
 
+use super::file_costs;
 use super::object::find;
 use super::problem::Location;
 use super::views::Guarded;
+use crate::api::NodeDisruptionPolicy;
 use crate::api::{
     OnFailure, PoolProgress, RolloutFailure, RolloutPolicy, RolloutPolicySpec, SoakEnd, Trial,
     TrialBoot, UnhealthyNode,
 };
 use crate::compact::Pairs;
 use crate::syntax::duration;
+use crate::syntax::names;
 use crate::syntax::schedule::{Malformed, Schedule, Window};
 use crate::syntax::selector::Selector;
 
@@ -52,6 +55,7 @@ pub struct Rules {
     pub drain_timeout: Option<Duration>,
     pub reverts: bool,
     pub trial: Option<Trial>,
+    pub disruptions: Option<Arc<NodeDisruptionPolicy>>,
 }
 
 /// The pods that a drain lets end by themselves: these, and those that Karpenter is told to keep.
@@ -145,6 +149,7 @@ impl Default for Rules {
             patience: Patience(None),
             drain_timeout: None,
             reverts: false,
+            disruptions: None,
             trial: Some(Trial {
                 required: false,
                 timeout_seconds: HEALTH_TIMEOUT.as_secs() as i64,
@@ -166,8 +171,16 @@ impl Rules {
     pub fn of(policy: &Guarded<RolloutPolicy>) -> Result<Self, Invalid> {
         let decoded =
             policy.0.as_ref().map_err(|one| Invalid { message: one.error.clone(), at: None })?;
-        let RolloutPolicySpec { windows, canary, soak, health, drain, on_failure, trial_boot } =
-            decoded.spec.clone();
+        let RolloutPolicySpec {
+            windows,
+            canary,
+            soak,
+            health,
+            drain,
+            on_failure,
+            trial_boot,
+            node_disruption_policy,
+        } = decoded.spec.clone();
         let (health, drain) = (health.unwrap_or_default(), drain.unwrap_or_default());
         let windows = windows.iter().enumerate().map(|(at, one)| {
             Window::new(
@@ -218,6 +231,7 @@ impl Rules {
             health_timeout,
             patience: Patience(selector("drain.waitForPods", drain.wait_for_pods)?),
             drain_timeout: limit("drain.timeout", drain.timeout)?,
+            disruptions: node_disruption_policy.map(checked).transpose()?,
             reverts: on_failure == Some(OnFailure::Revert),
             trial: (trial_boot != Some(TrialBoot::Never)).then_some(trial),
         })
@@ -233,6 +247,32 @@ impl Patience {
         kept_until.is_some_and(|end| now < end)
             || self.0.as_ref().is_some_and(|one| one.matches(|key| labels.get(key)))
     }
+}
+
+fn checked(policy: NodeDisruptionPolicy) -> Result<Arc<NodeDisruptionPolicy>, Invalid> {
+    for (at, entry) in policy.files.iter().enumerate() {
+        let is_plain = entry.path.starts_with('/') && !entry.path.contains(['*', '?']);
+        let checked = if is_plain {
+            file_costs::check_actions(&entry.actions)
+        } else {
+            Err("the path must be absolute, and is no pattern")
+        };
+        checked.map_err(|problem| {
+            Invalid::item("nodeDisruptionPolicy.files", at, "actions", problem)
+        })?;
+    }
+    for (at, entry) in policy.units.iter().enumerate() {
+        let is_unit = names::is_unit(&entry.name) && entry.name.contains('.');
+        let checked = if is_unit {
+            file_costs::check_actions(&entry.actions)
+        } else {
+            Err("the name must be like example.service")
+        };
+        checked.map_err(|problem| {
+            Invalid::item("nodeDisruptionPolicy.units", at, "actions", problem)
+        })?;
+    }
+    Ok(policy.into())
 }
 
 fn time(field: &str, text: Option<String>) -> Result<Option<Duration>, Invalid> {

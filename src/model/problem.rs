@@ -55,6 +55,9 @@ pub enum Reason {
     CgroupV1Unsupported,
     ControlPlaneOutOfReach,
     KubeletConflict,
+    Conflict,
+    ContentMissing,
+    SelectsNoNode,
     PoolUnreachable,
     NodeInNoPool,
     RenderFailed,
@@ -94,6 +97,8 @@ impl Reason {
                 | Unsupported
                 | CgroupV1Unsupported
                 | KubeletConflict
+                | Conflict
+                | SelectsNoNode
                 | RenderFailed
                 | InvalidPolicy
         )

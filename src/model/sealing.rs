@@ -40,7 +40,10 @@ fn text_of(files: &HostFiles) -> Vec<u8> {
 impl SetKey {
     /// It follows the paths and contents, which only those know who may read them, and the set's `digest`.
     pub fn of(files: &HostFiles, digest: &str) -> Self {
-        let texts = files.files.iter().flat_map(|(path, file)| [path, "\0", &file.contents, "\0"]);
+        let texts = files
+            .files
+            .iter()
+            .flat_map(|(path, file)| [path, "\0", &file.contents, &file.salt, "\0"]);
         let parts = Vec::from_iter(texts.chain([digest]).map(str::as_bytes));
         Self(derive("nodesmith file set key", &parts))
     }

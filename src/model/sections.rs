@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{BootSpec, ControlPlaneSpec, KubeletSpec, NodeStateSpec, RuntimeSpec, Section};
+use crate::api::{
+    BootSpec, ControlPlaneSpec, HostFiles, KubeletSpec, NodeStateSpec, RuntimeSpec, Section,
+};
 use crate::digest::digest;
 
 /// The format of the sections that this release writes.
@@ -139,16 +141,34 @@ pub fn revision_of(section: &impl Serialize) -> String {
 pub fn revision_of_boot(BootSpec { kernel_arguments, host_files, .. }: &BootSpec) -> String {
     revision_of(&BootSpec {
         kernel_arguments: kernel_arguments.clone(),
-        host_files: host_files.clone(),
+        host_files: host_files
+            .as_ref()
+            .map(|set| without_secrets(set).map_or(set.clone(), Arc::new)),
         ..BootSpec::default()
     })
+}
+
+/// The digest of a set of files.
+pub fn revision_of_files(set: &HostFiles) -> String {
+    revision_of(without_secrets(set).as_ref().unwrap_or(set))
+}
+
+/// Every node may read a digest, and `plan` must come to the same one without reading any Secret.
+/// `None` if the set has no such contents.
+fn without_secrets(set: &HostFiles) -> Option<HostFiles> {
+    set.files.values().find(|file| file.copy.is_some())?;
+    let mut set = set.clone();
+    for file in set.files.values_mut().filter(|file| file.copy.is_some()) {
+        (file.contents, file.salt) = Default::default();
+    }
+    Some(set)
 }
 
 /// Empty if there are no files.
 pub fn files_digest(boot: &BootSpec) -> String {
     match &boot.files {
         Some(set) => set.digest.clone(),
-        None => boot.host_files.as_ref().map(revision_of).unwrap_or_default(),
+        None => boot.host_files.as_deref().map(revision_of_files).unwrap_or_default(),
     }
 }
 

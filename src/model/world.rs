@@ -12,8 +12,8 @@ use super::kured;
 use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
-use super::views::{Binding, CpusByNode, Guarded, NodeView, PodView};
-use crate::api::{CpuPin, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
+use super::views::{Binding, ConfigMapView, CpusByNode, Guarded, NodeView, PodView, SecretView};
+use crate::api::{CpuPin, HostConfig, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
 use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
     NodeTuning, PerformanceProfile, RolloutPolicy,
@@ -42,6 +42,12 @@ pub struct World {
     pub machine_configs: Input<Objects<Guarded<MachineConfig>>>,
     pub kubelet_configs: Input<Objects<Guarded<KubeletConfig>>>,
     pub performance_profiles: Input<Objects<Guarded<PerformanceProfile>>>,
+    pub host_configs: Input<Objects<Guarded<HostConfig>>>,
+    /// Of the operator's namespace. They are watched only while a file takes its contents from one, and are
+    /// absent on the command line.
+    pub secrets: Input<Objects<SecretView>>,
+    /// The same.
+    pub config_maps: Input<Objects<ConfigMapView>>,
     /// Only `kube-system/kubeadm-config`. It is watched only while there is an applier.
     pub kubeadm: Input<Objects<ConfigMap>>,
     pub cpu_facts: Input<CpusByNode>,
@@ -101,6 +107,11 @@ impl World {
         Ok(self.policies.optional()?.map_or(&[], Vec::as_slice))
     }
 
+    /// The same.
+    pub fn host_configs(&self) -> Result<&[Arc<Guarded<HostConfig>>], Unknown> {
+        Ok(self.host_configs.optional()?.map_or(&[], Vec::as_slice))
+    }
+
     pub fn node_config(&self) -> Result<Option<&Guarded<NodeConfig>>, Unknown> {
         Ok(find(self.configs.required()?, "cluster"))
     }
@@ -115,6 +126,6 @@ impl World {
             }};
         }
         any_of!(nodes states rollouts revisions sources file_sets pins forbidden tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
-            has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm)
+            has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm host_configs secrets config_maps)
     }
 }

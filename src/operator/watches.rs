@@ -10,6 +10,7 @@ use super::context::Context;
 use crate::model::object::component;
 use crate::model::policy;
 use crate::model::views::Binding;
+use crate::plan::host_configs::contents;
 use crate::plan::tuning;
 use crate::telemetry::Tasks;
 
@@ -49,6 +50,10 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
     tasks.spawn("KubeletConfigs", always(context, |all| &all.kubelet_configs, pages(500)));
     tasks
         .spawn("PerformanceProfiles", always(context, |all| &all.performance_profiles, pages(500)));
+    tasks.spawn(
+        "HostConfigs",
+        always(context, |all| &all.host_configs, pages(MAX_FEATURES_IN_A_PAGE)),
+    );
     tasks.spawn("NodeStates", always(context, |all| &all.states, pages(MAX_NODES_IN_A_PAGE)));
     tasks.spawn("PoolRollouts", always(context, |all| &all.rollouts, pages(MAX_NODES_IN_A_PAGE)));
     tasks.spawn("PoolRevisions", always(context, |all| &all.revisions, pages(MAX_NODES_IN_A_PAGE)));
@@ -88,6 +93,32 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
             |all| &all.kubeadm,
             only(crate::model::kubeadm::NAME),
             appliers.changes(),
+            wanted,
+        ),
+    );
+
+    let Caches { host_configs, sources, .. } = &context.caches;
+    let changes = || {
+        Box::pin(futures::stream::select_all([
+            host_configs.changes(),
+            sources.changes(),
+            appliers.changes(),
+        ]))
+    };
+    let wanted = |Context { caches, .. }: &Context| {
+        !caches.appliers.store().is_empty()
+            && contents::are_named(&caches.host_configs.all(), &caches.sources.all())
+    };
+    // Helm keeps each release in a large Secret.
+    let but_releases = pages(MAX_FEATURES_IN_A_PAGE).fields("type!=helm.sh/release.v1");
+    tasks.spawn("Secrets", on_demand(context, |all| &all.secrets, but_releases, changes(), wanted));
+    tasks.spawn(
+        "ConfigMaps",
+        on_demand(
+            context,
+            |all| &all.config_maps,
+            pages(MAX_FEATURES_IN_A_PAGE),
+            changes(),
             wanted,
         ),
     );

@@ -9,6 +9,7 @@ pub mod compile;
 mod default_pools;
 pub mod drain;
 mod health;
+pub mod host_configs;
 mod import;
 mod kubelet;
 mod machine_configs;
@@ -44,11 +45,12 @@ pub struct Planner {
 }
 
 /// In the order that their results feed each other.
-pub const PLANNERS: [Planner; 6] = [
+pub const PLANNERS: [Planner; 7] = [
     Planner { name: "releases", decide: releases::plan, is_exclusive: false },
     Planner { name: "pools", decide: default_pools::plan, is_exclusive: true },
     Planner { name: "performance", decide: performance::plan, is_exclusive: true },
     Planner { name: "tuning", decide: tuning::plan, is_exclusive: true },
+    Planner { name: "host-configs", decide: host_configs::mco::plan, is_exclusive: true },
     Planner { name: "latency", decide: node_config::plan, is_exclusive: true },
     Planner { name: "rollout", decide: rollout::plan, is_exclusive: true },
 ];
@@ -65,7 +67,7 @@ pub const CONVERTERS: [Planner; 2] = [
     Planner { name: "rollout", decide: rollout::convert, is_exclusive: true },
 ];
 
-pub use rollout::{boot_of_target, files_of_nodes};
+pub use rollout::{boot_of_target, files_of_nodes, owners_on};
 
 /// Why nodes wait now.
 pub fn waiting(world: &World, now: Timestamp) -> Vec<Waiting> {

@@ -17,11 +17,10 @@ use super::import;
 use super::promote::{self, Evidence, Intent, NodeEvidence};
 use super::report::{self, PassReport};
 use super::scene::Scene;
-use crate::api::HostFiles;
-use crate::api::RolloutStage;
+use crate::api::{HostFiles, RolloutStage, SourceName};
 use crate::model::clocks::Clocks;
 use crate::model::effect::{Effect, OwnKind, OwnObject};
-use crate::model::fleet::{Fleet, Machine, Pool};
+use crate::model::fleet::{Fleet, Pool};
 use crate::model::known::Unknown;
 use crate::model::outcome::{Change, Memory, Outcome, Scope};
 use crate::model::wait::{Wait, WaitReason};
@@ -67,23 +66,43 @@ pub fn boot_of_target(world: &World, pool: &str) -> Option<(Vec<String>, Arc<Hos
 /// The files that the nodes' NodeStates name, by their digest.
 pub fn files_of_nodes(world: &World) -> HashMap<String, Arc<HostFiles>> {
     let find = |scene: &Scene| {
-        let set = |(machine, host): (&Machine, _)| {
-            let revision = machine
-                .offer()
-                .map(|offer| &offer.revision)
-                .or(machine.given().map(|given| &given.revision))?;
-            let settings = scene.library.get(&revision.id)?.settings(machine, host).ok()?;
-            settings
-                .boot
-                .files
-                .as_ref()
-                .map(|set| (set.reference.digest.clone(), set.files.clone()))
-        };
-        Ok(scene.fleet.machines.iter().zip(&scene.hosts).filter_map(set).collect())
+        let mut sets = HashMap::new();
+        for (machine, host) in scene.fleet.machines.iter().zip(&scene.hosts) {
+            let both = [
+                machine.given().map(|given| &given.revision),
+                machine.offer().map(|offer| &offer.revision),
+            ];
+            let settings = both.into_iter().filter_map(|revision| {
+                scene.library.get(&revision?.id)?.settings(machine, host).ok()
+            });
+            sets.extend(settings.filter_map(|settings| {
+                settings
+                    .boot
+                    .files
+                    .as_ref()
+                    .map(|set| (set.reference.digest.clone(), set.files.clone()))
+            }));
+        }
+        Ok(sets)
     };
     with_scene(world, &Memory::default(), Timestamp::UNIX_EPOCH, find)
         .map(|(found, _)| found)
         .unwrap_or_default()
+}
+
+/// The object behind each setting that the node has been given, if a HostConfig bears on its pool.
+pub fn owners_on(world: &World, node: &str) -> BTreeMap<String, SourceName> {
+    let find = |scene: &Scene| {
+        let at = scene.fleet.position(node)?;
+        let (machine, host) = (&scene.fleet.machines[at], &scene.hosts[at]);
+        let revision = scene.library.get(&machine.given()?.revision.id)?;
+        revision.basis(machine.node)?;
+        Some(revision.owners(&*revision.settings(machine, host).ok()?, machine.node))
+    };
+    let found =
+        with_scene(world, &Memory::default(), Timestamp::UNIX_EPOCH, |scene| Ok(find(scene)))
+            .map(|(found, _)| found);
+    found.ok().flatten().unwrap_or_default()
 }
 
 /// Gives what `read` makes of the scene, and the clocks that it has asked.
@@ -94,8 +113,9 @@ fn with_scene<'m, T>(
     read: impl FnOnce(&Scene) -> Result<T, Unknown>,
 ) -> Result<(T, Clocks<'m>), Unknown> {
     let (api, clocks) = (world.machine_config_api()?, Clocks::new(&memory.first_seen, now));
-    let fleet = Fleet::of(world, api.as_ref())?;
     let library = Library::new(world, api.as_ref(), &memory.memo)?;
+    let states = assign::carried_forward(world, &library)?;
+    let fleet = Fleet::with_states(world, &states, api.as_ref())?;
     let found = read(&Scene::new(world, api.as_ref(), &fleet, &library, memory, &clocks)?)?;
     Ok((found, clocks))
 }

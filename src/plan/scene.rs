@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::arguments::RolledOutBy;
 use super::compile::{self, CompiledRevision, Library, LiveSources};
+use super::host_configs::Selection;
 use super::tuning::select::{self, NodeFacts, Rule};
 use super::tuning::{self, pins};
 use crate::api::{SourceKind, SourceName};
@@ -31,6 +32,10 @@ pub struct Scene<'a> {
     pub fleet: &'a Fleet<'a>,
     /// In the order of the fleet's machines.
     pub hosts: Vec<NodeFacts<'a>>,
+    /// In the same order, the HostConfigs that select each node as they stand.
+    pub selections: Vec<Selection>,
+    /// For each HostConfig, whether it selects any node.
+    selects_any: Vec<bool>,
     pub library: &'a Library<'a>,
     /// Of the NodeTunings and PerformanceProfiles as they stand.
     pub rules: Vec<Rule<'a>>,
@@ -41,6 +46,13 @@ pub struct Scene<'a> {
     pub by: RolledOutBy,
     /// They are read only once something asks, so that their changes wake no pool that is at rest.
     pods: OnceCell<HashMap<String, Vec<usize>>>,
+}
+
+/// For each of `count` HostConfigs, whether one of the selections has it.
+fn are_among<'s>(count: usize, selections: impl Iterator<Item = &'s Selection>) -> Vec<bool> {
+    let mut found = vec![false; count];
+    selections.flat_map(|selection| selection.iter()).for_each(|at| found[*at] = true);
+    found
 }
 
 impl<'a> Scene<'a> {
@@ -68,7 +80,13 @@ impl<'a> Scene<'a> {
         for pool in fleet.pools.values() {
             pins::lend(&mut hosts, &pool.members);
         }
+        let host_configs = &library.shelf.host_configs;
+        let selections = Vec::from_iter(
+            fleet.machines.iter().map(|machine| host_configs.selectors.of(machine.node)),
+        );
         Ok(Self {
+            selects_any: are_among(host_configs.all.len(), selections.iter()),
+            selections,
             world,
             settings: &world.settings,
             api,
@@ -118,7 +136,25 @@ impl<'a> Scene<'a> {
 
     /// What the pool would get if every edit went ahead.
     pub fn live(&self, pool: &Pool) -> Arc<LiveSources> {
-        self.library.live(pool.name, &self.rules, self.arguments_as(pool).as_deref(), self.api)
+        let all = &self.library.shelf.host_configs;
+        let members = are_among(all.all.len(), pool.members.iter().map(|at| &self.selections[*at]));
+        let target =
+            if members.is_empty() { None } else { self.library.get(&pool.rollout().target.id) };
+        let host_configs = all.of_pool(&members, &self.selects_any, target.as_deref());
+        self.library.live(
+            pool.name,
+            &self.rules,
+            self.arguments_as(pool).as_deref(),
+            &host_configs,
+            self.api,
+        )
+    }
+
+    /// Of a HostConfig as it stands.
+    pub fn selects_no_node(&self, object: &SourceName) -> bool {
+        let at =
+            self.library.shelf.host_configs.all.iter().position(|source| source.object == *object);
+        at.is_some_and(|at| !self.selects_any[at])
     }
 
     /// The name of the MachineConfig in which the pool gets a profile's arguments. It gets none from

@@ -30,19 +30,19 @@ rules:
   - {apiGroups: [nfd.openshift.io], resources: [nodefeaturerules], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules, nodefeaturegroups], verbs: [list, watch]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status, nodefeaturegroups/status], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings, nodeconfigs, rolloutpolicies, performanceprofiles], verbs: [list, watch]}
+  - {apiGroups: [nodesmith.io], resources: [hostconfigs, nodetunings, nodeconfigs, rolloutpolicies, performanceprofiles], verbs: [list, watch]}
   # For the two objects that are made of a PerformanceProfile.
   - {apiGroups: [nodesmith.io], resources: [nodetunings], verbs: [create, update, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs/status], verbs: [patch]}
   # For its finalizer.
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
-  - {apiGroups: [nodesmith.io], resources: [nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
+  - {apiGroups: [nodesmith.io], resources: [hostconfigs/status, nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [nodestates], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [nodesmith.io], resources: [poolrollouts], verbs: [list, watch, create, update]}
   - {apiGroups: [nodesmith.io], resources: [poolrevisions, revisionsources, sealedfilesets], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodesmith.io], resources: [cpupins], verbs: [list, watch, create, update, delete]}
-  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [list, watch, create, update, patch, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list, watch]}
   {{- $pools := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "machineconfigpools.machineconfiguration.openshift.io" }}
   {{- $ownsPools := or (not $pools) (eq (dig "metadata" "labels" "app.kubernetes.io/part-of" "" $pools) "nodesmith") }}
@@ -79,7 +79,12 @@ metadata:
 rules:
   # To wake an agent whose SharedFeature is missing, and to store the calls of older workers.
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [get, create, update, patch]}
-  # To see whether the applier is installed.
+  {{- if .Values.applier.enabled }}
+  # For a HostConfig's contentFrom, and the copies by which a rotation can be undone.
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  {{- end }}
+# To see whether the applier is installed.
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}

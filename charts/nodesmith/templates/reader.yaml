@@ -11,7 +11,7 @@ rules:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures, nodefeaturerules], verbs: [list]}
   - {apiGroups: [nfd.openshift.io], resources: [nodefeaturerules], verbs: [list]}
   - apiGroups: [nodesmith.io]
-    resources: [hostreports, nodeconfigs, nodestates, nodetunings, performanceprofiles, rolloutpolicies, sharedfeatures]
+    resources: [hostconfigs, hostreports, nodeconfigs, nodestates, nodetunings, performanceprofiles, rolloutpolicies, sharedfeatures]
     verbs: [list]
   - {apiGroups: [nodesmith.io], resources: [cpupins, poolrevisions, poolrollouts, revisionsources, sealedfilesets], verbs: [list]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs, machineconfigpools, machineconfigs], verbs: [list]}

@@ -363,9 +363,8 @@ impl Pass<'_> {
                 .as_ref()
                 .zip(self.environment.server_time())
                 .is_some_and(|(end, now)| end.0 <= now);
-            let is_within = permit
-                .up_to
-                .is_none_or(|most| Impact::of(section).with_drain(status.needs_drain) <= most);
+            let is_within =
+                permit.up_to.is_none_or(|most| Impact::reported(section, Some(status)) <= most);
             (permit.boot_id.is_none() || permit.boot_id == self.boot_id)
                 && is_within
                 && !has_run_out

@@ -1,7 +1,7 @@
 //! The trial's part in a pass: it covers each change, takes the operator's word, and shows in the statuses.
 
 use super::{Pass, failed};
-use crate::api::{Acknowledgement, Assignment, Section, SectionState, TrialState};
+use crate::api::{Acknowledgement, Assignment, Impact, Section, SectionState, TrialState};
 use crate::applier::error::{Error, Result};
 use crate::applier::journal::Journal;
 use crate::applier::kit;
@@ -161,6 +161,14 @@ impl Pass<'_> {
             (Some(open), _) if is_running => Acknowledgement {
                 trial: Some(TrialState::Running),
                 trial_id: Some(open.token()),
+                impact: match section {
+                    Section::Boot
+                        if found.state != SectionState::Pending && journal.goes_back_live() =>
+                    {
+                        found.impact.or(Some(Impact::None))
+                    }
+                    _ => found.impact,
+                },
                 ..found
             },
             (None, Some(fallen))

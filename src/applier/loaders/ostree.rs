@@ -1,6 +1,8 @@
 //! An ostree host, through the tool that manages it. Each carries arguments over to later deployments.
 //! Such a host has GRUB's and grubby's files too, so it must be told apart before them.
 
+use std::ops::Range;
+
 use super::{BootLoader, lines, words};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::{Entry, Host};
@@ -17,19 +19,33 @@ pub enum Tool {
     Ostree,
 }
 
-/// The entry with the highest version is the default.
-fn default_options(host: &dyn Host) -> Result<String> {
-    let entries = host
-        .list(ENTRIES)
-        .into_iter()
-        .filter_map(|name| host.read(&format!("{ENTRIES}/{name}")).ok());
-    let value =
-        |text: &str, key| lines::after_keyword(text, key).pop().map(|place| text[place].to_owned());
-    let default = entries
-        .max_by_key(|text| value(text, "version").and_then(|version| version.parse::<u64>().ok()));
+/// The entry with the highest version is the default. Gives its path, its text, and where its arguments are.
+fn default_entry(host: &dyn Host) -> Result<(String, String, Range<usize>)> {
+    let paths = host.list(ENTRIES).into_iter().map(|name| format!("{ENTRIES}/{name}"));
+    let entries = paths.filter_map(|path| Some((host.read(&path).ok()?, path)));
+    let version = |text: &str| text[lines::after_keyword(text, "version").pop()?].parse::<u64>().ok();
+    let default = entries.max_by_key(|(text, _)| version(text));
     default
-        .and_then(|text| value(&text, "options"))
+        .and_then(|(text, path)| lines::after_keyword(&text, "options").pop().map(|place| (path, text, place)))
         .ok_or_else(|| Error::Missing(format!("an entry in {ENTRIES}")))
+}
+
+fn default_options(host: &dyn Host) -> Result<String> {
+    default_entry(host).map(|(_, text, place)| text[place].into())
+}
+
+/// ostree 2022.7 takes a change of the booted deployment for its removal. It carries an entry's arguments
+/// over like its own, so the entry is edited, unless ostree makes a menu of it.
+fn edit_in_place(host: &dyn Host, wanted: &[String], refusal: Error) -> Result {
+    let is_of_booted = matches!(&refusal, Error::Command { output, .. } if output.contains("remove booted deployment"));
+    if !is_of_booted || host.list("/boot/loader") != ["entries"] {
+        return Err(refusal);
+    }
+    let (path, mut text, place) = default_entry(host)?;
+    let (line, others) = (cmdline::split(&text[place.clone()]), arguments_of(&text[place.clone()]));
+    let of_deployment = line.into_iter().filter(|one| !others.contains(one));
+    text.replace_range(place, &Vec::from_iter(wanted.iter().cloned().chain(of_deployment)).join(" "));
+    host.write(&path, Some(&text))
 }
 
 /// An updater stages an upgrade with a lock until its time has come. Each tool builds on what is staged,
@@ -166,5 +182,6 @@ impl BootLoader for Tool {
             &Vec::from_iter(command.split(' ').chain(flags.iter().map(String::as_str))),
         )
         .map(drop)
+        .or_else(|refusal| if *self == Self::Ostree { edit_in_place(host, &wanted, refusal) } else { Err(refusal) })
     }
 }

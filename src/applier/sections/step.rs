@@ -98,6 +98,7 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         trial_id: None,
         timing: None,
         one_at_a_time: false,
+        impact: None,
         needs_drain: false,
         after_kubelet: false,
         public_key: None,

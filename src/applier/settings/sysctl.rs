@@ -30,7 +30,7 @@ pub fn targets(look: &Look) -> Result<Targets> {
 }
 
 /// As in sysctl(8): in a dotted name, a slash stands for a dot, as in `net.ipv4.conf.eth0/100`.
-fn path(key: &str) -> String {
+pub fn path(key: &str) -> String {
     let is_dotted = key.find(['.', '/']).is_some_and(|at| key[at..].starts_with('.'));
     let swap = |c| match c {
         '.' if is_dotted => '/',
@@ -38,6 +38,15 @@ fn path(key: &str) -> String {
         other => other,
     };
     format!("/proc/sys/{}", key.chars().map(swap).collect::<String>())
+}
+
+/// The keys and values of a file in `sysctl.d`.
+pub fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = text
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(key, value)| (key.trim(), value.trim()));
+    pairs.filter(|(key, _)| !key.starts_with(['#', ';']))
 }
 
 /// By path, the administrator's file that sets it. As in TuneD, the distribution's files do not count.
@@ -50,11 +59,7 @@ pub fn set_by_host(host: &dyn Host) -> HashMap<String, String> {
     let mut all = HashMap::new();
     for file in files.filter(|file| file.ends_with(".conf")) {
         let text = host.read(&file).unwrap_or_default();
-        let keys = text
-            .lines()
-            .filter_map(|line| Some(line.split_once('=')?.0.trim()))
-            .filter(|key| !key.starts_with(['#', ';']));
-        for path in keys.map(|key| path(key.trim_start_matches('-'))) {
+        for path in assignments(&text).map(|(key, _)| path(key.trim_start_matches('-'))) {
             all.extend(
                 value::partner(&path).into_iter().chain([path]).map(|path| (path, file.clone())),
             );

@@ -33,6 +33,9 @@ fn mark_boot(host: &dyn Host, journal: &mut Journal, now: Timestamp) -> Result {
             }
         })
     };
+    if journal.goes_back_live() {
+        return boot::note_boot(host, journal, now);
+    }
     let is_new = boot_id.as_ref() != Some(&journal.boot.boot_id);
     if is_new && journal.boot.files.is_unfinished {
         mark(journal)?;

@@ -151,7 +151,10 @@ pub fn end_if_moot(host: &dyn Host, journal: &mut Journal) -> Result {
     {
         return Ok(());
     }
-    journal.record(host, |journal| journal.trial = None)?;
+    journal.record(host, |journal| {
+        journal.trial = None;
+        journal.boot.files.live.take_if(|change| !change.is_under_way());
+    })?;
     timer::remove_all(host)
 }
 

@@ -168,6 +168,20 @@ impl Journal {
         })
     }
 
+    /// Whether all that the trial has changed of the boot section took no reboot, and so takes none to undo.
+    pub fn goes_back_live(&self) -> bool {
+        let both = self
+            .trial
+            .as_ref()
+            .and_then(|trial| trial.boot.as_ref())
+            .zip(self.boot.files.live.as_ref());
+        both.is_some_and(|(before, change)| {
+            change.from == before.files
+                && self.boot.staged == before.arguments
+                && self.boot.running.has_only(&before.arguments)
+        })
+    }
+
     /// Whether the trial has left the host otherwise than it was, in this section.
     pub fn has_on_trial(&self, section: Section) -> bool {
         let (Some(trial), boot) = (&self.trial, &self.boot) else { return false };
@@ -176,6 +190,7 @@ impl Journal {
                 let is_under_way = boot.once.is_some()
                     || boot.unfinished.is_some()
                     || boot.files.is_unfinished
+                    || boot.files.live.as_ref().is_some_and(|change| change.is_under_way())
                     || boot.attempt.as_ref().is_some_and(|attempt| attempt.boot_id == boot.boot_id);
                 is_under_way
                     || (&boot.staged, &boot.files.staged) != (&before.arguments, &before.files)

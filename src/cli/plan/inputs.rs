@@ -135,6 +135,7 @@ impl Inputs {
             "NodeConfig",
             "MachineConfig",
             "KubeletConfig",
+            "HostConfig",
             "NodeState",
             "HostReport",
         ];

@@ -61,8 +61,11 @@ fn show_pool(
     if !files.is_empty() {
         page.heading(format!("Files and units of {pool}"));
     }
-    for FileChange { path, change, diff } in files {
-        page.styled(YELLOW, format!("  {path}: {change}"));
+    for FileChange { path, change, diff, cost } in files {
+        page.styled(
+            YELLOW,
+            format!("  {path}: {change}{}{cost}", if cost.is_empty() { "" } else { "; " }),
+        );
         let lines = Vec::from_iter(diff.lines().filter(|line| !line.starts_with("@@")));
         for line in lines.iter().take(MAX_DIFF_LINES) {
             let style =
@@ -105,7 +108,7 @@ fn show_reboots(page: &mut Page, plan: &Plan) {
         Vec::from_iter(plan.drains.iter().filter(|node| plan.reboots.binary_search(node).is_err()));
     if !others.is_empty() {
         page.heading(format!(
-            "{} will be drained for a restart of the kubelet",
+            "{} will be drained for a restart of the kubelet or a service",
             count(others.len(), "node")
         ));
         page.styled(YELLOW, format!("  {}", some_of(others)));
@@ -157,6 +160,9 @@ fn show(page: &mut Page, title: &str, Group { nodes, changes }: &Group) {
             None => format!("{kind} {key}={value}"),
         };
         match (before, after) {
+            (_, Some(change)) if kind == "file" => {
+                page.styled(YELLOW, format!("  ~ {key}: {change}"))
+            }
             (Some(before), Some(after)) => {
                 page.styled(YELLOW, format!("  ~ {} (was {before})", entry(after)))
             }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
+use crate::api::HostFiles;
 use crate::api::{
     Acknowledgement, BootSpec, HostReport, HostReportSpec, Impact, NodeState, NodeStateSpec,
     Section, SectionState, TrialState,
@@ -15,12 +16,14 @@ use crate::applier::report::{after_reboot, predict, predict_kubelet};
 use crate::applier::status;
 use crate::execute::replica::{Replica, stored};
 use crate::inspect::Snapshot;
+use crate::model::file_costs;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::object::{find, name_of, owned_by};
 use crate::model::render::{self, Rendered};
 use crate::model::sections::{Content, boot_revision, files_digest, restoring_revision};
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
+use crate::plan::files_of_nodes;
 use crate::syntax::kubelet;
 use crate::syntax::quantity::Quantity;
 
@@ -29,6 +32,10 @@ pub struct Appliers {
     hosts: HashMap<String, Host>,
     /// What KubeletConfigs have brought about so far.
     kubelets: HashMap<String, Value>,
+    /// By digest, the sets of files that have been looked for.
+    sets: HashMap<String, Option<Arc<HostFiles>>>,
+    /// The nodes that have been drained for a change of files that takes no reboot.
+    pub drained: BTreeSet<String>,
 }
 
 enum Host {
@@ -68,6 +75,8 @@ impl Appliers {
                 .map(|machine| (machine.name().into(), host(machine)))
                 .collect(),
             kubelets: fleet.machines.iter().filter_map(kubelet).collect(),
+            sets: HashMap::from([(String::new(), Some(Arc::default()))]),
+            drained: BTreeSet::new(),
         }
     }
 
@@ -113,11 +122,12 @@ impl Appliers {
     }
 
     /// Writes the status of each section that is new, or whose host has rebooted.
-    pub fn answer(&self, replica: &mut Replica) {
+    pub fn answer(&mut self, replica: &mut Replica) {
         let world = replica.world.clone();
         let states = stored(&world.states).iter().filter(|_| super::holds(&world.has_applier));
         let joined = Host::Guessed(boot_revision(&[]));
         for state in states.filter_map(|state| state.0.as_ref().ok()) {
+            self.switch_files(state, &world);
             let host = self.hosts.get(name_of(state)).unwrap_or(&joined);
             for section in Section::ALL.into_iter().filter(|section| needs_answer(*section, state))
             {
@@ -156,6 +166,34 @@ impl Appliers {
                 }
             }
         }
+    }
+
+    /// Gives a host the files that it is offered, if that takes no reboot.
+    fn switch_files(&mut self, state: &NodeState, world: &World) -> Option<()> {
+        let (boot, offer) =
+            (state.spec.boot.as_ref()?, state.spec.assignment.as_ref()?.offer.as_ref()?);
+        let earlier = offer.before.as_ref()?.boot.clone().unwrap_or_default();
+        if !offer.sections.contains(&Section::Boot)
+            || !needs_answer(Section::Boot, state)
+            || earlier.kernel_arguments != boot.kernel_arguments
+        {
+            return None;
+        }
+        let digests = [&earlier, boot].map(files_digest);
+        if digests.iter().any(|digest| !self.sets.contains_key(digest)) {
+            self.sets
+                .extend(files_of_nodes(world).into_iter().map(|(digest, set)| (digest, Some(set))));
+        }
+        let [old, new] = digests.clone().map(|digest| self.sets.entry(digest).or_default().clone());
+        let steps = file_costs::steps(&*old?, &*new?, boot.disruption_policy.as_deref())?;
+        let [had, gets] = digests;
+        match self.hosts.entry(name_of(state).into()).or_insert(Host::Guessed(String::new())) {
+            Host::Reported(report) if report.host_files == had => report.host_files = gets,
+            Host::Guessed(revision) => revision.clone_from(&boot.revision),
+            _ => return None,
+        }
+        self.drained.extend(file_costs::impact(&steps).drains().then(|| name_of(state).into()));
+        Some(())
     }
 
     fn needs_drain(&self, state: &NodeState) -> bool {

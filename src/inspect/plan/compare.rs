@@ -1,12 +1,14 @@
 //! The differences between the cluster and the copy on which the operator has run.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
+use super::{Change, Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
+use crate::api::NodeDisruptionPolicy;
 use crate::api::{
     LeftOutReason, MachineConfig, MachineConfigPool, NodeState, Section, SectionState,
 };
@@ -15,11 +17,12 @@ use crate::model::fleet::Machine;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::membership::stranded;
 use crate::model::object::{find, name_of};
+use crate::model::policy::Policy;
 use crate::model::render;
-use crate::model::sections::Content;
+use crate::model::sections::{Content, files_digest};
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
-use crate::plan::boot_of_target;
+use crate::plan::{boot_of_target, files_of_nodes};
 
 pub fn api(world: &World) -> Option<MachineConfigApi<'_>> {
     world.machine_config_api().ok().flatten()
@@ -79,7 +82,13 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
         } else {
             let files_of = |api| Some(render(name, api).ok()?.boot.host_files.unwrap_or_default());
             let old_files = old_api.as_ref().and_then(files_of).unwrap_or_default();
-            super::files::compare(&old_files, &*files_of(&new_api)?)
+            let mut files = super::files::compare(
+                &old_files,
+                &*files_of(&new_api)?,
+                policy_of(after, name).as_deref(),
+            );
+            files.iter_mut().filter(|_| holds(&after.mco_runs)).for_each(|file| file.cost.clear());
+            files
         };
         let old =
             old_api.as_ref().and_then(|api| mco::Configuration::of(name, api)).unwrap_or_default();
@@ -100,6 +109,10 @@ pub fn pools(before: &World, after: &World) -> Vec<PoolChange> {
     changes.collect()
 }
 
+fn policy_of(world: &World, pool: &str) -> Option<Arc<NodeDisruptionPolicy>> {
+    Policy::of(pool, stored(&world.policies)).rules.disruptions
+}
+
 fn holds_an_edit_back(world: &World, pool: &str) -> bool {
     let rollout = find(stored(&world.rollouts), pool).and_then(|rollout| rollout.0.as_ref().ok());
     rollout.is_some_and(|rollout| {
@@ -112,11 +125,13 @@ fn holds_an_edit_back(world: &World, pool: &str) -> bool {
 
 /// For a pool whose MachineConfigs do not say what its hosts get.
 fn of_targets(before: &World, after: &World, pool: &MachineConfigPool) -> Option<PoolChange> {
-    let name = name_of(pool);
+    let (name, after_world) = (name_of(pool), after);
     let ((before, old_files), (after, new_files)) =
         (boot_of_target(before, name)?, boot_of_target(after, name)?);
-    let (files, paused) =
-        (super::files::compare(&old_files, &new_files), pool.spec.paused == Some(true));
+    let (files, paused) = (
+        super::files::compare(&old_files, &new_files, policy_of(after_world, name).as_deref()),
+        pool.spec.paused == Some(true),
+    );
     (before != after || !files.is_empty()).then(|| PoolChange {
         name: name.into(),
         before,
@@ -145,11 +160,65 @@ fn takes_the_same(
     old.len() == new.len() && old.iter().zip(&new).all(|(old, new)| is_same(old, new))
 }
 
-/// All but the kernel arguments. Without `has_applier`, only what OpenShift carries out.
+/// By node, how its arguments and files change, where HostConfigs make those differ from its pool's.
+fn own_boots<'a>(before: &World, after: &'a World) -> HashMap<&'a str, Vec<Change>> {
+    let (sets, mut known, mut all) = (OnceCell::new(), HashMap::new(), HashMap::new());
+    for node in stored(&after.nodes) {
+        let specs =
+            [before, after].map(|world| state_of(world, node.name()).map(|state| &state.spec));
+        let [old, new] =
+            specs.map(|spec| spec.and_then(|spec| spec.boot.clone()).unwrap_or_default());
+        let assignments = || specs.into_iter().filter_map(|spec| spec?.assignment.as_ref());
+        let has_host_configs = assignments().any(|own| {
+            own.basis().is_some() || own.offer.as_ref().is_some_and(|offer| offer.basis.is_some())
+        });
+        let Some(pool) =
+            assignments().next_back().filter(|_| has_host_configs && old.revision != new.revision)
+        else {
+            continue;
+        };
+        let compare = || {
+            let sets: &HashMap<_, _> =
+                sets.get_or_init(|| [before, after].into_iter().flat_map(files_of_nodes).collect());
+            let [old_files, new_files] =
+                [&old, &new].map(|boot| sets.get(&files_digest(boot)).cloned().unwrap_or_default());
+            let [old_line, new_line] = [&old, &new].map(|boot| {
+                BTreeMap::from_iter(
+                    (!boot.kernel_arguments.is_empty())
+                        .then(|| ("kernelArguments".into(), boot.kernel_arguments.join(" "))),
+                )
+            });
+            let files = super::files::compare(
+                &old_files,
+                &new_files,
+                policy_of(after, &pool.pool.0).as_deref(),
+            )
+            .into_iter();
+            let files = files.map(|file| Change {
+                kind: "file".into(),
+                key: file.path,
+                before: None,
+                after: Some(format!("{}; {}", file.change, file.cost)),
+            });
+            Vec::from_iter(differences("boot", &old_line, &new_line).into_iter().chain(files))
+        };
+        all.insert(
+            node.name(),
+            known
+                .entry((old.revision.clone(), new.revision.clone(), pool.pool.0.clone()))
+                .or_insert_with(compare)
+                .clone(),
+        );
+    }
+    all
+}
+
+/// All but what a whole pool boots with. Without `has_applier`, only what OpenShift carries out.
 pub fn host_settings(before: &World, after: &World, has_applier: bool) -> Vec<Group> {
     let [old, new] = [before, after].map(|world| flatten(&mco::handed_over(world)));
     let handover = differences("openShift", &old, &new);
     let sections = [Section::Runtime, Section::Kubelet, Section::ControlPlane];
+    let boots = own_boots(before, after);
     let of_node = |node: &str| {
         let state = |world| -> Option<&NodeState> { state_of(world, node) };
         let changes = sections.into_iter().filter(|_| has_applier).flat_map(|section| {
@@ -160,7 +229,14 @@ pub fn host_settings(before: &World, after: &World, has_applier: bool) -> Vec<Gr
                 }
             }
         });
-        changes.chain(handover.clone()).collect()
+        boots
+            .get(node)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain(changes)
+            .chain(handover.clone())
+            .collect()
     };
     group(
         stored(&after.nodes)

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use crate::api::{HostFile, HostFiles, MachineConfigSpec};
+use crate::api::{HostFile, HostFiles, MachineConfigSpec, NodeDisruptionPolicy};
+use crate::model::file_costs::{self, FileCost};
 use crate::model::ignition;
 use crate::profiles::BOOT_VALUES_FILE;
 
@@ -17,6 +18,9 @@ pub struct FileChange {
     pub change: String,
     /// The changed lines, as a unified diff.
     pub diff: String,
+    /// What it takes on a host, and why. OpenShift has its own rules for that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cost: String,
 }
 
 impl FileChange {
@@ -55,12 +59,17 @@ pub fn files_of(spec: &MachineConfigSpec) -> Option<HostFiles> {
     merged.finish().ok()?
 }
 
-pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
+/// `policy` is the pool's.
+pub fn compare(
+    before: &HostFiles,
+    after: &HostFiles,
+    policy: Option<&NodeDisruptionPolicy>,
+) -> Vec<FileChange> {
     let paths = BTreeSet::from_iter(before.files.keys().chain(after.files.keys())).into_iter();
     let files = paths.filter_map(|path| {
         let [old, new] = [before, after].map(|set| set.files.get(path));
         let change = match (old, new) {
-            _ if old == new => return None,
+            _ if file_costs::is_alike([old, new]) => return None,
             (_, None) => "goes, and the host's own comes back".into(),
             (None, Some(new)) => format!("new, {}", new.describe()),
             (Some(old), Some(new)) if old.describe() == new.describe() => "changed".into(),
@@ -68,6 +77,7 @@ pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
         };
         Some(FileChange {
             path: path.clone(),
+            cost: FileCost::of_file(path, [old, new], policy).to_string(),
             change,
             diff: diff([old, new].map(|file| file.map(HostFile::bytes).unwrap_or_default())),
         })
@@ -78,7 +88,12 @@ pub fn compare(before: &HostFiles, after: &HostFiles) -> Vec<FileChange> {
             let change = after.units.get(unit).map_or("as the host had it", |is_enabled| {
                 if *is_enabled { "enabled" } else { "disabled" }
             });
-            FileChange { path: unit.clone(), change: change.into(), diff: String::new() }
+            FileChange {
+                path: unit.clone(),
+                change: change.into(),
+                diff: String::new(),
+                cost: FileCost::of_unit(unit, policy).to_string(),
+            }
         });
     files.chain(units).collect()
 }

@@ -298,7 +298,10 @@ impl Plan {
 
     /// The nodes that will reboot for new arguments or files once someone lets them, as by ending a pause.
     pub fn later_reboots(&self) -> usize {
-        self.held.iter().filter(|one| one.needs_reboot && !self.pools.is_empty()).count()
+        let mut changes = self.hosts.iter().flat_map(|group| &group.changes);
+        let changes_a_boot = !self.pools.is_empty()
+            || changes.any(|change| ["boot", "file"].contains(&&*change.kind));
+        self.held.iter().filter(|one| one.needs_reboot && changes_a_boot).count()
     }
 
     pub fn has_changes(&self) -> bool {

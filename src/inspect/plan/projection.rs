@@ -98,6 +98,7 @@ impl Projection {
                 waves.push(wave);
             }
         };
+        drains.extend(run.appliers.drained);
         let outcomes = run.reconcilers.into_iter().map(|one| one.outcome).collect();
         Self { world: run.replica.into_inner().world, waves, drains, outcomes, is_endless }
     }

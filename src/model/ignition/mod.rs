@@ -298,25 +298,39 @@ impl Merged {
                 _ => all.units.extend(enabled.map(|enabled| (name, enabled))),
             }
         }
-        let bytes: usize =
-            all.files.iter().map(|(path, file)| path.len() + file.contents.len() / 4 * 3).sum();
-        if bytes > MAX_BYTES || all.files.len() + all.units.len() > MAX_FILES {
-            return Err(Error::TooLarge);
-        }
-        for path in all.files.keys() {
-            if let Some((folder, _)) = path
-                .match_indices('/')
-                .map(|(at, _)| path.split_at(at))
-                .find(|(folder, _)| all.files.get(*folder).is_some_and(|above| !above.directory))
-            {
-                return Err(Error::Invalid(
-                    format!("file {path:?}"),
-                    format!("{folder} is a file or a link too"),
-                ));
-            }
-        }
+        check_set(&all)?;
         Ok(Some(all).filter(|all| *all != HostFiles::default()))
     }
+
+    /// Of its files, without those of its units.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.files.keys()
+    }
+
+    pub fn unit_names(&self) -> impl Iterator<Item = &String> {
+        self.units.keys()
+    }
+}
+
+/// Refuses a set that is too large, or has a file below another.
+pub fn check_set(all: &HostFiles) -> Result<(), Error> {
+    let bytes: usize =
+        all.files.iter().map(|(path, file)| path.len() + file.contents.len() / 4 * 3).sum();
+    if bytes > MAX_BYTES || all.files.len() + all.units.len() > MAX_FILES {
+        return Err(Error::TooLarge);
+    }
+    for path in all.files.keys() {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+        if let Some(folder) =
+            folders.find(|folder| all.files.get(*folder).is_some_and(|above| !above.directory))
+        {
+            return Err(Error::Invalid(
+                format!("file {path:?}"),
+                format!("{folder} is a file or a link too"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn items<'a, T: Deserialize<'a>>(list: &'a Value, name: &str) -> Result<Vec<T>, Error> {

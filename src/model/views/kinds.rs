@@ -119,10 +119,7 @@ impl View for Guarded<MachineConfig> {
     fn trim(&mut self) {
         trim_but_for_author(self);
         let Ok(config) = &mut self.0 else { return };
-        if !config
-            .annotations()
-            .contains_key("machineconfiguration.openshift.io/generated-by-controller-version")
-        {
+        if !config.annotations().contains_key(crate::model::openshift::GENERATED_ANNOTATION) {
             return;
         }
         let sections = config
@@ -178,7 +175,13 @@ macro_rules! keeps_its_author {
     };
 }
 
-keeps_its_author!(KubeletConfig, NodeConfig, NodeTuning, PerformanceProfile);
+keeps_its_author!(
+    crate::api::HostConfig,
+    KubeletConfig,
+    NodeConfig,
+    NodeTuning,
+    PerformanceProfile
+);
 
 impl View for Guarded<CpuPin> {}
 impl View for Guarded<PoolRevision> {}

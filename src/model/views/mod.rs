@@ -2,6 +2,7 @@
 
 mod binding;
 mod budget;
+mod contents;
 mod cpus;
 mod guarded;
 mod kinds;
@@ -16,6 +17,7 @@ mod written;
 
 pub use binding::Binding;
 pub use budget::DisruptionBudget;
+pub use contents::{ConfigMapView, SecretView};
 pub use cpus::CpusByNode;
 pub use guarded::Guarded;
 pub use kinds::{ClusterOperator, FeatureView};

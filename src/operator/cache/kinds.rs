@@ -7,12 +7,13 @@ use kube::{Api, Client};
 
 use super::store::Cached;
 use crate::api::{
-    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision, PoolRollout,
-    RevisionSource, RolloutPolicy, SealedFileSet,
+    CpuPin, HostConfig, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig,
+    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision,
+    PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
-    Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
+    Binding, ClusterOperator, ConfigMapView, FeatureView, Guarded, NodeView, OpenShiftRule,
+    PodView, SecretView, SharedView,
 };
 
 impl Cached for NodeView {
@@ -109,6 +110,24 @@ impl Cached for ConfigMap {
 
     fn api(client: Client, _: &str) -> Api<Self> {
         Api::namespaced(client, crate::model::kubeadm::NAMESPACE)
+    }
+}
+
+impl Cached for Guarded<HostConfig> {}
+
+impl Cached for SecretView {
+    const IS_TRACED: bool = false;
+
+    fn api(client: Client, own_namespace: &str) -> Api<Self> {
+        Api::namespaced(client, own_namespace)
+    }
+}
+
+impl Cached for ConfigMapView {
+    const IS_TRACED: bool = false;
+
+    fn api(client: Client, own_namespace: &str) -> Api<Self> {
+        Api::namespaced(client, own_namespace)
     }
 }
 

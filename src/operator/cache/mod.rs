@@ -11,13 +11,13 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
 
 use crate::api::{
-    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureGroup,
-    NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision, PoolRollout,
-    RevisionSource, RolloutPolicy, SealedFileSet,
+    CpuPin, HostConfig, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig,
+    NodeFeatureGroup, NodeFeatureRule, NodeState, NodeTuning, PerformanceProfile, PoolRevision,
+    PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
-    Binding, ClusterOperator, FeatureView, Guarded, NodeView, OpenShiftRule, PodView, SharedView,
-    make_whole,
+    Binding, ClusterOperator, ConfigMapView, FeatureView, Guarded, NodeView, OpenShiftRule,
+    PodView, SecretView, SharedView, make_whole,
 };
 
 pub use changes::{Changes, Tick, add_causes, changes_of};
@@ -50,6 +50,9 @@ pub struct Caches {
     pub kubelet_configs: Cache<Guarded<KubeletConfig>>,
     pub performance_profiles: Cache<Guarded<PerformanceProfile>>,
     pub kubeadm: Cache<ConfigMap>,
+    pub host_configs: Cache<Guarded<HostConfig>>,
+    pub secrets: Cache<SecretView>,
+    pub config_maps: Cache<ConfigMapView>,
 }
 
 impl Caches {
@@ -91,6 +94,9 @@ impl Caches {
             self.kubelet_configs.known(),
             self.performance_profiles.known(),
             self.kubeadm.known(),
+            self.host_configs.known(),
+            self.secrets.known(),
+            self.config_maps.known(),
         );
     }
 
@@ -109,5 +115,6 @@ impl Caches {
         self.bindings.refresh();
         self.kubelet_configs.refresh();
         self.performance_profiles.refresh();
+        self.host_configs.refresh();
     }
 }

@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 use tracing::{Instrument, debug_span, info};
 
 use crate::api::{
-    CpuPin, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeState, NodeTuning,
-    PerformanceProfile, PoolRevision, PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
+    CpuPin, HostConfig, KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeState,
+    NodeTuning, PerformanceProfile, PoolRevision, PoolRollout, RevisionSource, RolloutPolicy,
+    SealedFileSet,
 };
 use crate::cluster::request::{Error, Result, send};
 use crate::cluster::unwatched;
@@ -27,11 +28,12 @@ use crate::model::effect::{
 use crate::model::machine_configs::{NTO_MARK, ORIGIN_ANNOTATION, OTHER_FIELDS, OUR_MARK, Wanted};
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
-use crate::model::views::{Guarded, Workload, WrittenNode};
+use crate::model::views::{Guarded, SecretView, Workload, WrittenNode};
 use crate::model::{claim, kubeadm, kured, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
 use crate::telemetry::{Cause, TRACE_ANNOTATION};
+use k8s_openapi::api::core::v1::Secret;
 
 impl Cluster for Context {
     type Error = Error;
@@ -228,6 +230,19 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             Ok(())
         }
 
+        Effect::PutMachineConfig(config) => put(context, context.api(), &*config).await,
+        Effect::StoreCopy(copy) => {
+            let SecretView { metadata, data } = *copy;
+            let secret =
+                Secret { metadata, data: Some(data), immutable: Some(true), ..Secret::default() };
+            unless_stored(put(context, context.api_in(&context.settings.namespace), &secret).await)
+        }
+        Effect::DeleteCopy(copy) => {
+            context.delete(&context.api_in::<SecretView>(&context.settings.namespace), &copy).await
+        }
+        Effect::SetHostConfigStatus(config, status) => {
+            context.write_status(&context.api::<Guarded<HostConfig>>(), &config, &status).await
+        }
         Effect::PutTuning(tuning) => put(context, context.api(), &*tuning).await,
         Effect::PutKubeletConfig(config) => put(context, context.api(), &*config).await,
         Effect::PutKubeadmConfig(config) => {

@@ -36,9 +36,12 @@ pub fn claim_for(Applicant { machine, section, .. }: &Applicant, now: Timestamp)
     };
     let one_at_a_time = of_turn()
         .any(|section| machine.status(*section).is_some_and(|status| status.one_at_a_time));
-    let needs_drain =
-        *section != Section::Boot && of_turn().any(|section| machine.impact(*section).drains());
-    Claim { needs_drain, ..Claim::reserve(*section, one_at_a_time, now) }
+    let drains = of_turn().any(|section| machine.impact(*section).drains());
+    Claim::reserve(*section, one_at_a_time, now).for_section(
+        *section,
+        machine.impact(*section),
+        drains,
+    )
 }
 
 /// The write that puts a reservation on the Node.
@@ -48,7 +51,12 @@ pub fn reserve(machine: &Machine, claim: Claim) -> Change {
 
 /// What the claim's section costs. The host may have asked for a drain since the claim was made.
 pub fn impact(machine: &Machine, claim: &Claim) -> Impact {
-    claim.impact().max(machine.impact(claim.section))
+    let has_said = machine.is(claim.section, SectionState::Pending) || machine.is_on_trial();
+    if claim.is_live && !has_said {
+        claim.impact()
+    } else {
+        claim.impact().max(machine.impact(claim.section))
+    }
 }
 
 /// For a node that has no claim, and needs one or has a permit that none stands behind.
@@ -180,15 +188,13 @@ pub fn take(
         }
         Step::Enter(phase) => effects.push(set_claim(machine, Some(kept.enter(phase, now)), None)),
         Step::GoOn(section) => {
-            let needs_drain = section != Section::Boot && drains;
-            let next = Claim {
-                section,
-                needs_drain,
-                started: Some(now),
-                boot_id: None,
-                ..kept.enter(Phase::Draining, now)
-            };
-            effects.push(set_claim(machine, Some(next), None));
+            let next =
+                Claim { started: Some(now), boot_id: None, ..kept.enter(Phase::Draining, now) };
+            effects.push(set_claim(
+                machine,
+                Some(next.for_section(section, machine.impact(section), drains)),
+                None,
+            ));
         }
         Step::Start => {
             let cordoned = kept.cordoned || drains && !is_cordoned;
@@ -242,14 +248,14 @@ pub fn take(
             {
                 message += &format!(" for revision {}", revision.number);
             }
-            let needs_drain = section != Section::Boot && drains;
+            let permitted = Claim { boot_id, ..kept.enter(Phase::Permitted, now) }.for_section(
+                section,
+                impact(machine, claim),
+                drains,
+            );
             // The claim goes first: it fails if the cordon was lifted, and no permit is ever unrecorded.
             effects.extend([
-                set_claim(
-                    machine,
-                    Some(Claim { boot_id, needs_drain, ..kept.enter(Phase::Permitted, now) }),
-                    None,
-                ),
+                set_claim(machine, Some(permitted), None),
                 plan.permit(permit, machine, scene)?,
                 tell("DisruptionPermitted", &message),
             ]);

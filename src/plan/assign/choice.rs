@@ -228,6 +228,10 @@ pub fn wait_for(unfit: Unfit) -> Wait {
             WaitReason::WaitingForCpuFacts,
             "its profile needs its CPU facts; check that the agent runs there",
         ),
+        Unfit::NeedsCapacity => Wait::held(
+            WaitReason::WaitingForCpuFacts,
+            "its settings follow its memory and CPUs, which its Node does not report",
+        ),
         Unfit::Flawed(flaw) => Wait::held(WaitReason::ProfileConflict, flaw.message),
     }
 }

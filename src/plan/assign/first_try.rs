@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 
-use crate::api::{RolloutStage, Section, SectionState};
+use super::sections;
+use crate::api::{Assignment, NodeStateSpec, RolloutStage, Section, SectionState, split_inputs};
 use crate::model::fleet::{Machine, Pool};
 use crate::model::sections::restoring_revision;
 use crate::model::wait::{Wait, WaitReason};
@@ -36,10 +37,20 @@ impl FirstTries {
         host: &NodeFacts,
         scene: &Scene,
     ) -> Option<Wait> {
+        let new_basis =
+            split_inputs(inputs).1.filter(|basis| is_new_on_stable(basis, machine, scene));
+        if let Some(wait) =
+            new_basis.and_then(|basis| self.wait_for_first_turn(settings, basis, machine, scene))
+        {
+            return Some(wait);
+        }
         let digest = &settings.runtime.as_ref()?.revision;
         let is_new =
             digest != restoring_revision() && machine.revision(Section::Runtime) != Some(digest);
-        if !is_new || machine.is_starting || !has_other_inputs(machine, host, scene) {
+        if !is_new
+            || machine.is_starting
+            || new_basis.is_none() && !has_other_inputs(machine, host, scene)
+        {
             return None;
         }
         let find = || standing(digest, inputs, scene.fleet.pool_of(machine), scene);
@@ -50,6 +61,43 @@ impl FirstTries {
                 self.candidates.insert(machine.name().into(), digest.clone());
                 None
             }
+        }
+    }
+
+    /// For HostConfigs that the node's new labels select, and that take a permit.
+    fn wait_for_first_turn(
+        &mut self,
+        settings: &NodeSettings,
+        basis: &str,
+        machine: &Machine,
+        scene: &Scene,
+    ) -> Option<Wait> {
+        let (none, pool) = (NodeStateSpec::default(), scene.fleet.pool_of(machine));
+        let spec = machine.state.map_or(&none, |state| &state.spec);
+        let takes_permit = machine.offer().is_some()
+            || !sections::changed(spec, settings, &[Section::Boot, Section::Kubelet]).is_empty();
+        // A host that refuses its offer is no use to the others as the first.
+        let refuses = Section::OF_REVISION
+            .into_iter()
+            .any(|section| machine.is(section, SectionState::Unsupported));
+        if !takes_permit || refuses || machine.is_starting || machine.claim.is_some() {
+            return None;
+        }
+        let standing = self
+            .by_digest
+            .entry(basis.into())
+            .or_insert_with(|| standing_of_basis(basis, pool, scene));
+        match standing {
+            Standing::OnTrialAt(node) if node != machine.name() => Some(wait_for(node)),
+            Standing::Untried if machine.node.health.is_ready => {
+                *standing = Standing::OnTrialAt(machine.name().into());
+                None
+            }
+            Standing::Untried => Some(Wait::in_progress(
+                WaitReason::WaitingForCanaries,
+                "a Ready node must try its new HostConfigs first",
+            )),
+            _ => None,
         }
     }
 
@@ -67,9 +115,22 @@ impl FirstTries {
 
 fn wait_for(node: &str) -> Wait {
     let message = format!(
-        "{node} must first be healthy with the same profile; if that is at fault, mend it or take the label off, and if not, run `nodesmith rollout retry`"
+        "{node} must first be healthy with the same settings; if that is at fault, mend it or take the label off, and if not, run `nodesmith rollout retry`"
     );
     Wait::in_progress(WaitReason::WaitingForCanaries, message)
+}
+
+/// Whether the stable revision has other HostConfigs for the node than it was given. A way back is no such case.
+fn is_new_on_stable(basis: &str, machine: &Machine, scene: &Scene) -> bool {
+    let rollout = scene.fleet.pool_of(machine).rollout();
+    let of_stable = || scene.library.get(&rollout.stable.as_ref()?.id)?.basis(machine.node);
+    let leaves_unproven = machine.given().is_some_and(|given| {
+        rollout.entry(given.revision.number).is_some_and(|entry| !entry.was_stable)
+    });
+    machine.assignment().and_then(Assignment::basis) != Some(basis)
+        && rollout.stage != RolloutStage::RollingBack
+        && !leaves_unproven
+        && of_stable().as_deref() == Some(basis)
 }
 
 /// Whether its labels or CPUs have changed since it was given its revision.
@@ -79,6 +140,30 @@ fn has_other_inputs(machine: &Machine, host: &NodeFacts, scene: &Scene) -> bool 
     revision
         .zip(machine.assignment())
         .is_some_and(|(revision, assignment)| assignment.inputs != *revision.inputs(machine, host))
+}
+
+fn standing_of_basis(basis: &str, pool: &Pool, scene: &Scene) -> Standing {
+    let has_it =
+        |machine: &Machine| machine.assignment().and_then(Assignment::basis) == Some(basis);
+    let has_proved = |machine: &Machine| {
+        has_it(machine)
+            && machine.claim.is_none()
+            && machine.has_applied_all()
+            && health::faults(machine, &pool.policy.rules).is_empty()
+    };
+    let is_at_it = |machine: &&Machine| {
+        let is_starting_on_it = machine.claim.is_some()
+            && machine.offer().is_some_and(|offer| offer.basis.as_deref() == Some(basis));
+        (has_it(machine) || is_starting_on_it) && !pool.rollout().skips(machine.name())
+    };
+    if scene.fleet.members(pool).any(has_proved) {
+        return Standing::Proved;
+    }
+    scene
+        .fleet
+        .members(pool)
+        .find(is_at_it)
+        .map_or(Standing::Untried, |machine| Standing::OnTrialAt(machine.name().into()))
 }
 
 fn standing(digest: &str, inputs: &str, pool: &Pool, scene: &Scene) -> Standing {

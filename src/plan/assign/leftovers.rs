@@ -26,6 +26,7 @@ pub fn ask(spec: &mut NodeStateSpec, machine: &Machine) -> bool {
         revision: given.revision.clone(),
         sections: missing,
         boot_id: machine.node.health.boot_id.clone(),
+        basis: assignment.basis().map(String::from),
         is_permitted: false,
         before: Some(ReplacedSections::default()),
     });

@@ -4,6 +4,7 @@
 //! NodeState, and the host says what they cost. The rest of it follows with the permit. A revision that
 //! disrupts nothing is given in one write, once it is the node's turn.
 
+mod carry;
 mod choice;
 mod first_try;
 mod leftovers;
@@ -13,6 +14,7 @@ mod sections;
 mod trial;
 mod turn;
 
+pub use carry::carried_forward;
 pub use node_plan::{NodePlace, NodePlan};
 pub use pool_labels::with_recorded_labels;
 pub use sections::{changed as changed_sections, digest_of_written};
@@ -27,6 +29,7 @@ use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
     Assignment, Baseline, NodeStateSpec, Offer, PoolRolloutSpec, RolloutStage, Section, TrialState,
+    split_inputs,
 };
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
@@ -95,7 +98,7 @@ impl Assigner<'_> {
             }
             self.labels.record(&mut plan.spec, machine, self.scene);
             self.keep_up(&mut plan, machine, host);
-            trial::ask(&mut plan.spec, machine, self.rollout, self.pool.policy.rules.trial);
+            trial::ask(&mut plan.spec, machine, self.rollout, &self.pool.policy.rules);
             let has_fields =
                 plan.spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty());
             let version = &machine.node.content.kubelet_version;
@@ -144,7 +147,12 @@ impl Assigner<'_> {
         let is_intact = assignment
             .is_some_and(|assignment| assignment.written == digest_of_written(&plan.spec));
         let offer = assignment.and_then(|assignment| assignment.offer.as_ref());
-        let is_offered = offer.is_some_and(|offer| offer.revision.id == wanted.id);
+        let basis = split_inputs(&inputs).1;
+        let has_same_objects = assignment.and_then(Assignment::basis) == basis;
+        let is_offered = offer.is_some_and(|offer| {
+            offer.revision.id == wanted.id
+                && (offer.is_permitted || offer.basis.as_deref() == basis)
+        });
         let is_given = offer.is_none_or(Offer::can_be_withdrawn)
             && assignment.and_then(Assignment::given).is_some_and(|given| {
                 given.revision.id == wanted.id && given.pool.0 == self.pool.name
@@ -160,7 +168,7 @@ impl Assigner<'_> {
         let settings = match revision.settings(machine, host) {
             Ok(settings) => settings,
             // Facts that have gone are no reason to call what the node has into question.
-            Err(_) if is_given => {
+            Err(_) if is_given && has_same_objects => {
                 turn::withdraw(&mut plan.spec);
                 return Ok(NodePlace::Given);
             }
@@ -183,11 +191,12 @@ impl Assigner<'_> {
             return self.follow_offer(plan, machine, &step);
         }
         // An upgrade of nodesmith or a change of CPUs must not reboot a node that has its revision.
-        let sections: &[Section] = if self.scene.by == RolledOutBy::Mco || is_given && is_intact {
-            &[Section::Runtime]
-        } else {
-            &Section::OF_REVISION
-        };
+        let sections: &[Section] =
+            if self.scene.by == RolledOutBy::Mco || is_given && is_intact && has_same_objects {
+                &[Section::Runtime]
+            } else {
+                &Section::OF_REVISION
+            };
         self.replace(plan, machine, host, &step, sections)
     }
 

@@ -15,6 +15,7 @@ use crate::model::wait::{Wait, WaitReason};
 use crate::model::world::World;
 use crate::nfd::{FEATURE_PREFIX, with_default_prefix};
 use crate::plan::arguments::RolledOutBy;
+use crate::plan::host_configs::{Selectors, selector_of};
 use crate::plan::scene::Scene;
 use crate::plan::tuning::select::{self, Rule};
 use crate::rules::may_give;
@@ -34,16 +35,24 @@ impl<'a> PoolLabels<'a> {
     pub fn new(scene: &'a Scene) -> Result<Self, Unknown> {
         match scene.api {
             Some(api) if scene.has_applier && scene.by == RolledOutBy::Applier => {
-                Self::of(scene.world, &api.pools, &scene.rules)
+                let of_host_configs = scene.library.shelf.host_configs.selectors.label_keys();
+                Self::of(scene.world, &api.pools, &scene.rules, of_host_configs)
             }
             _ => Ok(Self::default()),
         }
     }
 
-    fn of(world: &World, pools: &'a Pools, rules: &'a [Rule]) -> Result<Self, Unknown> {
+    fn of(
+        world: &World,
+        pools: &'a Pools,
+        rules: &'a [Rule],
+        of_host_configs: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, Unknown> {
         // A `match` that stops fitting lets a later rule choose, which may give the node other settings.
         let ahead = &rules[..rules.iter().rposition(|rule| !rule.pools.is_empty()).unwrap_or(0)];
-        let matched = BTreeSet::from_iter(ahead.iter().flat_map(Rule::node_label_keys));
+        let matched = BTreeSet::from_iter(
+            ahead.iter().flat_map(Rule::node_label_keys).chain(of_host_configs),
+        );
         let (mut labels, of_pools) = (Self::default(), pools.node_label_keys());
         for key in of_pools.union(&matched) {
             let by = giver(key, world)?;
@@ -128,8 +137,12 @@ pub fn end_leave(next: &NodeStateSpec, machine: &Machine) -> Option<Effect> {
 pub fn with_recorded_labels(world: &World) -> Result<Vec<NodeState>, Unknown> {
     let Some(api) = world.machine_config_api()? else { return Ok(Vec::new()) };
     let rules = select::rules(&select::in_force(world.tunings.required()?), &api.pools);
-    let (labels, fleet) =
-        (PoolLabels::of(world, &api.pools, &rules)?, Fleet::of(world, Some(&api))?);
+    let configs = world.host_configs()?.iter().flat_map(|config| &config.0);
+    let selectors = Selectors::new(configs.map(|config| selector_of(&config.spec).ok()).collect());
+    let (labels, fleet) = (
+        PoolLabels::of(world, &api.pools, &rules, selectors.label_keys())?,
+        Fleet::of(world, Some(&api))?,
+    );
     let mut states = Vec::new();
     for machine in
         fleet.machines.iter().filter(|machine| machine.state.is_none() && machine.pool.is_some())

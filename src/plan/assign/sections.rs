@@ -14,6 +14,8 @@ use crate::model::sections::{
 use crate::plan::compile::NodeSettings;
 use crate::plan::node_config::LatencyTiming;
 
+const MAX_SIZES: usize = 8;
+
 /// A section that is not there asks for the same as one that restores the host's own values.
 fn revision_or_restoring(section: Section, spec: &NodeStateSpec) -> &str {
     section.revision_in(spec).unwrap_or(restoring_revision())
@@ -49,6 +51,18 @@ pub fn changed(
 
 /// Sets these sections as `settings` has them.
 pub fn put(spec: &mut NodeStateSpec, settings: &NodeSettings, pool: &str, sections: &[Section]) {
+    for size in &settings.sizes {
+        let kept = &mut spec.assignment.get_or_insert_default().sizes;
+        if !kept.contains(size) {
+            // An undo comes back to the value that the node had.
+            let unused = kept
+                .iter()
+                .position(|old| !settings.sizes.contains(old))
+                .filter(|_| kept.len() >= MAX_SIZES);
+            unused.inspect(|at| drop(kept.remove(*at)));
+            kept.push(size.clone());
+        }
+    }
     for section in sections {
         match (section, &settings.runtime) {
             (Section::Boot, _) => {

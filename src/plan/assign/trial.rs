@@ -5,15 +5,12 @@ use crate::api::{
     TrialState,
 };
 use crate::model::fleet::Machine;
+use crate::model::policy::Rules;
 use crate::plan::health::HealthVerdict;
 
-/// Sets the trial for what the host has yet to begin on. `trial` is its policy's.
-pub fn ask(
-    spec: &mut NodeStateSpec,
-    machine: &Machine,
-    rollout: &PoolRolloutSpec,
-    trial: Option<Trial>,
-) {
+/// Sets the trial, and the policy for files, for what the host has yet to begin on.
+pub fn ask(spec: &mut NodeStateSpec, machine: &Machine, rollout: &PoolRolloutSpec, rules: &Rules) {
+    let trial = rules.trial;
     let is_due = |section: Section| {
         section.revision_in(spec) != machine.revision(section)
             && section.revision_in(spec).is_some()
@@ -28,7 +25,11 @@ pub fn ask(
         .map(|offer| &offer.revision)
         .or(assignment.given().map(|given| &given.revision));
     let leaves_unproven = machine.given().is_some_and(|given| {
-        given.pool.0 == machine.pool_name() && !rollout.has_proved(&given.revision.id)
+        let is_remembered =
+            rollout.entry(given.revision.number).is_some() || machine.fault().is_some();
+        given.pool.0 == machine.pool_name()
+            && !rollout.has_proved(&given.revision.id)
+            && is_remembered
     });
     let is_way_back = next.is_some_and(|next| rollout.is_stable(&next.id))
         && (leaves_unproven || rollout.stage == RolloutStage::RollingBack);
@@ -36,6 +37,7 @@ pub fn ask(
     // The host has booted those arguments before, so they need no one-time entry.
     if let Some(boot) = spec.boot.as_mut().filter(|_| is_boot_due) {
         boot.trial = trial.filter(|_| !is_way_back);
+        boot.disruption_policy.clone_from(&rules.disruptions);
     }
 }
 

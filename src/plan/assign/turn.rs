@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::sections;
 use crate::api::{
     Acknowledgement, Assignment, Baseline, GivenRevision, NodeStateSpec, NumberedRevision, Offer,
-    PoolName, PoolRolloutSpec, ReplacedSections, RevisionId, Section, SectionState,
+    PoolName, PoolRolloutSpec, ReplacedSections, RevisionId, Section, SectionState, split_inputs,
 };
 use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
@@ -120,8 +120,9 @@ pub fn offer(spec: &mut NodeStateSpec, machine: &Machine, step: &Delivery, chang
         before = None;
     }
     let (revision, boot_id) = (step.revision.clone(), machine.node.health.boot_id.clone());
+    let basis = split_inputs(step.inputs).1.map(String::from);
     spec.assignment.get_or_insert_default().offer =
-        Some(Offer { revision, sections: offered, boot_id, is_permitted: false, before });
+        Some(Offer { revision, sections: offered, boot_id, basis, is_permitted: false, before });
     sections::note_written(spec);
 }
 
@@ -161,10 +162,10 @@ pub fn hand_over(
     let Some(Assignment { offer: Some(offer), inputs: recorded, .. }) = &mut spec.assignment else {
         return;
     };
-    *recorded = inputs.into();
     if std::mem::replace(&mut offer.is_permitted, true) {
         return;
     }
+    *recorded = inputs.into();
     offer.sections.retain(|section| !machine.has_applied(*section));
     if let Some(before) = &mut offer.before {
         before.runtime = runtime;
@@ -231,7 +232,13 @@ fn owe(assignment: &mut Assignment, sections: impl Iterator<Item = Section>) {
     }
 }
 
-fn remember(assignment: &mut Assignment, revision: &NumberedRevision, pool: &str, now: Timestamp) {
+/// Notes that the host has this revision whole.
+pub fn remember(
+    assignment: &mut Assignment,
+    revision: &NumberedRevision,
+    pool: &str,
+    now: Timestamp,
+) {
     if assignment
         .given()
         .is_some_and(|given| given.revision.id == revision.id && given.pool.0 == pool)
@@ -286,6 +293,10 @@ pub fn note_progress(spec: &mut NodeStateSpec, machine: &Machine, now: Timestamp
         is(section, |state| matches!(state, SectionState::Pending | SectionState::Unsupported))
     }) {
         offer.is_permitted = false;
+        // They name HostConfigs that the host has not had after all.
+        if offer.basis.is_some() {
+            assignment.inputs.clear();
+        }
         if let Some(before) = &mut offer.before {
             let runtime = before.runtime.take();
             sections::replace(spec, Section::Runtime, runtime.map(Content::Runtime));

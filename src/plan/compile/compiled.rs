@@ -10,9 +10,10 @@ use serde_json::json;
 use super::flaws::{self, Flaw};
 use super::frozen::{DEFERRED_ANNOTATION, Demands, Frozen, ImportedSettings};
 use super::live;
+use super::on_top::OnTop;
 use crate::api::{
-    BootSpec, CpuPinSpec, Deferred, FileSetRef, HostFiles, KubeletSpec, NodeTuning, OnDrift,
-    RevisionId, RuntimeSpec, SourceKind, SourceName, SourceRef,
+    BootSpec, CpuPinSpec, Deferred, FileSetRef, HostFiles, KubeletSpec, NodeSize, NodeTuning,
+    OnDrift, RevisionId, RuntimeSpec, SourceKind, SourceName, SourceRef, join_inputs,
 };
 use crate::digest::digest;
 use crate::model::fleet::Machine;
@@ -35,6 +36,7 @@ pub struct CompiledRevision {
     /// The labels that its rules look at.
     label_keys: Vec<String>,
     looks_at_pods: bool,
+    pub(super) on_top: OnTop,
     /// Set if it has no rules, so that every node gets the same.
     for_all: Option<OnceLock<Result<Arc<NodeSettings>, Unfit>>>,
     profiles: OnceLock<Expansions>,
@@ -70,6 +72,8 @@ pub struct NodeSettings {
     pub runtime: Option<Arc<RuntimeSpec>>,
     /// Without its revision, and without the NodeConfig's timing.
     pub kubelet: KubeletSpec,
+    /// What its values are worked out from.
+    pub sizes: Vec<NodeSize>,
 }
 
 /// What a profile adds to a node's boot.
@@ -89,6 +93,7 @@ pub struct BootSettings {
 }
 
 /// A set of files, with what it takes to store it and to hand it out.
+#[derive(Clone)]
 pub struct FileSet {
     pub files: Arc<HostFiles>,
     pub key: SetKey,
@@ -99,6 +104,7 @@ pub struct FileSet {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unfit {
     NeedsCpuFacts { for_arguments: bool },
+    NeedsCapacity,
     Flawed(Flaw),
 }
 
@@ -106,6 +112,7 @@ impl CompiledRevision {
     pub fn new(sources: Vec<(Arc<Frozen>, SourceRef)>) -> Self {
         let mut compiled = Self {
             id: live::id_of(sources.iter().map(|(_, source)| source)),
+            on_top: OnTop::new(&sources),
             sources,
             label_keys: Vec::new(),
             looks_at_pods: false,
@@ -128,6 +135,12 @@ impl CompiledRevision {
     /// By object.
     pub fn versions(&self) -> BTreeMap<SourceName, SourceRef> {
         self.sources.iter().map(|(_, source)| (source.object.clone(), source.clone())).collect()
+    }
+
+    /// The name of the object's RevisionSource.
+    pub fn digest_of(&self, object: &SourceName) -> Option<&str> {
+        let at = self.sources.binary_search_by_key(&object, |(_, source)| &source.object).ok()?;
+        Some(&self.sources[at].1.digest)
     }
 
     /// The sources of these kinds that can be read, each with what it asks for.
@@ -221,6 +234,12 @@ impl CompiledRevision {
     /// The digest of the labels and facts that a node's settings are worked out again for. Its kernel
     /// arguments do not follow its CPUs, which they may change.
     pub fn inputs(&self, machine: &Machine, host: &NodeFacts) -> Arc<str> {
+        let of_profile = self.inputs_of_profile(machine, host);
+        self.basis(machine.node)
+            .map_or(of_profile.clone(), |basis| join_inputs(&of_profile, Some(&basis)).into())
+    }
+
+    fn inputs_of_profile(&self, machine: &Machine, host: &NodeFacts) -> Arc<str> {
         let rule = self.choose(machine, host);
         if rule.is_none() {
             return Arc::default();
@@ -253,10 +272,16 @@ impl CompiledRevision {
             provider: host.provider().into(),
             is_starting: machine.is_starting,
         };
-        if let Some(for_all) = &self.for_all {
-            return for_all.get_or_init(|| self.work_out(&class())).clone();
-        }
-        self.settings.lock().entry(class()).or_insert_with_key(|class| self.work_out(class)).clone()
+        let below = match &self.for_all {
+            Some(for_all) => for_all.get_or_init(|| self.work_out(&class())).clone(),
+            None => self
+                .settings
+                .lock()
+                .entry(class())
+                .or_insert_with_key(|class| self.work_out(class))
+                .clone(),
+        };
+        self.with_host_configs(below?, host)
     }
 
     fn work_out(&self, class: &NodeClass) -> Result<Arc<NodeSettings>, Unfit> {
@@ -279,6 +304,7 @@ impl CompiledRevision {
             tuned,
             runtime,
             kubelet: self.kubelet().map_err(Unfit::Flawed)?,
+            sizes: Vec::new(),
         }))
     }
 
@@ -356,16 +382,7 @@ impl CompiledRevision {
         }
 
         let files = (files != HostFiles::default()).then(|| FileSet::new(Arc::new(files)));
-        let host_files = files.as_ref().map(|set| set.files.clone());
-        let mut spec = BootSpec {
-            kernel_arguments: arguments,
-            host_files,
-            format: Some(sections::FORMAT),
-            ..BootSpec::default()
-        };
-        spec.revision = revision_of_boot(&spec);
-        (spec.host_files, spec.files) = (None, files.as_ref().map(|set| set.reference.clone()));
-        Ok(Arc::new(BootSettings { spec, files, givers }))
+        Ok(Arc::new(BootSettings::new(arguments, files, givers)))
     }
 
     /// From the CPUs as they are, not as pinned: these settings cannot feed back through a reboot.
@@ -374,14 +391,7 @@ impl CompiledRevision {
         rules: &[Rule],
         class: &NodeClass,
     ) -> Result<Option<Arc<RuntimeSpec>>, Unfit> {
-        let section = |spec: RuntimeSpec| {
-            Some(Arc::new(RuntimeSpec {
-                revision: revision_of(&spec),
-                format: Some(sections::FORMAT),
-                ..spec
-            }))
-        };
-        let chosen = class.rule.as_ref();
+        let (section, chosen) = (|spec| Some(runtime_section(spec)), class.rule.as_ref());
         let rule = chosen.and_then(|chosen| {
             rules.iter().find(|rule| rule.owner() == chosen.tuning && rule.index == chosen.index)
         });
@@ -406,9 +416,11 @@ impl CompiledRevision {
         let deferred = match rule.tuning.annotations().get(DEFERRED_ANNOTATION).map(String::as_str)
         {
             // A node that has just joined runs nothing, so it has no reason to wait.
-            Some(when @ ("always" | "update")) if !class.is_starting => {
-                Some(Deferred { profile: rule.written.profile.clone(), always: when == "always" })
-            }
+            Some(when @ ("always" | "update")) if !class.is_starting => Some(Deferred {
+                profile: rule.written.profile.clone(),
+                always: when == "always",
+                digest: None,
+            }),
             _ => None,
         };
         Ok(section(RuntimeSpec {
@@ -450,7 +462,28 @@ impl CompiledRevision {
 /// Stands for the pool whose revision it is. No MachineConfigPool can have this name.
 const OWN_POOL: &str = "";
 
+/// With its revision.
+pub(super) fn runtime_section(spec: RuntimeSpec) -> Arc<RuntimeSpec> {
+    Arc::new(RuntimeSpec { revision: revision_of(&spec), format: Some(sections::FORMAT), ..spec })
+}
+
 impl BootSettings {
+    pub(super) fn new(
+        kernel_arguments: Vec<String>,
+        files: Option<FileSet>,
+        givers: Vec<Option<SourceName>>,
+    ) -> Self {
+        let host_files = files.as_ref().map(|set| set.files.clone());
+        let mut spec = BootSpec {
+            kernel_arguments,
+            host_files,
+            format: Some(sections::FORMAT),
+            ..BootSpec::default()
+        };
+        spec.revision = revision_of_boot(&spec);
+        (spec.host_files, spec.files) = (None, files.as_ref().map(|set| set.reference.clone()));
+        Self { spec, files, givers }
+    }
     /// Whether release 0.2.0 gave the same objects this digest. It passed over `mask: false`.
     pub fn was_stored_as(&self, revision: &str) -> bool {
         let without_unmasking = |set: &FileSet| {
@@ -466,7 +499,7 @@ impl BootSettings {
 
 impl FileSet {
     pub fn new(files: Arc<HostFiles>) -> Self {
-        let digest = revision_of(&*files);
+        let digest = sections::revision_of_files(&files);
         let key = SetKey::of(&files, &digest);
         let reference = FileSetRef { digest, name: key.name(), ..FileSetRef::default() };
         Self { files, key, reference }

@@ -16,8 +16,12 @@ use crate::profiles;
 /// The kinds that give profiles.
 pub const PROFILES: &[SourceKind] = &[SourceKind::NodeTuning, SourceKind::PerformanceProfile];
 /// The kinds that give arguments and files.
-pub const BOOT: &[SourceKind] =
-    &[SourceKind::MachineConfig, SourceKind::NodeTuning, SourceKind::PerformanceProfile];
+pub const BOOT: &[SourceKind] = &[
+    SourceKind::MachineConfig,
+    SourceKind::NodeTuning,
+    SourceKind::PerformanceProfile,
+    SourceKind::HostConfig,
+];
 /// The kinds that give kubelet settings.
 pub const KUBELET: &[SourceKind] =
     &[SourceKind::KubeletConfig, SourceKind::NodeConfig, SourceKind::PerformanceProfile];
@@ -52,7 +56,33 @@ pub fn find(
     scene: &Scene,
 ) -> Option<Flaw> {
     let own = in_objects(new).filter(|flaw| in_objects(old).as_ref() != Some(flaw));
-    own.or_else(|| on_nodes(new, old, pool, scene))
+    own.or_else(|| lost_its_nodes(new, old, pool, scene))
+        .or_else(|| on_nodes(new, old, pool, scene))
+}
+
+/// An edit after which a HostConfig selects no node at all is what a typo in a label looks like.
+fn lost_its_nodes(
+    new: &CompiledRevision,
+    old: &CompiledRevision,
+    pool: &Pool,
+    scene: &Scene,
+) -> Option<Flaw> {
+    let mut earlier =
+        old.sources.iter().filter(|(_, source)| source.object.kind == SourceKind::HostConfig);
+    let (_, source) = earlier.find(|(frozen, source)| {
+        let selected_a_member = || {
+            scene.fleet.members(pool).any(|machine| {
+                frozen
+                    .wishes()
+                    .is_some_and(|wishes| wishes.selector.matches(|key| machine.node.label(key)))
+            })
+        };
+        new.digest_of(&source.object).is_some_and(|digest| digest != source.digest)
+            && scene.selects_no_node(&source.object)
+            && selected_a_member()
+    })?;
+    let message = "spec.nodeSelector: it no longer selects any node, so its nodes keep what they have; correct it, or delete the HostConfig";
+    Some(Flaw::new(Reason::SelectsNoNode, message.into(), Some(source.object.clone()), &[]))
 }
 
 /// What is wrong whatever the node.
@@ -114,7 +144,7 @@ fn on_nodes(
                 });
             }
             Err(Unfit::NeedsCpuFacts { for_arguments: true }) => return Some(waiting_for_tuning()),
-            Err(Unfit::NeedsCpuFacts { for_arguments: false }) => continue,
+            Err(Unfit::NeedsCpuFacts { for_arguments: false } | Unfit::NeedsCapacity) => continue,
         };
         if before
             .as_ref()

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use kube::{Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    HostFiles, KubeletSpec, NodeTuning, PerformanceProfile, Placement, RevisionSourceSpec,
-    RuntimeSpec, SourceKind, SourceName, SourceRef,
+    ConfigFile, HostFile, HostFiles, KubeletSpec, NodeTuning, PerformanceProfile, Placement,
+    RevisionSourceSpec, RuntimeSpec, SourceKind, SourceName, SourceRef,
 };
 use crate::digest::sha256;
 use crate::model::object::name_of;
+use crate::model::views::SecretView;
 use crate::model::{ignition, render};
+use crate::plan::host_configs::{Wishes, contents};
 use crate::plan::{kubelet, performance};
 
 /// Changes of a NodeTuning with this annotation wait for a reboot.
@@ -24,6 +26,8 @@ pub struct Frozen {
     pub spec: RevisionSourceSpec,
     /// The name of its RevisionSource.
     pub digest: String,
+    /// Of a HostConfig: the Secrets that have its files' contents.
+    pub copies: Vec<Arc<SecretView>>,
     demands: OnceLock<Result<Demands, String>>,
 }
 
@@ -34,6 +38,7 @@ pub struct Demands {
     pub files: ignition::Merged,
     pub tuning: Option<NodeTuning>,
     pub kubelet: Option<KubeletSpec>,
+    pub wishes: Option<Wishes>,
     pub imported: Option<ImportedSettings>,
 }
 
@@ -73,7 +78,26 @@ impl Frozen {
         let text = format!("{:?}\n{}\n{}", spec.object.kind, spec.object.name, spec.content);
         // Whoever writes an object must not be able to give it the name of another's.
         let digest = sha256(text.as_bytes())[..32].to_owned();
-        Self { spec, digest, demands: OnceLock::new() }
+        Self { spec, digest, copies: Vec::new(), demands: OnceLock::new() }
+    }
+
+    pub fn with_copies(self, copies: Vec<Arc<SecretView>>) -> Self {
+        Self { copies, ..self }
+    }
+
+    /// The names of the copies that it needs.
+    pub fn copy_names(&self) -> Vec<String> {
+        if self.spec.object.kind != SourceKind::HostConfig {
+            return Vec::new();
+        }
+        self.content::<IgnoredAny>()
+            .map(|content| content.annotations.into_values().collect())
+            .unwrap_or_default()
+    }
+
+    /// Of a valid HostConfig.
+    pub fn wishes(&self) -> Option<&Wishes> {
+        self.demands().ok()?.wishes.as_ref()
     }
 
     pub fn of_tuning(tuning: &NodeTuning) -> Self {
@@ -124,6 +148,26 @@ impl Frozen {
             }
             SourceKind::KubeletConfig | SourceKind::NodeConfig => {
                 demands.kubelet = Some(self.content()?.spec)
+            }
+            SourceKind::HostConfig => {
+                let FrozenContent { spec, annotations: copies } = self.content()?;
+                let fill = |written: &ConfigFile, file: &mut HostFile| {
+                    if let Some(name) = written
+                        .content_from
+                        .as_ref()
+                        .and_then(|from| copies.get(&contents::describe(from)))
+                    {
+                        contents::fill(
+                            file,
+                            name,
+                            self.copies
+                                .iter()
+                                .map(|copy| &**copy)
+                                .find(|copy| name_of(*copy) == name),
+                        );
+                    }
+                };
+                demands.wishes = Some(Wishes::of(&spec, fill)?);
             }
             SourceKind::Imported => demands.imported = Some(self.content()?.spec),
         }

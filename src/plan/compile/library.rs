@@ -11,6 +11,7 @@ use kube::core::PartialObjectMeta;
 use super::compiled::{CompiledRevision, FileSet};
 use super::frozen::Frozen;
 use super::live::{self, LiveSources, Shelf};
+use crate::api::SourceKind;
 use crate::api::{
     PoolRevision, PoolRevisionSpec, PoolRollout, RevisionId, RevisionSource, SealedFileSet,
     SealedFileSetSpec, SourceName, SourceRef,
@@ -22,9 +23,11 @@ use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::memo::Memo;
 use crate::model::object::{Seen, find, name_of};
-use crate::model::views::Guarded;
+use crate::model::views::{Guarded, SecretView};
 use crate::model::world::World;
+use crate::plan::host_configs::contents::Contents;
 use crate::plan::tuning::select::Rule;
+use kube::api::ObjectMeta;
 
 /// What nothing has named for this long is deleted. A cache that lags must not take a new object for that.
 const UNUSED_FOR: Duration = Duration::from_secs(600);
@@ -34,8 +37,10 @@ pub struct Library<'a> {
     revisions: &'a [Arc<Guarded<PoolRevision>>],
     sources: &'a [Arc<Guarded<RevisionSource>>],
     file_sets: &'a [Arc<PartialObjectMeta<SealedFileSet>>],
+    contents: Contents<'a>,
     memo: &'a Memo,
-    fingerprint: String,
+    /// It changes whenever the shelf does.
+    pub fingerprint: String,
     pub shelf: Arc<Shelf>,
     /// What this pass has asked for, so that thousands of nodes share one look-up.
     asked: RefCell<HashMap<RevisionId, Option<Arc<CompiledRevision>>>>,
@@ -59,6 +64,7 @@ impl<'a> Library<'a> {
             revisions: world.revisions.required()?,
             sources,
             file_sets: world.file_sets.required()?,
+            contents: Contents::of(world)?,
             memo,
             fingerprint,
             shelf,
@@ -74,10 +80,13 @@ impl<'a> Library<'a> {
         pool: &str,
         rules: &[Rule],
         arguments_as: Option<&str>,
+        host_configs: &[usize],
         api: Option<&MachineConfigApi>,
     ) -> Arc<LiveSources> {
-        let key = format!("{}/{pool}/{arguments_as:?}", self.fingerprint);
-        self.memo.get(&key, || LiveSources::of(pool, &self.shelf, rules, arguments_as, api))
+        let key = format!("{}/{pool}/{arguments_as:?}/{host_configs:?}", self.fingerprint);
+        self.memo.get(&key, || {
+            LiveSources::of(pool, &self.shelf, rules, arguments_as, host_configs, api)
+        })
     }
 
     /// `None` if the revision, or one of its sources, is not to be found.
@@ -116,13 +125,34 @@ impl<'a> Library<'a> {
         }
         self.memo.try_get(digest, || {
             let frozen = Frozen::stored(find(self.sources, digest)?.0.as_ref().ok()?.spec.clone());
-            (frozen.digest == digest).then_some(frozen)
+            let copies = match self.contents {
+                Contents::Hidden => Vec::new(),
+                contents => frozen
+                    .copy_names()
+                    .iter()
+                    .map(|name| contents.copy(name).cloned())
+                    .collect::<Option<_>>()?,
+            };
+            (frozen.digest == digest).then(|| frozen.with_copies(copies))
         })
     }
 
     /// The writes that store what is lacking of a revision.
     pub fn store(&self, revision: &CompiledRevision) -> Vec<Effect> {
         let mut effects = Vec::new();
+        for copy in revision.sources.iter().flat_map(|(frozen, _)| &frozen.copies) {
+            let name = name_of(&**copy);
+            if self.contents.copy(name).is_none() && self.is_first_to_store(name) {
+                let metadata = ObjectMeta {
+                    name: Some(name.into()),
+                    labels: copy.metadata.labels.clone(),
+                    ..ObjectMeta::default()
+                };
+                effects.push(Effect::StoreCopy(
+                    SecretView { metadata, data: copy.data.clone() }.into(),
+                ));
+            }
+        }
         let stored = &self.stored_sources;
         for (frozen, _) in
             revision.sources.iter().filter(|(frozen, _)| !stored.contains(&*frozen.digest))
@@ -217,6 +247,25 @@ impl<'a> Library<'a> {
                     (metadata.uid.clone(), metadata.resource_version.clone());
                 effects
                     .push(Effect::Delete(kind, Seen { name: name.into(), uid, resource_version }));
+            }
+        }
+        let is_named = |name: &str| {
+            let kept = self.sources.iter().filter(|source| frozen.contains(name_of(&***source)));
+            let mut stored = kept.flat_map(|source| &source.0).map(|source| &source.spec);
+            stored.any(|spec| {
+                spec.object.kind == SourceKind::HostConfig && spec.content.contains(name)
+            }) || self
+                .shelf
+                .host_configs
+                .all
+                .iter()
+                .any(|source| source.copies.values().any(|own| own == name))
+        };
+        for copy in
+            self.contents.copies().map(|copy| &**copy).filter(|copy| !is_named(name_of(*copy)))
+        {
+            if clocks.has_lasted(format!("unused/{}", name_of(copy)), UNUSED_FOR / 2) {
+                effects.push(Effect::DeleteCopy(Seen::of(copy)));
             }
         }
         effects

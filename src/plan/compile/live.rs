@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
 use super::frozen::Frozen;
+use super::host_sources::HostSources;
 use crate::api::{
     MachineConfig, ManagementState, NodeTuning, Placement, RevisionId, SourceKind, SourceName,
     SourceRef,
@@ -23,6 +24,7 @@ use crate::model::problem::Reason;
 use crate::model::render;
 use crate::model::views::{Guarded, author_of};
 use crate::model::world::World;
+use crate::plan::host_configs::contents::Contents;
 use crate::plan::tuning::select::Rule;
 use crate::plan::{node_config, performance, tuning};
 use crate::profiles;
@@ -41,6 +43,7 @@ pub struct Shelf {
     /// The pools that have a MachineConfig from a NodeTuning which is `Unmanaged` now, whatever its rules say.
     left_alone: BTreeSet<String>,
     kubelets: Vec<KubeletSource>,
+    pub host_configs: HostSources,
     /// Objects of which it cannot be told which pools they are for.
     unplaced: BTreeMap<SourceName, Obstacle>,
 }
@@ -101,7 +104,11 @@ pub fn fingerprint(world: &World) -> Result<String, Unknown> {
     add(&mut hasher, &world.performance_profiles)?;
     add(&mut hasher, &world.kubelet_configs)?;
     add(&mut hasher, &world.configs)?;
-    // A pool's status changes with every node's turn.
+    Contents::of(world)?.versions().hash(&mut hasher);
+    // These statuses change with every node's turn.
+    for config in world.host_configs()? {
+        (&config.meta().name, &config.meta().uid, config.meta().generation).hash(&mut hasher);
+    }
     for pool in world.pools.optional()?.into_iter().flatten() {
         let metadata = pool.meta();
         (&metadata.name, &metadata.uid, metadata.generation, &metadata.labels).hash(&mut hasher);
@@ -118,6 +125,15 @@ impl Shelf {
         shelf.add_profiles(world)?;
         if !*world.mco_runs.required()? {
             shelf.add_kubelets(world, api)?;
+            shelf.host_configs =
+                HostSources::new(world.host_configs()?, Contents::of(world)?, |frozen, config| {
+                    shelf.keep(frozen, config)
+                });
+            let invalid =
+                shelf.host_configs.all.iter().filter_map(|source| {
+                    Some((source.object.clone(), source.frozen.clone().err()?))
+                });
+            shelf.unplaced.extend(invalid);
             if let Some(api) = api {
                 let is_untaken = |config: &&Arc<Guarded<MachineConfig>>| {
                     !api.pools.names().any(|pool| api.pools.takes(pool, config.labels()))
@@ -279,12 +295,13 @@ pub fn id_of<'a>(sources: impl IntoIterator<Item = &'a SourceRef>) -> RevisionId
 
 impl LiveSources {
     /// `rules` are those of all the shelf's tunings. `arguments_as` is the name of the MachineConfig in
-    /// which the pool gets a profile's arguments, if it does.
+    /// which the pool gets a profile's arguments, if it does. `host_configs` are the places of its HostConfigs.
     pub fn of(
         pool: &str,
         shelf: &Shelf,
         rules: &[Rule],
         arguments_as: Option<&str>,
+        host_configs: &[usize],
         api: Option<&MachineConfigApi>,
     ) -> Self {
         let mut live = Self {
@@ -308,6 +325,10 @@ impl LiveSources {
                 Ok(frozen) => live.add(frozen, Placement::default()),
                 Err(obstacle) => _ = live.obstacles.insert(source.object.clone(), obstacle.clone()),
             }
+        }
+        // One that is not valid matters only to a pool that has it already.
+        for frozen in host_configs.iter().flat_map(|at| &shelf.host_configs.all[*at].frozen) {
+            live.add(frozen, Placement::default());
         }
         let placed = shelf.unplaced.iter().filter(|(object, _)| live.sources.contains_key(object));
         live.obstacles.extend(placed.map(|(object, obstacle)| (object.clone(), obstacle.clone())));

@@ -77,6 +77,7 @@ pub fn assign(machine: &Machine, host: &NodeFacts, pool: &Pool, scene: &Scene) -
             revision,
             sections: open,
             boot_id: machine.node.health.boot_id.clone(),
+            basis: None,
             is_permitted: false,
             before: None,
         });

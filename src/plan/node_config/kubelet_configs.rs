@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::timing::LatencyTiming;
+use crate::api::HostConfig;
 use crate::api::{
     KubeletConfig, KubeletConfigStatus, KubeletSpec, LeftOutEdit, LeftOutReason, NodeConfig,
     Section, SectionState, SourceKind, SourceName,
@@ -23,7 +24,8 @@ use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
-use crate::plan::kubelet::{Conflict, has_all, merge, of_fields};
+use crate::plan::host_configs::selector_of;
+use crate::plan::kubelet::{AUTO_SIZING, Conflict, has_all, merge, of_fields};
 use crate::plan::performance;
 use crate::syntax::kubelet;
 use crate::syntax::selector::Selector;
@@ -93,6 +95,9 @@ fn settings_of(config: &KubeletConfig) -> Result<KubeletSpec, kubelet::Refusal> 
         kubelet::refuse("*", format!("it is over the limit of {MAX_BYTES} bytes"))?;
     }
     fields.iter().try_for_each(|(field, value)| kubelet::check_field(field, value))?;
+    fields.extend(
+        (config.spec.auto_sizing_reserved == Some(true)).then(|| (AUTO_SIZING.into(), true.into())),
+    );
     Ok(of_fields(fields))
 }
 
@@ -162,7 +167,6 @@ impl<'a> Request<'a> {
         });
         let spec = &config.spec;
         let foreign = [
-            ("autoSizingReserved", spec.auto_sizing_reserved == Some(true)),
             ("logLevel", spec.log_level.is_some()),
             ("tlsSecurityProfile", spec.tls_security_profile.is_some()),
         ];
@@ -214,6 +218,7 @@ impl<'a> Request<'a> {
         &self,
         fleet: &Fleet,
         conflicts: &[Problem],
+        host_configs: &[std::sync::Arc<Guarded<HostConfig>>],
         has_applier: bool,
         now: Timestamp,
         outcome: &mut Outcome,
@@ -229,13 +234,27 @@ impl<'a> Request<'a> {
         );
         let (mut pending, mut silent, mut failures, mut count) =
             (Vec::new(), Vec::new(), Vec::new(), 0);
+        let above = host_configs
+            .iter()
+            .flat_map(|config| &config.0)
+            .map(|config| &config.spec)
+            .filter(|spec| !spec.kubelet.is_empty());
+        let above =
+            Vec::from_iter(above.filter_map(|spec| Some((selector_of(spec).ok()?, &spec.kubelet))));
         for machine in fleet.machines.iter().filter(|one| self.selects(one)) {
             count += 1;
             let stored = machine.state.and_then(|state| state.spec.kubelet.as_ref());
-            let is_current = self
-                .settings
-                .as_ref()
-                .is_ok_and(|settings| has_all(stored.unwrap_or(&KubeletSpec::default()), settings));
+            let is_current = self.settings.as_ref().is_ok_and(|settings| {
+                // A HostConfig has the last word on its own fields.
+                let mut own = settings.clone();
+                for (_, fields) in above
+                    .iter()
+                    .filter(|(selector, _)| selector.matches(|key| machine.node.label(key)))
+                {
+                    own.config.retain(|field, _| !fields.contains_key(field));
+                }
+                has_all(stored.unwrap_or(&KubeletSpec::default()), &own)
+            });
             let name = machine.name();
             match machine.status(Section::Kubelet).map(|status| (status.state, &status.message)) {
                 _ if !is_current && !has_applier => silent.push(name),

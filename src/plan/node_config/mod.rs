@@ -195,9 +195,9 @@ fn plan_hosts(
         }
     }
     let conflicts = kubelet_configs::conflicts(&requests, config, &timing, &fleet);
-    requests
-        .iter()
-        .for_each(|request| request.report(&fleet, &conflicts, has_applier, now, outcome));
+    for request in &requests {
+        request.report(&fleet, &conflicts, world.host_configs()?, has_applier, now, outcome);
+    }
     let own = conflicts
         .into_iter()
         .filter(|problem| config.is_some_and(|config| problem.object == ObjectId::of(config)));

@@ -15,7 +15,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::{Map, Value};
 
-use super::compile::Frozen;
+use super::assign::carried_forward;
+use super::compile::{Frozen, Library};
 use super::tuning::generated_config;
 use crate::api::{
     KubeletConfig, KubeletConfigSpec, LeftOutReason, NodeTuning, NodeTuningSpec,
@@ -76,7 +77,8 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         return Ok(outcome);
     }
     let api = world.machine_config_api()?;
-    let fleet = Fleet::of(world, api.as_ref())?;
+    let states = carried_forward(world, &Library::new(world, api.as_ref(), &memory.memo)?)?;
+    let fleet = Fleet::with_states(world, &states, api.as_ref())?;
     let clocks = Clocks::new(&memory.first_seen, now);
     let planner =
         Planner { world, api: api.as_ref(), fleet, expansions: &memory.expansions, clocks };

@@ -1,6 +1,8 @@
 //! The statuses of pools, policies and Nodes. Nothing is decided here.
 
 mod arguments;
+mod host_configs;
+mod machine_configs;
 mod nodes;
 mod policies;
 mod pools;
@@ -47,6 +49,8 @@ impl<'a> PassReport<'a> {
             RolledOutBy::Applier => pools::report(self, &warnings, outcome),
             RolledOutBy::Mco => leave_to_mco(self.scene, outcome),
         }
+        host_configs::report(self, outcome)?;
+        machine_configs::report(self.scene, outcome);
         policies::report(self, outcome)?;
         nodes::report(self, outcome);
         Ok(())

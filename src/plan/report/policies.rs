@@ -174,7 +174,9 @@ fn plain_boots(fleet: &Fleet, pools: &[&Pool]) -> Vec<String> {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for machine in pools.iter().flat_map(|pool| fleet.members(pool)) {
         let is_plain = machine.boot().is_some_and(|boot| boot.trial.is_some())
-            && machine.status(Section::Boot).is_some_and(|status| status.trial.is_none());
+            && machine
+                .status(Section::Boot)
+                .is_some_and(|status| status.trial.is_none() && status.impact.is_none());
         if let Some(status) = machine.status(Section::Boot)
             && is_plain
             && status.state == SectionState::Pending
@@ -197,6 +199,7 @@ fn beyond_windows(spec: &RolloutPolicySpec) -> impl Iterator<Item = &'static str
         ("drain", spec.drain.is_some()),
         ("onFailure", spec.on_failure.is_some()),
         ("trialBoot", spec.trial_boot.is_some()),
+        ("nodeDisruptionPolicy", spec.node_disruption_policy.is_some()),
     ];
     fields.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
 }

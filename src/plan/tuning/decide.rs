@@ -223,6 +223,40 @@ pub fn members_by_pool<'a, 'r>(
     (by_pool, contested)
 }
 
+/// A node gets one profile, so a NodeTuning that always comes second is on no node.
+fn report_outranked(by_pool: &ByPool, rules: &[Rule], pools: &Pools, findings: &mut Findings) {
+    let chosen = || {
+        by_pool
+            .values()
+            .flatten()
+            .filter_map(|member| Some((member.host, member.result.as_ref()?.0.rule)))
+    };
+    let (mut settled, mut seen) =
+        (BTreeSet::from_iter(chosen().map(|(_, rule)| rule.owner())), BTreeSet::new());
+    // The pool's own planner tells of a rule that leads to it.
+    settled.extend(rules.iter().filter(|rule| !rule.pools.is_empty()).map(Rule::owner));
+    for rule in rules.iter().filter(|rule| !settled.contains(rule.owner())) {
+        let fits = |host: &NodeFacts| {
+            select::choose(
+                std::slice::from_ref(rule),
+                host,
+                &pools.of_node(|key| host.node.label(key)),
+            )
+            .is_some()
+        };
+        if let Some((host, winner)) = chosen().find(|(host, _)| fits(host))
+            && seen.insert(rule.owner())
+        {
+            let message = format!(
+                "it is on no node: a node gets one profile, and {} gets that of NodeTuning {}; to add settings to a profile, use a HostConfig",
+                host.node.name(),
+                winner.owner()
+            );
+            findings.warning(rule.owner(), message);
+        }
+    }
+}
+
 /// As [`members_by_pool`], and reports what concerns single nodes.
 fn survey<'a, 'r>(
     observed: &Observed<'a>,
@@ -242,6 +276,7 @@ fn survey<'a, 'r>(
             findings.degraded(rule.owner(), Reason::NodeInSeveralPools, message.clone());
         }
     }
+    report_outranked(&by_pool, rules, pools, findings);
     // For each rule, whether its profile worked on some node, and its first error.
     let mut by_rule = BTreeMap::<_, (bool, Option<&Mistake>)>::new();
     let mut described = BTreeSet::new();

@@ -36,7 +36,9 @@ spec:
             description: Kubelet settings, and the pools that get them.
             properties:
               autoSizingReserved:
-                description: Only OpenShift carries it out.
+                description: >-
+                  Works `systemReserved` out from each node's memory and CPUs, by OpenShift's
+                  formula.
                 type: boolean
               kubeletConfig:
                 description: Fields of a KubeletConfiguration.

@@ -78,7 +78,8 @@ spec:
                   inputs:
                     description: >-
                       The digest of the node's labels and facts that its settings were worked out
-                      from.
+                      from. Under a revision with HostConfigs, a slash and the digest of the objects that
+                      bear on this node follow.
                     type: string
                   keptDuring:
                     description: "Set once the pool is deleted: the node keeps its settings while its new pool's have this digest."
@@ -109,6 +110,11 @@ spec:
                   offer:
                     description: The next revision, while the host has yet to begin on it.
                     properties:
+                      basis:
+                        description: >-
+                          Under a revision with HostConfigs, the digest of the objects that bear on this
+                          node.
+                        type: string
                       before:
                         description: The sections that come back if it is withdrawn.
                         type: object
@@ -160,6 +166,28 @@ spec:
                     default: ""
                     description: The node's pool. It changes only when the node is moved on purpose.
                     type: string
+                  sizes:
+                    description: The node's size as it was when each value was first worked out from it.
+                    items:
+                      description: What one value of a node's settings is worked out from.
+                      properties:
+                        cpus:
+                          description: Its CPUs.
+                          format: int64
+                          type: integer
+                        memoryBytes:
+                          description: The node's memory.
+                          format: int64
+                          type: integer
+                        rule:
+                          description: The value as it is written, such as `25% in pages of 2Mi`.
+                          type: string
+                      required:
+                      - cpus
+                      - memoryBytes
+                      - rule
+                      type: object
+                    type: array
                   written:
                     description: >-
                       The digest of the sections as they were written, by which an edit by hand is
@@ -215,6 +243,116 @@ spec:
                   confirmedBoot:
                     description: Of a section that was stored before there was `confirmedTrial`.
                     type: string
+                  disruptionPolicy:
+                    description: The pool's `nodeDisruptionPolicy`.
+                    properties:
+                      files:
+                        description: >-
+                          A file takes the entry with the longest path that is its own or a folder above
+                          it.
+                        items:
+                          description: What a change below one path takes.
+                          properties:
+                            actions:
+                              description: In order.
+                              items:
+                                description: One thing that a change takes.
+                                properties:
+                                  reload:
+                                    description: For `Reload`.
+                                    properties:
+                                      serviceName:
+                                        description: Such as `example.service`.
+                                        type: string
+                                    required:
+                                    - serviceName
+                                    type: object
+                                  restart:
+                                    description: For `Restart`.
+                                    properties:
+                                      serviceName:
+                                        description: Such as `example.service`.
+                                        type: string
+                                    required:
+                                    - serviceName
+                                    type: object
+                                  type:
+                                    description: "`None` and `Reboot` stand alone."
+                                    enum:
+                                    - None
+                                    - Drain
+                                    - DaemonReload
+                                    - Reload
+                                    - Restart
+                                    - Reboot
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              maxItems: 10
+                              type: array
+                            path:
+                              description: A file or a folder.
+                              type: string
+                          required:
+                          - actions
+                          - path
+                          type: object
+                        maxItems: 50
+                        type: array
+                      units:
+                        description: A drop-in counts as its unit.
+                        items:
+                          description: What a change of one unit takes.
+                          properties:
+                            actions:
+                              description: In order.
+                              items:
+                                description: One thing that a change takes.
+                                properties:
+                                  reload:
+                                    description: For `Reload`.
+                                    properties:
+                                      serviceName:
+                                        description: Such as `example.service`.
+                                        type: string
+                                    required:
+                                    - serviceName
+                                    type: object
+                                  restart:
+                                    description: For `Restart`.
+                                    properties:
+                                      serviceName:
+                                        description: Such as `example.service`.
+                                        type: string
+                                    required:
+                                    - serviceName
+                                    type: object
+                                  type:
+                                    description: "`None` and `Reboot` stand alone."
+                                    enum:
+                                    - None
+                                    - Drain
+                                    - DaemonReload
+                                    - Reload
+                                    - Restart
+                                    - Reboot
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              maxItems: 10
+                              type: array
+                            name:
+                              description: Such as `example.service`.
+                              type: string
+                          required:
+                          - actions
+                          - name
+                          type: object
+                        maxItems: 50
+                        type: array
+                    type: object
                   files:
                     description: Where the files and units of the pool's MachineConfigs are stored.
                     properties:
@@ -258,6 +396,11 @@ spec:
                               default: ""
                               description: In base64.
                               type: string
+                            copy:
+                              description: >-
+                                The operator's Secret that has its contents. That name stands for them in every
+                                digest.
+                              type: string
                             directory:
                               description: Makes it a folder instead, whose mode is 0755 or the one that it has.
                               type: boolean
@@ -274,6 +417,26 @@ spec:
                               description: Left out, it is 0644, or that of the file which is appended to.
                               format: int32
                               type: integer
+                            onChange:
+                              description: What a change of it takes in place of a reboot.
+                              items:
+                                description: >-
+                                  One thing that a change of a HostConfig's file takes. It has one of the two
+                                  fields.
+                                properties:
+                                  reload:
+                                    description: A unit to reload.
+                                    type: string
+                                  restart:
+                                    description: A unit to restart.
+                                    type: string
+                                type: object
+                              type: array
+                            salt:
+                              description: >-
+                                From that Secret. It keeps short contents from being guessed by the name of
+                                their SealedFileSet.
+                              type: string
                             unmask:
                               description: Takes away the host's own link to `/dev/null`, and leaves anything else.
                               type: boolean
@@ -463,6 +626,11 @@ spec:
                       always:
                         description: Whether a change to another profile waits too, and not only an edit of this one.
                         type: boolean
+                      digest:
+                        description: >-
+                          The digest of the profile's own settings, where HostConfigs add others, which
+                          do not wait.
+                        type: string
                       profile:
                         description: The profile's name.
                         type: string
@@ -596,6 +764,14 @@ spec:
                     - v2
                     - ""
                     type: string
+                  impact:
+                    description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
+                    type: string
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -701,6 +877,14 @@ spec:
                     - v1
                     - v2
                     - ""
+                    type: string
+                  impact:
+                    description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
                     type: string
                   message:
                     description: What went wrong, and how to fix it.
@@ -808,6 +992,14 @@ spec:
                     - v2
                     - ""
                     type: string
+                  impact:
+                    description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
+                    type: string
                   message:
                     description: What went wrong, and how to fix it.
                     type: string
@@ -913,6 +1105,14 @@ spec:
                     - v1
                     - v2
                     - ""
+                    type: string
+                  impact:
+                    description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
                     type: string
                   message:
                     description: What went wrong, and how to fix it.

@@ -53,6 +53,7 @@ spec:
                       - PerformanceProfile
                       - KubeletConfig
                       - NodeConfig
+                      - HostConfig
                       - Imported
                       type: string
                     name:

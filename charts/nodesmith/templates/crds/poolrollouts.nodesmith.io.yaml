@@ -156,6 +156,7 @@ spec:
                             - PerformanceProfile
                             - KubeletConfig
                             - NodeConfig
+                            - HostConfig
                             - Imported
                             type: string
                           manager:
@@ -251,6 +252,7 @@ spec:
                       - PerformanceProfile
                       - KubeletConfig
                       - NodeConfig
+                      - HostConfig
                       - Imported
                       type: string
                     message:

@@ -48,6 +48,7 @@ spec:
                 - PerformanceProfile
                 - KubeletConfig
                 - NodeConfig
+                - HostConfig
                 - Imported
                 type: string
               name:

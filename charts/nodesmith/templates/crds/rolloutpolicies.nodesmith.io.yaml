@@ -175,6 +175,116 @@ spec:
                       `15m`.
                     type: string
                 type: object
+              nodeDisruptionPolicy:
+                description: What a change of a file or a unit takes in place of a reboot.
+                properties:
+                  files:
+                    description: >-
+                      A file takes the entry with the longest path that is its own or a folder above
+                      it.
+                    items:
+                      description: What a change below one path takes.
+                      properties:
+                        actions:
+                          description: In order.
+                          items:
+                            description: One thing that a change takes.
+                            properties:
+                              reload:
+                                description: For `Reload`.
+                                properties:
+                                  serviceName:
+                                    description: Such as `example.service`.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              restart:
+                                description: For `Restart`.
+                                properties:
+                                  serviceName:
+                                    description: Such as `example.service`.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              type:
+                                description: "`None` and `Reboot` stand alone."
+                                enum:
+                                - None
+                                - Drain
+                                - DaemonReload
+                                - Reload
+                                - Restart
+                                - Reboot
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          maxItems: 10
+                          type: array
+                        path:
+                          description: A file or a folder.
+                          type: string
+                      required:
+                      - actions
+                      - path
+                      type: object
+                    maxItems: 50
+                    type: array
+                  units:
+                    description: A drop-in counts as its unit.
+                    items:
+                      description: What a change of one unit takes.
+                      properties:
+                        actions:
+                          description: In order.
+                          items:
+                            description: One thing that a change takes.
+                            properties:
+                              reload:
+                                description: For `Reload`.
+                                properties:
+                                  serviceName:
+                                    description: Such as `example.service`.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              restart:
+                                description: For `Restart`.
+                                properties:
+                                  serviceName:
+                                    description: Such as `example.service`.
+                                    type: string
+                                required:
+                                - serviceName
+                                type: object
+                              type:
+                                description: "`None` and `Reboot` stand alone."
+                                enum:
+                                - None
+                                - Drain
+                                - DaemonReload
+                                - Reload
+                                - Restart
+                                - Reboot
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          maxItems: 10
+                          type: array
+                        name:
+                          description: Such as `example.service`.
+                          type: string
+                      required:
+                      - actions
+                      - name
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
               onFailure:
                 description: >-
                   After a failure, `Stop` (the default) changes no further node. `Revert` also

@@ -28,6 +28,7 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
         Action::CloseAttempt => close_attempt(host, journal),
         Action::Stage(arguments) | Action::Restore(arguments) => stage(host, journal, &arguments),
         Action::StageAndReboot { spec, loader, now } => {
+            journal.record(host, |journal| journal.boot.files.live = None)?;
             once::end(host, journal)?;
             // The files go first, since some of them bear on the boot loader.
             files::stage(host, journal, spec.host_files.as_deref())?;
@@ -39,6 +40,12 @@ pub fn act(host: &dyn Host, journal: &mut Journal, action: Action) -> Result<Opt
             trial::note_staged(host, journal)?;
             return Ok(Some(Action::Reboot(spec, now)));
         }
+        Action::SwitchFiles(set, steps, now) => {
+            files::live::switch(host, journal, set.as_deref(), steps, now)
+        }
+        Action::FinishSwitch(now) => files::live::take_steps(host, journal, now),
+        Action::Watch(since) => files::live::watch(host, journal, since),
+        Action::UndoSwitch(message, now) => files::live::give_up(host, journal, message, now),
         Action::EndOnce => once::end(host, journal),
         Action::Reboot(spec, now) => {
             let before = (journal.boot.pool.clone(), journal.boot.moves.clone());
@@ -108,6 +115,10 @@ pub fn put_back(
     arguments: &[String],
     files: &str,
 ) -> Result {
+    if journal.goes_back_live() {
+        return files::live::switch_back(host, journal);
+    }
+    journal.record(host, |journal| journal.boot.files.live = None)?;
     let had_once = journal.boot.once.is_some();
     let has_other_arguments = journal.boot.staged != arguments || journal.boot.unfinished.is_some();
     let ended = once::end(host, journal);

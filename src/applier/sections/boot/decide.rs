@@ -6,10 +6,14 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::assess::{assess, in_effect, running, to_stage};
 use super::files::Drift;
+use super::files::live::WATCH_TIME;
 use super::observe::Facts;
+use crate::api::TrialState;
 use crate::api::{BootSpec, HostFiles, Section, SectionState};
+use crate::applier::journal::LiveChange;
 use crate::applier::running::Running;
 use crate::applier::sections::step::{self, Inputs, Retry, Step, status};
+use crate::model::file_costs::{self, FileStep};
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
@@ -46,6 +50,14 @@ pub enum Action {
     AskAgain(Timestamp),
     /// The reboot has not come.
     GiveUp,
+    /// Changes files that take these steps in place of a reboot.
+    SwitchFiles(Option<Arc<HostFiles>>, Vec<FileStep>, Timestamp),
+    /// Takes those of its steps that a crash has left.
+    FinishSwitch(Timestamp),
+    /// Begins to watch its services, or ends that.
+    Watch(Option<Timestamp>),
+    /// Goes back from it, for this reason.
+    UndoSwitch(String, Timestamp),
 }
 
 /// What the boot loader is told before a reboot.
@@ -65,6 +77,10 @@ impl step::Action for Action {
             Self::CloseAttempt => "close",
             Self::Stage(_) | Self::Withdraw(_) => "stage",
             Self::EndOnce => "once",
+            Self::SwitchFiles(..) => "switch",
+            Self::UndoSwitch(..) => "switch back",
+            Self::FinishSwitch(_) => "finish",
+            Self::Watch(_) => "watch",
             Self::AdoptFiles(_) => "adopt files",
             Self::AdoptArguments(_) => "adopt arguments",
             Self::KeepNewerFiles => "keep",
@@ -78,18 +94,28 @@ impl step::Action for Action {
     }
 
     fn disrupts(&self) -> bool {
-        matches!(self, Self::StageAndReboot { .. } | Self::Reboot(..) | Self::AskAgain(_))
+        matches!(
+            self,
+            Self::StageAndReboot { .. }
+                | Self::Reboot(..)
+                | Self::AskAgain(_)
+                | Self::SwitchFiles(..)
+        )
     }
 
     fn begins_change(&self) -> bool {
-        matches!(self, Self::StageAndReboot { .. })
+        matches!(self, Self::StageAndReboot { .. } | Self::SwitchFiles(..))
     }
 
     fn retry(&self) -> Retry {
         match self {
-            Self::NoteBoot(..) | Self::CloseAttempt | Self::RestoreFiles | Self::EndOnce => {
-                Retry::NextPass
-            }
+            Self::NoteBoot(..)
+            | Self::CloseAttempt
+            | Self::RestoreFiles
+            | Self::EndOnce
+            | Self::FinishSwitch(_)
+            | Self::Watch(_)
+            | Self::UndoSwitch(..) => Retry::NextPass,
             _ => Retry::Later,
         }
     }
@@ -100,6 +126,13 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
         return Step { status: status(SectionState::Applied, ""), action: None };
     };
     let mut status = assess(&facts.host, inputs.spec.boot.as_ref());
+    if let Some(steps) = &facts.live_steps {
+        (status.state, status.message) = (SectionState::Pending, "it needs no reboot".into());
+        (status.impact, status.trial) = (
+            Some(file_costs::impact(steps)),
+            status.trial.filter(|trial| *trial != TrialState::Planned),
+        );
+    }
     if let Some(refusal) = &facts.refusal {
         (status.state, status.message) = (SectionState::Unsupported, refusal.clone());
     }
@@ -118,6 +151,13 @@ pub fn decide(facts: Option<&Facts>, inputs: &Inputs) -> Step<Action> {
     }
     if let Some(Drift::Edited(problem)) = &facts.file_drift {
         (status.state, status.message) = (SectionState::Failed, problem.clone());
+    }
+    if let Some(change) =
+        inputs.journal.boot.files.live.as_ref().filter(|change| change.is_under_way())
+    {
+        (status.state, status.message) =
+            (SectionState::Applying, "its services are being restarted".into());
+        status.impact = Some(file_costs::impact(&change.undo));
     }
     status.readings = Some(facts.readings.clone());
     // A kubelet is Ready whatever its static pods do.
@@ -167,6 +207,9 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
     if has_other_files {
         return Some(Action::RestoreFiles);
     }
+    if let Some(change) = record.files.live.as_ref().filter(|change| change.is_under_way()) {
+        return follow_switch(change, facts, inputs.now);
+    }
     // After a boot that did not bring them, they stay for whoever fixes the host and reboots it.
     let awaits_repair =
         host.failed_revision.is_some() && (spec.is_none() || state == SectionState::Failed);
@@ -200,11 +243,27 @@ fn next_action(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Ac
     reboot(facts, inputs, state)
 }
 
+fn follow_switch(change: &LiveChange, facts: &Facts, now: Timestamp) -> Option<Action> {
+    match (&facts.dead_unit, change.since) {
+        _ if !change.due.is_empty() => Some(Action::FinishSwitch(now)),
+        (Some(unit), _) => {
+            Some(Action::UndoSwitch(format!("{unit} has not come back with the new files"), now))
+        }
+        (_, None) => Some(Action::Watch(Some(now))),
+        (_, Some(since)) => {
+            (now.duration_since(since).abs() >= WATCH_TIME).then_some(Action::Watch(None))
+        }
+    }
+}
+
 fn reboot(facts: &Facts, inputs: &Inputs, state: SectionState) -> Option<Action> {
     if state != SectionState::Pending || facts.needs_kubelet_first.is_some() {
         return None;
     }
     let spec = inputs.spec.boot.as_ref()?;
+    if let Some(steps) = &facts.live_steps {
+        return Some(Action::SwitchFiles(spec.host_files.clone(), steps.clone(), inputs.now));
+    }
     let (host, record) = (&facts.host, &inputs.journal.boot);
     let spec =
         BootSpec { kernel_arguments: to_stage(host, &spec.kernel_arguments), ..spec.clone() };

@@ -11,11 +11,11 @@ use crate::api::{
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::{BootRecord, Journal};
-use crate::applier::loaders::BootLoader;
 use crate::applier::running::{Running, unquoted};
 use crate::applier::sections::step::Inputs;
 use crate::applier::{distributions, kit, loaders, trial};
 use crate::model::cgroups;
+use crate::model::file_costs::FileStep;
 use crate::model::sections::files_digest;
 
 const MOVES_COUNT_FOR: SignedDuration = SignedDuration::from_hours(24);
@@ -50,6 +50,10 @@ pub struct Facts {
     /// Whether the host has changed its own part of a file since that was copied.
     pub has_newer_files: bool,
     pub readings: Vec<Reading>,
+    /// Set if only files are behind, and take these steps in place of a reboot.
+    pub live_steps: Option<Vec<FileStep>>,
+    /// A service that has not outlasted such a change.
+    pub dead_unit: Option<String>,
 }
 
 /// `None` on a host whose arguments were never ours to change.
@@ -81,10 +85,29 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
         && report.host_files != spec.map(files_digest).unwrap_or_default()
         && !inputs.journal.has_on_trial(Section::Boot)
         && files::is_there_already(host, inputs.journal, set);
-    let is_due = state == SectionState::Pending && !has_files_already;
+    // Such a change needs no boot loader.
+    let is_behind_in_files = has_arguments
+        && !has_files_already
+        && matches!(state, SectionState::Pending | SectionState::Unsupported)
+        && report.host_files != spec.map(files_digest).unwrap_or_default()
+        && record.once.is_none()
+        && host.runs_systemd();
+    let live_steps = spec
+        .filter(|_| is_behind_in_files)
+        .and_then(|spec| files::live::steps_to(host, inputs.journal, spec));
+    let is_due = state == SectionState::Pending && !has_files_already && live_steps.is_none();
     let refusal = loader.zip(spec).filter(|_| is_due).and_then(|(loader, spec)| {
-        let refusal = check_host(host, loader, spec, inputs).err().map(|error| error.to_string());
+        let refusal = loader
+            .check_host(host)
+            .and_then(|()| check_files(host, spec, inputs))
+            .err()
+            .map(|error| error.to_string());
         refusal.or_else(|| systemd_refuses(host, &report, wanted))
+    });
+    let refusal = refusal.or_else(|| {
+        let checked = files::live::check(host, live_steps.as_ref()?, set)
+            .and(check_files(host, spec?, inputs));
+        checked.err().map(|error| error.to_string())
     });
     let relies_on_host =
         has_arguments && unquoted(wanted).iter().any(|one| report.original_arguments.contains(one));
@@ -104,6 +127,8 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
     let differences =
         set.map(|set| files::differences(host, inputs.journal, set)).unwrap_or_default();
     Ok(Some(Facts {
+        live_steps,
+        dead_unit: files::live::dead_unit(host, inputs.journal),
         has_drifted,
         refusal,
         adopted,
@@ -127,13 +152,7 @@ pub fn observe(host: &dyn Host, inputs: &Inputs) -> Result<Option<Facts>> {
 }
 
 /// Refuses, before the drain, what can be known not to work.
-fn check_host(
-    host: &dyn Host,
-    loader: &dyn BootLoader,
-    spec: &BootSpec,
-    inputs: &Inputs,
-) -> Result {
-    loader.check_host(host)?;
+fn check_files(host: &dyn Host, spec: &BootSpec, inputs: &Inputs) -> Result {
     let room = files::check(host, inputs.journal, spec.host_files.as_deref())?;
     match trial::is_asked_for(Section::Boot, inputs.spec, inputs.journal) {
         true => kit::check(host, room),

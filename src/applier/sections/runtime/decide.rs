@@ -146,7 +146,13 @@ fn in_this_boot(stored: &RuntimeRecord, boot_id: &str) -> RuntimeRecord {
 /// The profile's name, and the digest of its settings.
 fn identify(spec: &RuntimeSpec) -> (String, String) {
     let profile = spec.deferred.as_ref().map(|one| one.profile.clone()).unwrap_or_default();
-    (profile, revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() }))
+    let own = spec.deferred.as_ref().and_then(|one| one.digest.clone());
+    (
+        profile,
+        own.unwrap_or_else(|| {
+            revision_of(&RuntimeSpec { deferred: None, node_tuning: None, ..spec.clone() })
+        }),
+    )
 }
 
 /// A repair does not wait, nor does a change that is first seen after a reboot which has undone the old values.

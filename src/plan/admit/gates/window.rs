@@ -1,11 +1,15 @@
 //! A disruption starts only inside one of its policy's windows.
 
 use super::{Applicant, Situation};
+use crate::api::{Impact, Section};
 use crate::model::wait::{Wait, WaitReason};
 
-/// Whether the change may be made at any time: the node runs nothing yet, or healthy nodes could lose their pods.
+/// Whether the change may be made at any time: it disrupts nothing, the node runs nothing yet, or healthy nodes could lose their pods.
 pub fn is_exempt(Applicant { machine, section, .. }: &Applicant, situation: &Situation) -> bool {
+    let is_harmless = |section: &Section| machine.impact(*section) == Impact::None;
+    let offered = machine.offer_of(*section).into_iter().flat_map(|offer| &offer.sections);
     machine.is_idle()
+        || offered.chain([section]).all(is_harmless)
         || !machine.impact(*section).drains()
             && machine.state.is_some_and(|state| situation.order.is_urgent(*section, state))
 }

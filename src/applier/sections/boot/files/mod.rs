@@ -4,8 +4,10 @@
 mod check;
 mod content;
 mod drift;
+pub mod live;
 mod originals;
 mod recover;
+mod sysctls;
 mod values;
 
 pub use check::{check, is_there_already};
@@ -21,7 +23,8 @@ use crate::applier::error::{Error, Result};
 use crate::applier::host::{Content, Host};
 use crate::applier::journal::{FilesRecord, Journal};
 use crate::applier::units::{self, FOLDER as UNITS};
-use crate::model::sections::revision_of;
+use crate::model::file_costs::{TRUST_STORES, is_within};
+use crate::model::sections::revision_of_files;
 use originals::{ATTRIBUTES, COPIES, Comparison, Paths, copy_of};
 
 const SETS: &str = "/var/lib/nodesmith/files";
@@ -60,7 +63,7 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
     }
     keep_newer(host, journal, true)?;
     Paths::new(host, journal).keep_edits()?;
-    let (name, none) = (set.map(revision_of).unwrap_or_default(), HostFiles::default());
+    let (name, none) = (set.map(revision_of_files).unwrap_or_default(), HostFiles::default());
     if set.is_some() && stored_set(host, &name).as_ref() != set {
         host.write(&format!("{SETS}/{name}.json"), Some(&serde_json::json!(set).to_string()))?;
     }
@@ -70,6 +73,7 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
         is_unfinished: true,
         ..keep_originals(host, &journal.boot.files, set)?
     };
+    sysctls::keep_originals(host, &mut record, set);
     journal.record(host, |journal| journal.boot.files = record.clone())?;
 
     // A unit can be disabled only while it has its file, and enabled only once it has.
@@ -80,7 +84,7 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
     };
     let disable = || those(false).try_for_each(|unit| units::set_enabled(host, unit, false));
     disable()?;
-    let with_other_links = write_all(host, &record, set)?;
+    let with_other_links = write_all(host, &record, set, was_unfinished)?;
     // A mask hides whether its unit is enabled.
     disable()?;
     for unit in those(true) {
@@ -112,7 +116,13 @@ fn masks(set: &HostFiles, unit: &str) -> bool {
 
 /// Gives the units whose `[Install]` section has changed. A path that fails keeps no other as it is,
 /// since that may be the one that has cut the host off.
-fn write_all(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result<BTreeSet<String>> {
+fn write_all(
+    host: &dyn Host,
+    record: &FilesRecord,
+    set: &HostFiles,
+    is_repeat: bool,
+) -> Result<BTreeSet<String>> {
+    let mut written = Vec::from_iter(record.replaced.keys().filter(|_| is_repeat));
     let paths = Paths::of_record(host, record);
     let (mut with_other_links, mut new, mut result) = (BTreeSet::new(), Vec::new(), Ok(()));
     // What goes does so from the inside out, and makes way for what comes.
@@ -130,6 +140,7 @@ fn write_all(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result<B
             {
                 with_other_links.insert(inside.trim_end_matches(".d").to_owned());
             }
+            written.push(path);
             new.extend((found.is_none() && wanted.is_some()).then_some(&**path));
             let is_folder = |entry: &Option<_>| {
                 entry
@@ -153,6 +164,12 @@ fn write_all(host: &dyn Host, record: &FilesRecord, set: &HostFiles) -> Result<B
             host.run("restorecon", &Vec::from_iter(["-i"].into_iter().chain(folders).chain(new)))
                 .map(drop),
         );
+    }
+    // No boot makes the host's bundle of certificates anew.
+    for (folder, program) in TRUST_STORES {
+        if written.iter().any(|path| is_within(path, folder)) && host.has_program(program) {
+            result = result.and(host.run(program, &[]).map(drop));
+        }
     }
     result.map(|()| with_other_links)
 }
@@ -187,6 +204,7 @@ pub fn forget_the_rest(host: &dyn Host, journal: &Journal) -> Result {
     let sets = [&record.running, &record.staged]
         .into_iter()
         .chain(before)
+        .chain(record.live.as_ref().map(|change| &change.from))
         .map(|name| format!("{SETS}/{name}.json"));
     let copied = record.replaced.iter().filter(|(_, has_copy)| **has_copy);
     let kept = BTreeSet::from_iter(copied.map(|(path, _)| copy_of(path)).chain(sets));

@@ -1,0 +1,266 @@
+//! How HostConfigs add up, and which nodes they reach.
+
+use super::{label, plan, play_until_ready, wait_for_config};
+use crate::hosts::*;
+use crate::rollout::pool::*;
+use crate::support::*;
+
+pub fn trials() -> Vec<Trial> {
+    trials![with_applier:
+        host_configs_add_up_on_top_of_the_other_kinds_and_are_undone_whole,
+        a_conflict_holds_only_its_two_objects,
+        an_edit_writes_only_to_the_nodes_that_it_selects,
+        new_labels_bring_a_reboot_to_one_node_first,
+        values_from_a_nodes_size_do_not_follow_a_blink,
+        typos_are_refused_and_take_nothing_away,
+        what_has_no_effect_is_said,
+    ]
+}
+
+fn swappiness(name: &str, labels: &str, value: u32) -> Value {
+    host_config(name, labels, json!({"sysctls": {"vm.swappiness": value}}))
+}
+
+fn host_configs_add_up_on_top_of_the_other_kinds_and_are_undone_whole(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    hosts[0].install("modprobe", "mkdir -p sys/module/$1");
+    label(cluster, "w1", "gpu", Some("true"));
+    let below = [config("50-a", "iommu=off a", FILE, "pool"), sysctl_tuning("1")];
+    let _operator = apply_together(cluster, operator(cluster, ""), &below);
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    let gpu = host_config(
+        "gpu",
+        "gpu=true",
+        json!({"kernelArguments": ["iommu=pt"], "sysctls": {"vm.swappiness": 7},
+        "modules": {"load": ["vfio-pci"], "blacklist": ["nouveau"]}, "files": [{"path": format!("/{FILE}"), "content": "own"}]}),
+    );
+    let (text, _) = plan(cluster, std::slice::from_ref(&gpu));
+    assert_contains(
+        &text,
+        &[
+            "1 node will reboot",
+            "a iommu=pt modprobe.blacklist=nouveau",
+            "gpu.conf: changed; it takes a reboot",
+            "vm.swappiness=7",
+        ],
+    );
+    cluster.apply(&gpu);
+    play_until(cluster, &mut hosts, "Stable 2");
+    wait_for_config(cluster, "gpu", "Ready=True/AsExpected");
+    let (own, pools) =
+        ("quiet a iommu=pt modprobe.blacklist=nouveau, own, 7", "quiet iommu=off a, pool, 1");
+    assert_eq!(hosts.each_ref().map(settings), [own, pools, pools]);
+    assert_eq!(
+        (
+            hosts.each_ref().map(|host| host.boot_id()),
+            hosts[0].path("sys/module/vfio_pci").exists()
+        ),
+        ([3, 2, 2], true)
+    );
+    let explained = nodesmith(cluster, "explain w1 -o json").out;
+    let owners = serde_json::from_str::<Value>(&explained).unwrap()["owners"].take();
+    assert_eq!(
+        [&owners["kernel argument a"], &owners["sysctl vm.swappiness"]],
+        ["MachineConfig 50-a", "HostConfig gpu"]
+    );
+    assert_eq!(nodesmith(cluster, "verify").code, 0);
+    assert_contains(
+        &steer(cluster, "history worker --revision 2"),
+        &["HostConfig gpu", "iommu=pt"],
+    );
+
+    steer(cluster, "undo worker");
+    reboot_until(&mut hosts, |hosts| settings(&hosts[0]) == pools);
+    wait_for_config(cluster, "gpu", "Stalled=True/Undone");
+    assert_eq!(hosts.each_ref().map(|host| host.boot_id()), [4, 2, 2]);
+}
+
+fn a_conflict_holds_only_its_two_objects(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    host.write("proc/sys/vm/other", "0\n");
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&swappiness("a", "", 1));
+    wait_for_config(cluster, "a", "Ready=True/AsExpected");
+    let (text, code) = plan(cluster, &[swappiness("b", "", 2)]);
+    assert_eq!(
+        (text.contains("HostConfig a and HostConfig b set sysctl vm.swappiness"), code),
+        (true, 2),
+        "{text}"
+    );
+    cluster.apply(&swappiness("b", "", 2));
+    for name in ["a", "b"] {
+        assert_contains(
+            &wait_for_config(cluster, name, "Stalled=True/Conflict"),
+            &["HostConfig a and HostConfig b", "vm.swappiness"],
+        );
+    }
+    cluster.apply(&host_config("c", "", json!({"sysctls": {"vm.other": 3}})));
+    wait_for_config(cluster, "c", "Ready=True/AsExpected");
+    assert_eq!([host.read(SWAPPINESS), host.read("proc/sys/vm/other")], ["1\n", "3\n"]);
+
+    cluster.patch("HostConfig", "b", json!({"spec": {"priority": 1}}));
+    wait_for_config(cluster, "b", "Ready=True/AsExpected");
+    assert_eq!(host.read(SWAPPINESS), "2\n");
+}
+
+fn an_edit_writes_only_to_the_nodes_that_it_selects(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s --prune-delay=0s");
+    cluster.apply(&host_config("all", "", json!({"kernelArguments": ["a"]})));
+    play_until(cluster, &mut hosts, "Stable 1");
+    label(cluster, "w2", "special", Some("true"));
+    let is_tuned = |node| condition(&cluster.get("Node", node), "NodeTuned")["status"] == "True";
+    wait_for(|| ["w1", "w3"].map(is_tuned), [true; 2]);
+    let mark = cluster.audit_mark();
+    // More than the history keeps.
+    for value in 2..14 {
+        cluster.apply(&swappiness("one", "special=true", value));
+        play_until(cluster, &mut hosts, &format!("Stable {value}"));
+    }
+    cluster.delete("HostConfig", "one");
+    wait_for(|| hosts[1].read(SWAPPINESS), "60\n");
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    let written =
+        cluster.writes_since(mark, "nodestates nodes").into_iter().map(|request| request.name);
+    assert_eq!(Vec::from_iter(written.filter(|name| name != "w2")), [""; 0]);
+    wait_for_config(cluster, "all", "Ready=True/AsExpected");
+}
+
+fn new_labels_bring_a_reboot_to_one_node_first(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&host_config("all", "", json!({"sysctls": {"vm.swappiness": 60}})));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.apply(&host_config(
+        "gpu",
+        "gpu=true",
+        json!({"files": [{"path": format!("/{FILE}"), "content": "bad"}]}),
+    ));
+    play_until(cluster, &mut hosts, "Stable 2");
+    wait_for_config(cluster, "gpu", "Ready=True/NoNodes");
+    drop(operator);
+    ["w1", "w2", "w3"].into_iter().for_each(|node| label(cluster, node, "gpu", Some("true")));
+    let _operator = self::operator(cluster, "--settle-time=0s");
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "True", "False");
+    hosts[0].boot();
+    assert_contains(
+        &wait_for_config(cluster, "gpu", "Stalled=True/NodeFailed"),
+        &["w1", "GPUHealthy"],
+    );
+    assert_eq!(
+        hosts.each_ref().map(|host| (host.calls("systemctl reboot"), host.is_cordoned())),
+        [(1, true), (0, false), (0, false)]
+    );
+
+    cluster.apply(&host_config(
+        "gpu",
+        "gpu=true",
+        json!({"files": [{"path": format!("/{FILE}"), "content": "good"}]}),
+    ));
+    play_until(cluster, &mut hosts, "Stable 3");
+    play_until_ready(cluster, &mut hosts, "gpu", 3);
+    label(cluster, "w3", "gpu", None);
+    reboot_until(&mut hosts, |hosts| hosts[2].read(FILE) == "(absent)");
+}
+
+fn values_from_a_nodes_size_do_not_follow_a_blink(cluster: &Cluster) {
+    let mut hosts = [grub_host(cluster, "w1"), grub_host(cluster, "w2")];
+    let set_memory = |node, memory: &str| {
+        cluster.patch_status("Node", node, json!({"capacity": {"memory": memory, "cpu": "64"}}))
+    };
+    set_memory("w1", "8Gi");
+    set_memory("w2", "128Gi");
+    let _operator = operator(cluster, "--settle-time=0s");
+    let pages = |value: u32| {
+        host_config(
+            "pages",
+            "",
+            json!({"hugePages": [{"size": "2Mi", "amount": "25%"}], "sysctls": {"vm.swappiness": value}}),
+        )
+    };
+    cluster.apply(&pages(1));
+    play_until_ready(cluster, &mut hosts, "pages", 2);
+    let lines = ["quiet hugepagesz=2M hugepages=1024", "quiet hugepagesz=2M hugepages=16384"];
+    assert_eq!(hosts.each_ref().map(|host| host.read("proc/cmdline")), lines);
+    set_memory("w1", "7Gi");
+    cluster.apply(&pages(2));
+    play_until_ready(cluster, &mut hosts, "pages", 2);
+    assert_eq!(hosts.each_ref().map(|host| host.boot_id()), [2, 2]);
+
+    let mut sized = kubelet_config("sized", "worker", json!({}));
+    sized["spec"]["autoSizingReserved"] = true.into();
+    cluster.apply(&sized);
+    let reserved = |node| {
+        cluster.get("NodeState", node)["spec"]["kubelet"]["config"]["systemReserved"]["memory"]
+            .take()
+    };
+    wait_for(|| ["w1", "w2"].map(reserved), ["1Gi", "8Gi"]);
+}
+
+fn typos_are_refused_and_take_nothing_away(cluster: &Cluster) {
+    let host = grub_host(cluster, "w1");
+    let _operator = operator(cluster, "--settle-time=0s");
+    label(cluster, "w1", "gpu", Some("true"));
+    cluster.apply(&swappiness("a", "gpu=true", 1));
+    wait_for_config(cluster, "a", "Ready=True/AsExpected");
+    for selector in
+        [json!({"gpu": "true"}), json!({"matchLabels": {}, "matchExpression": []}), Value::Null]
+    {
+        let mut config = swappiness("b", "", 1);
+        config["spec"]["nodeSelector"] = selector;
+        assert_contains(
+            &cluster.try_apply(&config).unwrap_err().to_string(),
+            &["spec.nodeSelector"],
+        );
+    }
+    cluster.apply(&swappiness("a", "gpu=ture", 2));
+    wait_for_config(cluster, "a", "Stalled=True/SelectsNoNode");
+    for (spec, expected) in [
+        (json!({"sysctls": {"swappiness": 1}}), "spec.sysctls"),
+        (json!({"sysfs": {"/etc/passwd": "a"}}), "below /sys"),
+        (json!({"modules": {"options": {"a": "b\ninstall a /bin/sh"}}}), "one line"),
+        (json!({"files": [{"path": "/etc/a"}]}), "needs one of content"),
+        (json!({"files": [{"path": "/usr/bin/kubelet", "content": ""}]}), "would not come back"),
+        (
+            json!({"files": [{"path": "/etc/a", "content": ""}, {"path": "/etc//a", "content": "b"}]}),
+            "file /etc/a twice",
+        ),
+        (json!({"units": [{"name": "kubelet.service", "enabled": false}]}), "would not come back"),
+        (json!({"hugePages": [{"size": "1Gi", "amount": "512Mi"}]}), "multiple of 1Gi"),
+        (json!({"kubelet": {"maxPod": 1}}), "maxPod"),
+    ] {
+        cluster.apply(&host_config("a", "gpu=true", spec));
+        assert_contains(
+            &wait_for_config(cluster, "a", "Stalled=True/InvalidConfiguration"),
+            &[expected],
+        );
+    }
+    assert_eq!((host.read(SWAPPINESS), stage(cluster)), ("1\n".into(), "Stable 1".into()));
+}
+
+fn what_has_no_effect_is_said(cluster: &Cluster) {
+    let _host = grub_host(cluster, "w1");
+    cluster.apply(&crate::cli::plan_live::worker_pool(json!({})));
+    let mut second = tuning("second", "worker", "[sysctl]\nvm.other=1");
+    second["spec"]["recommend"] =
+        json!([{"profile": second["spec"]["profile"][0]["name"], "priority": 40}]);
+    let objects = [
+        sysctl_tuning("1"),
+        second,
+        config("50-a", "", FILE, "a"),
+        config("50-b", "", FILE, "b"),
+        machine_config("50-c", "wroker", &["c"]),
+    ];
+    let (text, _) = plan(cluster, &objects);
+    assert_contains(
+        &text,
+        &[
+            "NodeTuning second: it is on no node",
+            "MachineConfig 50-b replaces the /etc/modprobe.d/gpu.conf of MachineConfig 50-a",
+            "MachineConfig 50-c: no pool takes it",
+        ],
+    );
+}
