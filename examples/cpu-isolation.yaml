@@ -8,7 +8,7 @@ spec:
   nodeSelector:
     matchLabels:
       node-role.kubernetes.io/realtime: ""
-  # On OpenShift the pool must take the role worker too, and then no NodeTuning may use that role.
+  # On OpenShift the pool must take the role worker too.
   machineConfigSelector:
     matchLabels:
       machineconfiguration.openshift.io/role: realtime

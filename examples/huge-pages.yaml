@@ -1,20 +1,10 @@
-# Huge pages and an IOMMU for the worker pool. Applying this reboots the workers, one at a time.
+# Huge pages and an IOMMU for every node but the control plane. Applying this reboots them, one at a time.
 apiVersion: nodesmith.io/v1alpha1
-kind: NodeTuning
+kind: HostConfig
 metadata:
   name: huge-pages
 spec:
-  profile:
-    - name: huge-pages
-      data: |
-        [variables]
-        pages=512
-
-        [bootloader]
-        cmdline_pages=hugepagesz=2M hugepages=${pages}
-        cmdline_iommu=intel_iommu=on iommu=pt
-  recommend:
-    - profile: huge-pages
-      priority: 20
-      machineConfigLabels:
-        machineconfiguration.openshift.io/role: worker
+  nodeSelector:
+    matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}]
+  hugePages: [{size: 2Mi, amount: 1Gi}]
+  kernelArguments: [intel_iommu=on, iommu=pt]

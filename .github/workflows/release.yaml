@@ -77,7 +77,7 @@ jobs:
       - name: Push the image
         env:
           GH_TOKEN: ${{ github.token }}
-          REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          REGISTRY_USERNAME: ${{ vars.REGISTRY_USERNAME }}
           REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           packaging/registry-login
@@ -109,13 +109,15 @@ jobs:
       - name: Gather the files, with checksums
         run: |
           mkdir dist
-          cp built/dist-amd64/* built/dist-arm64/*-linux-aarch64.tar.gz dist
+          cp built/dist-amd64/* built/dist-arm64/*-aarch64.tar* dist
+          packaging/krew-manifest dist "$VERSION" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" \
+            >"dist/nodesmith-$VERSION-krew.yaml"
           cd dist
           sha256sum nodesmith-* >SHA256SUMS
       - name: Push the image for both architectures, and the chart
         env:
           GH_TOKEN: ${{ github.token }}
-          REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          REGISTRY_USERNAME: ${{ vars.REGISTRY_USERNAME }}
           REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
         run: |
           packaging/registry-login

@@ -7,6 +7,9 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+global:
+  # Replaces the registry of image.repository, as for a mirror.
+  imageRegistry: ""
 
 # NFD's gates: DisableAutoPrefix and NodeFeatureGroupAPI. NodeFeatureAPI may be true, which it always is.
 featureGates: {}
@@ -110,7 +113,7 @@ operator:
   labels: {}
   annotations: {}
   nodeSelector: {}
-  # Empty spreads the replicas over nodes.
+  # Empty puts the replicas on control-plane nodes, where there are some, and spreads them.
   affinity: {}
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}

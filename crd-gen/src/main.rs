@@ -17,6 +17,9 @@ const ALWAYS: &str = "true";
 const NFD_API: &str = ".Values.nfdAPI.install";
 const MACHINE_CONFIG_API: &str = r#"(include "nodesmith.wantsMachineConfigAPI" .)"#;
 
+/// Stands for the status of an object that the operator has not seen.
+const UNSEEN: &str = "UNSEEN";
+
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let only_check = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [] => false,
@@ -69,6 +72,13 @@ fn crd<K: CustomResourceExt>() -> Value {
     let mut crd = json!(K::crd());
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
     crd["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "nodesmith"});
+    // kstatus would take an object that has no status yet for one that is ready.
+    let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
+    if let Some(status) =
+        status.filter(|status| status["properties"]["observedGeneration"].is_object())
+    {
+        status["default"] = UNSEEN.into();
+    }
     tidy(&mut crd);
     crd
 }
@@ -76,12 +86,20 @@ fn crd<K: CustomResourceExt>() -> Value {
 /// A template, and not a file in `crds/`, which Helm would apply over someone else's CRD.
 fn template(crd: &Value, wanted: &str) -> Result<String, Box<dyn Error>> {
     let name = &crd["metadata"]["name"];
+    // Only the rollout writes these statuses.
+    let needs_applier = ["MachineConfig", "MachineConfigPool"]
+        .iter()
+        .any(|kind| crd["spec"]["names"]["kind"] == *kind);
+    let unseen = match needs_applier {
+        true => "{{ if .Values.applier.enabled }}{observedGeneration: -1}{{ else }}null{{ end }}",
+        false => "{observedGeneration: -1}",
+    };
     let text = [
         "{{- /* Written by crd-gen from src/api; run `make crds` instead of editing it. */}}\n",
         &format!(
             "{{{{- if and {wanted} (include \"nodesmith.mayInstallCRD\" (list . {name})) }}}}\n"
         ),
-        &serde_saphyr::to_string(crd)?,
+        &serde_saphyr::to_string(crd)?.replace(UNSEEN, unseen),
         "{{- end }}\n",
     ];
     Ok(text.concat())

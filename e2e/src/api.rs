@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
-const KINDS: [(&str, &str); 12] = [
+const KINDS: [(&str, &str); 13] = [
     ("api/v1", "Node Namespace Event Pod ServiceAccount ConfigMap Secret"),
     ("apis/policy/v1", "PodDisruptionBudget"),
     ("apis/storage.k8s.io/v1", "VolumeAttachment"),
     ("apis/apps/v1", "Deployment DaemonSet"),
+    ("apis/batch/v1", "Job CronJob"),
     ("apis/coordination.k8s.io/v1", "Lease"),
     ("apis/apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("apis/nfd.k8s-sigs.io/v1alpha1", "NodeFeature NodeFeatureRule NodeFeatureGroup"),

@@ -99,11 +99,17 @@ fn empty(cluster: &Cluster) {
     let global = "Node NodeFeatureRule NodeTuning NodeConfig NodeState RolloutPolicy MachineConfig MachineConfigPool KubeletConfig PerformanceProfile \
                   PoolRollout PoolRevision RevisionSource SealedFileSet CpuPin HostConfig";
     let namespaced =
-        "NodeFeature SharedFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease".split(' ');
+        "NodeFeature SharedFeature NodeFeatureGroup Event Pod PodDisruptionBudget Lease Job CronJob".split(' ');
     let namespaced = namespaced
         .flat_map(|kind| ["default/", "vendor/"].map(|namespace| path_of(kind, namespace)));
     for path in global.split(' ').map(|kind| path_of(kind, "")).chain(namespaced) {
-        cluster.request("DELETE", &path, &json!({"gracePeriodSeconds": 0})).unwrap();
+        cluster
+            .request(
+                "DELETE",
+                &path,
+                &json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"}),
+            )
+            .unwrap();
     }
     match cluster.request("DELETE", &path_of("HostReport", ""), &json!({})) {
         Err(kube::Error::Api(status)) if status.code == 404 => {}

@@ -22,6 +22,9 @@ pub struct CpuPinSpec {
     pub profile: String,
     /// The attributes of the feature `nodesmith.cpu`.
     pub facts: BTreeMap<String, String>,
+    /// The attributes of the feature `nodesmith.cores`, if the profile reserves a number of cores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cores: Option<BTreeMap<String, String>>,
     /// The CPUs that the profile has taken offline.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub offlined: String,

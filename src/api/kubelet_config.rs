@@ -56,7 +56,7 @@ pub struct KubeletConfigStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// `Applied` is true once every kubelet is seen to run with it. `Degraded` is true while it is refused or has
-    /// failed. `Success` and `Failure` say the same in OpenShift's words.
+    /// failed. `Success` and `Failure` say the same in OpenShift's words, and `Ready`, `Reconciling` and `Stalled` to GitOps tools.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<PoolCondition>,
 }

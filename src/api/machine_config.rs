@@ -1,4 +1,4 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
     version = "v1",
     kind = "MachineConfig",
     shortname = "mc",
+    status = "MachineConfigStatus",
     derive = "PartialEq",
     doc = "Host configuration for the pools that select its labels: a subset of OpenShift's API. Whoever may write one is root on those nodes.",
     printcolumn(name = "Arguments", type_ = "string", json_path = ".spec.kernelArguments"),
@@ -44,6 +45,19 @@ pub struct MachineConfigSpec {
         skip_serializing_if = "String::is_empty"
     )]
     pub base_os_extensions_container_image: String,
+}
+
+/// How far a MachineConfig has come. OpenShift's own have no status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MachineConfigStatus {
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`, `Reconciling` and `Stalled`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
 }
 
 /// Which nodes take which MachineConfigs.
@@ -130,7 +144,7 @@ pub struct MachineConfigPoolStatus {
     /// Nodes on which the configuration failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub degraded_machine_count: Option<i32>,
-    /// `Updated`, `Updating`, `Degraded`, `NodeDegraded` and `RenderDegraded`.
+    /// `Updated`, `Updating`, `Degraded`, `NodeDegraded`, `RenderDegraded` and `Rebooting`. `Ready`, `Reconciling` and `Stalled` are for GitOps tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<PoolCondition>,
 }

@@ -20,6 +20,7 @@ mod performance_profile;
 mod pool_revision;
 mod pool_rollout;
 mod reading;
+mod reboots;
 mod rollout_policy;
 mod section;
 mod shared_feature;
@@ -42,6 +43,7 @@ pub use performance_profile::*;
 pub use pool_revision::*;
 pub use pool_rollout::*;
 pub use reading::*;
+pub use reboots::*;
 pub use rollout_policy::*;
 pub use shared_feature::*;
 

@@ -88,8 +88,11 @@ pub struct ControlPlaneProbes {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeConfigStatus {
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
     /// `Applied` is true once every setting is observed in effect, `Progressing` while nodes are
-    /// changing, and `Degraded` while something is refused or has failed.
+    /// changing, and `Degraded` while something is refused or has failed. `Ready`, `Reconciling` and `Stalled` are for GitOps tools.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

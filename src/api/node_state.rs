@@ -22,6 +22,12 @@ use super::{Assignment, Baseline, CgroupMode, ControlPlaneProbes, HostFiles, Rea
     printcolumn(name = "Runtime", type_ = "string", json_path = ".status.runtime.state"),
     printcolumn(name = "Kubelet", type_ = "string", json_path = ".status.kubelet.state"),
     printcolumn(name = "ControlPlane", type_ = "string", json_path = ".status.controlPlane.state"),
+    printcolumn(
+        name = "Reboot",
+        type_ = "string",
+        json_path = ".status.reboot.state",
+        priority = 1
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct NodeStateSpec {
@@ -37,6 +43,9 @@ pub struct NodeStateSpec {
     /// Settings of the control plane's static pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane: Option<ControlPlaneSpec>,
+    /// A reboot that a person or the host's package manager has asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<super::RebootSpec>,
     /// Lets the host reboot or restart what one section needs. Without it, the host only reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permit: Option<Permit>,
@@ -99,6 +108,7 @@ pub enum Section {
     Runtime,
     Kubelet,
     ControlPlane,
+    Reboot,
 }
 
 /// The kernel command line, and the files and units that come with the same reboot.
@@ -328,6 +338,9 @@ pub struct NodeStateStatus {
     /// The status of `spec.controlPlane`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane: Option<Acknowledgement>,
+    /// The status of `spec.reboot`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<Acknowledgement>,
 }
 
 /// What the host reports for one section.
@@ -376,6 +389,9 @@ pub struct Acknowledgement {
     /// Of `boot`: whether the kubelet's change must come before the reboot.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub after_kubelet: bool,
+    /// Of `reboot`: whether the host has the file `whenFileExists`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_sentinel: bool,
     /// Of `boot`: set while the applier lacks the files, and asks for their key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_key: Option<String>,

@@ -155,8 +155,11 @@ pub struct TunedConfig {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeTuningStatus {
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
     /// `Valid` is about the object's own text. `Degraded` is true while a pool that it bears on
-    /// cannot be given its arguments, or while it fails on a node.
+    /// cannot be given its arguments, or while it fails on a node. `Ready`, `Reconciling` and `Stalled` are for GitOps tools.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

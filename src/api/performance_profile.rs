@@ -75,7 +75,11 @@ pub struct PerformanceProfileSpec {
 pub struct CpuSets {
     /// For the system and the kubelet.
     pub reserved: String,
-    /// For workloads.
+    /// In place of `reserved`: this many whole cores of each node, from each of its NUMA nodes in turn.
+    #[schemars(range(min = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved_cores: Option<i32>,
+    /// For workloads. With `reservedCores`, it is `rest`.
     pub isolated: String,
     /// Taken offline at boot.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -201,7 +205,10 @@ pub struct RealTimeKernel {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PerformanceProfileStatus {
-    /// `Available` is true once all of it is in effect, `Progressing` while nodes change, and `Degraded` while it is refused or has failed.
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Available` is true once all of it is in effect, `Progressing` while nodes change, and `Degraded` while it is refused or has failed. `Ready`, `Reconciling` and `Stalled` are for GitOps tools.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The NodeTuning that is made of it.

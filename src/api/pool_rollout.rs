@@ -44,9 +44,16 @@ pub struct PoolRolloutSpec {
     /// The RolloutPolicy that governs the pool. If it is deleted, the pool waits for the prune delay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// That policy's spec. It goes on governing the removal of objects that were deleted along with it.
+    #[schemars(schema_with = "super::free_form")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy_spec: Option<super::RolloutPolicySpec>,
     /// The last ten revisions and the stable one, the oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<RevisionEntry>,
+    /// The reboots that were asked for: those that are not over and the last ten that are, the oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reboots: Vec<super::RebootRound>,
 }
 
 /// A node that is or was the first of its pool to try some settings that need no reboot.
@@ -115,7 +122,7 @@ pub struct RolloutAttempt {
     /// The nodes that `nodesmith rollout skip` has left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
-    /// Set by `nodesmith rollout promote`: healthy canaries need not finish their soak.
+    /// Set by `nodesmith rollout promote`: healthy canaries need not finish their soak, and are approved.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skips_soak: bool,
     /// Set by `nodesmith rollout promote --now`.
@@ -169,6 +176,9 @@ pub struct LeftOutEdit {
     pub object: SourceName,
     /// Identifies the edit. It is empty for a deletion.
     pub version: String,
+    /// The name that its RevisionSource has, or would have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// It is `Invalid`, has `Failed`, was `Undone`, or is `WaitingForWindow`.
     pub reason: LeftOutReason,
     /// The cause.
@@ -273,7 +283,9 @@ impl PoolRolloutSpec {
             paused: false,
             first_tries: Vec::new(),
             policy: None,
+            policy_spec: None,
             history: Vec::new(),
+            reboots: Vec::new(),
         }
     }
 

@@ -52,6 +52,114 @@ pub struct RolloutPolicySpec {
     /// What a change of a file or a unit takes in place of a reboot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_disruption_policy: Option<super::NodeDisruptionPolicy>,
+    /// Limits on the nodes that are unavailable in each zone, rack or the like. Those of every pool count.
+    #[schemars(length(max = 10))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topology: Vec<TopologyLimit>,
+    /// Any sample, or an error, holds the next node and the soak.
+    #[schemars(length(max = 10))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<RolloutGate>,
+    /// Jobs that run in each node's turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<Hooks>,
+    /// When hosts ask for a reboot, and how long one may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<RebootPolicy>,
+    /// The webhook that is told when a rollout starts, stalls, fails or is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Notify>,
+}
+
+/// A limit on the failure domains of one label.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TopologyLimit {
+    /// The label of Nodes. A node without it is a domain of its own.
+    pub key: String,
+    /// How many domains may have unavailable nodes.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_domains: Option<i32>,
+    /// How many nodes of one domain may be unavailable.
+    #[schemars(range(min = 1))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_per_domain: Option<i32>,
+}
+
+/// Something beyond the node that must be quiet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RolloutGate {
+    /// What statuses call it.
+    pub name: String,
+    /// Its query.
+    pub prometheus: PrometheusQuery,
+}
+
+/// An instant query.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PrometheusQuery {
+    /// The server, such as `http://prometheus.monitoring:9090`.
+    pub url: String,
+    /// PromQL that gives no sample while all is well.
+    pub query: String,
+    /// A Secret of the operator's namespace, with a bearer `token`, the server's `ca.crt`, or both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_name: Option<String>,
+}
+
+/// The names of suspended CronJobs in the operator's namespace. Their Jobs get the variable `NODE_NAME`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hooks {
+    /// The node is neither cordoned nor drained before this has succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_drain: Option<String>,
+    /// It runs once the node is healthy again. If it fails, the change has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_change: Option<String>,
+    /// A Job that takes longer has failed. The default is `10m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+}
+
+/// A pool's reboots.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebootPolicy {
+    /// A host that gets this file is rebooted once. Debian and Ubuntu write `/var/run/reboot-required`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when_file_exists: Option<String>,
+    /// How long a node may take to come back. The default is the Helm value `operator.rebootTimeout`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+}
+
+/// A webhook, such as Slack's or Mattermost's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Notify {
+    /// A Secret of the operator's namespace, whose key `url` is sent JSON with `text`.
+    pub secret_name: String,
+}
+
+/// Whether pods leave a node before its reboot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "explained on the field")]
+#[non_exhaustive]
+pub enum DrainMode {
+    Auto,
+    Always,
+    Never,
 }
 
 /// A time of the week.
@@ -75,8 +183,15 @@ pub struct Window {
 
 /// The first nodes of a change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Canary {
+    /// The nodes that may go first. A change that reaches none of them is tried on another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<LabelSelector>,
+    /// Whether the other nodes wait for `nodesmith rollout promote`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<bool>,
     /// How many. The default is 1.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,6 +237,9 @@ pub struct WantedCondition {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DrainPolicy {
+    /// `Auto` (the default) drains any node but a cluster's only one. With `Never`, pods stay through a reboot. Or `Always`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<DrainMode>,
     /// Pods with these labels are never evicted. Their node waits, cordoned, for them to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait_for_pods: Option<LabelSelector>,
@@ -151,9 +269,13 @@ pub enum TrialBoot {
 
 /// How far the rollouts under a policy have come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RolloutPolicyStatus {
-    /// `Valid`.
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Valid`. `Ready`, `Reconciling` and `Stalled` say the same to GitOps tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The pools that it serves.

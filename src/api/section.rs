@@ -14,7 +14,7 @@ impl super::Impact {
         match section {
             Section::Runtime => Self::None,
             Section::Kubelet | Section::ControlPlane => Self::Restart,
-            Section::Boot => Self::DrainAndReboot,
+            Section::Boot | Section::Reboot => Self::DrainAndReboot,
         }
     }
 
@@ -40,8 +40,11 @@ impl super::Impact {
 impl Section {
     /// Those that a pool's revision fills.
     pub(crate) const OF_REVISION: [Self; 3] = [Self::Boot, Self::Kubelet, Self::Runtime];
+    /// Those that hold settings.
     pub(crate) const ALL: [Self; 4] =
         [Self::Boot, Self::Runtime, Self::Kubelet, Self::ControlPlane];
+    pub(crate) const WITH_REBOOT: [Self; 5] =
+        [Self::Boot, Self::Runtime, Self::Kubelet, Self::ControlPlane, Self::Reboot];
 
     pub(crate) fn field(self) -> &'static str {
         match self {
@@ -49,6 +52,7 @@ impl Section {
             Self::Runtime => "runtime",
             Self::Kubelet => "kubelet",
             Self::ControlPlane => "controlPlane",
+            Self::Reboot => "reboot",
         }
     }
 
@@ -59,7 +63,13 @@ impl Section {
             Self::Runtime => "sysctls and other settings",
             Self::Kubelet => "kubelet settings",
             Self::ControlPlane => "control-plane settings",
+            Self::Reboot => "requested reboots",
         }
+    }
+
+    /// What a node does in a turn for it.
+    pub(crate) fn deed(self) -> String {
+        if self == Self::Reboot { "reboot".into() } else { format!("change its {}", self.title()) }
     }
 
     pub(crate) fn revision(self, state: &NodeState) -> Option<&str> {
@@ -72,6 +82,7 @@ impl Section {
             Self::Runtime => &spec.runtime.as_ref()?.revision,
             Self::Kubelet => &spec.kubelet.as_ref()?.revision,
             Self::ControlPlane => &spec.control_plane.as_ref()?.revision,
+            Self::Reboot => &spec.reboot.as_ref()?.revision,
         })
     }
 
@@ -83,6 +94,7 @@ impl Section {
             Self::Runtime => status.runtime.as_ref(),
             Self::Kubelet => status.kubelet.as_ref(),
             Self::ControlPlane => status.control_plane.as_ref(),
+            Self::Reboot => status.reboot.as_ref(),
         }
     }
 
@@ -106,6 +118,7 @@ impl Section {
             Self::Runtime => &mut status.runtime,
             Self::Kubelet => &mut status.kubelet,
             Self::ControlPlane => &mut status.control_plane,
+            Self::Reboot => &mut status.reboot,
         } = found;
     }
 

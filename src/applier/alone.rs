@@ -102,9 +102,7 @@ pub fn examine(host: &dyn Host, now: Timestamp) -> Result<Examination> {
         let status = match section {
             Section::Boot => look(host, &inputs, Boot),
             Section::Runtime => look(host, &inputs, Runtime),
-            Section::Kubelet | Section::ControlPlane => {
-                look(host, &inputs, Components::of(section))
-            }
+            _ => look(host, &inputs, Components::of(section)),
         };
         statuses.push((section, status?));
     }

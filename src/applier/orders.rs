@@ -37,7 +37,7 @@ impl From<NodeState> for Orders {
 impl From<Stored> for Orders {
     fn from(Stored { metadata, spec, status }: Stored) -> Self {
         let mut orders = Self::from(NodeState { metadata, spec: Default::default(), status: None });
-        for section in Section::ALL {
+        for section in Section::WITH_REBOOT {
             let found = Deserialize::deserialize(&status[section.field()]).ok();
             section.set_status(&mut orders.state, found);
             let written = &spec[section.field()];

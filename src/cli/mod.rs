@@ -13,6 +13,7 @@ mod host;
 mod operator;
 mod output;
 mod plan;
+mod reboot;
 mod rollout;
 mod status;
 mod topology_updater;
@@ -58,6 +59,8 @@ enum Command {
     Status(status::Flags),
     /// Show a pool's revisions, or undo, retry, promote, pause or resume its rollout
     Rollout(rollout::Flags),
+    /// Drain and reboot nodes, under their pool's window, budget, canary and health checks
+    Reboot(reboot::Flags),
     /// Show each setting of each node as wanted and as its host has read it; exits with 3 if any differs or is stale
     Verify(verify::Flags),
     /// Tune, roll back or verify this host, with no API server
@@ -88,6 +91,7 @@ pub fn run() -> ExitCode {
         Ok(Command::Plan(flags)) => return plan::run(flags),
         Ok(Command::Explain(flags)) => explain::run(flags),
         Ok(Command::Rollout(flags)) => rollout::run(flags),
+        Ok(Command::Reboot(flags)) => reboot::run(flags),
         Ok(Command::Status(flags)) => return exit(status::run(flags)),
         Ok(Command::Verify(flags)) => return exit(verify::run(flags)),
         Ok(Command::Host(flags)) => return exit(host::run(flags)),

@@ -34,6 +34,9 @@ pub struct Flags {
     /// Remove this instance's labels, annotations, taints and resources from every Node, and exit
     #[arg(long)]
     prune: Option<bool>,
+    /// Do this step of an uninstall, and exit. The chart's hooks run both
+    #[arg(long, value_name = "STEP")]
+    uninstall: Option<operator::uninstall::Step>,
     /// Evaluate rules but leave the labels on Nodes alone
     #[arg(long)]
     no_publish: Option<bool>,
@@ -207,12 +210,21 @@ pub fn run(flags: Flags) -> Result {
         flags.deprecated.warn();
         let mut registry = Registry::default();
         let (config, reload) = config::follow(sources, loaded, &mut registry);
-        if flags.prune == Some(true) {
-            let config = config.borrow().clone();
-            let options = flags.options();
+        if flags.prune == Some(true) || flags.uninstall.is_some() {
+            let (config, options) = (config.borrow().clone(), flags.options());
+            let work = async {
+                if let Some(step) = flags.uninstall {
+                    let settings = options.settings(&connection.namespace);
+                    operator::uninstall::run(step, &connection, &settings).await?;
+                }
+                if flags.prune == Some(true) {
+                    operator::prune(connection, &config, &options).await?;
+                }
+                Ok(())
+            };
             return tokio::select! {
-                result = operator::prune(connection, &config, &options) => Ok(result?),
-                () = stop => Err("stopped before every Node was pruned".into()),
+                result = work => result,
+                () = stop => Err("stopped before every Node was done".into()),
             };
         }
         let labeler = flags.labeler.labeler(&connection)?;

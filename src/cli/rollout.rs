@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, Subcommand};
 use kube::api::{Patch, PatchParams};
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::Result;
@@ -44,7 +44,7 @@ enum RolloutCommand {
     },
     /// Try the edits again that have failed or were undone
     Retry(PoolFlags),
-    /// End the soak of a pool's canaries
+    /// End the soak of a pool's canaries, and approve them
     Promote {
         #[command(flatten)]
         pool: PoolFlags,
@@ -124,68 +124,70 @@ pub fn run(Flags { command }: Flags) -> Result {
 }
 
 impl PoolFlags {
-    /// Checks the request, leaves it for the operator, and waits until that has taken it up.
     async fn steer(
         &self,
         make: impl Fn(&PoolRolloutSpec) -> std::result::Result<SteeringRequest, BadRequest>,
     ) -> Result {
-        let (client, pool) = (self.client.connect().await?.client, &*self.pool);
-        let (api, started) = (Api::<PoolRollout>::all(client.clone()), Instant::now());
-        let read = async || {
-            let none = || {
-                format!(
-                    "pool {pool} has no PoolRollout; it gets one with its first node, once the Helm value applier.enabled is true"
-                )
-            };
-            Result::Ok(history::rollout_of(&client, pool).await?.ok_or_else(none)?)
-        };
-        let is_pending =
-            |rollout: &PoolRollout| rollout.annotations().contains_key(REQUEST_ANNOTATION);
-        let request = loop {
-            let stored = read().await?;
-            let request =
-                make(&stored.spec).map_err(|refusal| format!("pool {pool}: {refusal}"))?;
-            let nodes = if let SteeringRequest::Skip { node } = &request {
-                vec![&**node]
-            } else {
-                Vec::new()
-            };
-            steering::carry_out(&request, &mut stored.spec.clone(), &nodes, &[])
-                .map_err(|refusal| format!("pool {pool}: {refusal}"))?;
-            if !is_pending(&stored) {
-                let annotations = json!({REQUEST_ANNOTATION: json!(request).to_string()});
-                let patch = Patch::Merge(
-                    json!({"metadata": {"resourceVersion": stored.resource_version(), "annotations": annotations}}),
-                );
-                match send(
-                    || format!("annotating PoolRollout {pool}"),
-                    api.patch(pool, &PatchParams::default(), &patch),
-                )
-                .await
-                {
-                    Ok(_) => break request,
-                    Err(error) if !error.is_stale() => return Err(error.into()),
-                    Err(_) => {}
-                }
-            }
-            if started.elapsed() > PATIENCE {
-                return Err(format!("pool {pool} has an earlier request that the operator has not taken up; check that it runs").into());
-            }
-            tokio::time::sleep(POLL).await;
-        };
-        while started.elapsed() < PATIENCE {
-            let stored = read().await?;
-            if !is_pending(&stored) {
-                return print(&format!(
-                    "pool {pool}: {}\n",
-                    harmless(&outcome(&request, &stored.spec)?)
-                ))
-                .map(drop);
-            }
-            tokio::time::sleep(POLL).await;
-        }
-        Err(format!("the request is stored, but the operator has not taken it up; it will once it runs. To withdraw it, remove the annotation {REQUEST_ANNOTATION} from PoolRollout {pool}").into())
+        steer(&self.client.connect().await?.client, &self.pool, make).await
     }
+}
+
+/// Checks the request, leaves it for the operator, and waits until that has taken it up.
+pub async fn steer(
+    client: &Client,
+    pool: &str,
+    make: impl Fn(&PoolRolloutSpec) -> std::result::Result<SteeringRequest, BadRequest>,
+) -> Result {
+    let (api, started) = (Api::<PoolRollout>::all(client.clone()), Instant::now());
+    let read = async || {
+        let none = || {
+            format!(
+                "pool {pool} has no PoolRollout; it gets one with its first node, once the Helm value applier.enabled is true"
+            )
+        };
+        Result::Ok(history::rollout_of(client, pool).await?.ok_or_else(none)?)
+    };
+    let is_pending = |rollout: &PoolRollout| rollout.annotations().contains_key(REQUEST_ANNOTATION);
+    let request = loop {
+        let stored = read().await?;
+        let request = make(&stored.spec).map_err(|refusal| format!("pool {pool}: {refusal}"))?;
+        let nodes =
+            if let SteeringRequest::Skip { node } = &request { vec![&**node] } else { Vec::new() };
+        steering::carry_out(&request, &mut stored.spec.clone(), &nodes, &[])
+            .map_err(|refusal| format!("pool {pool}: {refusal}"))?;
+        if !is_pending(&stored) {
+            let annotations = json!({REQUEST_ANNOTATION: json!(request).to_string()});
+            let patch = Patch::Merge(
+                json!({"metadata": {"resourceVersion": stored.resource_version(), "annotations": annotations}}),
+            );
+            match send(
+                || format!("annotating PoolRollout {pool}"),
+                api.patch(pool, &PatchParams::default(), &patch),
+            )
+            .await
+            {
+                Ok(_) => break request,
+                Err(error) if !error.is_stale() => return Err(error.into()),
+                Err(_) => {}
+            }
+        }
+        if started.elapsed() > PATIENCE {
+            return Err(format!("pool {pool} has an earlier request that the operator has not taken up; check that it runs").into());
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    while started.elapsed() < PATIENCE {
+        let stored = read().await?;
+        if !is_pending(&stored) {
+            return print(&format!(
+                "pool {pool}: {}\n",
+                harmless(&outcome(&request, &stored.spec)?)
+            ))
+            .map(drop);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Err(format!("the request is stored, but the operator has not taken it up; it will once it runs. To withdraw it, remove the annotation {REQUEST_ANNOTATION} from PoolRollout {pool}").into())
 }
 
 /// What has come of a request that the operator has taken up.
@@ -209,8 +211,26 @@ fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<Strin
                 "{course} revision {target}; the last edits of {objects} stay out until they are edited or retried"
             )
         }
+        SteeringRequest::Reboot { nodes, .. } => {
+            let is_asked = |node: &String| rollout.round_of(node).is_some();
+            if rollout.open_rounds().next().is_none() || !nodes.iter().all(is_asked) {
+                return Err(
+                    "the operator has turned the request down; the pool's Events say why".into()
+                );
+            }
+            let nodes = if nodes.is_empty() { "every node".into() } else { some_of(nodes) };
+            format!("a reboot of {nodes} is asked for; `nodesmith status` says what it waits for")
+        }
+        SteeringRequest::CancelReboot { .. } => {
+            "no further reboot begins for those requests".into()
+        }
+        SteeringRequest::Promote { .. }
+            if rollout.stage == RolloutStage::Stable && !rollout.reboots.is_empty() =>
+        {
+            "its reboots go on as soon as their canaries are healthy".into()
+        }
         SteeringRequest::Retry if rollout.is_stable(&rollout.target.id) => {
-            "its edits may go ahead again".into()
+            "its edits and reboots may go ahead again".into()
         }
         SteeringRequest::Retry => format!("trying again, as revision {target}"),
         SteeringRequest::Promote { now: true, .. } => {
@@ -274,6 +294,15 @@ fn render(history: &RevisionHistory) -> String {
     }
     for revision in &history.revisions {
         render_revision(&mut page, revision, &history.pool);
+    }
+    if !history.reboots.is_empty() {
+        page.heading("Reboots");
+    }
+    for round in &history.reboots {
+        page.line(format!("       {}  {:?}: {}", round.time.0, round.outcome, round.describe()));
+        round.failure.iter().for_each(|failure| {
+            page.styled(RED, format!("       on node {}: {}", failure.node, failure.message))
+        });
     }
     if !history.left_out.is_empty() {
         page.heading("Edits that stay out of the pool's next revisions");

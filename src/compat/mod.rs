@@ -1,6 +1,7 @@
 //! Which nodes fit the requirements that are attached to an image.
 
 pub mod registry;
+mod session;
 
 use serde::{Deserialize, Serialize};
 

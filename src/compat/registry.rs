@@ -8,6 +8,8 @@ use oci_client::manifest::OciManifest;
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
+use super::session::Session;
+
 const ARTIFACT_TYPE: &str = "application/vnd.nfd.image-compatibility.v1alpha1";
 const CREATED: &str = "org.opencontainers.image.created";
 const MAX_BYTES: i64 = 1 << 20;
@@ -19,6 +21,12 @@ pub enum Error {
     Name(#[from] oci_client::ParseError),
     #[error(transparent)]
     Registry(#[from] oci_client::errors::OciDistributionError),
+    #[error(transparent)]
+    Request(#[from] reqwest::Error),
+    #[error("the registry's reply cannot be read")]
+    Json(#[from] serde_json::Error),
+    #[error("the registry's reply cannot be used: {0}")]
+    Reply(&'static str),
     #[error("Docker's credentials cannot be read")]
     Credentials(#[source] CredentialRetrievalError),
     #[error("the registry has not answered within a minute")]
@@ -40,10 +48,12 @@ pub async fn fetch(
 ) -> Result<Vec<u8>, Error> {
     let protocol = if is_plain_http { ClientProtocol::Http } else { ClientProtocol::Https };
     let client = Client::try_from(ClientConfig { protocol, ..ClientConfig::default() })?;
-    tokio::time::timeout(TIME_LIMIT, pull(&client, &image.parse()?, platform)).await?
+    let image = image.parse()?;
+    let session = Session::new(&image, is_plain_http)?;
+    tokio::time::timeout(TIME_LIMIT, pull(&client, &session, &image, platform)).await?
 }
 
-fn credentials(image: &Reference) -> Result<RegistryAuth, Error> {
+async fn credentials(session: &Session, image: &Reference) -> Result<RegistryAuth, Error> {
     use CredentialRetrievalError::{
         ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured,
     };
@@ -56,9 +66,7 @@ fn credentials(image: &Reference) -> Result<RegistryAuth, Error> {
         Ok(DockerCredential::UsernamePassword(user, password)) => {
             Ok(RegistryAuth::Basic(user, password))
         }
-        Ok(DockerCredential::IdentityToken(token)) => {
-            Ok(RegistryAuth::Basic("<token>".into(), token))
-        }
+        Ok(DockerCredential::IdentityToken(token)) => session.exchange(&token).await,
         // A helper also fails for a registry that it has nothing for.
         Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => {
             Ok(RegistryAuth::Anonymous)
@@ -69,10 +77,11 @@ fn credentials(image: &Reference) -> Result<RegistryAuth, Error> {
 
 async fn pull(
     client: &Client,
+    session: &Session,
     image: &Reference,
     platform: Option<&str>,
 ) -> Result<Vec<u8>, Error> {
-    let auth = credentials(image)?;
+    let auth = credentials(session, image).await?;
     let digest = match (client.pull_manifest(image, &auth).await?, platform) {
         ((OciManifest::ImageIndex(index), _), Some(wanted)) => {
             let fitting = index.manifests.into_iter().find(|entry| {
@@ -94,10 +103,18 @@ async fn pull(
         }
         ((_, digest), _) => digest,
     };
-    let referrers = client
-        .pull_referrers(&image.clone_with_digest(digest), Some(ARTIFACT_TYPE))
-        .await?
-        .manifests;
+    let token = client.auth(image, &auth, oci_client::RegistryOperation::Pull).await?;
+    let granted = token.map_or(auth.clone(), RegistryAuth::Bearer);
+    let referrers = match session.referrers(&digest, &granted).await? {
+        Some(all) => all,
+        // The library then reads the tag that stands in for them.
+        None => {
+            client
+                .pull_referrers(&image.clone_with_digest(digest), Some(ARTIFACT_TYPE))
+                .await?
+                .manifests
+        }
+    };
     // A registry may ignore the filter. An undated artifact counts as the oldest.
     let newest = referrers
         .into_iter()
@@ -109,13 +126,10 @@ async fn pull(
         });
     let artifact = image.clone_with_digest(newest.ok_or(Error::NoArtifact)?.digest);
     let (manifest, _) = client.pull_image_manifest(&artifact, &auth).await?;
-    let mut content = Vec::new();
-    client
-        .pull_blob(
-            &artifact,
-            manifest.layers.first().filter(|layer| layer.size <= MAX_BYTES).ok_or(Error::NoFile)?,
-            &mut content,
-        )
-        .await?;
+    let file = manifest.layers.first().filter(|layer| (0..=MAX_BYTES).contains(&layer.size));
+    let file = file.ok_or(Error::NoFile)?;
+    // A registry that sends more than it has stated runs into the end of this.
+    let mut content = vec![0; file.size as usize];
+    client.pull_blob(&artifact, file, std::io::Cursor::new(&mut content[..])).await?;
     Ok(content)
 }

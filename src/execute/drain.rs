@@ -36,6 +36,23 @@ pub async fn ask_once<C: Cluster>(
         (progress.blocked, progress.leaving, progress.empty_since) = Default::default();
         return Ok(());
     }
+    // Pods that left a node which then stays would have been disturbed for nothing.
+    progress.has_begun |= evictable.iter().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    if !progress.has_begun && evictable.len() > 1 {
+        for pod in &evictable {
+            match cluster.evict(pod, true).await {
+                Ok(Eviction::Refused(reason)) => {
+                    blocked.push(format!("pod {} ({reason})", full_name(pod)))
+                }
+                Err(error) if !C::is_stale(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        if !blocked.is_empty() {
+            (progress.blocked, progress.leaving, progress.empty_since) = (blocked, leaving, None);
+            return Ok(());
+        }
+    }
     for pod in evictable {
         let name = full_name(pod);
         if pod.metadata.deletion_timestamp.is_some() {
@@ -47,8 +64,9 @@ pub async fn ask_once<C: Cluster>(
             }
             continue;
         }
-        match cluster.evict(pod).await {
+        match cluster.evict(pod, false).await {
             Ok(Eviction::Accepted) => {
+                progress.has_begun = true;
                 note_eviction(pod, &pods, progress);
                 leaving.push(name);
             }

@@ -47,7 +47,12 @@ pub trait Cluster: Sync {
         node: &str,
     ) -> impl Future<Output = Result<Vec<String>, Self::Error>> + Send;
 
-    fn evict(&self, pod: &Workload) -> impl Future<Output = Result<Eviction, Self::Error>> + Send;
+    /// A dry run gives the same answer, and leaves the pod.
+    fn evict(
+        &self,
+        pod: &Workload,
+        is_dry_run: bool,
+    ) -> impl Future<Output = Result<Eviction, Self::Error>> + Send;
 }
 
 /// The API server's answer to an eviction.

@@ -108,11 +108,16 @@ impl Replica {
             }
             Effect::ConfirmNoState(node) => require(find(stored(states), &node).is_none(), &node)?,
 
-            Effect::SetClaim { node, claim, cordon, mut annotations } => {
+            Effect::SetClaim { node, claim, cordon, mut annotations, labels } => {
                 as_read(nodes, &node)?;
                 annotations.push((claim::ANNOTATION, claim.map(|claim| claim.annotation())));
                 self.edit_node(&node.name, |node| {
                     annotate(node, &annotations);
+                    if !labels.is_empty() {
+                        node.content.labels.change(&Vec::from_iter(
+                            labels.iter().map(|(key, value)| (*key, value.as_deref())),
+                        ));
+                    }
                     node.health.is_cordoned = cordon.unwrap_or(node.health.is_cordoned);
                 });
             }
@@ -249,6 +254,8 @@ impl Replica {
             Effect::SetTuningStatus(seen, status) => {
                 self.update(|world| &mut world.tunings, &seen, |one| one.status = Some(status))?
             }
+            // No planner reads it, and a new version would have every revision compiled again.
+            Effect::SetMachineConfigStatus(..) => {}
             Effect::SetPoolStatus(seen, status) => {
                 self.update(|world| &mut world.pools, &seen, |one| one.status = Some(status))?
             }
@@ -266,8 +273,12 @@ impl Replica {
                 &seen,
                 |one| one.status = Some(status),
             )?,
-            // A replica has no Secrets.
-            Effect::StoreCopy(_) | Effect::DeleteCopy(_) | Effect::Tell(_) => {}
+            // A replica has no Secrets, Jobs or webhooks.
+            Effect::StoreCopy(_)
+            | Effect::DeleteCopy(_)
+            | Effect::RunHook(_)
+            | Effect::Notify { .. }
+            | Effect::Tell(_) => {}
         }
         Ok(())
     }
@@ -370,7 +381,7 @@ impl Cluster for Mutex<Replica> {
         Ok(Vec::new())
     }
 
-    async fn evict(&self, _: &Workload) -> Result<Eviction, Stale> {
+    async fn evict(&self, _: &Workload, _: bool) -> Result<Eviction, Stale> {
         Ok(Eviction::Accepted)
     }
 }

@@ -38,6 +38,8 @@ pub struct RevisionHistory {
     /// The oldest first.
     pub revisions: Vec<PastRevision>,
     pub left_out: Vec<LeftOutEdit>,
+    /// Those on request, the oldest first.
+    pub reboots: Vec<crate::api::RebootRound>,
 }
 
 /// One revision. Of a node's, only the first three fields are known once its pool has forgotten it.
@@ -141,6 +143,7 @@ impl RevisionHistory {
             target: rollout.target.number,
             revisions: rollout.history.iter().map(past).collect(),
             left_out: rollout.held_edits().cloned().collect(),
+            reboots: rollout.reboots.clone(),
         }
     }
 
@@ -159,6 +162,12 @@ impl RevisionHistory {
         Self {
             node: Some(node.into()),
             revisions: given.into_iter().map(past).collect(),
+            reboots: rollout
+                .reboots
+                .iter()
+                .filter(|round| round.nodes.contains_key(node))
+                .cloned()
+                .collect(),
             ..Self::of_pool(pool, rollout)
         }
     }

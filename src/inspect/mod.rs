@@ -21,7 +21,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
 pub use overlay::Written;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, mco_runs, unless_forbidden};
 
 use crate::cluster::request::{Result, send};
 use crate::model::object::component;

@@ -220,7 +220,13 @@ impl Kind for NodeView {
     /// A Node has many writers, so a file takes away only the labels that it had before.
     fn over(self, stored: &Self, file: &Manifest, before: Option<&Manifest>) -> Self {
         let mut node = stored.clone();
-        let earlier = before.and_then(|one| one.object["metadata"]["labels"].as_object());
+        let last_applied = stored
+            .annotation("kubectl.kubernetes.io/last-applied-configuration")
+            .and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let earlier = before
+            .map(|one| &one.object)
+            .or(last_applied.as_ref())
+            .and_then(|one| one["metadata"]["labels"].as_object());
         let mut dropped =
             Vec::from_iter(earlier.into_iter().flatten().map(|(key, _)| key.as_str()));
         dropped

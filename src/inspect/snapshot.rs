@@ -234,6 +234,9 @@ impl Snapshot {
             secrets: Input::new(Known::Absent),
             config_maps: Input::new(Known::Absent),
             kured: Input::new(Known::Absent),
+            cron_jobs: Input::new(Known::Absent),
+            jobs: Input::new(Known::Absent),
+            answers: Input::new(Known::Absent),
             pools: none(),
             machine_configs: none(),
             bindings: none(),
@@ -274,6 +277,11 @@ impl Snapshot {
                 self.pods.iter().map(|pod| Arc::new(PodView::from(&**pod))).collect(),
             ),
             has_applier: Input::present(is_assumed || self.appliers.iter().any(is_own)),
+            is_uninstalling: Input::present(
+                self.appliers
+                    .iter()
+                    .any(|one| is_own(one) && crate::model::world::is_uninstalling(&**one)),
+            ),
             ..self.objects.clone()
         }
     }

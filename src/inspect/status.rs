@@ -128,7 +128,11 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
     let leases = leases.unwrap_or_default();
     // An operator without leader election has no Lease, but leaves traces of its work.
     let has_worked = nodes.iter().any(|node| node.label_lists().next().is_some())
-        || pools.iter().any(|pool| pool.0.as_ref().is_ok_and(|pool| pool.status.is_some()))
+        || pools.iter().any(|pool| {
+            pool.0
+                .as_ref()
+                .is_ok_and(|pool| pool.status.iter().any(|status| !status.conditions.is_empty()))
+        })
         || rules.iter().any(|rule| rule.0.as_ref().is_ok_and(|rule| rule.status.is_some()));
     let needs_no_leader = leases.is_empty() && has_worked;
     let mut overview = Overview {
@@ -277,6 +281,8 @@ pub(super) fn pool(object: &MachineConfigPool) -> Pool {
         ("NodeDegraded", holds("NodeDegraded")),
         ("RenderDegraded", holds("RenderDegraded")),
         ("Updating", !holds("Updated")),
+        ("Rebooting", holds("Rebooting")),
+        ("RenderDegraded", find("RenderDegraded").is_some_and(|one| one.reason == "HasWarnings")),
     ];
     let mut blocked_by: Vec<_> = told
         .iter()

@@ -29,6 +29,19 @@ const OPENSHIFTS_FIELDS: [(&str, &str); 4] = [
     ("Node", "minimumKubeletVersion"),
 ];
 
+/// Each of OpenShift's kinds that we read as one of ours, with the version that we read.
+const READ_AS_OURS: [(&str, &str); 2] =
+    [("PerformanceProfile", "performance.openshift.io/v2"), ("Tuned", "tuned.openshift.io/v1")];
+/// What only OpenShift carries out, each with what to do elsewhere.
+const NOT_CARRIED_OUT: [(&str, &str); 5] = [
+    ("ContainerRuntimeConfig", "write the runtime's drop-in with a HostConfig's files"),
+    ("MachineConfiguration", "put its nodeDisruptionPolicy in a RolloutPolicy"),
+    ("ImageContentSourcePolicy", MIRROR),
+    ("ImageDigestMirrorSet", MIRROR),
+    ("ImageTagMirrorSet", MIRROR),
+];
+const MIRROR: &str = "write the runtime's mirror file with a HostConfig's files";
+
 static METADATA: LazyLock<Value> = LazyLock::new(|| {
     let mut settings = schemars::generate::SchemaSettings::default();
     settings.inline_subschemas = true;
@@ -128,9 +141,45 @@ pub fn read(paths: &[PathBuf]) -> Manifests {
 /// A repository also holds files such as `Chart.yaml`. A manifest with a typo still has one of these.
 fn may_be_manifest(document: &Value) -> bool {
     let documents = document.as_array().map_or(std::slice::from_ref(document), Vec::as_slice);
-    documents
+    documents.iter().any(|one| {
+        ["kind", "metadata", "spec"].iter().any(|field| !one[field].is_null())
+            || other_format(one).is_some()
+    })
+}
+
+/// What to do with a document in a format that describes a host, and is no Kubernetes object.
+fn other_format(document: &Value) -> Option<&'static str> {
+    match () {
+        () if document["variant"].is_string()
+            && !document["version"].is_null()
+            && document["kind"].is_null() =>
+        {
+            Some(
+                "this is a Butane config; give what `butane` makes of its variant openshift, or write a HostConfig",
+            )
+        }
+        () if document["ignition"]["version"].is_string() => Some(
+            "this is an Ignition config; put it under a MachineConfig's spec.config, or write a HostConfig",
+        ),
+        () => None,
+    }
+}
+
+/// For an object of one of OpenShift's groups: the field that keeps it from being a kind that we read, and why.
+fn slip(group: &str, kind: &str) -> Option<(&'static str, String)> {
+    let own = CRDS
         .iter()
-        .any(|one| ["kind", "metadata", "spec"].iter().any(|field| !one[field].is_null()))
+        .filter(|crd| crd["group"] == group)
+        .filter_map(|crd| crd["names"]["kind"].as_str());
+    let others =
+        || READ_AS_OURS.into_iter().filter(|(_, version)| version.split('/').next() == Some(group));
+    if let Some((_, version)) = others().find(|(known, _)| *known == kind) {
+        return Some(("apiVersion", format!("it must be {version}")));
+    }
+    let is_near =
+        |known: &&str| strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
+    let meant = own.chain(others().map(|(known, _)| known)).find(is_near)?;
+    Some(("kind", format!("did you mean {meant}?")))
 }
 
 impl Manifests {
@@ -140,6 +189,17 @@ impl Manifests {
         let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
         let name = text(&object["metadata"]["name"]);
         if object.is_null() {
+            return;
+        }
+        if let Some(advice) = other_format(&object) {
+            return self.errors.push(format!("{place}: {advice}"));
+        }
+        if let Some((_, advice)) = NOT_CARRIED_OUT
+            .iter()
+            .find(|(known, _)| *known == kind && version.contains(".openshift.io/"))
+        {
+            self.skipped
+                .insert(format!("{kind} (only OpenShift carries it out; elsewhere, {advice})"));
             return;
         }
         if version.is_empty() || kind.is_empty() {
@@ -224,7 +284,7 @@ fn problems(manifest: &Manifest, version: &str) -> Option<Vec<(Place, String)>> 
         _ if ["nodesmith.io", "nfd.k8s-sigs.io"].contains(&group) => {
             return Some(vec![(place.child("kind"), format!("{group} has no such kind"))]);
         }
-        _ => return None,
+        _ => return slip(group, kind).map(|(field, problem)| vec![(place.child(field), problem)]),
     }
     let mut checker = Checker::default();
     checker.check(object, &schema, place);

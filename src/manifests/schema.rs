@@ -56,6 +56,17 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
     };
     let choices = schema["enum"].as_array().filter(|choices| !choices.contains(value));
     let least = schema["minimum"].as_f64().filter(|least| value.as_f64() < Some(*least));
+    let sizes = [
+        ("maximum", value.as_f64(), ""),
+        ("maxItems", value.as_array().map(|all| all.len() as f64), " items"),
+        ("maxProperties", value.as_object().map(|all| all.len() as f64), " keys"),
+        ("maxLength", value.as_str().map(|text| text.chars().count() as f64), " characters"),
+    ];
+    for (limit, size, unit) in sizes {
+        if let Some(most) = schema[limit].as_f64().filter(|most| size > Some(*most)) {
+            return Some(format!("it is over the limit of {most}{unit}"));
+        }
+    }
     match (choices, least) {
         _ if !expected.is_empty() => Some(format!("it must be {expected}, not {shown}")),
         (Some(choices), _) => {

@@ -55,10 +55,14 @@ pub struct Claim {
     pub is_live: bool,
     /// The boot in which the permit was given.
     pub boot_id: Option<String>,
-    /// The [`AUTOSCALER_ANNOTATIONS`] that are ours to remove.
+    /// The [`AUTOSCALER_ANNOTATIONS`], and the label against fencing, that are ours to remove.
     pub annotated: Vec<String>,
     /// What a change has broken on the node. It stays until the node is healthy again.
     pub fault: Option<String>,
+    /// Identifies a turn that has hooks.
+    pub turn: Option<String>,
+    /// Its pool's own, which is not stored here.
+    pub reboot_timeout: Option<Duration>,
 }
 
 /// The annotation. Claims of the first release lack the fields from `phase` on.
@@ -81,6 +85,8 @@ struct Stored {
     is_live: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fault: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    turn: Option<String>,
 }
 
 impl Phase {
@@ -88,21 +94,23 @@ impl Phase {
     pub fn may_have_acted(self) -> bool {
         !matches!(self, Self::Reserved | Self::Draining)
     }
-
-    /// How long the phase may last before it is reported. Nothing is forced when the time is up.
-    pub fn time_limit(self, settings: &Settings) -> Duration {
-        match self {
-            Self::Reserved => RESERVATION_LIMIT,
-            Self::Draining => settings.drain_timeout,
-            Self::Permitted | Self::Verifying | Self::Unconfirmed => settings.reboot_timeout,
-            // The policy has the limit, which is its health timeout.
-            Self::Soaking => Duration::MAX,
-            Self::Failed => Duration::ZERO,
-        }
-    }
 }
 
 impl Claim {
+    /// How long its phase may last before it is reported. Nothing is forced when the time is up.
+    pub fn time_limit(&self, settings: &Settings) -> Duration {
+        match self.phase {
+            // The policy has these limits, for a hook and for health.
+            Phase::Reserved if self.turn.is_some() => Duration::MAX,
+            Phase::Soaking => Duration::MAX,
+            Phase::Reserved => RESERVATION_LIMIT,
+            Phase::Draining => settings.drain_timeout,
+            Phase::Permitted | Phase::Verifying | Phase::Unconfirmed => {
+                self.reboot_timeout.unwrap_or(settings.reboot_timeout)
+            }
+            Phase::Failed => Duration::ZERO,
+        }
+    }
     pub fn reserve(section: Section, one_at_a_time: bool, now: Timestamp) -> Self {
         Self {
             section,
@@ -116,6 +124,8 @@ impl Claim {
             is_live: false,
             annotated: Vec::new(),
             fault: None,
+            turn: None,
+            reboot_timeout: None,
         }
     }
 
@@ -133,6 +143,7 @@ impl Claim {
             is_live,
             annotated,
             fault,
+            turn,
         } = serde_json::from_str(text)?;
         let permit = state.and_then(|state| state.spec.permit.as_ref());
         let (shown, shown_since) = match (&started, permit) {
@@ -155,6 +166,8 @@ impl Claim {
             is_live,
             annotated,
             fault,
+            turn,
+            reboot_timeout: None,
         })
     }
 
@@ -171,6 +184,8 @@ impl Claim {
             is_live,
             annotated,
             fault,
+            turn,
+            reboot_timeout: _,
         } = self.clone();
         let (phase, since, started) = (Some(phase), since.map(Time), started.map(Time));
         serde_json::json!(Stored {
@@ -184,7 +199,8 @@ impl Claim {
             needs_drain,
             is_live,
             annotated,
-            fault
+            fault,
+            turn
         })
         .to_string()
     }
@@ -205,7 +221,7 @@ impl Claim {
     }
 
     pub fn deadline(&self, settings: &Settings) -> Option<Timestamp> {
-        self.since?.checked_add(self.phase.time_limit(settings)).ok()
+        self.since?.checked_add(self.time_limit(settings)).ok()
     }
 
     /// When the node's policy gives its drain up.
@@ -223,7 +239,7 @@ impl Claim {
 
     /// What to report once the phase has outlasted its limit.
     pub fn describe_overdue(&self, node: &str, settings: &Settings) -> String {
-        let limit = crate::syntax::duration::describe(self.phase.time_limit(settings));
+        let limit = crate::syntax::duration::describe(self.time_limit(settings));
         match self.phase {
             Phase::Reserved => format!(
                 "node {node} has not been started within {limit}; the operator's log says which write fails"

@@ -15,7 +15,48 @@ pub struct Conditions<'a> {
     pub now: Timestamp,
 }
 
+/// Which of `Ready`, `Reconciling` and `Stalled` holds, as kstatus reads them.
+pub struct Verdict {
+    holding: &'static str,
+    reason: String,
+    message: String,
+}
+
+impl Verdict {
+    pub fn ready(reason: &str, message: &str) -> Self {
+        Self { holding: "Ready", reason: reason.into(), message: message.into() }
+    }
+
+    pub fn reconciling(reason: &str, message: &str) -> Self {
+        Self { holding: "Reconciling", ..Self::ready(reason, message) }
+    }
+
+    /// It needs a person.
+    pub fn stalled(reason: &str, message: &str) -> Self {
+        Self { holding: "Stalled", ..Self::ready(reason, message) }
+    }
+}
+
+/// The reason and the message of a condition that is true.
+pub fn holding<'a>(conditions: &'a [Condition], type_: &str) -> Option<(&'a str, &'a str)> {
+    let found = conditions.iter().find(|one| one.type_ == type_ && one.status == "True")?;
+    Some((&found.reason, &found.message))
+}
+
 impl Conditions<'_> {
+    pub fn of_verdict(&self, Verdict { holding, reason, message }: &Verdict) -> [Condition; 3] {
+        ["Ready", "Reconciling", "Stalled"]
+            .map(|type_| self.make(type_, type_ == *holding, reason, message))
+    }
+
+    /// Whether the object's present generation has been `Ready`.
+    pub fn was_ready(&self) -> bool {
+        self.previous.iter().any(|one| {
+            one.type_ == "Ready"
+                && one.status == "True"
+                && one.observed_generation == self.generation
+        })
+    }
     /// The transition time moves only with the status, so an unchanged condition compares equal.
     pub fn make(&self, type_: &str, holds: bool, reason: &str, message: &str) -> Condition {
         let status = if holds { "True" } else { "False" };

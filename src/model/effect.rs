@@ -54,12 +54,13 @@ pub enum Effect {
     /// Only reads. It fails if this node has a NodeState.
     ConfirmNoState(String),
 
-    /// The cordon and the annotations change in the same write as the record of who made them.
+    /// The cordon, the annotations and the labels change in the same write as the record of who made them.
     SetClaim {
         node: Seen,
         claim: Option<Claim>,
         cordon: Option<bool>,
         annotations: Annotations,
+        labels: Annotations,
     },
     /// It needs only the same Node, at any version.
     Annotate {
@@ -108,7 +109,16 @@ pub enum Effect {
     /// `None` gives it back.
     SetKuredLock {
         daemon_set: Seen,
+        annotation: String,
         lock: Option<String>,
+    },
+
+    /// Makes this Job in the operator's namespace, unless it exists.
+    RunHook(Value),
+    /// Hands the text to the webhook that this Secret names. It neither waits nor fails.
+    Notify {
+        secret: String,
+        text: String,
     },
 
     SetFinalizers {
@@ -134,6 +144,7 @@ pub enum Effect {
     SetPerformanceStatus(Seen, PerformanceProfileStatus),
     SetHostConfigStatus(Seen, HostConfigStatus),
     SetTuningStatus(Seen, NodeTuningStatus),
+    SetMachineConfigStatus(Seen, crate::api::MachineConfigStatus),
     SetPoolStatus(Seen, MachineConfigPoolStatus),
     SetPolicyStatus(Seen, RolloutPolicyStatus),
     SetConfigStatus(Seen, NodeConfigStatus),

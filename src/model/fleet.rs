@@ -8,14 +8,14 @@ use super::known::Unknown;
 use super::machine_configs::MachineConfigApi;
 use super::membership::stranded;
 use super::object::{find, name_of};
-use super::policy::{Policies, Policy, Rules};
+use super::policy::{self, Policies, Policy, Rules};
 use super::pools::Membership;
 use super::render;
 use super::views::{Guarded, NodeView};
 use super::world::World;
 use crate::api::{
-    Acknowledgement, Assignment, BootSpec, GivenRevision, Impact, MachineConfigPool, NodeState,
-    Offer, PoolRollout, PoolRolloutSpec, Section, SectionState, TrialState,
+    Acknowledgement, Assignment, BootSpec, DrainMode, GivenRevision, Impact, MachineConfigPool,
+    NodeState, Offer, PoolRollout, PoolRolloutSpec, RebootRound, Section, SectionState, TrialState,
 };
 
 /// The name of the pool that the nodes without a MachineConfigPool form.
@@ -60,6 +60,12 @@ pub struct Machine<'a> {
     pub unreadable: Option<Unreadable<'a>>,
     /// Whether it has joined with the start-up taint, and so runs nothing yet.
     pub is_starting: bool,
+    /// Whether its pods leave before its reboot.
+    pub is_drained: bool,
+    /// Whether it is kept from new pods meanwhile. A cluster's only node has them nowhere else to go.
+    pub may_be_cordoned: bool,
+    /// Another operator that is working on it.
+    pub neighbour: Option<&'static str>,
 }
 
 /// What is stored about a node and cannot be read.
@@ -92,14 +98,25 @@ impl<'a> Fleet<'a> {
             pool.stored = find(rollouts, pool.name);
             if pool.object.is_some() {
                 pool.policy = Policy::of(pool.name, policies);
+                if let Some(rules) = policy::former_rules(pool.rollout(), policies) {
+                    pool.policy.rules = rules;
+                }
             }
             // The Machine Config Operator has its own way with nodes, so only windows count beside it.
             if *world.mco_runs.required()? {
-                let schedule = std::mem::take(&mut pool.policy.rules).schedule;
+                let schedule =
+                    Policy::of(pool.name, if pool.object.is_some() { policies } else { &[] })
+                        .rules
+                        .schedule;
                 pool.policy.rules = Rules { schedule, ..Rules::default() };
             }
         }
+        let is_only_node = world.nodes.required()?.len() == 1;
         for machine in &mut fleet.machines {
+            let rules = &fleet.pools[machine.pool_name()].policy.rules;
+            machine.may_be_cordoned = !is_only_node || rules.drain_mode == DrainMode::Always;
+            machine.is_drained = machine.may_be_cordoned && rules.drain_mode != DrainMode::Never;
+            machine.claim.iter_mut().for_each(|claim| claim.reboot_timeout = rules.reboot_timeout);
             machine.is_starting = machine.node.is_starting(&world.settings.startup_taint);
         }
         Ok(fleet)
@@ -175,6 +192,12 @@ impl<'a> Fleet<'a> {
         both.find(|name| self.pools.get(name).is_some_and(Pool::is_paused))
     }
 
+    /// The round in which the node has yet to reboot.
+    pub fn due_round(&self, machine: &Machine) -> Option<&'a RebootRound> {
+        let (round, boot) = self.pool_of(machine).rollout().round_of(machine.name())?;
+        (!machine.has_ended(boot)).then_some(round)
+    }
+
     /// Whether a turn has left the node broken on the revision that its pool runs well.
     pub fn has_failed_on_stable(&self, machine: &Machine) -> bool {
         let baseline = machine.state.and_then(|state| state.spec.baseline.as_ref());
@@ -241,6 +264,9 @@ impl<'a> Machine<'a> {
             claim,
             unreadable,
             is_starting: false,
+            is_drained: true,
+            may_be_cordoned: true,
+            neighbour: super::neighbours::at_work_on(node),
         }
     }
 
@@ -428,6 +454,25 @@ impl<'a> Machine<'a> {
         own.is_empty() || reported.is_none_or(|boot| boot == own)
     }
 
+    /// Whether the host has rebooted since this boot.
+    pub fn has_ended(&self, boot: &str) -> bool {
+        let (own, asked) = (
+            &self.node.health.boot_id,
+            self.state.and_then(|state| state.spec.reboot.as_ref()?.boot_id.as_deref()),
+        );
+        !own.is_empty() && own != boot
+            || asked == Some(boot) && self.is(Section::Reboot, SectionState::Applied)
+    }
+
+    /// If the host has its sentinel file: the boot that it is in, and whether the file has outlived a reboot.
+    pub fn sentinel(&self) -> Option<(&'a str, bool)> {
+        let status =
+            Section::Reboot.last_status(self.state?).filter(|status| status.has_sentinel)?;
+        let (boot, first) =
+            (status.boot_id.as_ref()?, self.state?.spec.reboot.as_ref()?.file_seen_in.as_ref()?);
+        Some((boot, boot != first))
+    }
+
     /// Whether it takes neither a place in a budget nor a window.
     pub fn is_idle(&self) -> bool {
         self.is_starting && !self.node.is_control_plane()
@@ -453,8 +498,10 @@ impl<'a> Machine<'a> {
             || self.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved)
             || self.has_permit()
             || self.unreadable.is_some()
+            || self.neighbour.is_some()
             // The host is going down, a component is down, or kubeadm is at work.
             || self.is(Section::Boot, SectionState::Applying)
+            || self.is(Section::Reboot, SectionState::Applying)
             || self.is(Section::ControlPlane, SectionState::Applying)
     }
 }

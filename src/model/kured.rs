@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use super::object::Seen;
 
-pub const ANNOTATION: &str = "weave.works/kured-node-lock";
+pub const USUAL_ANNOTATION: &str = "weave.works/kured-node-lock";
 /// No node can have this name. The kured on that node would take the lock for its own.
 const OUR_NAME: &str = "nodesmith.io/operator";
 
 #[derive(Clone)]
 pub struct Lock {
     pub daemon_set: Seen,
+    /// The one that holds the lock.
+    pub annotation: String,
     text: Option<String>,
     /// How many nodes kured takes at once.
     places: usize,
@@ -26,18 +28,36 @@ pub enum Holder {
     Other(String),
 }
 
+/// kured takes each of its flags from a variable too.
+fn setting<'a>(kured: &'a DaemonSet, flag: &str) -> Option<&'a str> {
+    let containers =
+        || kured.spec.iter().flat_map(|spec| &spec.template.spec).flat_map(|pod| &pod.containers);
+    let words = containers().flat_map(|one| one.command.iter().chain(&one.args).flatten());
+    let mut words = words
+        .flat_map(|word| word.split(['=', ' ']))
+        .skip_while(|word| word.strip_prefix("--") != Some(flag));
+    let name = format!("KURED_{}", flag.replace('-', "_").to_uppercase());
+    let of_variable = || {
+        containers()
+            .flat_map(|one| one.env.iter().flatten())
+            .find(|one| one.name == name)?
+            .value
+            .as_deref()
+    };
+    words.nth(1).or_else(of_variable)
+}
+
 impl Lock {
     pub fn of(kured: &DaemonSet) -> Self {
-        let containers =
-            kured.spec.iter().flat_map(|spec| &spec.template.spec).flat_map(|pod| &pod.containers);
-        let words = containers.flat_map(|one| one.command.iter().chain(&one.args).flatten());
-        let mut words = words
-            .flat_map(|word| word.split(['=', ' ']))
-            .skip_while(|word| *word != "--concurrency");
-        let places = words.nth(1).and_then(|count| count.parse::<u8>().ok()).unwrap_or(1).into();
+        let places = setting(kured, "concurrency")
+            .and_then(|count| count.parse::<u8>().ok())
+            .unwrap_or(1)
+            .into();
+        let annotation = setting(kured, "lock-annotation").unwrap_or(USUAL_ANNOTATION).to_owned();
         Self {
             daemon_set: Seen::of(kured),
-            text: kured.annotations().get(ANNOTATION).cloned(),
+            text: kured.annotations().get(&annotation).cloned(),
+            annotation,
             places,
         }
     }

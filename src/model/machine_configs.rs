@@ -18,6 +18,10 @@ pub const OUR_MARK: &str = "nodesmith.io/generated-by-controller-version";
 pub const NTO_MARK: &str = "tuned.openshift.io/generated-by-controller-version";
 /// On a NodeTuning's MachineConfig: that NodeTuning's name, a slash, and the digest of what the arguments came from.
 pub const ORIGIN_ANNOTATION: &str = "nodesmith.io/tuned-from";
+/// The start of the name of a MachineConfig with a pool's tuning.
+pub const OUR_PREFIX: &str = "50-nodesmith-";
+/// The same, for one of the Node Tuning Operator's.
+pub const NTO_PREFIX: &str = "50-nto-";
 /// The fields of a MachineConfig's spec besides `kernelArguments`.
 pub const OTHER_FIELDS: [&str; 6] =
     ["config", "kernelType", "extensions", "fips", "osImageURL", "baseOSExtensionsContainerImage"];
@@ -29,6 +33,8 @@ pub struct MachineConfigApi<'a> {
     pub stored: &'a [Arc<Guarded<MachineConfig>>],
     /// What each MachineConfig has been decoded to, since many pools may take it.
     pub decoded: Memo,
+    /// Whether OpenShift's Machine Config Operator merges them.
+    pub is_of_mco: bool,
 }
 
 /// A MachineConfig as nodesmith writes it.
@@ -51,7 +57,21 @@ impl<'a> MachineConfigApi<'a> {
         let specs = pool_objects
             .iter()
             .map(|pool| (name_of(&**pool), pool.0.as_ref().map(|one| &one.spec)));
-        Self { pools: Pools::new(specs), pool_objects, stored, decoded: Memo::default() }
+        Self {
+            pools: Pools::new(specs),
+            pool_objects,
+            stored,
+            decoded: Memo::default(),
+            is_of_mco: false,
+        }
+    }
+
+    /// Whether the MachineConfig bears on the pool. A node has one profile, so a pool does not get the
+    /// tuning of another whose role it shares. OpenShift goes by the labels alone.
+    pub fn gives(&self, pool: &str, config: &Guarded<MachineConfig>) -> bool {
+        let is_anothers = named_by(name_of(config)).is_some_and(|own| own != pool)
+            && config.0.as_ref().is_ok_and(is_ours);
+        self.pools.takes(pool, config.labels()) && (self.is_of_mco || !is_anothers)
     }
 
     pub fn config(&self, name: &str) -> Option<&'a MachineConfig> {
@@ -96,6 +116,11 @@ pub fn has_only_boot_values(spec: &MachineConfigSpec, boot_values: Option<&str>)
             config: ignition_with(boot_values),
             ..Default::default()
         })
+}
+
+/// The pool whose tuning a MachineConfig of this name holds.
+pub fn named_by(machine_config: &str) -> Option<&str> {
+    machine_config.strip_prefix(OUR_PREFIX).or(machine_config.strip_prefix(NTO_PREFIX))
 }
 
 pub fn is_ours(config: &MachineConfig) -> bool {

@@ -1,6 +1,6 @@
 //! What a planner gives, and what it is told of earlier passes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -12,7 +12,7 @@ use super::object::Event;
 use super::policy::Patience;
 use super::problem::Problem;
 use super::wait::Waiting;
-use crate::api::MachineConfigPoolStatus;
+use crate::api::{MachineConfigPoolStatus, PrometheusQuery};
 use crate::profiles::Expansions;
 use crate::telemetry::Cause;
 
@@ -30,6 +30,8 @@ pub struct Outcome {
     pub problems: Vec<Problem>,
     /// The nodes that have something to apply and may not start.
     pub waiting: Vec<Waiting>,
+    /// The queries that it is waiting for or relying on, from the planner that has gates.
+    pub questions: Option<BTreeSet<PrometheusQuery>>,
     /// Every pool's status, from the planner that computes them.
     pub pools: Option<Vec<(String, MachineConfigPoolStatus)>>,
     /// The clocks that still run, for the next pass.
@@ -118,6 +120,8 @@ pub struct Health {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DrainProgress {
     pub started: Timestamp,
+    /// Whether a pod has been asked to leave.
+    pub has_begun: bool,
     /// Pods that may not be evicted, each with the reason.
     pub blocked: Vec<String>,
     pub leaving: Vec<String>,

@@ -13,8 +13,8 @@ use super::problem::Location;
 use super::views::Guarded;
 use crate::api::NodeDisruptionPolicy;
 use crate::api::{
-    OnFailure, PoolProgress, RolloutFailure, RolloutPolicy, RolloutPolicySpec, SoakEnd, Trial,
-    TrialBoot, UnhealthyNode,
+    DrainMode, Hooks, OnFailure, PoolProgress, RolloutFailure, RolloutGate, RolloutPolicy,
+    RolloutPolicySpec, SoakEnd, TopologyLimit, Trial, TrialBoot, UnhealthyNode,
 };
 use crate::compact::Pairs;
 use crate::syntax::duration;
@@ -25,6 +25,8 @@ use crate::syntax::selector::Selector;
 /// The policy of pools without their own.
 pub const DEFAULT: &str = "default";
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+const HOOK_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub type Policies = [Arc<Guarded<RolloutPolicy>>];
 
@@ -56,6 +58,17 @@ pub struct Rules {
     pub reverts: bool,
     pub trial: Option<Trial>,
     pub disruptions: Option<Arc<NodeDisruptionPolicy>>,
+    pub canary_nodes: Option<Selector>,
+    pub needs_approval: bool,
+    pub topology: Vec<TopologyLimit>,
+    pub gates: Vec<RolloutGate>,
+    pub hooks: Hooks,
+    pub hook_timeout: Duration,
+    pub sentinel: Option<String>,
+    pub reboot_timeout: Option<Duration>,
+    pub drain_mode: DrainMode,
+    /// The Secret with its URL.
+    pub webhook: Option<String>,
 }
 
 /// The pods that a drain lets end by themselves: these, and those that Karpenter is told to keep.
@@ -111,6 +124,13 @@ impl<'a> Policy<'a> {
     }
 }
 
+/// The rules of the policy that a pool's record names, if that has been deleted.
+pub fn former_rules(record: &crate::api::PoolRolloutSpec, all: &Policies) -> Option<Rules> {
+    find(all, record.policy.as_ref()?)
+        .is_none()
+        .then(|| Rules::of_spec(record.policy_spec.as_ref()?).ok())?
+}
+
 /// What a pool's record says of one of its nodes.
 pub enum Watch<'a> {
     Failed(&'a RolloutFailure),
@@ -150,6 +170,16 @@ impl Default for Rules {
             drain_timeout: None,
             reverts: false,
             disruptions: None,
+            canary_nodes: None,
+            needs_approval: false,
+            topology: Vec::new(),
+            gates: Vec::new(),
+            hooks: Hooks::default(),
+            hook_timeout: HOOK_TIMEOUT,
+            sentinel: None,
+            reboot_timeout: None,
+            drain_mode: DrainMode::Auto,
+            webhook: None,
             trial: Some(Trial {
                 required: false,
                 timeout_seconds: HEALTH_TIMEOUT.as_secs() as i64,
@@ -159,18 +189,49 @@ impl Default for Rules {
     }
 }
 
+fn specs(all: &Policies) -> impl Iterator<Item = &RolloutPolicySpec> {
+    all.iter().filter_map(|policy| Some(&policy.0.as_ref().ok()?.spec))
+}
+
+/// The Secrets that a policy names.
+pub fn secrets_of(spec: &RolloutPolicySpec) -> impl Iterator<Item = &String> {
+    let of_gates = spec.gates.iter().flat_map(|gate| &gate.prometheus.secret_name);
+    of_gates.chain(spec.notify.iter().map(|notify| &notify.secret_name))
+}
+
+pub fn needs_secrets(all: &Policies) -> bool {
+    specs(all).flat_map(secrets_of).next().is_some()
+}
+
+pub fn needs_jobs(all: &Policies) -> bool {
+    specs(all).any(|spec| spec.hooks.is_some())
+}
+
 /// Pods are watched only for a policy that asks about them.
 pub fn needs_pods(all: &Policies) -> bool {
-    let mut specs = all.iter().filter_map(|policy| Some(&policy.0.as_ref().ok()?.spec));
-    specs.any(|spec| {
+    specs(all).any(|spec| {
         spec.drain.is_some() || spec.health.as_ref().is_some_and(|one| one.pods.is_some())
     })
 }
 
 impl Rules {
+    /// The label by whose values nodes take their turns.
+    pub fn first_domain(&self) -> &str {
+        let one_by_one = self.topology.iter().find(|limit| limit.max_domains.is_some());
+        one_by_one.map_or("topology.kubernetes.io/zone", |limit| &limit.key)
+    }
+
+    /// Whether `canary.nodeSelector` lets the node go first.
+    pub fn prefers(&self, node: &super::views::NodeView) -> bool {
+        self.canary_nodes.as_ref().is_none_or(|selector| selector.matches(|key| node.label(key)))
+    }
     pub fn of(policy: &Guarded<RolloutPolicy>) -> Result<Self, Invalid> {
         let decoded =
             policy.0.as_ref().map_err(|one| Invalid { message: one.error.clone(), at: None })?;
+        Self::of_spec(&decoded.spec)
+    }
+
+    pub fn of_spec(spec: &RolloutPolicySpec) -> Result<Self, Invalid> {
         let RolloutPolicySpec {
             windows,
             canary,
@@ -180,7 +241,18 @@ impl Rules {
             on_failure,
             trial_boot,
             node_disruption_policy,
-        } = decoded.spec.clone();
+            topology,
+            gates,
+            hooks,
+            reboot,
+            notify,
+        } = spec.clone();
+        check_names(spec)?;
+        let (hooks, reboot) = (hooks.unwrap_or_default(), reboot.unwrap_or_default());
+        let hook_timeout = limit("hooks.timeout", hooks.timeout.clone())?.unwrap_or(HOOK_TIMEOUT);
+        // A host must not fall back while its check still runs.
+        let time_for_hook =
+            if hooks.after_change.is_some() { hook_timeout } else { Duration::ZERO };
         let (health, drain) = (health.unwrap_or_default(), drain.unwrap_or_default());
         let windows = windows.iter().enumerate().map(|(at, one)| {
             Window::new(
@@ -217,7 +289,7 @@ impl Rules {
         let health_timeout = limit("health.timeout", health.timeout)?.unwrap_or(HEALTH_TIMEOUT);
         let trial = Trial {
             required: trial_boot == Some(TrialBoot::Required),
-            timeout_seconds: health_timeout.as_secs() as i64,
+            timeout_seconds: (health_timeout + time_for_hook).as_secs() as i64,
             repair: false,
         };
         Ok(Self {
@@ -233,6 +305,16 @@ impl Rules {
             drain_timeout: limit("drain.timeout", drain.timeout)?,
             disruptions: node_disruption_policy.map(checked).transpose()?,
             reverts: on_failure == Some(OnFailure::Revert),
+            canary_nodes: selector("canary.nodeSelector", canary.node_selector)?,
+            needs_approval: canary.approval == Some(true),
+            topology,
+            gates,
+            hooks,
+            hook_timeout,
+            sentinel: reboot.when_file_exists,
+            reboot_timeout: limit("reboot.timeout", reboot.timeout)?,
+            drain_mode: drain.mode.unwrap_or(DrainMode::Auto),
+            webhook: notify.map(|notify| notify.secret_name),
             trial: (trial_boot != Some(TrialBoot::Never)).then_some(trial),
         })
     }
@@ -246,6 +328,51 @@ impl Patience {
     pub fn waits_for(&self, labels: &Pairs, kept_until: Option<Timestamp>, now: Timestamp) -> bool {
         kept_until.is_some_and(|end| now < end)
             || self.0.as_ref().is_some_and(|one| one.matches(|key| labels.get(key)))
+    }
+}
+
+/// Of labels, servers, objects and files.
+fn check_names(spec: &RolloutPolicySpec) -> Result<(), Invalid> {
+    for (at, TopologyLimit { key, max_domains, max_per_domain }) in spec.topology.iter().enumerate()
+    {
+        names::check_key(key).map_err(|problem| Invalid::item("topology", at, "key", problem))?;
+        if max_domains.or(*max_per_domain).is_none() {
+            return Err(Invalid::item(
+                "topology",
+                at,
+                "key",
+                "it needs maxDomains or maxPerDomain",
+            ));
+        }
+    }
+    for (at, RolloutGate { prometheus, .. }) in spec.gates.iter().enumerate() {
+        let url = prometheus
+            .url
+            .parse::<http::Uri>()
+            .ok()
+            .filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let problem = match url {
+            None => "its url must start with http:// or https://",
+            Some(url) if url.query().is_some() || prometheus.url.contains('@') => {
+                "its url may have neither a query nor a password; give a token in a Secret"
+            }
+            _ if prometheus.query.trim().is_empty() => "its query is empty",
+            _ => continue,
+        };
+        return Err(Invalid::item("gates", at, "prometheus", problem));
+    }
+    match spec.reboot.as_ref().and_then(|reboot| reboot.when_file_exists.as_ref()) {
+        Some(path)
+            if !path.starts_with('/')
+                || path.contains(['*', '\0'])
+                || path.split('/').any(|part| part == "..") =>
+        {
+            Err(Invalid::field(
+                "reboot.whenFileExists",
+                "the path must be absolute, and is no pattern",
+            ))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -93,6 +93,7 @@ fn wanted(
         }
         Section::Kubelet => fields(json!(spec.kubelet.as_ref()?)),
         Section::ControlPlane => fields(json!(spec.control_plane.as_ref()?)),
+        Section::Reboot => return None,
     })
 }
 

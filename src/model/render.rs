@@ -61,6 +61,8 @@ pub fn read(spec: &MachineConfigSpec) -> Result<(Vec<String>, ignition::Merged),
     let mut files = ignition::Merged::default();
     if let Some(config) = &spec.config {
         files.add(config).map_err(ConfigFault::Files)?;
+        // What is wrong with its files alone is its own fault, and not its pool's.
+        files.clone().finish().map_err(ConfigFault::Files)?;
     }
     Ok((arguments, files))
 }
@@ -94,8 +96,7 @@ pub fn merge(pool: &str, api: &MachineConfigApi) -> Result<Rendered, Error> {
     if let Some(problem) = api.pools.invalid.get(pool) {
         return Err(Error::Pool(problem.clone()));
     }
-    let mut taken =
-        Vec::from_iter(api.stored.iter().filter(|config| api.pools.takes(pool, config.labels())));
+    let mut taken = Vec::from_iter(api.stored.iter().filter(|config| api.gives(pool, config)));
     taken.sort_by_key(|config| !goes_first(config.labels()));
     let (mut all, mut source) = (Vec::new(), Vec::new());
     for config in taken {

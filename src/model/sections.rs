@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::api::{
-    BootSpec, ControlPlaneSpec, HostFiles, KubeletSpec, NodeStateSpec, RuntimeSpec, Section,
+    BootSpec, ControlPlaneSpec, HostFiles, KubeletSpec, NodeStateSpec, RebootSpec, RuntimeSpec,
+    Section,
 };
 use crate::digest::digest;
 
@@ -23,6 +24,7 @@ pub enum Content {
     Runtime(Arc<RuntimeSpec>),
     Kubelet(KubeletSpec),
     ControlPlane(ControlPlaneSpec),
+    Reboot(RebootSpec),
 }
 
 impl Content {
@@ -32,6 +34,7 @@ impl Content {
             Section::Runtime => spec.runtime.clone().map(Self::Runtime),
             Section::Kubelet => spec.kubelet.clone().map(Self::Kubelet),
             Section::ControlPlane => spec.control_plane.clone().map(Self::ControlPlane),
+            Section::Reboot => spec.reboot.clone().map(Self::Reboot),
         }
     }
 
@@ -41,6 +44,7 @@ impl Content {
             Section::Runtime => Deserialize::deserialize(written).map(Self::Runtime),
             Section::Kubelet => Deserialize::deserialize(written).map(Self::Kubelet),
             Section::ControlPlane => Deserialize::deserialize(written).map(Self::ControlPlane),
+            Section::Reboot => Deserialize::deserialize(written).map(Self::Reboot),
         }
     }
 
@@ -55,6 +59,7 @@ impl Content {
             Section::ControlPlane => {
                 Self::ControlPlane(ControlPlaneSpec { revision, ..Default::default() })
             }
+            Section::Reboot => Self::Reboot(RebootSpec { revision, ..Default::default() }),
         }
     }
 
@@ -69,6 +74,7 @@ impl Content {
             Self::Runtime(_) => Section::Runtime,
             Self::Kubelet(_) => Section::Kubelet,
             Self::ControlPlane(_) => Section::ControlPlane,
+            Self::Reboot(_) => Section::Reboot,
         }
     }
 
@@ -76,6 +82,7 @@ impl Content {
         match self {
             Self::Boot(boot) => &boot.revision,
             Self::Kubelet(KubeletSpec { revision, .. })
+            | Self::Reboot(RebootSpec { revision, .. })
             | Self::ControlPlane(ControlPlaneSpec { revision, .. }) => revision,
             Self::Runtime(runtime) => &runtime.revision,
         }
@@ -103,6 +110,7 @@ impl Content {
             }
             Self::Kubelet(kubelet) => (kubelet.revision, kubelet.format) = stamp,
             Self::ControlPlane(flags) => (flags.revision, flags.format) = stamp,
+            Self::Reboot(_) => {}
         }
         self
     }
@@ -113,6 +121,7 @@ impl Content {
             Self::Runtime(one) => spec.runtime = Some(one),
             Self::Kubelet(one) => spec.kubelet = Some(one),
             Self::ControlPlane(one) => spec.control_plane = Some(one),
+            Self::Reboot(one) => spec.reboot = Some(one),
         }
     }
 }
@@ -123,6 +132,7 @@ pub fn remove(section: Section, spec: &mut NodeStateSpec) {
         Section::Runtime => spec.runtime = None,
         Section::Kubelet => spec.kubelet = None,
         Section::ControlPlane => spec.control_plane = None,
+        Section::Reboot => spec.reboot = None,
     }
 }
 

@@ -13,8 +13,11 @@ pub enum WaitReason {
     DrainTimedOut,
     Draining,
     Held,
+    HeldByGate,
+    HookFailed,
     InvalidArguments,
     InvalidPolicy,
+    KuredLockAbandoned,
     LabelLost,
     NoApplier,
     NoCanary,
@@ -29,13 +32,17 @@ pub enum WaitReason {
     Skipped,
     Soaking,
     Stalled,
+    WaitingForApproval,
     WaitingForBatch,
     WaitingForBudget,
     WaitingForCanaries,
     #[strum(serialize = "WaitingForCPUFacts")]
     WaitingForCpuFacts,
+    WaitingForGate,
+    WaitingForHook,
     WaitingForKured,
     WaitingForLabels,
+    WaitingForNeighbour,
     WaitingForOrder,
     WaitingForPods,
     WaitingForReboot,
@@ -88,7 +95,12 @@ impl WaitReason {
     pub fn degrades(self) -> bool {
         matches!(
             self,
-            Self::InvalidArguments | Self::LabelLost | Self::ProfileConflict | Self::WriteFailed
+            Self::HookFailed
+                | Self::InvalidArguments
+                | Self::KuredLockAbandoned
+                | Self::LabelLost
+                | Self::ProfileConflict
+                | Self::WriteFailed
         )
     }
 }

@@ -12,7 +12,10 @@ use super::kured;
 use super::machine_configs::MachineConfigApi;
 use super::object::{Objects, find};
 use super::openshift::OpenShift;
-use super::views::{Binding, ConfigMapView, CpusByNode, Guarded, NodeView, PodView, SecretView};
+use super::views::{
+    Binding, ConfigMapView, CpusByNode, CronJobView, Guarded, JobView, NodeView, PodView,
+    SecretView,
+};
 use crate::api::{CpuPin, HostConfig, PoolRevision, PoolRollout, RevisionSource, SealedFileSet};
 use crate::api::{
     KubeletConfig, MachineConfig, MachineConfigPool, NodeConfig, NodeFeatureRule, NodeState,
@@ -43,11 +46,17 @@ pub struct World {
     pub kubelet_configs: Input<Objects<Guarded<KubeletConfig>>>,
     pub performance_profiles: Input<Objects<Guarded<PerformanceProfile>>>,
     pub host_configs: Input<Objects<Guarded<HostConfig>>>,
-    /// Of the operator's namespace. They are watched only while a file takes its contents from one, and are
+    /// Of the operator's namespace. They are watched only while a file or a policy names one, and are
     /// absent on the command line.
     pub secrets: Input<Objects<SecretView>>,
     /// The same.
     pub config_maps: Input<Objects<ConfigMapView>>,
+    /// Of that namespace too. They are watched only while a policy has hooks.
+    pub cron_jobs: Input<Objects<CronJobView>>,
+    /// The same, and only those of hooks.
+    pub jobs: Input<Objects<JobView>>,
+    /// It is absent on the command line.
+    pub answers: Input<super::queries::Answers>,
     /// Only `kube-system/kubeadm-config`. It is watched only while there is an applier.
     pub kubeadm: Input<Objects<ConfigMap>>,
     pub cpu_facts: Input<CpusByNode>,
@@ -57,6 +66,8 @@ pub struct World {
     pub mco_runs: Input<bool>,
     /// Whether this release has installed the applier.
     pub has_applier: Input<bool>,
+    /// Whether its DaemonSet has [`UNINSTALLING_ANNOTATION`].
+    pub is_uninstalling: Input<bool>,
     /// Of every release of the chart.
     pub bindings: Input<Objects<Binding>>,
     /// It is not watched, but read when a planner asks.
@@ -93,12 +104,17 @@ pub struct Settings {
 
 impl World {
     /// `None` on a cluster without the MachineConfig CRDs.
-    pub fn machine_config_api(&self) -> Result<Option<MachineConfigApi<'_>>, Unknown> {
+    pub fn machine_config_api<'w>(&'w self) -> Result<Option<MachineConfigApi<'w>>, Unknown> {
         match (self.pools.optional(), self.machine_configs.optional()) {
             (Ok(None), _) | (_, Ok(None)) => Ok(None),
-            (pools, configs) => Ok(pools?
-                .zip(configs?)
-                .map(|(pools, configs)| MachineConfigApi::new(pools, configs))),
+            (pools, configs) => {
+                let is_of_mco = *self.mco_runs.required()?;
+                let api = |(pools, configs): (&'w Vec<_>, &'w Vec<_>)| MachineConfigApi {
+                    is_of_mco,
+                    ..MachineConfigApi::new(pools, configs)
+                };
+                Ok(pools?.zip(configs?).map(api))
+            }
         }
     }
 
@@ -126,6 +142,13 @@ impl World {
             }};
         }
         any_of!(nodes states rollouts revisions sources file_sets pins forbidden tunings rules configs policies pools machine_configs cpu_facts pods mco_runs
-            has_applier bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm host_configs secrets config_maps)
+            has_applier is_uninstalling bindings openshift owns_pool_crd kured kubelet_configs performance_profiles kubeadm host_configs secrets config_maps cron_jobs jobs answers)
     }
+}
+
+/// On the applier's DaemonSet, so that it goes with the release.
+pub const UNINSTALLING_ANNOTATION: &str = "nodesmith.io/uninstalling";
+
+pub fn is_uninstalling(applier: &impl kube::ResourceExt) -> bool {
+    applier.annotations().contains_key(UNINSTALLING_ANNOTATION)
 }

@@ -20,9 +20,11 @@ use super::config::Config;
 use super::election::Leadership;
 use super::metrics::Metrics;
 use super::options::Options;
+use super::outside::{Notices, Queries};
 use crate::cluster::Connection;
 use crate::cluster::request::{Error, Result, send};
 use crate::model::object::Seen;
+use crate::model::views::SecretView;
 use crate::model::world::Settings;
 
 /// What all reconcilers share.
@@ -33,6 +35,8 @@ pub struct Context {
     pub settings: Arc<Settings>,
     pub caches: Caches,
     pub metrics: Metrics,
+    pub queries: Queries,
+    pub notices: Notices,
     /// `None` when there is no election.
     leadership: Option<Leadership>,
 }
@@ -47,7 +51,18 @@ impl Context {
     ) -> Self {
         let (caches, metrics) = (Caches::default(), Metrics::new(registry));
         let settings = Arc::new(options.settings(&connection.namespace));
-        Self { connection, config, options, settings, caches, metrics, leadership }
+        let (queries, notices) = Default::default();
+        Self {
+            connection,
+            config,
+            options,
+            settings,
+            caches,
+            metrics,
+            queries,
+            notices,
+            leadership,
+        }
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -63,6 +78,16 @@ impl Context {
         namespace: &str,
     ) -> Api<K> {
         Api::namespaced(self.connection.client.clone(), namespace)
+    }
+
+    /// A Secret of the operator's namespace that a policy names.
+    pub async fn secret(&self, name: &str) -> std::result::Result<Arc<SecretView>, String> {
+        self.caches.secrets.known().await;
+        let namespace = &self.settings.namespace;
+        self.caches
+            .secrets
+            .get_in(namespace, name)
+            .ok_or_else(|| format!("there is no Secret {name} in the namespace {namespace}"))
     }
 
     pub async fn write<T>(

@@ -10,7 +10,9 @@ mod hosts;
 pub mod labels;
 mod metrics;
 mod options;
+mod outside;
 mod repeat;
+pub mod uninstall;
 mod watches;
 
 use std::sync::Arc;
@@ -108,6 +110,7 @@ impl Operator {
         if self.context.options.labels {
             self.labeller.start(&mut reconcilers);
         }
+        outside::start(&self.context, &mut reconcilers);
         for planner in PLANNERS {
             let (context, metrics) = (self.context.clone(), self.host_metrics.clone());
             reconcilers.spawn(planner.name, hosts::run(planner, context, metrics));

@@ -9,7 +9,7 @@ use super::cache::{Cache, Cached, Caches, Changes, changes_of};
 use super::context::Context;
 use crate::model::object::component;
 use crate::model::policy;
-use crate::model::views::Binding;
+use crate::model::views::{Binding, JobView};
 use crate::plan::host_configs::contents;
 use crate::plan::tuning;
 use crate::telemetry::Tasks;
@@ -102,6 +102,7 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         Box::pin(futures::stream::select_all([
             host_configs.changes(),
             sources.changes(),
+            policies.changes(),
             appliers.changes(),
         ]))
     };
@@ -109,9 +110,34 @@ pub fn start(context: &Arc<Context>, tasks: &mut Tasks) {
         !caches.appliers.store().is_empty()
             && contents::are_named(&caches.host_configs.all(), &caches.sources.all())
     };
+    let has_hooks = |Context { caches, .. }: &Context| {
+        !caches.appliers.store().is_empty() && policy::needs_jobs(&caches.policies.all())
+    };
+    tasks.spawn(
+        "CronJobs",
+        on_demand(context, |all| &all.cron_jobs, pages(100), changes(), has_hooks),
+    );
+    tasks.spawn(
+        "Jobs",
+        on_demand(
+            context,
+            |all| &all.jobs,
+            pages(100).labels(JobView::TURN_LABEL),
+            changes(),
+            has_hooks,
+        ),
+    );
+    let names_secrets = |Context { caches, .. }: &Context| {
+        !caches.appliers.store().is_empty()
+            && (contents::are_named(&caches.host_configs.all(), &caches.sources.all())
+                || policy::needs_secrets(&caches.policies.all()))
+    };
     // Helm keeps each release in a large Secret.
     let but_releases = pages(MAX_FEATURES_IN_A_PAGE).fields("type!=helm.sh/release.v1");
-    tasks.spawn("Secrets", on_demand(context, |all| &all.secrets, but_releases, changes(), wanted));
+    tasks.spawn(
+        "Secrets",
+        on_demand(context, |all| &all.secrets, but_releases, changes(), names_secrets),
+    );
     tasks.spawn(
         "ConfigMaps",
         on_demand(

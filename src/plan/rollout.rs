@@ -22,7 +22,9 @@ use crate::model::clocks::Clocks;
 use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::{Fleet, Pool};
 use crate::model::known::Unknown;
+use crate::model::object::name_of;
 use crate::model::outcome::{Change, Memory, Outcome, Scope};
+use crate::model::policy::Rules;
 use crate::model::wait::{Wait, WaitReason};
 use crate::model::world::World;
 use crate::telemetry::Cause;
@@ -34,6 +36,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         let mut outcome = Outcome { changes: import::open(scene)?, ..Outcome::default() };
         if outcome.changes.is_empty() {
             roll_out(scene, &mut outcome)?;
+            outcome.questions = Some(scene.questions.take());
         }
         Ok(outcome)
     });
@@ -145,6 +148,19 @@ fn roll_out(scene: &Scene, outcome: &mut Outcome) -> Result<(), Unknown> {
                 promote::end_of_soak(&intent.rollout, &evidence).map(|end| (pool.name, end)),
             );
         }
+        if !promote::is_changed(pool, &intent.rollout) {
+            let case = |at: usize| NodeCase {
+                machine: &fleet.machines[at],
+                plan: &plans[at],
+                verdict: &verdicts[at],
+            };
+            promote::reboots::follow(
+                &mut intent.rollout,
+                pool,
+                pool.members.iter().map(|at| case(*at)),
+                &situation,
+            )?;
+        }
         promote::first_tries::note(&mut intent.rollout, pool, &verdicts, scene);
         let new = intent
             .candidate
@@ -206,10 +222,24 @@ fn situation<'a>(scene: &'a Scene<'a>, intents: &BTreeMap<&'a str, Intent>) -> S
             );
             situation.settling.insert(pool.name, wait.until(end));
         }
-        situation.next_windows.extend(scene.next_window(pool).map(|opening| (pool.name, opening)));
+        situation.next_windows.extend(
+            pool.policy.rules.schedule.next_opening(scene.now).map(|opening| (pool.name, opening)),
+        );
         if let Some(change) = pool.policy.rules.schedule.next_change(scene.now) {
             scene.clocks.has_come(change);
         }
+    }
+    // The nodes of a deleted pool leave it in its own windows.
+    for record in scene.world.rollouts.required().into_iter().flatten().flat_map(|record| &record.0)
+    {
+        let spec = record
+            .spec
+            .policy_spec
+            .as_ref()
+            .filter(|_| !scene.fleet.pools.contains_key(name_of(record)));
+        let opening =
+            spec.and_then(|spec| Rules::of_spec(spec).ok()?.schedule.next_opening(scene.now));
+        situation.next_windows.extend(opening.map(|opening| (name_of(record), opening)));
     }
     situation
 }
@@ -254,7 +284,14 @@ fn evidence<'a>(
         nodes.push((admit::place_in_line(machine, situation.scene)?, evidence));
     }
     nodes.sort_by(|(first, _), (second, _)| first.cmp(second));
-    Ok(Evidence { pool, nodes: nodes.into_iter().map(|(_, evidence)| evidence).collect(), live })
+    let has_chosen_nodes =
+        fleet.machines.iter().any(|machine| pool.policy.rules.prefers(machine.node));
+    Ok(Evidence {
+        pool,
+        nodes: nodes.into_iter().map(|(_, evidence)| evidence).collect(),
+        live,
+        has_chosen_nodes,
+    })
 }
 
 fn admit_nodes<'a>(

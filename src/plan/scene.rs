@@ -1,8 +1,9 @@
 //! What every step of the rollout's pass may look at.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -11,7 +12,7 @@ use super::compile::{self, CompiledRevision, Library, LiveSources};
 use super::host_configs::Selection;
 use super::tuning::select::{self, NodeFacts, Rule};
 use super::tuning::{self, pins};
-use crate::api::{SourceKind, SourceName};
+use crate::api::{PrometheusQuery, SourceKind, SourceName};
 use crate::model::claim::Claim;
 use crate::model::clocks::Clocks;
 use crate::model::fleet::{Fleet, Machine, Pool};
@@ -43,7 +44,10 @@ pub struct Scene<'a> {
     pub clocks: &'a Clocks<'a>,
     pub now: Timestamp,
     pub has_applier: bool,
+    pub is_uninstalling: bool,
     pub by: RolledOutBy,
+    /// The gates' queries that this pass has needed.
+    pub questions: RefCell<BTreeSet<PrometheusQuery>>,
     /// They are read only once something asks, so that their changes wake no pool that is at rest.
     pods: OnceCell<HashMap<String, Vec<usize>>>,
 }
@@ -98,7 +102,9 @@ impl<'a> Scene<'a> {
             clocks,
             now: clocks.now,
             pods: OnceCell::new(),
+            questions: RefCell::default(),
             has_applier: *world.has_applier.required()?,
+            is_uninstalling: world.is_uninstalling.required() == Ok(&true),
             by: if *world.mco_runs.required()? { RolledOutBy::Mco } else { RolledOutBy::Applier },
         })
     }
@@ -157,14 +163,14 @@ impl<'a> Scene<'a> {
         at.is_some_and(|at| !self.selects_any[at])
     }
 
-    /// The name of the MachineConfig in which the pool gets a profile's arguments. It gets none from
-    /// labels that other pools take too, nor while other rules win on all of its nodes.
+    /// The name of the MachineConfig in which the pool gets a profile's arguments. It gets none
+    /// while other rules win on all of its nodes.
     fn arguments_as(&self, pool: &Pool) -> Option<String> {
         if self.by == RolledOutBy::Mco {
             return None;
         }
         let api = self.api?;
-        let first = self.rules.iter().find(|rule| rule.pools.contains(&pool.name))?;
+        self.rules.iter().find(|rule| rule.pools.contains(&pool.name))?;
         if let Some(config) = tuning::generated_config(pool.name, api) {
             return Some(name_of(config).into());
         }
@@ -175,7 +181,7 @@ impl<'a> Scene<'a> {
                 .is_some_and(|choice| choice.asks_for_config_of(pool.name))
         };
         let is_asked_for = pool.members.is_empty() || self.members(pool).any(asks);
-        (first.pools.len() == 1 && is_asked_for).then(|| tuning::config_name(pool.name))
+        is_asked_for.then(|| tuning::config_name(pool.name))
     }
 
     /// Whether all of the pool's objects could go into a revision as they stand.
@@ -191,6 +197,11 @@ impl<'a> Scene<'a> {
             return None;
         }
         pool.policy.rules.schedule.next_opening(self.now)
+    }
+
+    /// How long one of the pool's nodes may take to come back.
+    pub fn reboot_timeout(&self, pool: &Pool) -> Duration {
+        pool.policy.rules.reboot_timeout.unwrap_or(self.settings.reboot_timeout)
     }
 
     /// Whether the pool's reboots must wait. Under MCO, a closed window pauses the pool instead.
@@ -213,7 +224,7 @@ impl<'a> Scene<'a> {
     pub fn is_overdue(&self, claim: &Claim) -> bool {
         let since = claim.since.map(|since| since.max(self.memory.watching_since.unwrap_or(since)));
         let deadline =
-            since.and_then(|since| since.checked_add(claim.phase.time_limit(self.settings)).ok());
+            since.and_then(|since| since.checked_add(claim.time_limit(self.settings)).ok());
         deadline.is_some_and(|deadline| self.clocks.has_come(deadline))
     }
 }

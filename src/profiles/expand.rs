@@ -44,6 +44,10 @@ impl<'a> Expander<'a> {
         self.functions.fits(key, &regex)
     }
 
+    pub fn reserved_cpus(&self) -> Option<String> {
+        self.functions.reserved.borrow().clone()
+    }
+
     pub fn steps(&self) -> usize {
         self.bytes_made
             + self.calls_made * STEPS_IN_A_CALL

@@ -1,6 +1,6 @@
 //! The functions of the profile language.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use regex::Regex;
 
@@ -31,11 +31,13 @@ pub struct Functions<'a> {
     provider: &'a str,
     /// What patterns have cost.
     steps: Cell<usize>,
+    /// What `cpus_beyond_cores` has left out.
+    pub reserved: RefCell<Option<String>>,
 }
 
 impl<'a> Functions<'a> {
     pub fn new(cpus: Option<&'a CpuFacts>, provider: &'a str) -> Self {
-        Self { cpus, provider, steps: Cell::new(0) }
+        Self { cpus, provider, steps: Cell::new(0), reserved: RefCell::default() }
     }
 
     /// Whether a section's `uname_regex` or `cpuinfo_regex` fits the node.
@@ -102,6 +104,12 @@ impl<'a> Functions<'a> {
                 self.isolated_cores(
                     reserved.map_err(|_| format!("{name}: the count is negative"))?,
                 )?
+            }
+            ("cpus_beyond_cores", [count] | [count, "nosmt"]) => {
+                let count = integer(count)?.try_into().unwrap_or(0);
+                let [reserved, rest] = self.facts()?.reserve_cores(count, arguments.len() == 1)?;
+                self.reserved.replace(Some(reserved.packed()));
+                rest.packed()
             }
             ("package2cpus", [_, ..]) => {
                 let packages = self.facts()?.packages()?.into_iter();

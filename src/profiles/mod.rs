@@ -39,6 +39,8 @@ pub struct Resolved {
     /// The profile and line behind each argument.
     pub origins: Vec<String>,
     pub before_kubelet: BeforeKubelet,
+    /// Set if the profile reserves a number of cores, which come to other CPUs on each kind of node.
+    pub reserved_cpus: Option<String>,
 
     /// `None` while they need the node's CPU facts, which does not hold up the arguments.
     pub settings: Option<Settings>,
@@ -68,6 +70,7 @@ fn resolve_with(catalog: &Catalog, name: &str, expander: &mut Expander) -> Resul
         kernel_arguments,
         origins,
         before_kubelet: BeforeKubelet::of(&merged)?,
+        reserved_cpus: expander.reserved_cpus(),
 
         settings: sections::settings(&merged, expander),
         not_carried_out: merged.not_carried_out(sections::is_carried_out),

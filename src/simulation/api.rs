@@ -27,6 +27,7 @@ pub struct Store {
     /// The replica keeps only the names of SealedFileSets.
     pub file_sets: BTreeMap<String, String>,
     pub blocks_evictions: bool,
+    pub fails_hooks: bool,
     pub kured: Kured,
     pub now: Timestamp,
     /// While it is set, one of the operator's requests may go.
@@ -55,6 +56,7 @@ impl Api {
             volumes: BTreeSet::new(),
             file_sets: BTreeMap::new(),
             blocks_evictions: false,
+            fails_hooks: false,
             kured: Kured::default(),
             now: Timestamp::UNIX_EPOCH,
             has_turn: false,
@@ -130,7 +132,20 @@ impl Cluster for Api {
             return Ok(());
         }
         let serve = |store: &mut Store| match effect.clone() {
-            Effect::SetKuredLock { daemon_set, lock } => store.kured.set_lock(&daemon_set, lock),
+            Effect::SetKuredLock { daemon_set, lock, .. } => {
+                store.kured.set_lock(&daemon_set, lock)
+            }
+            Effect::RunHook(job) => {
+                if find(
+                    stored(&store.replica.world.jobs),
+                    job["metadata"]["name"].as_str().unwrap(),
+                )
+                .is_none()
+                {
+                    store.replica.put(|world| &mut world.jobs, crate::testing::decode(job));
+                }
+                Ok(())
+            }
             effect => {
                 if let Effect::Put(object) = &effect
                     && let OwnObject::Files(set) = &**object
@@ -161,14 +176,14 @@ impl Cluster for Api {
         self.request(|| format!("list the volumes of {node}"), list).await
     }
 
-    async fn evict(&self, pod: &Workload) -> Result<Eviction, Error> {
+    async fn evict(&self, pod: &Workload, is_dry_run: bool) -> Result<Eviction, Error> {
         let evict = |store: &mut Store| {
             let found = store.pods.iter_mut().find(|one| one.metadata.uid == pod.metadata.uid);
             let found = found.ok_or(Stale("the pod".into()))?;
             if store.blocks_evictions {
                 return Ok(Eviction::Refused("a budget".into()));
             }
-            found.metadata.deletion_timestamp = Some(Time(store.now));
+            found.metadata.deletion_timestamp = (!is_dry_run).then_some(Time(store.now));
             Ok(Eviction::Accepted)
         };
         self.request(|| format!("evict the pod of {}", pod.node), evict).await
@@ -261,11 +276,16 @@ fn describe_own(object: &OwnObject) -> String {
             let left_out =
                 Vec::from_iter(spec.left_out.iter().map(|edit| (&edit.object.name, edit.reason)));
             format!(
-                "pool {} is at {:?} of {}, canaries {canaries:?}, left out {left_out:?}, failure {:?}",
+                "pool {} is at {:?} of {}, canaries {canaries:?}, left out {left_out:?}, failure {:?}, rounds {:?}",
                 name_of(rollout),
                 spec.stage,
                 spec.describe_target(),
-                attempt.failure
+                attempt.failure,
+                Vec::from_iter(spec.open_rounds().map(|round| (
+                    round.describe(),
+                    &round.canaries,
+                    &round.failure
+                )))
             )
         }
         other => format!("put {:?}", OwnKind::from(other)),

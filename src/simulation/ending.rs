@@ -61,6 +61,8 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
         Event::InstallApplier(true),
         Event::BlockEvictions(false),
         Event::Kured(false),
+        Event::Alert(false),
+        Event::FailHooks(false),
     ];
     // After a day, a host no longer holds its moves between pools against them.
     let repairs = repairs
@@ -89,7 +91,9 @@ fn stop_faults(fleet: &mut Fleet, scenario: &Scenario) -> Result<(), Violation> 
     }
     come_to_rest(fleet)?;
     join_a_stopped_pool(fleet)?;
-    let has_mended = mend_harm(fleet)?;
+    let has_failed_hooks = super::day_two::delete_failed_jobs(&mut fleet.api.store());
+    fleet.happen(Event::Sleep { minutes: 0 })?;
+    let has_mended = mend_harm(fleet)? || has_failed_hooks;
     let has_lost_state = scenario
         .events
         .iter()
@@ -311,6 +315,12 @@ fn check_converged(fleet: &Fleet) -> Result<(), Violation> {
             profile.map(|(_, lease, grace)| if node.pool == Pool::Master { grace } else { lease });
         holds(host.timing() == [seconds.unwrap_or(node.original_timing); 2], "the timing")?;
     }
+    let mut rollouts = stored(&store.replica.world.rollouts).iter().flat_map(|rollout| &rollout.0);
+    require(
+        rollouts.all(|rollout| rollout.spec.open_rounds().next().is_none()),
+        "the fleet converges",
+        || "a reboot is still asked for".into(),
+    )?;
     require(store.kured.text().is_none(), "the fleet converges", || "kured's lock".into())?;
     stored(&store.replica.world.pools).iter().try_for_each(|pool| {
         let updated = &pool.0.as_ref().unwrap().status.as_ref().unwrap().conditions[0];

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::day_two::{self, SENTINEL};
 use super::fleet::Fleet;
 use super::host::{Fault, JOURNAL, OWN_FILE};
 use super::invariants::Violation;
@@ -147,6 +148,8 @@ impl Fleet {
             | LoseLabel(target, _)
             | Hold(target, _)
             | Drift(target)
+            | Reboot(target, _)
+            | Sentinel(target, _)
             | CpuFacts(target, _)
             | Sicken(target, _)
             | StepHostClock(target, _)
@@ -179,6 +182,22 @@ impl Fleet {
             Undo(pool) => self.steer(pool, |rollout| {
                 Some(SteeringRequest::Undo { to: steering::way_back(rollout).ok()?, last: false })
             }),
+            Reboot(_, is_for_pool) => {
+                let nodes = Vec::from_iter((!is_for_pool).then(|| name.clone()));
+                self.steer(self.nodes[at].pool, |_| {
+                    Some(SteeringRequest::Reboot { nodes: nodes.clone(), now: false })
+                })
+            }
+            Sentinel(_, is_there) => {
+                let node = &mut self.nodes[at];
+                node.host.touch().files.remove(SENTINEL);
+                node.host.touch().files.extend(is_there.then(|| (SENTINEL.into(), String::new())));
+                node.applier_wakes_at = node.applier.as_ref().map(|_| api.store().now);
+            }
+            Alert(is_firing) => {
+                api.store().replica.edit_world(|world| world.answers = day_two::answers(is_firing))
+            }
+            FailHooks(fails) => api.store().fails_hooks = fails,
             Restore => {
                 let replica = &mut api.store().replica;
                 restore(replica, |world| &mut world.tunings);

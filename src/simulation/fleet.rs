@@ -10,6 +10,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 
 use super::api::Api;
+use super::day_two;
 use super::events::Wishes;
 use super::invariants::{Invariants, Violation};
 use super::node::{Activity, Node, STARTUP_TAINT};
@@ -43,6 +44,7 @@ pub enum Step {
     Deliver(usize),
     Reconcile(usize),
     OnNode(usize, Activity),
+    EndJob,
 }
 
 impl Fleet {
@@ -68,6 +70,9 @@ impl Fleet {
             openshift: Input::new(Known::Absent),
 
             pods: Input::present(Vec::new()),
+            jobs: Input::present(Vec::new()),
+            cron_jobs: day_two::cron_jobs(),
+            answers: day_two::answers(false),
             ..Snapshot::blank().objects
         };
         let api = Rc::new(Api::new(world.clone(), is_logged));
@@ -128,6 +133,7 @@ impl Fleet {
                     self.operator.deliver(watch, count)
                 }
                 Step::Reconcile(reconciler) => self.operator.advance(reconciler, self.steps),
+                Step::EndJob => day_two::end_a_job(&mut self.api.store()),
                 Step::OnNode(node, activity) => {
                     self.nodes[node].act(activity, &self.api, &mut self.rng)
                 }
@@ -155,6 +161,7 @@ impl Fleet {
                 ));
             }
         }
+        steps.extend(day_two::running_job(&store).map(|_| Step::EndJob));
         for (at, node) in self.nodes.iter().enumerate() {
             node.possible(&store, |activity| steps.extend([Step::OnNode(at, activity); 2]));
         }

@@ -4,6 +4,7 @@ use kube::ResourceExt;
 
 use super::api::Store;
 use super::canaries::Canaries;
+use super::day_two;
 use super::events::Wishes;
 use super::fleet::{Fleet, Step};
 use super::host::{OWN_FILE, SWAPPINESS};
@@ -44,6 +45,8 @@ pub struct Invariants {
     canaries: Canaries,
     /// The step of the last event.
     last_event: usize,
+    /// The step since which an alert fires.
+    alert_since: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +57,8 @@ pub struct History {
     /// uncordons a node that has its permit is racing with the host, and may lose.
     has_clean_permit: bool,
     reboots: usize,
+    /// The requests for a reboot that it has yet to spend.
+    requests: usize,
     pins_cpus: bool,
     has_cordon_by_hand: bool,
     /// A node that has moved may have been admitted by another pool.
@@ -75,7 +80,7 @@ fn state_in<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {
     find(stored(&world.states), node)?.0.as_ref().ok()
 }
 
-fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
+pub fn claim_of(node: Option<&NodeView>) -> Option<Claim> {
     Some(Claim::parse(node?.annotation(claim::ANNOTATION)?, None).unwrap())
 }
 
@@ -100,7 +105,7 @@ fn needs_repair(node: &Node, store: &Store) -> bool {
     super::policy::harms(node).contains(&true)
         || claim.as_ref().is_some_and(|claim| claim.fault.is_some())
         || assignment.is_some_and(has_begun)
-            && claim.is_some_and(|claim| claim.section != Section::ControlPlane)
+            && claim.is_some_and(|claim| Section::OF_REVISION.contains(&claim.section))
 }
 
 impl Invariants {
@@ -116,6 +121,17 @@ impl Invariants {
     ) {
         self.last_event = step;
         self.canaries.note(event);
+        // Without its NodeState, nothing shows that a sentinel is an old one.
+        let forgets_sentinel =
+            matches!(event, Event::DeleteState(_) | Event::DeleteNode(_) | Event::DeletePool(_))
+                && wishes.policy.is_some_and(|policy| policy.has_day_two);
+        for (place, (node, history)) in nodes.iter().zip(&mut self.nodes).enumerate() {
+            history.requests += usize::from(match event {
+                Event::Reboot(_, true) => true,
+                Event::Reboot(..) | Event::Sentinel(_, true) => place == at,
+                _ => forgets_sentinel && node.host.look().files.contains_key(day_two::SENTINEL),
+            });
+        }
         match event {
             Event::Join { .. } => {
                 self.nodes.push(History { is_new: step > 0, ..History::default() })
@@ -146,6 +162,9 @@ impl Invariants {
                 history.has_moved |= !history.is_stranded;
             }
             Event::DeleteState(_) => self.nodes[at].is_new = true,
+            Event::Alert(is_firing) => {
+                self.alert_since = self.alert_since.or(Some(step)).filter(|_| is_firing)
+            }
             Event::DeleteNode(_) => {
                 let history = &mut self.nodes[at];
                 (history.was_deleted, history.has_cordon_by_hand) = (true, false);
@@ -239,8 +258,36 @@ impl Invariants {
                         let needs_no_window = needs_repair(node, store)
                             || old.has_taint(STARTUP_TAINT)
                             || claim_of(Some(new)).is_some_and(is_repair);
+                        let view = new;
                         let [old, new] =
                             [old, new].map(|node| claim_of(Some(node)).map(|claim| claim.phase));
+                        if self.policy_of(at, fleet).is_some_and(|policy| policy.has_day_two)
+                            && old != new
+                            && !view.has_taint(STARTUP_TAINT)
+                        {
+                            let is_alerted = self.alert_since.is_some_and(|since| since < began)
+                                && pass.began_up_to_date;
+                            // Only a node that goes to what its pool runs well may pass a gate.
+                            let offer = store
+                                .state(&node.name)
+                                .and_then(|state| state.spec.assignment.as_ref()?.offer.as_ref());
+                            let rollout =
+                                find(stored(&store.replica.world.rollouts), node.pool.name())
+                                    .and_then(|one| one.0.as_ref().ok());
+                            let is_new_change =
+                                offer.zip(rollout).is_some_and(|(offer, rollout)| {
+                                    !rollout.spec.is_stable(&offer.revision.id)
+                                });
+                            let is_offered = claim_of(Some(view)).is_some_and(|claim| {
+                                offer.is_some_and(|offer| offer.sections.contains(&claim.section))
+                            });
+                            day_two::check_step(
+                                view,
+                                old,
+                                is_alerted && is_new_change && is_offered,
+                                store,
+                            )?;
+                        }
                         if let Some(policy) = self.policy_of(at, fleet).filter(|_| {
                             !needs_no_window
                                 && old != new
@@ -404,11 +451,16 @@ impl Invariants {
             "every reboot follows a drain of its own",
             name,
         )?;
+        let has_other_file = host.booted_file.as_ref() != host.files.get(OWN_FILE);
+        let permit = store.state(&node.name).and_then(|state| state.spec.permit.as_ref());
+        if permit.is_some_and(|permit| permit.section == Section::Reboot) {
+            let left = history.requests.checked_sub(1).inspect(|left| history.requests = *left);
+            return require(left.is_some(), "a request gives one reboot", name);
+        }
         let wanted = store.state(&node.name).and_then(|state| state.spec.boot.as_ref());
         let is_wanted =
             wanted.is_some_and(|boot| boot.kernel_arguments.join(" ") == host.next_arguments());
         require(is_wanted, "a host reboots into the arguments of its NodeState", name)?;
-        let has_other_file = host.booted_file.as_ref() != host.files.get(OWN_FILE);
         require(
             host.arguments() != host.next_arguments() || has_other_file,
             "a reboot changes something",
@@ -502,7 +554,7 @@ fn check_statuses(node: &Node, store: &Store, before: &World) -> Result<(), Viol
         section.state(state) == Some(SectionState::Applied)
             && old.and_then(|old| section.status(old)) != section.status(state)
     };
-    for section in Section::ALL.into_iter().filter(is_new) {
+    for section in Section::WITH_REBOOT.into_iter().filter(is_new) {
         let spec = &state.spec;
         let runs =
             |seconds: Option<i64>| host.timing() == [seconds.unwrap_or(node.original_timing); 2];
@@ -519,6 +571,9 @@ fn check_statuses(node: &Node, store: &Store, before: &World) -> Result<(), Viol
                     || runs(
                         spec.kubelet.as_ref().unwrap().node_lease_duration_seconds.map(i64::from),
                     )
+            }
+            Section::Reboot => {
+                spec.reboot.as_ref().unwrap().boot_id != Some(host.boots.to_string())
             }
             Section::ControlPlane => {
                 let grace = spec.control_plane.as_ref().unwrap().node_monitor_grace_period.as_ref();

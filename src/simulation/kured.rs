@@ -4,10 +4,10 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use kube::ResourceExt;
 
 use crate::execute::replica::Stale;
-use crate::model::kured::{ANNOTATION, Lock};
+use crate::model::kured::{Lock, USUAL_ANNOTATION};
 use crate::model::object::Seen;
 
-const ITS_OWN: &str = r#"{"nodeID": "elsewhere"}"#;
+const ITS_OWN: &str = r#"{"nodeID": "manual"}"#;
 
 #[derive(Default)]
 pub struct Kured {
@@ -43,12 +43,13 @@ impl Kured {
     }
 
     pub fn text(&self) -> Option<&str> {
-        self.daemon_set.annotations().get(ANNOTATION).map(String::as_str)
+        self.daemon_set.annotations().get(USUAL_ANNOTATION).map(String::as_str)
     }
 
     fn write(&mut self, lock: Option<String>) {
         self.writes += 1;
         self.daemon_set.metadata.resource_version = Some(self.writes.to_string());
-        self.daemon_set.metadata.annotations = lock.map(|text| [(ANNOTATION.into(), text)].into());
+        self.daemon_set.metadata.annotations =
+            lock.map(|text| [(USUAL_ANNOTATION.into(), text)].into());
     }
 }

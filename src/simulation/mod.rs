@@ -7,6 +7,7 @@
 mod api;
 pub mod bench;
 mod canaries;
+mod day_two;
 mod ending;
 mod events;
 mod fleet;
@@ -113,6 +114,8 @@ fn a_seed_always_plays_the_same_and_seeds_reach_every_phase() {
         "put Pin",
         "SetTaints",
         "SetKuredLock",
+        "RunHook",
+        "Reboot is Applying",
     ] {
         assert!(all.contains(word), "no run has come to {word}");
     }

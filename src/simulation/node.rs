@@ -297,6 +297,7 @@ impl Node {
                 Pool::Worker => "role/worker".into(),
                 Pool::Realtime => "role/worker role/rt".into(),
             };
+            let labels = format!("{labels} {}={}", super::day_two::RACK, name.as_bytes()[1] % 2);
             let taint = json!({"key": STARTUP_TAINT, "effect": "NoSchedule"});
             let node = json!({
                 "metadata": {"name": name, "creationTimestamp": format!("{:.0}", store.now), "labels": e2e::objects::map(&labels), "annotations": {TRACKING: "role/rt"}},

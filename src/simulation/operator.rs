@@ -66,7 +66,7 @@ macro_rules! watches {
 impl Operator {
     pub fn new(api: Rc<Api>) -> Self {
         let caches = api.store().replica.world.clone();
-        let watches = watches!(nodes states tunings configs pools machine_configs has_applier policies kubelet_configs rollouts revisions sources file_sets pins cpu_facts pods);
+        let watches = watches!(nodes states tunings configs pools machine_configs has_applier policies kubelet_configs rollouts revisions sources file_sets pins cpu_facts pods jobs answers);
         Self { api, caches, watches, reconcilers: PLANNERS.map(Reconciler::new).into() }
     }
 

@@ -27,11 +27,18 @@ pub struct Policy {
     reverts: bool,
     /// Whether the hosts can make trial boots.
     pub has_trials: bool,
+    /// Whether it has a topology, a gate, hooks and a sentinel.
+    pub has_day_two: bool,
 }
 
 impl Policy {
     pub fn new(number: usize) -> Self {
-        Self { has_windows: number & 1 == 1, reverts: number & 2 == 2, has_trials: number & 4 == 4 }
+        Self {
+            has_windows: number & 1 == 1,
+            reverts: number & 2 == 2,
+            has_trials: number & 4 == 4,
+            has_day_two: number & 8 == 8,
+        }
     }
 
     /// A pool with windows never comes to rest, since it wakes for each.
@@ -42,7 +49,7 @@ impl Policy {
     pub fn object(self, pool: Pool) -> Value {
         let windows =
             json!([{"start": "00:00", "end": "00:01"}, {"start": "00:07", "end": "00:25"}]);
-        let spec = json!({
+        let mut spec = json!({
             "windows": if self.has_windows { windows } else { json!([]) },
             "canary": {"nodes": 1, "soak": "20s"},
             "soak": "5s",
@@ -50,6 +57,9 @@ impl Policy {
             "drain": {"timeout": "4m"},
             "onFailure": if self.reverts { "Revert" } else { "Stop" },
         });
+        if self.has_day_two {
+            crate::syntax::kubelet::overlay(&mut spec, &super::day_two::fields());
+        }
         e2e::objects::object("nodesmith.io/v1alpha1", "RolloutPolicy", pool.name(), spec)
     }
 

@@ -58,6 +58,12 @@ pub enum Event {
     Retry(Pool),
     /// `nodesmith rollout undo`.
     Undo(Pool),
+    /// `nodesmith reboot`, for one node or for its whole pool.
+    Reboot(Target, bool),
+    /// The package manager's file comes or goes.
+    Sentinel(Target, bool),
+    Alert(bool),
+    FailHooks(bool),
     /// Every object of nodesmith's is made again without its status, as from a backup.
     Restore,
     /// The node's agent publishes its CPU facts, or they go.
@@ -176,6 +182,14 @@ const THEMES: &[&[Maker]] = &[
     &[|rng| Event::Sleep { minutes: rng.choice([1, 6, 21]).unwrap() }],
 ];
 
+/// One seed in four that has a policy draws on these too.
+const DAY_TWO: &[Maker] = &[
+    |rng| Event::Reboot(target(rng), rng.bool()),
+    |rng| Event::Sentinel(target(rng), rng.u8(..4) > 0),
+    |rng| Event::Alert(rng.bool()),
+    |rng| Event::FailHooks(rng.u8(..3) == 0),
+];
+
 fn pool(rng: &mut Rng) -> Pool {
     rng.choice([Pool::Master, Pool::Realtime, Pool::Worker, Pool::Worker, Pool::Worker]).unwrap()
 }
@@ -210,7 +224,8 @@ impl Scenario {
         edits.extend(
             [tune, |rng| Event::WriteFile(pool(rng), rng.usize(..FILES.len()))] as [Maker; 2]
         );
-        let policy = (rng.u8(..3) > 0).then(|| rng.usize(..8));
+        let policy =
+            (rng.u8(..3) > 0).then(|| rng.usize(..8) + if seed.is_multiple_of(4) { 8 } else { 0 });
         if policy.is_some() {
             let harmful: [Maker; 3] = [
                 |_| Event::Tune(Pool::Worker, HARMFUL),
@@ -226,7 +241,9 @@ impl Scenario {
                 events.push(harm(rng));
             }
         }
-        let themes = Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
+        let mut themes =
+            Vec::from_iter((0..rng.usize(2..=5)).map(|_| *rng.choice(THEMES).unwrap()));
+        themes.extend([DAY_TWO; 3].into_iter().filter(|_| policy >= Some(8)));
         // A node's turn under a policy takes hundreds of steps, so those runs have fewer, longer stretches.
         let (count, stretches) =
             if policy.is_some() { (3..10, [15, 150, 600]) } else { (6..18, [5, 30, 120]) };

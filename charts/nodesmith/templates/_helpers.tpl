@@ -5,7 +5,24 @@
 {{- define "nodesmith.image" -}}
 {{- with .Values.image -}}
 {{- $tag := .tag | default (empty .digest | ternary $.Chart.AppVersion "") -}}
-{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}
+{{- $repository := .repository -}}
+{{- with ($.Values.global | default dict).imageRegistry -}}
+{{- /* A first part with a dot or a colon is a registry, which this replaces. */ -}}
+{{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll `^([^/]*[.:][^/]*|localhost)/` $repository "") -}}
+{{- end -}}
+{{ $repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end -}}
+{{- end }}
+
+{{/* Not empty if a control-plane node would take the operator's pods. */}}
+{{- define "nodesmith.hasControlPlane" -}}
+{{- $tolerated := toJson .Values.operator.tolerations -}}
+{{- range (lookup "v1" "Node" "" "").items -}}
+{{- $fits := hasKey (.metadata.labels | default dict) "node-role.kubernetes.io/control-plane" -}}
+{{- range .spec.taints -}}
+{{- $fits = and $fits (or (hasPrefix "node.kubernetes.io/" .key) (contains (quote .key) $tolerated)) -}}
+{{- end -}}
+{{- if $fits }}true{{ break }}{{ end -}}
 {{- end -}}
 {{- end }}
 

@@ -34,7 +34,7 @@ rules:
   # For the two objects that are made of a PerformanceProfile.
   - {apiGroups: [nodesmith.io], resources: [nodetunings], verbs: [create, update, delete]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs], verbs: [list, watch, create, update, delete]}
-  - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs/status], verbs: [patch]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs/status, machineconfigs/status], verbs: [patch]}
   # For its finalizer.
   - {apiGroups: [nodesmith.io], resources: [nodeconfigs], resourceNames: [cluster], verbs: [patch]}
   - {apiGroups: [nodesmith.io], resources: [hostconfigs/status, nodetunings/status, nodeconfigs/status, rolloutpolicies/status, performanceprofiles/status], verbs: [patch]}
@@ -83,6 +83,9 @@ rules:
   # For a HostConfig's contentFrom, and the copies by which a rotation can be undone.
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  # For a RolloutPolicy's hooks.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create]}
   {{- end }}
 # To see whether the applier is installed.
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}

@@ -32,9 +32,17 @@ spec:
       affinity: {{ toJson . }}
       {{- else }}
       affinity:
+        {{- /* Root on the operator's node has its token, and with that every other node. */}}
+        {{- $role := "{matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}" }}
+        nodeAffinity:
+          {{- if and (not .Values.operator.nodeSelector) (include "nodesmith.hasControlPlane" .) }}
+          requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{{ $role }}]}
+          {{- else }}
+          preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: {{ $role }}}]
+          {{- end }}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
+            - weight: 40
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:

@@ -1,6 +1,6 @@
 {{- if .Values.applier.enabled }}
 {{- $this := dict "root" . "program" "steering" }}
-# What `nodesmith rollout undo`, `retry`, `promote`, `pause`, `resume` and `skip` need. It is bound to nobody.
+# What `nodesmith reboot` and `rollout undo`, `retry`, `promote`, `pause`, `resume` and `skip` need. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -76,10 +76,16 @@ spec:
             {{- range $mount, $path := $paths }}{{ if $path }}
             - {name: {{ base $mount }}, mountPath: /{{ $mount }}, readOnly: true}
             {{- end }}{{ end }}
+            {{- if .kubeletStateDir }}
+            # These hide the volumes of pods, and with them their Secrets.
+            - {name: nothing, mountPath: /kubelet/pods, readOnly: true}
+            - {name: nothing, mountPath: /kubelet/plugins, readOnly: true}
+            {{- end }}
             {{- with .extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+        - {name: nothing, emptyDir: {}}
         {{- range $mount, $path := $paths }}{{ if $path }}
         - name: {{ base $mount }}
           hostPath: {path: {{ quote $path }}}

@@ -11,7 +11,7 @@ pub fn trials() -> Vec<Trial> {
 fn crds_come_with_values_and_outlive_the_release() {
     let cluster = Cluster::start(Settings::default());
     cluster.install("nfdAPI.install=false");
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 12);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 13);
     let operator = operator(&cluster, "");
     cluster.apply(&node("n1", ""));
     cluster.apply(&tuning("pages", "worker", "[bootloader]\ncmdline=hugepages=8"));
@@ -25,7 +25,7 @@ fn crds_come_with_values_and_outlive_the_release() {
 
     // The same process takes up each API as it appears.
     cluster.install("applier.enabled=true");
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 18);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 19);
     assert!(cluster.get("ServiceAccount", "default/nodesmith-applier").is_object());
     cluster.apply(&node_feature("default/n1", "n1", json!({"labels": {"gpu": "1"}})));
     wait_for(|| arguments(&cluster, "50-nodesmith-worker"), "hugepages=8");
@@ -56,9 +56,9 @@ fn crds_come_with_values_and_outlive_the_release() {
     );
 
     drop(operator);
-    assert!(!cluster.run("helm", &["get", "hooks", "nodesmith"]).unwrap().contains("kind:"));
-    cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 18);
+    assert!(!cluster.run("helm", &["get", "hooks", "nodesmith"]).unwrap().contains("--prune"));
+    cluster.run("helm", &["uninstall", "nodesmith", "--no-hooks"]).unwrap();
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 19);
     assert_eq!(
         (labels(&cluster, "n1"), arguments(&cluster, "50-nodesmith-worker")),
         ("F/gpu=1".into(), "hugepages=8".into())

@@ -1,5 +1,6 @@
 //! The chart, its roles, and what is published.
 
+pub mod health;
 pub mod install;
 pub mod monitoring;
 pub mod packaging;
@@ -9,6 +10,7 @@ pub mod values;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     [
+        health::trials(),
         install::trials(),
         monitoring::trials(),
         packaging::trials(),

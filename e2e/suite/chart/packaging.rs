@@ -33,7 +33,16 @@ fn the_kustomize_files_and_the_packed_chart_install() {
         "nodesmith\nkubectl-nodesmith\nLICENSE\n"
     );
 
-    let overlay = at("kustomize/overlays/default");
+    let sums = std::fs::read_to_string(at("SHA256SUMS")).unwrap();
+    let platform = &read(at("nodesmith-VERSION-krew.yaml"))[0]["spec"]["platforms"][0];
+    let file = text(&platform["uri"]).rsplit('/').next().unwrap();
+    assert_contains(&sums, &[&format!("{}  {file}", text(&platform["sha256"])), "-image-"]);
+
+    let overlay = at("kustomize/overlays/hosts");
+    assert_contains(
+        &cluster.run("kubectl", &["kustomize", &at("kustomize/overlays/default")]).unwrap(),
+        &["name: nodesmith-agent"],
+    );
     cluster.run("kubectl", &["apply", "-k", &overlay]).unwrap();
     cluster.wait_for_crds();
     cluster.apply(&node("n1", ""));
@@ -44,7 +53,10 @@ fn the_kustomize_files_and_the_packed_chart_install() {
         || labels(cluster, "n1"),
         |labels| labels.contains("F/kernel-version.full"),
     );
-    drop(programs);
+    let host = crate::hosts::grub_host(cluster, "w1");
+    cluster.apply(&host_config("a", "role/worker", json!({"sysctls": {"vm.swappiness": 7}})));
+    wait_for(|| host.read(crate::hosts::SWAPPINESS).trim().to_owned(), "7");
+    drop((programs, host));
 
     // Nothing here finishes the deletion of a namespace, so the chart goes to another.
     cluster.run("kubectl", &["delete", "-k", &overlay, "--wait=false"]).unwrap();
@@ -63,6 +75,6 @@ fn the_kustomize_files_and_the_packed_chart_install() {
             ],
         )
         .unwrap();
-    assert_eq!(cluster.names("CustomResourceDefinition").len(), 15);
+    assert_eq!(cluster.names("CustomResourceDefinition").len(), 16);
     assert!(cluster.get("ConfigMap", "default/nodesmith-dashboard").is_object());
 }

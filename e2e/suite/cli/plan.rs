@@ -49,7 +49,7 @@ fn the_readme_shows_real_output() {
 
 fn files_as_people_save_them_give_the_same_plan() {
     let clean =
-        ["gpu-labels", "huge-pages", "cpu-isolation", "edge-latency"].map(example).join("---\n");
+        ["gpu-labels", "tuned-profile", "cpu-isolation", "edge-latency"].map(example).join("---\n");
     let expected = Shell::new().run(&["plan", "--offline", "-f", "examples", SAMPLE]);
     assert_contains(
         &expected.out,
@@ -85,7 +85,7 @@ fn files_as_people_save_them_give_the_same_plan() {
 }
 
 fn each_error_has_its_file_and_line() {
-    let (rules, pages) = (example("gpu-labels"), example("huge-pages"));
+    let (rules, pages) = (example("gpu-labels"), example("tuned-profile"));
     let config = r#"{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfig, spec: {fips: true},
         metadata: {name: m, labels: {machineconfiguration.openshift.io/role: worker}}}"#;
     for (text, expected) in [
@@ -410,7 +410,7 @@ fn every_example_applies(cluster: &Cluster) {
         "20s",
     );
     wait_for_condition(cluster, "NodeFeatureRule", "hardware", "Valid=True/AsExpected");
-    for name in ["huge-pages", "cpu-isolation"] {
+    for name in ["tuned-profile", "cpu-isolation"] {
         wait_for_condition(cluster, "NodeTuning", name, "Degraded=False/AsExpected");
     }
 }

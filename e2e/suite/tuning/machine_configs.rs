@@ -11,7 +11,7 @@ pub fn trials() -> Vec<Trial> {
         unlike_nodes_hold_the_pool_until_one_leaves,
         a_node_that_has_not_reported_changes_nothing,
         a_new_operator_version_rewrites_nothing,
-        overlapping_pools_are_refused_and_nothing_is_pruned,
+        an_heir_and_a_broken_pool_prune_nothing,
         splitting_a_profile_keeps_the_order,
         tuning_and_cgroups_take_one_write_each,
         cpu_facts_stay_pinned_across_a_restart,
@@ -106,13 +106,17 @@ fn a_new_operator_version_rewrites_nothing(cluster: &Cluster) {
     assert_eq!(cluster.get("MachineConfig", WORKER), older);
 }
 
-fn overlapping_pools_are_refused_and_nothing_is_pruned(cluster: &Cluster) {
+fn an_heir_and_a_broken_pool_prune_nothing(cluster: &Cluster) {
     let _operator = tuned_worker(cluster, "[bootloader]\ncmdline=quiet", "quiet");
     let written = version(cluster, "MachineConfig", WORKER);
+    // The heir takes the worker's MachineConfigs, but not the one of its profile.
     cluster.apply(&pool("a-heir", &["worker", "a-heir"]));
-    let message =
-        wait_for_condition(cluster, "NodeTuning", "t", "Degraded=True/LabelsSelectSeveralPools");
-    assert_contains(&message, &["a-heir, worker"]);
+    settle_tuning(cluster);
+    wait_for_condition(cluster, "NodeTuning", "t", "Valid=True/AsExpected");
+    assert_ne!(
+        condition(&cluster.get("NodeTuning", "t"), "Degraded")["reason"],
+        "LabelsSelectSeveralPools"
+    );
     cluster.delete("MachineConfigPool", "a-heir");
     let near = json!({"matchExpressions": [{"key": "zone", "operator": "Near"}]});
     cluster.patch("MachineConfigPool", "worker", json!({"spec": {"machineConfigSelector": near}}));

@@ -56,10 +56,10 @@ fn others_crds_outlive_install_upgrade_and_uninstall() {
         cluster.install(values);
         assert_eq!(
             (theirs(), cluster.names("CustomResourceDefinition").len()),
-            (before.clone(), before.len() + 14)
+            (before.clone(), before.len() + 15)
         );
     }
-    cluster.run("helm", &["uninstall", "nodesmith"]).unwrap();
+    cluster.run("helm", &["uninstall", "nodesmith", "--no-hooks"]).unwrap();
     assert_eq!((theirs(), cluster.names("DaemonSet").len()), (before, 0));
 }
 

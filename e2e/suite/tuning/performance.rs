@@ -12,7 +12,7 @@ use crate::support::*;
 const ROLE: &str = "node-role.kubernetes.io/fast";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_kubelet_config_stays_ours_without_its_annotations, what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused];
+    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_kubelet_config_stays_ours_without_its_annotations, what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused, whole_cores_are_reserved_on_each_numa_node];
     all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone, a_reserved_cpu_does_not_go_offline]);
     all
 }
@@ -37,6 +37,24 @@ fn plan(facts: Value, files: &[Value]) -> Value {
     let input = String::from_iter(cluster.iter().chain(files).map(Value::to_string));
     let output = Shell::new().input(input).run(&["plan", "--offline", "-o", "json", "-f", "-"]);
     serde_json::from_str(&output.out).unwrap()
+}
+
+fn whole_cores_are_reserved_on_each_numa_node() {
+    let cpu = "online=0-7 present=0-7 package.0=0-7 architecture=x86_64 vendor=GenuineIntel";
+    let mut facts = attributes(&[("nodesmith.cpu", cpu), ("kernel.version", "full=6.1.0")]);
+    facts["features"]["attributes"]["nodesmith.cores"] =
+        json!({"elements": {"siblings": "0,4 1,5 2,6 3,7", "numa": "0-1,4-5 2-3,6-7"}});
+    let with = |cores: u32| {
+        let cpu = json!({"cpu": {"reservedCores": cores, "isolated": "rest"}});
+        plan(facts.clone(), &[profile("p", "fast", cpu)])
+    };
+    let planned = with(2);
+    assert_contains(&planned["pools"][0]["after"].to_string(), &["isolcpus=managed_irq,1,3,5,7"]);
+    assert_contains(
+        &host_changes(&planned, "w1", "kubelet").join(" "),
+        &["reservedSystemCPUs=0,2,4,6"],
+    );
+    assert_contains(&with(4).to_string(), &["4 of its 4 cores cannot be reserved"]);
 }
 
 fn every_case_gives_what_openshift_gives() {

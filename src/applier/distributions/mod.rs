@@ -73,7 +73,7 @@ pub fn components(host: &dyn Host, section: Section, journal: Option<&Journal>) 
     match section {
         Section::Kubelet => vec![Rc::new(kubelet(host, journal))],
         Section::ControlPlane => find(host).control_plane(host),
-        Section::Boot | Section::Runtime => Vec::new(),
+        Section::Boot | Section::Runtime | Section::Reboot => Vec::new(),
     }
 }
 

@@ -19,6 +19,7 @@ use super::kit;
 use super::orders::Orders;
 use super::sections::boot::Boot;
 use super::sections::components::Components;
+use super::sections::reboot::Reboot;
 use super::sections::runtime::Runtime;
 use super::sections::{Action, Driver, Inputs, Retry, Step, status};
 use crate::api::{
@@ -67,6 +68,7 @@ pub struct Applier {
     file_sets: FileSets,
     control_plane: Components,
     kubelet: Components,
+    reboot: Reboot,
 }
 
 /// The last failure of each action, by its section's field and its name.
@@ -88,6 +90,7 @@ impl Applier {
             kit_error: None,
             control_plane: Components::of(Section::ControlPlane),
             kubelet: Components::of(Section::Kubelet),
+            reboot: Reboot::default(),
         }
     }
 
@@ -108,7 +111,7 @@ impl Applier {
         // What has failed for one revision may be tried again once the host has had another.
         if let Some(Orders { state, .. }) = &orders {
             let is_current = |field: &str, failure: &Failure| {
-                Section::ALL.into_iter().any(|section| {
+                Section::WITH_REBOOT.into_iter().any(|section| {
                     section.field() == field
                         && section.revision(state) == failure.revision.as_deref()
                 })
@@ -148,6 +151,8 @@ impl Applier {
             pass.section(Section::Kubelet, &mut self.kubelet);
         }
         let kit_error = pass.keep_kit().err().map(|error| error.to_string());
+        // It comes last, so that the host has all that it needs for its next boot.
+        pass.section(Section::Reboot, &mut self.reboot);
         let is_busy = pass.is_busy || kit_error != self.kit_error;
         (self.journal, self.kit_error) = (pass.journal.ok(), kit_error);
         is_busy

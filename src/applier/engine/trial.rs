@@ -62,7 +62,7 @@ impl Pass<'_> {
             let disrupted = fallen.covers(Section::Boot) || fallen.covers(Section::Kubelet);
             fallen.covers(section) || disrupted && section != Section::Runtime
         });
-        (is_going || has_gone) && section != Section::ControlPlane
+        (is_going || has_gone) && Section::OF_REVISION.contains(&section)
     }
 
     /// Puts a change of the section on trial, if the NodeState asks for that.
@@ -155,7 +155,7 @@ impl Pass<'_> {
         let is_running = match section {
             Section::Boot => journal.runs_trial_boot(),
             Section::Kubelet => journal.has_on_trial(section),
-            Section::Runtime | Section::ControlPlane => false,
+            _ => false,
         };
         match (journal.open_trial(), &journal.fallen_back) {
             (Some(open), _) if is_running => Acknowledgement {
@@ -194,7 +194,7 @@ impl Pass<'_> {
     pub(super) fn going_back(&self, section: Section) -> Option<Acknowledgement> {
         let going = self.journal.as_ref().ok()?.trial.as_ref()?.going_back.as_ref()?;
         let message = format!("{}, so it is going back", going.cause.message);
-        (section != Section::ControlPlane).then(|| status(SectionState::Applying, message))
+        Section::OF_REVISION.contains(&section).then(|| status(SectionState::Applying, message))
     }
 
     /// After all sections: no part of a change stays once another has failed and has been taken back.

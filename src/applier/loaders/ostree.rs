@@ -23,10 +23,13 @@ pub enum Tool {
 fn default_entry(host: &dyn Host) -> Result<(String, String, Range<usize>)> {
     let paths = host.list(ENTRIES).into_iter().map(|name| format!("{ENTRIES}/{name}"));
     let entries = paths.filter_map(|path| Some((host.read(&path).ok()?, path)));
-    let version = |text: &str| text[lines::after_keyword(text, "version").pop()?].parse::<u64>().ok();
+    let version =
+        |text: &str| text[lines::after_keyword(text, "version").pop()?].parse::<u64>().ok();
     let default = entries.max_by_key(|(text, _)| version(text));
     default
-        .and_then(|(text, path)| lines::after_keyword(&text, "options").pop().map(|place| (path, text, place)))
+        .and_then(|(text, path)| {
+            lines::after_keyword(&text, "options").pop().map(|place| (path, text, place))
+        })
         .ok_or_else(|| Error::Missing(format!("an entry in {ENTRIES}")))
 }
 
@@ -44,7 +47,10 @@ fn edit_in_place(host: &dyn Host, wanted: &[String], refusal: Error) -> Result {
     let (path, mut text, place) = default_entry(host)?;
     let (line, others) = (cmdline::split(&text[place.clone()]), arguments_of(&text[place.clone()]));
     let of_deployment = line.into_iter().filter(|one| !others.contains(one));
-    text.replace_range(place, &Vec::from_iter(wanted.iter().cloned().chain(of_deployment)).join(" "));
+    text.replace_range(
+        place,
+        &Vec::from_iter(wanted.iter().cloned().chain(of_deployment)).join(" "),
+    );
     host.write(&path, Some(&text))
 }
 
@@ -182,6 +188,8 @@ impl BootLoader for Tool {
             &Vec::from_iter(command.split(' ').chain(flags.iter().map(String::as_str))),
         )
         .map(drop)
-        .or_else(|refusal| if *self == Self::Ostree { edit_in_place(host, &wanted, refusal) } else { Err(refusal) })
+        .or_else(|refusal| {
+            if *self == Self::Ostree { edit_in_place(host, &wanted, refusal) } else { Err(refusal) }
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod boot;
 pub mod components;
+pub mod reboot;
 pub mod runtime;
 mod step;
 #[cfg(test)]

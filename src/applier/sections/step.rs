@@ -101,6 +101,7 @@ pub fn status(state: SectionState, message: impl Into<String>) -> Acknowledgemen
         impact: None,
         needs_drain: false,
         after_kubelet: false,
+        has_sentinel: false,
         public_key: None,
     }
 }

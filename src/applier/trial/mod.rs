@@ -81,7 +81,7 @@ pub fn add(
                 .kubelet
                 .get_or_insert(journal.components.get("kubelet").cloned().unwrap_or_default());
         }
-        Section::Runtime | Section::ControlPlane => {}
+        Section::Runtime | Section::ControlPlane | Section::Reboot => {}
     }
     journal.record(host, |journal| journal.trial = Some(trial.clone()))?;
     timer::start(host, &trial)

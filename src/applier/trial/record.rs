@@ -209,7 +209,7 @@ impl Journal {
                 let confirmed = Section::Runtime.revision_in(&self.confirmed);
                 tried.revision != confirmed.unwrap_or(restoring_revision())
             }),
-            Section::ControlPlane => false,
+            Section::ControlPlane | Section::Reboot => false,
         }
     }
 
@@ -221,6 +221,7 @@ impl Journal {
             Section::Runtime => !self.runtime.changes.is_empty() && !self.runtime.is_withdrawn,
             Section::Kubelet => changed.any(|(name, _)| name == "kubelet"),
             Section::ControlPlane => changed.any(|(name, _)| name != "kubelet"),
+            Section::Reboot => false,
         }
     }
 

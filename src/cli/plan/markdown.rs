@@ -51,7 +51,7 @@ pub fn render(report: &Report, is_planned: bool) -> String {
     page
 }
 
-fn totals(plan: &Plan) -> [(&'static str, usize); 10] {
+fn totals(plan: &Plan) -> [(&'static str, usize); 11] {
     let nodes = |groups: &[Group]| groups.iter().map(|group| group.nodes.len()).sum();
     [
         ("Nodes that reboot", plan.reboots.len()),
@@ -65,6 +65,7 @@ fn totals(plan: &Plan) -> [(&'static str, usize); 10] {
         ("Nodes whose labels, taints or resources change", nodes(&plan.nodes)),
         ("Nodes whose host settings change", nodes(&plan.hosts)),
         ("Pools whose arguments or files change", plan.pools.len()),
+        ("Pools whose policy changes", plan.policies.len()),
         ("Nodes that change their pool", plan.moves.len()),
         ("Nodes that wait, or cannot make a change", plan.held.len() + plan.unsupported.len()),
     ]

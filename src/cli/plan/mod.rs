@@ -41,6 +41,9 @@ pub struct Flags {
     /// Exit with 3 if the plan has one of these
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fail_on: Vec<Risk>,
+    /// Leave out the work that is under way already, such as a change that waits for its window
+    #[arg(long)]
+    only_new: bool,
     /// Print this format instead of text; markdown is a comment for a pull request
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
@@ -61,6 +64,12 @@ enum Output {
 enum Risk {
     /// A node would reboot
     Reboots,
+    /// A node would be drained
+    Drains,
+    /// A host cannot make its change
+    Unsupported,
+    /// A pool's RolloutPolicy, maxUnavailable or pause would change
+    Policy,
     /// There is a warning
     Warnings,
     /// A node would lose a label
@@ -72,6 +81,12 @@ impl Risk {
         match self {
             Self::Reboots => (plan.reboots.len() + plan.later_reboots() > 0)
                 .then_some("reboots: a node would reboot"),
+            Self::Drains => (plan.drains.len() + plan.later_drains() > 0)
+                .then_some("drains: a node would be drained"),
+            Self::Unsupported => (!plan.unsupported.is_empty())
+                .then_some("unsupported: a host cannot make its change"),
+            Self::Policy => (!plan.policies.is_empty())
+                .then_some("policy: a pool would be rolled out otherwise"),
             Self::Warnings => (!warnings.is_empty()).then_some("warnings: the plan has a warning"),
             Self::LabelLoss => (plan.nodes_that_lose_labels() > 0)
                 .then_some("label-loss: a node would lose a label"),
@@ -120,6 +135,7 @@ fn plan_change(
     inputs: &Inputs,
     default_namespace: &str,
     setup: &Setup,
+    only_new: bool,
     now: Timestamp,
     report: &mut Report,
 ) -> Result {
@@ -143,17 +159,17 @@ fn plan_change(
                 .into(),
         );
     }
-    report.plan = plan(current, &changed, setup, now);
+    report.plan = plan(current, &changed, setup, only_new, now);
     report.plan.hide_lines_beyond(inputs.own_machine_configs());
     let is_untouched = |problem: &Problem| {
-        problem.object.as_ref().is_some_and(|(kind, name)| {
+        problem.object.as_ref().map_or(only_new, |(kind, name)| {
             let is_error = problem.is_error
                 && inputs.applied.iter().any(|one| one.kind == *kind && one.name == *name);
             !is_error && !inputs.touches(kind, name)
         })
     };
     if report.plan.problems.iter().any(is_untouched) {
-        let before = plan(current, current, setup, now).problems;
+        let before = plan(current, current, setup, false, now).problems;
         let is_old = |problem: &Problem| {
             before
                 .iter()
@@ -171,7 +187,15 @@ impl Flags {
             self.client.read(&connection, &self.setup, None, &inputs.releases).await?;
         report.warnings.extend(warnings);
         current.read_for_plan(&connection.client, &setup).await?;
-        plan_change(&current, inputs, &connection.namespace, &setup, Timestamp::now(), report)?;
+        plan_change(
+            &current,
+            inputs,
+            &connection.namespace,
+            &setup,
+            self.only_new,
+            Timestamp::now(),
+            report,
+        )?;
         if report.plan.concerns_pods() {
             let mut read =
                 current.read_pods(&connection.client).await.map_err(|error| ("pods", error));
@@ -223,7 +247,7 @@ impl Flags {
         if inputs.add_missing(&mut current, &setup.namespace)? {
             settle(&mut current, earlier.as_ref().map_or(&setup, |(earlier, _)| earlier), now);
         }
-        plan_change(&current, inputs, &setup.namespace, &setup, now, report)?;
+        plan_change(&current, inputs, &setup.namespace, &setup, self.only_new, now, report)?;
         report.plan.find_pods(&current, &setup);
         if current.nodes().is_empty() {
             report.warnings.push("the files have no Nodes, so they are only checked".into());

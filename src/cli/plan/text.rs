@@ -19,6 +19,10 @@ pub fn render(plan: &Plan, errors: usize) -> String {
     });
     show_alike(&mut page, "Nodes that change their pool", moves);
     plan.pools.iter().for_each(|pool| show_pool(&mut page, pool));
+    for policy in &plan.policies {
+        page.heading(format!("How pool {} is rolled out", policy.pool));
+        show_changes(&mut page, &policy.changes);
+    }
     plan.hosts.iter().for_each(|group| show(&mut page, "Host settings", group));
     show_reboots(&mut page, plan);
     if !plan.pods.is_empty() {
@@ -152,6 +156,10 @@ fn show_some(page: &mut Page, lines: Vec<String>) {
 
 fn show(page: &mut Page, title: &str, Group { nodes, changes }: &Group) {
     page.heading(format!("{title} of {}: {}", count(nodes.len(), "node"), some_of(nodes)));
+    show_changes(page, changes);
+}
+
+fn show_changes(page: &mut Page, changes: &[Change]) {
     for Change { kind, key, before, after } in changes {
         let entry = |value: &str| match key.rsplit_once(':').filter(|_| kind == "taint") {
             Some((key, effect)) => {

@@ -28,8 +28,13 @@ pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
     ];
     found.set_attributes("cpu.topology", topology.into_iter().filter(|_| !packages.is_empty()));
 
-    if !cores.is_empty() {
-        found.set_attributes(CORES_FEATURE, [("siblings", Vec::from_iter(cores).join(" "))]);
+    let lists = [("siblings", Vec::from_iter(cores)), ("numa", numa_nodes(host))];
+    let lists = Vec::from_iter(lists.into_iter().filter(|(_, all)| !all.is_empty()));
+    if !lists.is_empty() {
+        found.set_attributes(
+            CORES_FEATURE,
+            lists.into_iter().map(|(name, all)| (name, all.join(" "))),
+        );
     }
 
     let mut facts = host.read_each(CPUS, &["online", "present"]);
@@ -49,6 +54,14 @@ pub fn discover(host: &Host, processor: &Processor, found: &mut Found) {
         facts.extend(processor.cpuinfo.get(field).map(|value| (fact.to_owned(), value.clone())));
     }
     found.set_attributes(CPU_FEATURE, facts);
+}
+
+/// The CPUs of each NUMA node that has some.
+fn numa_nodes(host: &Host) -> Vec<String> {
+    let folder = "/sys/devices/system/node";
+    let names = host.list(folder).into_iter().flatten();
+    let lists = names.filter_map(|name| host.read(&format!("{folder}/{name}/cpulist")));
+    lists.filter(|list| !list.is_empty()).collect()
 }
 
 /// The uncore devices of each package. Newer kernels list them as `uncore*`, beside the old names.

@@ -36,6 +36,7 @@ pub struct Appliers {
     sets: HashMap<String, Option<Arc<HostFiles>>>,
     /// The nodes that have been drained for a change of files that takes no reboot.
     pub drained: BTreeSet<String>,
+    rebooted: BTreeSet<String>,
 }
 
 enum Host {
@@ -77,6 +78,7 @@ impl Appliers {
             kubelets: fleet.machines.iter().filter_map(kubelet).collect(),
             sets: HashMap::from([(String::new(), Some(Arc::default()))]),
             drained: BTreeSet::new(),
+            rebooted: BTreeSet::new(),
         }
     }
 
@@ -129,6 +131,7 @@ impl Appliers {
         for state in states.filter_map(|state| state.0.as_ref().ok()) {
             self.switch_files(state, &world);
             let host = self.hosts.get(name_of(state)).unwrap_or(&joined);
+            self.answer_request(state, replica);
             for section in Section::ALL.into_iter().filter(|section| needs_answer(*section, state))
             {
                 let content = Content::of(section, &state.spec);
@@ -166,6 +169,29 @@ impl Appliers {
                 }
             }
         }
+    }
+
+    /// Any reboot meets a request for one.
+    fn answer_request(&self, state: &NodeState, replica: &mut Replica) {
+        let is_silent = matches!(self.hosts.get(name_of(state)), Some(Host::Silent));
+        let Some(spec) = state
+            .spec
+            .reboot
+            .as_ref()
+            .filter(|_| !is_silent && needs_answer(Section::Reboot, state))
+        else {
+            return;
+        };
+        let is_due = spec.boot_id.is_some() && !self.rebooted.contains(name_of(state));
+        let last = Section::Reboot.last_status(state);
+        let found = Acknowledgement {
+            revision: spec.revision.clone(),
+            boot_id: last.and_then(|last| last.boot_id.clone()),
+            has_sentinel: last.is_some_and(|last| last.has_sentinel)
+                && !self.rebooted.contains(name_of(state)),
+            ..status(if is_due { SectionState::Pending } else { SectionState::Applied }, "")
+        };
+        replica.edit_state(name_of(state), |state| Section::Reboot.set_status(state, Some(found)));
     }
 
     /// Gives a host the files that it is offered, if that takes no reboot.
@@ -223,6 +249,11 @@ impl Appliers {
         let mut wave = Vec::new();
         for node in stored(&replica.world.nodes) {
             let state = find(stored(&replica.world.states), node.name());
+            let is_requested = state.and_then(|state| state.0.as_ref().ok()).is_some_and(|state| {
+                let found = Section::Reboot.state(state);
+                found == Some(SectionState::Applying)
+                    || found == Some(SectionState::Pending) && Section::Reboot.is_permitted(state)
+            });
             let state = state.and_then(|state| state.0.as_ref().ok()).filter(|state| {
                 let end = state.spec.permit.as_ref().and_then(|permit| permit.until.as_ref());
                 let has_run_out = end.is_some_and(|end| end.0 <= now)
@@ -235,7 +266,10 @@ impl Appliers {
                 self.hosts.insert(node.name().into(), Host::Guessed(boot_revision(&[])));
             }
             let permitted = state.and_then(|state| state.spec.boot.as_ref());
-            if self.hosts.get_mut(node.name()).is_some_and(|host| host.reboot(permitted)) {
+            if self.hosts.get_mut(node.name()).is_some_and(|host| {
+                host.reboot(permitted) || is_requested && !matches!(host, Host::Silent)
+            }) {
+                self.rebooted.insert(node.name().into());
                 wave.push(node.name().into());
             }
         }

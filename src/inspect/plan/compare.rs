@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Change, Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
@@ -19,7 +18,7 @@ use crate::model::membership::stranded;
 use crate::model::object::{find, name_of};
 use crate::model::policy::Policy;
 use crate::model::render;
-use crate::model::sections::{Content, files_digest};
+use crate::model::sections::{Content, files_digest, restoring_revision};
 use crate::model::views::{Guarded, NodeView};
 use crate::model::world::World;
 use crate::plan::{boot_of_target, files_of_nodes};
@@ -150,7 +149,7 @@ fn takes_the_same(
     counts: fn(&MachineConfig) -> bool,
 ) -> bool {
     let taken = |api: &MachineConfigApi| {
-        let own = api.stored.iter().filter(|config| api.pools.takes(pool, config.labels()));
+        let own = api.stored.iter().filter(|config| api.gives(pool, config));
         Vec::from_iter(own.filter(|config| config.0.as_ref().map_or(true, counts)).cloned())
     };
     let is_same = |old: &Arc<Guarded<MachineConfig>>, new: &Arc<Guarded<MachineConfig>>| {
@@ -160,20 +159,24 @@ fn takes_the_same(
     old.len() == new.len() && old.iter().zip(&new).all(|(old, new)| is_same(old, new))
 }
 
-/// By node, how its arguments and files change, where HostConfigs make those differ from its pool's.
+/// By node, how its arguments and files change, where HostConfigs or its CPUs make those differ from its pool's.
 fn own_boots<'a>(before: &World, after: &'a World) -> HashMap<&'a str, Vec<Change>> {
     let (sets, mut known, mut all) = (OnceCell::new(), HashMap::new(), HashMap::new());
+    let has_own_cpus =
+        stored(&after.pins).iter().flat_map(|pin| &pin.0).any(|pin| pin.spec.cores.is_some());
     for node in stored(&after.nodes) {
         let specs =
             [before, after].map(|world| state_of(world, node.name()).map(|state| &state.spec));
         let [old, new] =
             specs.map(|spec| spec.and_then(|spec| spec.boot.clone()).unwrap_or_default());
         let assignments = || specs.into_iter().filter_map(|spec| spec?.assignment.as_ref());
-        let has_host_configs = assignments().any(|own| {
-            own.basis().is_some() || own.offer.as_ref().is_some_and(|offer| offer.basis.is_some())
-        });
+        let has_own_boot = has_own_cpus
+            || assignments().any(|own| {
+                own.basis().is_some()
+                    || own.offer.as_ref().is_some_and(|offer| offer.basis.is_some())
+            });
         let Some(pool) =
-            assignments().next_back().filter(|_| has_host_configs && old.revision != new.revision)
+            assignments().next_back().filter(|_| has_own_boot && old.revision != new.revision)
         else {
             continue;
         };
@@ -244,6 +247,16 @@ pub fn host_settings(before: &World, after: &World, has_applier: bool) -> Vec<Gr
             .map(|node| (node.name().into(), of_node(node.name())))
             .collect(),
     )
+}
+
+/// Whether one of these sections of the node is not the same in both.
+pub fn differs(node: &str, sections: &[Section], worlds: [&World; 2]) -> bool {
+    let revision = |world, section: &Section| {
+        state_of(world, node)
+            .and_then(|state| section.revision(state))
+            .unwrap_or(restoring_revision())
+    };
+    sections.iter().any(|section| revision(worlds[0], section) != revision(worlds[1], section))
 }
 
 fn state_of<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {

@@ -94,7 +94,7 @@ pub fn finish_work(world: &mut World) {
 }
 
 /// The waves, in which each pool goes at the pace of its `maxUnavailable`, and the nodes that wait.
-pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
+pub fn reboots(before: &World, after: &World, only_new: bool) -> (Vec<Vec<String>>, Vec<Held>) {
     let (old_api, Some(new_api)) = (api(before), api(after)) else { return Default::default() };
     let by_pool = |api: &MachineConfigApi| -> BTreeMap<String, Configuration> {
         api.pools
@@ -112,11 +112,10 @@ pub fn reboots(before: &World, after: &World) -> (Vec<Vec<String>>, Vec<Held>) {
         let former = former.and_then(|node| pool_of(node, before, old_api.as_ref()));
         let kubelet = machine.pool.and_then(|pool| new_kubelets.get(pool));
         *former.and_then(|pool| old.get(pool)).unwrap_or(&Configuration::default()) != *wanted
-            || former.is_some_and(|pool| is_behind(machine, pool, before))
+            || !only_new && former.is_some_and(|pool| is_behind(machine, pool, before))
             || is_handed_over("cgroupMode")
             || former.and_then(|pool| old_kubelets.get(pool)) != kubelet
-            // The profile goes into a file of the role `worker`, which a custom pool's own file hides.
-            || is_handed_over("workerLatencyProfile") && !machine.node.is_control_plane() && (machine.pool == Some(WORKER) || kubelet.is_none())
+            || is_handed_over("workerLatencyProfile") && machine.pool == Some(WORKER)
     };
     let fleet = Fleet::new(stored(&after.nodes), &[], Some(&new_api));
     let mut machines = Vec::from_iter(fleet.machines.iter().filter(|machine| must_reboot(machine)));

@@ -16,7 +16,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Setup, Snapshot};
-use crate::api::{HostReport, HostReportSpec, LeftOutEdit, LeftOutReason, MachineConfigSpec};
+use crate::api::{
+    HostReport, HostReportSpec, LeftOutEdit, LeftOutReason, MachineConfigSpec, Section,
+};
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
 use crate::model::object::name_of;
@@ -38,6 +40,7 @@ pub struct Plan {
     pub nodes: Vec<Group>,
     pub moves: Vec<Move>,
     pub pools: Vec<PoolChange>,
+    pub policies: Vec<policies::PolicyChange>,
     /// Sysctls, the kubelet and the control plane.
     pub hosts: Vec<Group>,
     /// By name.
@@ -173,8 +176,15 @@ impl From<problem::Problem> for Problem {
     }
 }
 
-/// From the cluster as it is to what the operator would make of `changed`.
-pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestamp) -> Plan {
+/// From the cluster as it is to what the operator would make of `changed`. With `only_new`, it starts from
+/// where the work that is under way will end.
+pub fn plan(
+    current: &Snapshot,
+    changed: &Snapshot,
+    setup: &Setup,
+    only_new: bool,
+    now: Timestamp,
+) -> Plan {
     let (mut plan, mut changed) = (Plan::default(), changed.clone());
     labels::plan(&mut plan, &mut changed, setup);
     let (mut before, mut start) = (current.world(setup), changed.world(setup));
@@ -194,7 +204,16 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let appliers = Appliers::new(&before, &current.reports, now);
     let guesses = appliers.guessed();
     let as_written = start.policies.clone();
-    let Projection { world: after, waves, drains, outcomes, is_endless } =
+    plan.policies = policies::changes(&before, &start);
+    if only_new && !mco::is_in_charge(&before) {
+        let mut unchanged = before.clone();
+        if stored(&before.rollouts).is_empty() {
+            unchanged = projection::with_revisions_of(&before, unchanged, now);
+        }
+        before =
+            Projection::run(unchanged, Appliers::new(&before, &current.reports, now), now).world;
+    }
+    let Projection { world: after, waves, mut drains, outcomes, is_endless } =
         Projection::run(start, appliers, now);
 
     let (has_applier, mco_runs) = (holds(&after.has_applier), holds(&after.mco_runs));
@@ -202,9 +221,19 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     plan.hosts = compare::host_settings(&before, &after, has_applier);
     plan.unsupported = compare::unsupported(&after);
     (plan.waves, plan.held) = match mco::is_in_charge(&after) {
-        true => mco::reboots(&before, &after),
+        true => mco::reboots(&before, &after, only_new),
         false => (waves, projection::held(&outcomes)),
     };
+    if only_new && !mco_runs {
+        let is_new = |node: &String, sections: &[Section]| {
+            compare::differs(node, sections, [&before, &after])
+        };
+        plan.waves.iter_mut().for_each(|wave| wave.retain(|node| is_new(node, &[Section::Boot])));
+        plan.waves.retain(|wave| !wave.is_empty());
+        drains.retain(|node| is_new(node, &[Section::Boot, Section::Kubelet]));
+        plan.unsupported.retain(|one| is_new(&one.node, &Section::ALL));
+        plan.held.retain(|_| !plan.pools.is_empty() || !plan.hosts.is_empty());
+    }
     plan.reboots = Vec::from_iter(BTreeSet::from_iter(plan.waves.concat()));
     plan.waves.truncate(projection::LISTED_WAVES);
     plan.drains = Vec::from_iter(BTreeSet::from_iter(plan.reboots.iter().cloned().chain(drains)));
@@ -229,6 +258,9 @@ pub fn plan(current: &Snapshot, changed: &Snapshot, setup: &Setup, now: Timestam
     let governed = World { policies: as_written, ..after.clone() };
     plan.problems.extend(policies::closed_windows(&governed, &plan.drains, now));
     plan.problems.extend(held_edits(&after));
+    policies::with_fleet(&governed, |fleet| {
+        plan.drains.retain(|node| fleet.machine(node).is_none_or(|machine| machine.is_drained))
+    });
     let asks_hosts =
         !plan.pools.is_empty() || !compare::host_settings(&before, &after, true).is_empty();
     let is_guess = plan.reboots.iter().any(|node| guesses.contains(node));
@@ -304,11 +336,23 @@ impl Plan {
         self.held.iter().filter(|one| one.needs_reboot && changes_a_boot).count()
     }
 
+    /// The same for a drain, which a change of the kubelet may take too.
+    pub fn later_drains(&self) -> usize {
+        let mut changes = self.hosts.iter().flat_map(|group| &group.changes);
+        if changes.any(|change| change.kind == "kubelet") {
+            self.held.len()
+        } else {
+            self.later_reboots()
+        }
+    }
+
     pub fn has_changes(&self) -> bool {
         !(self.nodes.is_empty()
             && self.moves.is_empty()
             && self.pools.is_empty()
+            && self.policies.is_empty()
             && self.hosts.is_empty()
+            && self.reboots.is_empty()
             && self.drains.is_empty())
     }
 }

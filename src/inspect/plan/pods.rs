@@ -37,7 +37,9 @@ pub struct BlockingBudget {
 impl Plan {
     /// Listing every pod is slow, so it is done only for a plan that needs them.
     pub fn concerns_pods(&self) -> bool {
-        !self.drains.is_empty() || self.label_losses().next().is_some()
+        !self.drains.is_empty()
+            || self.label_losses().next().is_some()
+            || self.policies.iter().any(|one| one.healthy_pods.is_some())
     }
 
     /// A new value counts too, where a pod selects on the old one.
@@ -53,6 +55,17 @@ impl Plan {
     pub fn find_pods(&mut self, snapshot: &Snapshot, setup: &Setup) {
         self.pods = self.pods_at_risk(snapshot);
         self.note_held_losses(snapshot, setup);
+        for (pool, selector) in
+            self.policies.iter().filter_map(|one| Some((&one.pool, one.healthy_pods.as_ref()?)))
+        {
+            if !snapshot.pods.is_empty()
+                && !snapshot.pods.iter().any(|pod| selector.matches(|key| pod.labels.get(key)))
+            {
+                let note =
+                    format!("pool {pool}: health.pods selects no pod, so it would pass every node");
+                self.problems.push(super::Problem::note(&note));
+            }
+        }
         let mut leaving = Vec::from_iter(snapshot.pods.iter().filter(|pod| {
             self.drains.binary_search(&pod.node).is_ok()
                 && is_evictable(pod, &setup.namespace)

@@ -13,6 +13,7 @@ use super::{Held, mco, policies};
 use crate::api::Section;
 use crate::execute::replica::{Replica, stored};
 use crate::execute::{self, Pass};
+use crate::model::domains::Domains;
 use crate::model::fleet::Pool;
 use crate::model::object::find;
 use crate::model::outcome::{Memory, Outcome};
@@ -63,6 +64,7 @@ impl Projection {
         mco::finish_work(&mut world);
         policies::skip_waits(&mut world);
         let most_rounds = 3 * stored(&world.nodes).len() + 2;
+        let start = world.clone();
         let (exact_waves, budgets) =
             ((EXACT_WORK / stored(&world.nodes).len().max(1)).min(LISTED_WAVES), budgets(&world));
         let reconcilers = PLANNERS.map(Reconciler::new);
@@ -93,7 +95,14 @@ impl Projection {
             }
             drains.extend(restarted);
             if rounds > exact_waves.max(1) {
-                waves.extend(cut_to_budgets(wave, &budgets, &run.replica.get_mut().world));
+                waves.extend(cut_to_budgets(
+                    wave,
+                    &budgets,
+                    &World {
+                        policies: start.policies.clone(),
+                        ..run.replica.get_mut().world.clone()
+                    },
+                ));
             } else if !wave.is_empty() {
                 waves.push(wave);
             }
@@ -198,6 +207,15 @@ fn lift_budgets(replica: &mut Replica, nodes: &[String]) {
             nodes.iter().filter_map(|node| Some(fleet.machine(node)?.pool?.to_owned())),
         )
     });
+    for policy in stored(&world.policies)
+        .iter()
+        .flat_map(|policy| &policy.0)
+        .filter(|policy| !policy.spec.topology.is_empty())
+    {
+        let mut policy = policy.clone();
+        policy.spec.topology.clear();
+        replica.put(|world| &mut world.policies, Guarded(Ok(policy)));
+    }
     for name in names {
         if let Some(Guarded(Ok(pool))) = find(stored(&world.pools), &name)
             && pool.spec.max_unavailable != all
@@ -209,7 +227,7 @@ fn lift_budgets(replica: &mut Replica, nodes: &[String]) {
     }
 }
 
-/// The waves that these nodes take, zone by zone, with their pools' real budgets.
+/// The waves that these nodes take with their pools' real budgets and topologies. Those past the listed ones are one.
 fn cut_to_budgets(
     nodes: Vec<String>,
     budgets: &BTreeMap<String, usize>,
@@ -217,14 +235,22 @@ fn cut_to_budgets(
 ) -> Vec<Vec<String>> {
     policies::with_fleet(world, |fleet| {
         let mut machines = Vec::from_iter(nodes.iter().filter_map(|node| fleet.machine(node)));
-        machines.sort_by_key(|machine| machine.node.label("topology.kubernetes.io/zone"));
-        let (mut waves, mut counts) = (Vec::<Vec<String>>::new(), BTreeMap::<_, usize>::new());
-        for machine in machines {
-            let count = counts.entry(machine.pool_name()).or_default();
-            let wave = *count / budgets.get(machine.pool_name()).unwrap_or(&1);
-            *count += 1;
-            waves.resize(waves.len().max(wave + 1), Vec::new());
-            waves[wave].push(machine.name().into());
+        machines.sort_by_key(|machine| machine.node.label(fleet.rules(machine).first_domain()));
+        let mut waves = Vec::new();
+        while !machines.is_empty() {
+            let mut domains =
+                Domains::new(fleet.pools.values().flat_map(|pool| &pool.policy.rules.topology));
+            let (mut room, is_last) = (budgets.clone(), waves.len() == LISTED_WAVES);
+            let wave = machines.extract_if(.., |machine| {
+                let left = room.get_mut(machine.pool_name()).filter(|left| **left > 0);
+                let left = left.filter(|_| {
+                    domains.check(machine.node, &fleet.rules(machine).topology).is_ok()
+                });
+                left.map(|left| *left -= 1).inspect(|()| domains.add(machine.node)).is_some()
+                    || is_last
+            });
+            let wave = Vec::from_iter(wave.map(|machine| machine.name().into()));
+            waves.push(wave);
         }
         waves
     })
@@ -234,14 +260,14 @@ fn cut_to_budgets(
 pub fn held(outcomes: &[Outcome]) -> Vec<Held> {
     let waiting = outcomes.iter().flat_map(|outcome| &outcome.waiting);
     let mut held = Vec::from_iter(
-        waiting.filter(|one| matches!(one.section, Section::Boot | Section::Kubelet)).map(|one| {
-            Held {
+        waiting
+            .filter(|one| matches!(one.section, Section::Boot | Section::Kubelet | Section::Reboot))
+            .map(|one| Held {
                 node: one.node.clone(),
                 reason: one.wait.reason.name(),
                 message: one.wait.message.clone(),
                 needs_reboot: one.section == Section::Boot,
-            }
-        }),
+            }),
     );
     held.sort_by(|a, b| a.node.cmp(&b.node));
     held.dedup_by(|a, b| a.node == b.node);

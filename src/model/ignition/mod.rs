@@ -122,7 +122,7 @@ enum Kind {
 }
 
 /// The files and units of one config, or of several.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Merged {
     files: BTreeMap<String, MergedFile>,
     units: BTreeMap<String, Unit>,
@@ -403,6 +403,8 @@ fn check(
         || path.contains(char::is_control)
     {
         refuse("the path must be absolute, name a file, and have no ..")
+    } else if path.len() > 4000 || parts.iter().any(|part| part.len() > 255) {
+        refuse("a name may have 255 bytes, and a path 4000")
     } else if OFF_LIMITS.iter().any(|folder| format!("{path}/").starts_with(folder)) {
         refuse("nothing can be kept in /proc, /sys, /dev or /run")
     } else if let Some(why) = vital::refusal_of_path(&path) {

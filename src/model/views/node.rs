@@ -15,6 +15,9 @@ pub const TUNED_CONDITION: &str = "NodeTuned";
 const KUBELET_CONDITIONS: [&str; 4] = ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
 const OLD_CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/master";
 
+/// RKE2 and k3s may run etcd on nodes of its own.
+const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
+
 /// Another's annotation is only ever compared with a rule's, which is no longer than this.
 const MAX_FOREIGN_VALUE_BYTES: usize = 1024;
 
@@ -38,6 +41,8 @@ pub struct Health {
     /// Ready, with neither disk pressure nor a missing network.
     pub is_ready: bool,
     pub is_cordoned: bool,
+    /// Since when the condition `Ready` has not been true, if it says.
+    pub down_since: Option<Timestamp>,
     pub boot_id: String,
     /// Each type with its status.
     pub conditions: Pairs,
@@ -147,6 +152,11 @@ impl NodeView {
             && self.health.tuned.is_none_or(|tuned| tuned == Tuned::Starting)
     }
 
+    /// Whether the cluster's quorum may rest on it.
+    pub fn is_in_quorum(&self) -> bool {
+        self.is_control_plane() || self.label(ETCD_LABEL).is_some_and(|value| value != "false")
+    }
+
     pub fn is_control_plane(&self) -> bool {
         self.label(CONTROL_PLANE_LABEL).or(self.label(OLD_CONTROL_PLANE_LABEL)).is_some()
     }
@@ -184,6 +194,7 @@ struct Status {
 struct Condition {
     r#type: String,
     last_heartbeat_time: Option<Timestamp>,
+    last_transition_time: Option<Timestamp>,
     status: String,
     #[serde(default)]
     reason: String,
@@ -219,6 +230,11 @@ impl From<Wire> for NodeView {
             is_ready: ["Ready", "DiskPressure", "NetworkUnavailable"].map(state)
                 == ["True", "False", "False"],
             is_cordoned: spec.unschedulable,
+            down_since: status
+                .conditions
+                .iter()
+                .find(|one| one.r#type == "Ready" && one.status != "True")
+                .and_then(|one| one.last_transition_time),
             boot_id: status.node_info.boot_id,
             conditions: status.conditions.iter().map(|one| (&*one.r#type, &*one.status)).collect(),
             lacks_applier: false,

@@ -20,6 +20,8 @@ pub struct SharedView {
     pub metadata: ObjectMeta,
     /// `None` unless the content is what the name says, so that nobody can forge it.
     pub part: Option<FeatureSpec>,
+    /// The size of its content.
+    pub bytes: usize,
 }
 
 impl View for SharedView {}
@@ -39,6 +41,7 @@ impl From<Wire> for SharedView {
         let part = content.and_then(|text| serde_json::from_str::<FeatureSpec>(text).ok());
         Self {
             metadata,
+            bytes: spec.content.len(),
             part: part.map(|part| FeatureSpec { features: part.features.of_many(), ..part }),
         }
     }

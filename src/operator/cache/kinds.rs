@@ -12,8 +12,8 @@ use crate::api::{
     PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
-    Binding, ClusterOperator, ConfigMapView, FeatureView, Guarded, NodeView, OpenShiftRule,
-    PodView, SecretView, SharedView,
+    Binding, ClusterOperator, ConfigMapView, CronJobView, FeatureView, Guarded, JobView, NodeView,
+    OpenShiftRule, PodView, SecretView, SharedView,
 };
 
 impl Cached for NodeView {
@@ -115,21 +115,19 @@ impl Cached for ConfigMap {
 
 impl Cached for Guarded<HostConfig> {}
 
-impl Cached for SecretView {
-    const IS_TRACED: bool = false;
+macro_rules! of_own_namespace {
+    ($($kind:ty),+) => {$(
+        impl Cached for $kind {
+            const IS_TRACED: bool = false;
 
-    fn api(client: Client, own_namespace: &str) -> Api<Self> {
-        Api::namespaced(client, own_namespace)
-    }
+            fn api(client: Client, own_namespace: &str) -> Api<Self> {
+                Api::namespaced(client, own_namespace)
+            }
+        }
+    )+};
 }
 
-impl Cached for ConfigMapView {
-    const IS_TRACED: bool = false;
-
-    fn api(client: Client, own_namespace: &str) -> Api<Self> {
-        Api::namespaced(client, own_namespace)
-    }
-}
+of_own_namespace!(SecretView, ConfigMapView, CronJobView, JobView);
 
 impl Cached for OpenShiftRule {}
 

@@ -16,8 +16,8 @@ use crate::api::{
     PoolRollout, RevisionSource, RolloutPolicy, SealedFileSet,
 };
 use crate::model::views::{
-    Binding, ClusterOperator, ConfigMapView, FeatureView, Guarded, NodeView, OpenShiftRule,
-    PodView, SecretView, SharedView, make_whole,
+    Binding, ClusterOperator, ConfigMapView, CronJobView, FeatureView, Guarded, JobView, NodeView,
+    OpenShiftRule, PodView, SecretView, SharedView, make_whole,
 };
 
 pub use changes::{Changes, Tick, add_causes, changes_of};
@@ -53,6 +53,8 @@ pub struct Caches {
     pub host_configs: Cache<Guarded<HostConfig>>,
     pub secrets: Cache<SecretView>,
     pub config_maps: Cache<ConfigMapView>,
+    pub cron_jobs: Cache<CronJobView>,
+    pub jobs: Cache<JobView>,
 }
 
 impl Caches {
@@ -97,6 +99,8 @@ impl Caches {
             self.host_configs.known(),
             self.secrets.known(),
             self.config_maps.known(),
+            self.cron_jobs.known(),
+            self.jobs.known(),
         );
     }
 

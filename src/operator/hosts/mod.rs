@@ -76,6 +76,9 @@ impl Reconciler<'_> {
         let result = error.map_or(Ok(()), Err);
         let Some(outcome) = outcome else { return result.map(|()| None) };
         self.is_under_way = outcome.is_under_way;
+        if let Some(questions) = outcome.questions {
+            context.queries.ask(questions);
+        }
         if let Some(pools) = &outcome.pools {
             self.metrics.pools.show(pools);
         }

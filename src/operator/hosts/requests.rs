@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
-    DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams, PostParams,
-    Preconditions,
+    ApiResource, DeleteParams, DynamicObject, EvictParams, ListParams, Patch, PatchParams,
+    PostParams, Preconditions,
 };
 use kube::{Api, Resource, ResourceExt};
 use serde::Serialize;
@@ -29,7 +30,7 @@ use crate::model::machine_configs::{NTO_MARK, ORIGIN_ANNOTATION, OTHER_FIELDS, O
 use crate::model::object::{Seen, name_of, namespace_of};
 use crate::model::pools::WORKER;
 use crate::model::views::{Guarded, SecretView, Workload, WrittenNode};
-use crate::model::{claim, kubeadm, kured, openshift};
+use crate::model::{claim, kubeadm, openshift};
 use crate::operator::context::Context;
 use crate::operator::events;
 use crate::telemetry::{Cause, TRACE_ANNOTATION};
@@ -65,16 +66,20 @@ impl Cluster for Context {
         unwatched::volumes_on(&self.connection.client, node).await
     }
 
-    async fn evict(&self, pod: &Workload) -> Result<Eviction> {
+    async fn evict(&self, pod: &Workload, is_dry_run: bool) -> Result<Eviction> {
         // A budget answers 429, which the usual client would retry for minutes.
         let client = self.connection.client_without_retries.clone();
         let api = Api::<Pod>::namespaced(client, namespace_of(pod));
         let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
         let delete_options = Some(DeleteParams::default().preconditions(this_pod));
-        let params = EvictParams { delete_options, ..EvictParams::default() };
+        let params = EvictParams {
+            delete_options,
+            post_options: PostParams { dry_run: is_dry_run, ..PostParams::default() },
+        };
         let name = format!("{}/{}", namespace_of(pod), name_of(pod));
         match self.write(|| format!("evicting pod {name}"), api.evict(name_of(pod), &params)).await
         {
+            Ok(_) if is_dry_run => Ok(Eviction::Accepted),
             Ok(_) => {
                 info!(pod = name, "evicted");
                 Ok(Eviction::Accepted)
@@ -113,9 +118,12 @@ async fn apply(context: &Context, effect: Effect) -> Result {
             found.map_or(Ok(()), |_| Err(Error::Outdated(step())))
         }
 
-        Effect::SetClaim { node, claim, cordon, mut annotations } => {
+        Effect::SetClaim { node, claim, cordon, mut annotations, labels } => {
             annotations.push((claim::ANNOTATION, claim.map(|claim| claim.annotation())));
             let mut patch = json!({"metadata": {"annotations": Value::from_iter(annotations)}});
+            if !labels.is_empty() {
+                patch["metadata"]["labels"] = Value::from_iter(labels);
+            }
             if let Some(cordon) = cordon {
                 patch["spec"] = json!({"unschedulable": cordon});
             }
@@ -207,11 +215,27 @@ async fn apply(context: &Context, effect: Effect) -> Result {
                 json!({"metadata": {"annotations": annotations}, "spec": {"paused": is_paused}});
             merge_as_read(context, pools(), "following the windows of pool", &pool, patch).await
         }
-        Effect::SetKuredLock { daemon_set, lock } => {
+        Effect::SetKuredLock { daemon_set, annotation, lock } => {
             let namespace = context.settings.kured.as_ref().map_or("", |(namespace, _)| namespace);
             let api = Api::<DaemonSet>::namespaced(context.connection.client.clone(), namespace);
-            let patch = json!({"metadata": {"annotations": {kured::ANNOTATION: lock}}});
+            let patch = json!({"metadata": {"annotations": {annotation: lock}}});
             merge_as_read(context, api, "writing the lock of DaemonSet", &daemon_set, patch).await
+        }
+
+        Effect::RunHook(job) => {
+            let (client, resource) =
+                (context.connection.client.clone(), ApiResource::erase::<Job>(&()));
+            let api = Api::namespaced_with(client, &context.settings.namespace, &resource);
+            let request = async {
+                let job: DynamicObject =
+                    serde_json::from_value(job).map_err(kube::Error::SerdeError)?;
+                api.create(&PostParams::default(), &job).await
+            };
+            unless_stored(context.write(|| "creating a hook's Job".into(), request).await.map(drop))
+        }
+        Effect::Notify { secret, text } => {
+            context.notices.post(secret, text);
+            Ok(())
         }
 
         Effect::SetFinalizers { config, finalizers } => {
@@ -264,6 +288,9 @@ async fn apply(context: &Context, effect: Effect) -> Result {
         }
         Effect::SetTuningStatus(tuning, status) => {
             context.write_status(&context.api::<Guarded<NodeTuning>>(), &tuning, &status).await
+        }
+        Effect::SetMachineConfigStatus(config, status) => {
+            context.write_status(&context.api::<Guarded<MachineConfig>>(), &config, &status).await
         }
         Effect::SetPoolStatus(pool, status) => context.write_status(&pools(), &pool, &status).await,
         Effect::SetPolicyStatus(policy, status) => {

@@ -9,7 +9,7 @@ use crate::cluster::unwatched;
 use crate::model::known::{Input, Known, ReadMark};
 use crate::model::object::Objects;
 use crate::model::views::CpusByNode;
-use crate::model::world::World;
+use crate::model::world::{World, is_uninstalling};
 use crate::operator::cache::{Cache, Cached, Changes};
 use crate::operator::context::Context;
 
@@ -55,7 +55,7 @@ impl Sources {
 }
 
 impl Snapshot {
-    pub fn take(Context { caches, settings, .. }: &Context) -> Self {
+    pub fn take(Context { caches, settings, queries, .. }: &Context) -> Self {
         let mut sources = Sources::default();
         let world = World {
             settings: settings.clone(),
@@ -83,6 +83,12 @@ impl Snapshot {
             pods: sources.add(caches.pods.changes(), caches.pods.read(|all| all.store().state())),
             mco_runs: sources.has_any(&caches.cluster_operators),
             has_applier: sources.has_any(&caches.appliers),
+            is_uninstalling: sources.add(
+                caches
+                    .appliers
+                    .changes_where(|_, old, new| is_uninstalling(old) != is_uninstalling(new)),
+                caches.appliers.read(|cache| cache.all().iter().any(|one| is_uninstalling(&**one))),
+            ),
             bindings: sources.all(&caches.bindings),
             kubelet_configs: sources.all(&caches.kubelet_configs),
             performance_profiles: sources.all(&caches.performance_profiles),
@@ -90,6 +96,9 @@ impl Snapshot {
             host_configs: sources.all(&caches.host_configs),
             secrets: sources.all(&caches.secrets),
             config_maps: sources.all(&caches.config_maps),
+            cron_jobs: sources.all(&caches.cron_jobs),
+            jobs: sources.all(&caches.jobs),
+            answers: sources.add(queries.changes(), Known::Present(queries.answers())),
             openshift: Input::default(),
             owns_pool_crd: Input::default(),
             kured: Input::default(),

@@ -23,6 +23,8 @@ use crate::operator::repeat;
 
 /// Within this time, a missing one may only be on its way through the watch.
 const WATCH_LAG: Duration = Duration::from_secs(3);
+/// Beyond this, unused ones get no grace. Any agent may make them, and each takes several times its size in memory.
+const MAX_UNUSED_BYTES: usize = 8 << 20;
 const REMINDER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -59,12 +61,18 @@ async fn reconcile(context: &Context, memory: &Memory) -> Result<Option<Duration
     let (now, grace) = (Instant::now(), context.options.orphan_grace);
     let (before, mut due) = (std::mem::take(&mut *memory.due.lock()), HashMap::new());
     let mut is_due = |id: ObjectId, wait: Duration| {
-        let time = before.get(&id).copied().unwrap_or(now + wait);
+        let time = before
+            .get(&id)
+            .copied()
+            .filter(|time| *time <= now + wait.max(REMINDER))
+            .unwrap_or(now + wait);
         due.insert(id, if time <= now { now + REMINDER } else { time });
         time <= now
     };
     let is_unused =
         |one: &SharedView| !grace.is_zero() && !used.contains(&(namespace_of(one), name_of(one)));
+    let unused_bytes: usize = shared.iter().filter(|one| is_unused(one)).map(|one| one.bytes).sum();
+    let grace = if unused_bytes > MAX_UNUSED_BYTES { WATCH_LAG } else { grace };
     let doomed = Vec::from_iter(shared.iter().filter(|one| {
         one.part.is_none() || is_unused(one) && is_due(ObjectId::of(&***one), grace)
     }));

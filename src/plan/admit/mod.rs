@@ -12,7 +12,8 @@ mod readiness;
 mod safe_order;
 mod steps;
 
-pub use gates::Situation;
+pub use gates::queries::closed_gate;
+pub use gates::{Applicant, Situation};
 pub use phase::Step;
 pub use readiness::{Readiness, Tolerance, place_in_line, readiness};
 pub use safe_order::{Order, USUAL_LEASE};
@@ -23,6 +24,7 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::assign::{NodePlace, NodePlan};
 use super::health::HealthVerdict;
+use super::hooks::{Hook, HookState};
 use super::promote;
 use super::scene::Scene;
 use crate::api::{FailureKind, Section, SectionState};
@@ -33,11 +35,12 @@ use crate::model::kured::Lock;
 use crate::model::outcome::Outcome;
 use crate::model::wait::{Wait, WaitReason, Waiting};
 use budget::Budget;
-use gates::{Applicant, Closed};
+use gates::Closed;
 use phase::{Facts, Gates, Recovery};
 
 /// The most urgent first: a control plane that has lost its settings endangers every worker.
-const BY_URGENCY: [Section; 3] = [Section::ControlPlane, Section::Boot, Section::Kubelet];
+const BY_URGENCY: [Section; 4] =
+    [Section::ControlPlane, Section::Boot, Section::Kubelet, Section::Reboot];
 /// Pods are not watched, so a drain is looked at again this often.
 const DRAIN_POLL: SignedDuration = SignedDuration::from_secs(2);
 const OVERDUE_DRAIN_POLL: SignedDuration = SignedDuration::from_secs(15);
@@ -61,8 +64,8 @@ pub fn plan<'a>(
     outcome: &mut Outcome,
 ) -> Result<Steps<'a>, Unknown> {
     let scene = situation.scene;
-    let (now, has_lock) = (scene.now, kured::check(lock, scene.now));
-    let mut budget = Budget::new(scene.fleet);
+    let (now, has_lock) = (scene.now, kured::check(lock, scene));
+    let mut budget = Budget::new(scene);
     let (mut steps, mut free) = (Vec::new(), Vec::new());
     for node in nodes.iter().filter(|node| node.machine.unreadable.is_none()) {
         let machine = node.machine;
@@ -89,7 +92,11 @@ pub fn plan<'a>(
                 facts.gates = Gates::Closed;
             }
         }
-        steps.push((node, claim, phase::next(claim.phase, facts)));
+        steps.push((
+            node,
+            claim,
+            with_hooks(node, claim, phase::next(claim.phase, facts), scene, outcome)?,
+        ));
     }
 
     // What looks like a reservation to withdraw may already have started, so nothing else starts.
@@ -116,7 +123,7 @@ pub fn plan<'a>(
     let (mut has_admitted, mut needs_lock) =
         (false, steps.iter().any(|(node, ..)| !node.machine.is_idle()));
     for applicant in candidates(&free, situation, outcome)? {
-        let claim = steps::claim_for(&applicant, now);
+        let claim = steps::claim_for(&applicant, scene);
         let mut room =
             budget.admit(applicant.machine, claim.one_at_a_time, applicant.is_repair(situation));
         has_admitted |= room.is_ok();
@@ -143,6 +150,43 @@ pub fn plan<'a>(
     Ok(steps.into_iter().map(|(node, _, step)| (node.machine.name(), step)).collect())
 }
 
+/// Starts the Job that the node's turn waits for. A reservation stays one for as long as its hook runs.
+fn with_hooks(
+    node: &NodeCase,
+    claim: &Claim,
+    step: Step,
+    scene: &Scene,
+    outcome: &mut Outcome,
+) -> Result<Step, Unknown> {
+    let hook = match node.verdict {
+        _ if claim.phase == Phase::Reserved => Hook::BeforeDrain,
+        HealthVerdict::AwaitsHook => Hook::AfterChange,
+        _ => return Ok(step),
+    };
+    let state = hook.state(node.machine, claim, scene)?;
+    if step == Step::Release && !hook.is_at_work(&state, claim, scene)? {
+        return Ok(step);
+    }
+    let wait = match state {
+        HookState::Passed => return Ok(step),
+        HookState::Failed(message) => Wait::held(WaitReason::HookFailed, message),
+        HookState::Running(message, run) => {
+            let is_due = hook == Hook::BeforeDrain || step == Step::Stay;
+            outcome
+                .changes
+                .extend(run.filter(|_| is_due).map(|run| steps::run_hook(node.machine, run)));
+            Wait::in_progress(WaitReason::WaitingForHook, message)
+        }
+    };
+    note_wait(
+        node.machine,
+        claim.section,
+        Closed { gates_passed: gates::COUNT + 1, wait },
+        outcome,
+    );
+    Ok(if hook == Hook::BeforeDrain { Step::Stay } else { step })
+}
+
 /// Adds what each node waits for that no permit is in question for.
 pub fn note_other_waits(nodes: &[NodeCase], scene: &Scene, outcome: &mut Outcome) {
     for NodeCase { machine, plan, .. } in nodes {
@@ -151,7 +195,10 @@ pub fn note_other_waits(nodes: &[NodeCase], scene: &Scene, outcome: &mut Outcome
                 wait.clone()
             }
             NodePlace::Due => {
-                match gates::canary::stage_wait(machine, scene.fleet.pool_of(machine)) {
+                let pool = scene.fleet.pool_of(machine);
+                match closed_gate(pool, scene)
+                    .map_or_else(|| gates::canary::stage_wait(machine, pool), Err)
+                {
                     Ok(()) => Wait::in_progress(
                         WaitReason::WaitingForBatch,
                         "the nodes before it must be healthy first",
@@ -182,7 +229,9 @@ fn candidates<'a>(
     for node in free {
         let (machine, mut first) = (node.machine, None);
         for (urgency, section) in BY_URGENCY.into_iter().enumerate() {
-            if !machine.is_unanswered(section) && !machine.is(section, SectionState::Pending) {
+            if !machine.is_unanswered(section) && !machine.is(section, SectionState::Pending)
+                || section == Section::Reboot && situation.scene.fleet.due_round(machine).is_none()
+            {
                 continue;
             }
             match node.applies(section).may_start(situation) {
@@ -251,6 +300,8 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         Ok(()) if !needs_another_claim => Gates::Open,
         // A drained node stays drained, so that one more edit costs no second drain or reboot.
         Err(closed) if closed.wait.reason == WaitReason::Settling => Gates::Shortly,
+        // It may be relying on our cordon.
+        Err(closed) if closed.wait.reason == WaitReason::WaitingForNeighbour => Gates::Shortly,
         _ if must_stay_out => Gates::Shortly,
         _ => Gates::Closed,
     };
@@ -284,7 +335,9 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         has_section: machine.revision(section).is_some()
             || section.revision_in(&node.plan.spec).is_some()
             || gates == Gates::Shortly,
-        lacks_cordon: steps::impact(machine, claim).drains() && !health.is_cordoned,
+        lacks_cordon: steps::impact(machine, claim).drains()
+            && machine.may_be_cordoned
+            && !health.is_cordoned,
         is_ready: health.is_ready && machine.is_in_reported_boot(section),
         has_rebooted: !health.boot_id.is_empty()
             && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id)

@@ -46,7 +46,7 @@ impl Readiness {
     }
 }
 
-/// Nodes go zone by zone, and those that would keep the others waiting go last.
+/// Nodes go domain by domain, and those that would keep the others waiting go last.
 pub fn place_in_line<'a>(
     machine: &Machine<'a>,
     scene: &Scene,
@@ -64,7 +64,7 @@ pub fn place_in_line<'a>(
         gates::retry::timed_out_at(machine),
         is_busy,
         has_failed,
-        machine.node.label("topology.kubernetes.io/zone"),
+        machine.node.label(scene.fleet.rules(machine).first_domain()),
     ))
 }
 
@@ -122,6 +122,11 @@ pub fn readiness(
     let results = Vec::from_iter(
         pending.map(|&section| Applicant { machine, plan, section }.may_be_canary(situation)),
     );
+    if results.is_empty()
+        && gates::queries::closed_gate(scene.fleet.pool_of(machine), scene).is_some()
+    {
+        return Readiness::Waits;
+    }
     if results.is_empty() || results.iter().any(Result::is_ok) {
         return Readiness::Ready { takes_permit: !results.is_empty() };
     }

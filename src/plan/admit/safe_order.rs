@@ -139,7 +139,7 @@ impl<'a> Order<'a> {
             Section::ControlPlane => {
                 wanted > own && ours(&self.workers).iter().any(|lease| lease.current_seconds > own)
             }
-            Section::Boot | Section::Runtime => false,
+            Section::Boot | Section::Runtime | Section::Reboot => false,
         }
     }
 
@@ -147,7 +147,7 @@ impl<'a> Order<'a> {
     pub fn waits_for(&self, section: Section, state: &NodeState) -> Vec<&'a str> {
         let host = Part::new("", section, Some(state));
         match (section, host.timing) {
-            (Section::Boot | Section::Runtime, _) => Vec::new(),
+            (Section::Boot | Section::Runtime | Section::Reboot, _) => Vec::new(),
             // After an upgrade or a join, slow workers cannot wait for another node to be fixed.
             (Section::ControlPlane, Some(grace))
                 if grace.wanted_seconds > grace.current_seconds

@@ -8,40 +8,45 @@ use super::NodeCase;
 use super::gates::{Applicant, Situation, window};
 use super::phase::Step;
 use crate::api::{FailureKind, Impact, Permit, Section, SectionState};
+use crate::digest::digest;
 use crate::message::shorten;
 use crate::model::claim::{AUTOSCALER_ANNOTATIONS, Claim, Phase, TIMED_OUT_ANNOTATION};
 use crate::model::effect::{Annotations, Effect};
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
+use crate::model::neighbours::NO_FENCING_LABEL;
 use crate::model::object::{ObjectId, Seen};
 use crate::model::outcome::{Change, Drain, Scope};
 use crate::model::policy::Patience;
 use crate::model::views::Tuned;
 use crate::plan::health::{HealthVerdict, whole_second};
-use crate::plan::report;
 use crate::plan::scene::Scene;
+use crate::plan::{hooks, report};
 use crate::telemetry::Cause;
 
 /// A host that has not begun by then gets a new permit, if it is still its turn.
 const PERMIT_LIFE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The reservation for a turn that begins with this section. It covers all that the turn will do.
-pub fn claim_for(Applicant { machine, section, .. }: &Applicant, now: Timestamp) -> Claim {
+pub fn claim_for(
+    applicant @ Applicant { machine, section, .. }: &Applicant,
+    scene: &Scene,
+) -> Claim {
     let offered = machine.offer_of(*section).into_iter().flat_map(|offer| &offer.sections);
-    let of_turn = || {
-        offered
-            .clone()
-            .chain([section])
-            .filter(|section| machine.is(**section, SectionState::Pending))
-    };
-    let one_at_a_time = of_turn()
-        .any(|section| machine.status(*section).is_some_and(|status| status.one_at_a_time));
-    let drains = of_turn().any(|section| machine.impact(*section).drains());
-    Claim::reserve(*section, one_at_a_time, now).for_section(
-        *section,
-        machine.impact(*section),
-        drains,
-    )
+    let mut statuses = offered.chain([section]).filter_map(|section| machine.status(*section));
+    let one_at_a_time =
+        statuses.any(|status| status.state == SectionState::Pending && status.one_at_a_time);
+    let turn = applicant
+        .has_hooks(scene)
+        .then(|| digest(format!("{}/{}", machine.name(), scene.now).as_bytes()));
+    let claim = Claim { turn, ..Claim::reserve(*section, one_at_a_time, scene.now) };
+    claim.for_section(*section, machine.impact(*section), applicant.impact().drains())
+}
+
+/// The first write only shows that the turn is still as it was read.
+pub fn run_hook(machine: &Machine, run: Effect) -> Change {
+    let section = machine.claim.as_ref().map(|claim| claim.section);
+    change(machine, section, vec![set_claim(machine, machine.claim.clone(), None), run])
 }
 
 /// The write that puts a reservation on the Node.
@@ -63,7 +68,7 @@ pub fn impact(machine: &Machine, claim: &Claim) -> Impact {
 pub fn without_claim(node: &NodeCase, scene: &Scene) -> Option<Change> {
     let (machine, now) = (node.machine, scene.now);
     let taking = |section, phase| {
-        let cordoned = !machine.node.health.is_cordoned;
+        let cordoned = machine.may_be_cordoned && !machine.node.health.is_cordoned;
         Claim { started: Some(now), cordoned, ..Claim::reserve(section, false, now) }
             .enter(phase, now)
     };
@@ -72,6 +77,9 @@ pub fn without_claim(node: &NodeCase, scene: &Scene) -> Option<Change> {
         // It reports a reboot, or may yet fall back. The claim gives that a time limit.
         _ if machine.is(Section::Boot, SectionState::Applying) || machine.is_in_trial_boot() => {
             Some(taking(Section::Boot, Phase::Unconfirmed))
+        }
+        _ if machine.is(Section::Reboot, SectionState::Applying) => {
+            Some(taking(Section::Reboot, Phase::Unconfirmed))
         }
         HealthVerdict::Failed { kind: FailureKind::Broken, message, takes_pods: false } => {
             Some(Claim {
@@ -85,7 +93,10 @@ pub fn without_claim(node: &NodeCase, scene: &Scene) -> Option<Change> {
     Some(change(
         machine,
         Some(claim.section),
-        vec![node.plan.revoke(machine, scene), set_claim(machine, Some(claim), Some(true))],
+        vec![
+            node.plan.revoke(machine, scene),
+            set_claim(machine, Some(claim), machine.may_be_cordoned.then_some(true)),
+        ],
     ))
 }
 
@@ -117,7 +128,7 @@ fn permit_for(node: &NodeCase, claim: &Claim, situation: &Situation) -> Permit {
     let pool = scene.fleet.pool_of(machine);
     let needs_window = !applicant.is_repair(situation)
         && !window::is_exempt(&applicant, situation)
-        && !pool.rollout().attempt.skips_window;
+        && !window::is_passed(&applicant, situation);
     let closing = if needs_window { pool.policy.rules.schedule.closing(scene.now) } else { None };
     Permit {
         section,
@@ -140,7 +151,11 @@ pub fn take(
     let (section, now, drains) = (claim.section, scene.now, impact(machine, claim).drains());
     let is_cordoned = machine.node.health.is_cordoned;
     // Once someone has lifted our cordon, the next one is theirs.
-    let kept = Claim { cordoned: claim.cordoned && is_cordoned, ..claim.clone() };
+    let mut kept = Claim { cordoned: claim.cordoned && is_cordoned, ..claim.clone() };
+    // A node that has not come back in time is medik8s's to mend.
+    if claim.phase != Phase::Draining && scene.is_overdue(claim) {
+        kept.annotated.retain(|key| key != NO_FENCING_LABEL);
+    }
     let tell =
         |reason, message: &str| Effect::Tell(ObjectId::of(machine.node).normal(reason, message));
     let has_started = claim.phase != Phase::Reserved;
@@ -148,6 +163,11 @@ pub fn take(
     let (mut effects, mut drain) = (Vec::new(), None);
     if has_started && !matches!(step, Step::Stay | Step::Renew | Step::Drain) {
         effects.push(plan.revoke(machine, scene));
+    }
+    if matches!(step, Step::Release | Step::GiveWay)
+        && let Some(run) = hooks::clean_up(machine, claim, scene)?
+    {
+        effects.extend(run_hook(machine, run).effects);
     }
     match step {
         Step::Stay if claim.phase != Phase::Permitted && machine.has_permit() => {
@@ -173,7 +193,7 @@ pub fn take(
                     true,
                 ),
             };
-            let cordons = !takes_pods && !is_cordoned;
+            let cordons = !takes_pods && !is_cordoned && machine.may_be_cordoned;
             let fault = Some(shorten(&fault, MAX_FAULT_BYTES));
             let failed = Claim {
                 cordoned: kept.cordoned || cordons,
@@ -197,7 +217,7 @@ pub fn take(
             ));
         }
         Step::Start => {
-            let cordoned = kept.cordoned || drains && !is_cordoned;
+            let cordoned = kept.cordoned || drains && !is_cordoned && machine.may_be_cordoned;
             let lacking = AUTOSCALER_ANNOTATIONS
                 .into_iter()
                 .filter(|key| drains && machine.node.annotation(key).is_none());
@@ -217,8 +237,8 @@ pub fn take(
                 ..draining
             };
             effects.push(set_claim(machine, Some(next), cordoned.then_some(true)));
-            let message = format!("draining the node to change its {}", section.title());
-            effects.extend(drains.then(|| tell("Draining", &message)));
+            let message = format!("draining the node to {}", section.deed());
+            effects.extend((drains && machine.is_drained).then(|| tell("Draining", &message)));
         }
         Step::Drain => {
             let patience = if machine.is_idle() {
@@ -228,7 +248,7 @@ pub fn take(
             };
             let is_repair =
                 node.applies(section).is_repair(situation) && !machine.node.health.is_ready;
-            drain = drains.then(|| Drain {
+            drain = (drains && (machine.is_drained || machine.is_idle())).then(|| Drain {
                 node: machine.name().into(),
                 started: claim.started.unwrap_or(now),
                 patience,
@@ -242,11 +262,16 @@ pub fn take(
                 .offer()
                 .map(|offer| &offer.revision)
                 .or(machine.given().map(|given| &given.revision));
-            let mut message = format!("the host may change its {}", section.title());
+            let mut message = format!("the host may {}", section.deed());
             if let Some(revision) = revision
-                && section != Section::ControlPlane
+                && Section::OF_REVISION.contains(&section)
             {
                 message += &format!(" for revision {}", revision.number);
+            }
+            let may_be_fenced =
+                impact(machine, claim).reboots() && machine.node.label(NO_FENCING_LABEL).is_none();
+            if may_be_fenced && kept.annotated.iter().all(|key| key != NO_FENCING_LABEL) {
+                kept.annotated.push(NO_FENCING_LABEL.into());
             }
             let permitted = Claim { boot_id, ..kept.enter(Phase::Permitted, now) }.for_section(
                 section,
@@ -308,9 +333,11 @@ fn set_claim_and(
     let has = |claim: &Option<Claim>, key: &str| {
         claim.iter().flat_map(|claim| &claim.annotated).any(|known| known == key)
     };
-    let changed = AUTOSCALER_ANNOTATIONS
-        .into_iter()
-        .filter(|key| has(&claim, key) != has(&machine.claim, key));
-    annotations.extend(changed.map(|key| (key, has(&claim, key).then(|| "true".into()))));
-    Effect::SetClaim { node: Seen::of(machine.node), claim, cordon, annotations }
+    let change = |key| {
+        (has(&claim, key) != has(&machine.claim, key))
+            .then(|| (key, has(&claim, key).then(|| "true".into())))
+    };
+    annotations.extend(AUTOSCALER_ANNOTATIONS.into_iter().filter_map(change));
+    let labels = Vec::from_iter(change(NO_FENCING_LABEL));
+    Effect::SetClaim { node: Seen::of(machine.node), claim, cordon, annotations, labels }
 }

@@ -57,6 +57,14 @@ pub fn check(
         if let Some(earlier) = plain[..index].iter().rfind(overrides).filter(|_| is_single) {
             warn(format!("it repeats the earlier {earlier} with another value; keep one"));
         }
+        let opposite = [("on", "intel_iommu=off"), ("off", "intel_iommu=on")]
+            .into_iter()
+            .find(|(own, _)| key == "intel_iommu" && value == *own);
+        if let Some((_, earlier)) =
+            opposite.filter(|(_, other)| plain[..index].iter().any(|earlier| earlier == other))
+        {
+            warn(format!("it repeats the earlier {earlier} with another value; keep one"));
+        }
         let next = plain.get(index + 1).map_or("", |next| next);
         if matches!(key, "isolcpus" | "nohz_full")
             && value.ends_with(',')

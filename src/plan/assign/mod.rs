@@ -10,6 +10,7 @@ mod first_try;
 mod leftovers;
 mod node_plan;
 mod pool_labels;
+mod reboots;
 mod sections;
 mod trial;
 mod turn;
@@ -22,6 +23,7 @@ pub use turn::has_begun;
 
 use std::collections::BTreeMap;
 
+use super::admit;
 use super::arguments::RolledOutBy;
 use super::health::{self};
 use super::node_config::{self, LatencyTiming};
@@ -99,6 +101,7 @@ impl Assigner<'_> {
             self.labels.record(&mut plan.spec, machine, self.scene);
             self.keep_up(&mut plan, machine, host);
             trial::ask(&mut plan.spec, machine, self.rollout, &self.pool.policy.rules);
+            reboots::ask(&mut plan.spec, machine, self.pool);
             let has_fields =
                 plan.spec.kubelet.as_ref().is_some_and(|kubelet| !kubelet.config.is_empty());
             let version = &machine.node.content.kubelet_version;
@@ -355,6 +358,12 @@ impl Assigner<'_> {
         if !has_it && !self.may_have(machine, step) {
             return Ok(NodePlace::Due);
         }
+        if !has_it
+            && !self.rollout.is_stable(&step.revision.id)
+            && admit::closed_gate(self.pool, self.scene).is_some()
+        {
+            return Ok(NodePlace::Due);
+        }
         // A node that is down can say nothing of the change, and takes no place in a batch.
         let is_in_batch = self.rollout.stage == RolloutStage::Spreading
             && !self.rollout.is_stable(&step.revision.id);
@@ -424,7 +433,7 @@ impl Assigner<'_> {
 
     /// A NodeState exists only while it has something to say.
     fn needs_state(&self, spec: &NodeStateSpec, machine: &Machine) -> bool {
-        if Section::ALL.iter().any(|section| section.revision_in(spec).is_some())
+        if Section::WITH_REBOOT.iter().any(|section| section.revision_in(spec).is_some())
             || spec.permit.is_some()
         {
             return true;

@@ -44,7 +44,7 @@ pub fn changed(
             kubelet_of_revision(&stored, has_timing)
                 != kubelet_of_revision(&settings.kubelet, has_timing)
         }
-        Section::ControlPlane => false,
+        Section::ControlPlane | Section::Reboot => false,
     };
     sections.iter().copied().filter(differs).collect()
 }

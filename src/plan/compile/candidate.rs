@@ -62,6 +62,7 @@ pub fn held_back(
         };
         LeftOutEdit {
             object: object.clone(),
+            digest: edited.get(object).map(|source| source.digest.clone()),
             version,
             reason,
             message: message.into(),
@@ -188,6 +189,7 @@ impl Draft<'_> {
         let (version, message) = (self.live.version_of(object), shorten(message, 1024));
         self.left_out.push(LeftOutEdit {
             object: object.clone(),
+            digest: self.live.sources.get(object).map(|source| source.digest.clone()),
             version,
             reason,
             message,

@@ -82,6 +82,8 @@ pub struct TunedBoot {
     pub arguments: Vec<String>,
     /// The text of the file with the values that are set before the kubelet starts.
     pub values: Option<String>,
+    /// Set if the profile reserves a number of cores.
+    pub reserved_cpus: Option<String>,
 }
 
 /// The arguments and files that a node boots with.
@@ -299,13 +301,13 @@ impl CompiledRevision {
             Some(imported) => Some(imported),
             None => self.runtime(&rules, class)?,
         };
-        Ok(Arc::new(NodeSettings {
-            boot,
-            tuned,
-            runtime,
-            kubelet: self.kubelet().map_err(Unfit::Flawed)?,
-            sizes: Vec::new(),
-        }))
+        let mut kubelet = self.kubelet().map_err(Unfit::Flawed)?;
+        let is_static =
+            kubelet.config.get("cpuManagerPolicy").is_some_and(|policy| policy == "static");
+        if let Some(cpus) = tuned.reserved_cpus.as_deref().filter(|_| is_static) {
+            kubelet.config.entry("reservedSystemCPUs").or_insert(cpus.into());
+        }
+        Ok(Arc::new(NodeSettings { boot, tuned, runtime, kubelet, sizes: Vec::new() }))
     }
 
     /// The first rule whose labels lead to the pool, and the name that its arguments have there.
@@ -324,6 +326,7 @@ impl CompiledRevision {
             Ok(resolved) => Ok(TunedBoot {
                 arguments: resolved.kernel_arguments.clone(),
                 values: resolved.before_kubelet.file(),
+                reserved_cpus: resolved.reserved_cpus.clone(),
             }),
             Err(profiles::Error::NeedsCpuFacts) => {
                 Err(Unfit::NeedsCpuFacts { for_arguments: true })
@@ -399,7 +402,8 @@ impl CompiledRevision {
         if !rule.is_managed() || chosen.is_some_and(|chosen| chosen.is_undecided) {
             return Ok(None);
         }
-        let resolution = self.resolve(rule, class.cpus.as_ref(), &class.provider);
+        let cpus = class.cpus.clone().map(|live| pins::with_cores_of(class.pin.as_ref(), live));
+        let resolution = self.resolve(rule, cpus.as_ref(), &class.provider);
         let settings = match &*resolution {
             Ok(Resolved { settings: Some(settings), .. }) => settings,
             Err(profiles::Error::Invalid(mistake)) => {

@@ -178,6 +178,8 @@ fn unchecked_profile(change: &BootChange, pool: &Pool, scene: &Scene) -> Option<
         return None;
     }
     let is_written = match scene.api.and_then(|api| tuning::generated_config(pool.name, api)) {
+        // It has the arguments of only one kind of node, and each node's are checked here.
+        Some(_) if tuned.reserved_cpus.is_some() => true,
         Some(config) => {
             machine_configs::arguments(config) == tuned.arguments
                 && machine_configs::has_only_boot_values(&config.spec, tuned.values.as_deref())

@@ -407,10 +407,10 @@ impl LiveSources {
         is_unmanaged: bool,
     ) {
         let generated = tuning::generated_config(pool, api);
-        let is_taken = |config: &Guarded<MachineConfig>| api.pools.takes(pool, config.labels());
+
         for config in api.stored {
             let object = || source_name(SourceKind::MachineConfig, &**config);
-            if !is_taken(config) {
+            if !api.gives(pool, config) {
                 if let Some(message) = likely_typo(pool, config, shelf, api) {
                     self.if_present.insert(object(), Obstacle::new(Reason::RenderFailed, message));
                 }

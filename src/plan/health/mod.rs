@@ -6,13 +6,17 @@ pub use complaints::{baseline, faults, has_new_fault};
 
 use complaints::{Complaint, complaint};
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::assign;
+use super::hooks::{Hook, HookState};
 use super::scene::Scene;
+use super::{admit, assign};
 use crate::api::{FailureKind, PoolRolloutSpec, Section, SectionState};
 use crate::digest::digest;
+use crate::model::claim::Phase;
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
 
@@ -24,23 +28,15 @@ pub enum HealthVerdict {
     /// Nobody is watching it.
     None,
     /// Its host has yet to finish. It is late if its applier should have answered by now.
-    Working {
-        is_late: bool,
-    },
+    Working { is_late: bool },
     /// It is not healthy, and has until then.
-    Unwell {
-        complaint: String,
-        fails_at: Timestamp,
-    },
-    Healthy {
-        since: Timestamp,
-    },
+    Unwell { complaint: String, fails_at: Timestamp },
+    /// All else is well, and its `afterChange` hook has not ended.
+    AwaitsHook,
+    /// There is no time while a gate holds its soak.
+    Healthy { since: Option<Timestamp> },
     /// `takes_pods` is set for a healthy node on which only a live setting, or the timing, has failed.
-    Failed {
-        kind: FailureKind,
-        message: String,
-        takes_pods: bool,
-    },
+    Failed { kind: FailureKind, message: String, takes_pods: bool },
 }
 
 /// The API server stores whole seconds, and a time that differed would be written again and again.
@@ -92,6 +88,17 @@ fn is_watched(machine: &Machine, scene: &Scene) -> bool {
         || machine.is_on_trial()
         || machine.is_on_first_try()
         || is_trying_target(machine, scene.fleet.pool_of(machine).rollout())
+        || is_trying_reboot(machine, scene.fleet.pool_of(machine).rollout())
+}
+
+/// Whether what the node shows is a verdict on a reboot that was asked for.
+pub fn is_trying_reboot(machine: &Machine, rollout: &PoolRolloutSpec) -> bool {
+    rollout.round_of(machine.name()).is_some_and(|(round, boot)| {
+        let is_named = round.is_tried_on(machine.name())
+            || round.failure.as_ref().is_some_and(|failure| failure.node == machine.name());
+        is_named && machine.has_ended(boot)
+            || machine.claim_for(Section::Reboot).is_some_and(|claim| claim.phase.may_have_acted())
+    })
 }
 
 fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
@@ -130,7 +137,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
     let counts = |section: &Section| {
         is_claimed(section) || machine.revision_sections().any(|own| own == *section)
     };
-    let sections = Section::ALL.into_iter().filter(is_begun).filter(counts);
+    let sections = Section::WITH_REBOOT.into_iter().filter(is_begun).filter(counts);
     let is_of_turn = |section: &Section| {
         is_claimed(section)
             || machine.owes(*section)
@@ -194,7 +201,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         let (limit, what) = if is_live {
             (rules.health_timeout, "its applier has not answered")
         } else {
-            (scene.settings.reboot_timeout, "it has not come back")
+            (scene.reboot_timeout(pool), "it has not come back")
         };
         if scene.clocks.has_lasted(clock("working"), limit) {
             let message = format!("{what} within {}", duration::describe(limit));
@@ -215,10 +222,7 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
         None if pool.policy.invalid.is_some() => {
             return Ok(HealthVerdict::Working { is_late: false });
         }
-        None if rules.soak.is_zero() && rules.canary_soak.is_zero() => {
-            return Ok(HealthVerdict::Healthy { since: scene.now });
-        }
-        None => return Ok(HealthVerdict::Healthy { since: scene.clocks.since(clock("healthy")) }),
+        None => return when_well(machine, || clock("healthy"), scene),
         Some(Complaint::Bad(complaint)) => (FailureKind::Broken, complaint),
         Some(Complaint::Unknown(complaint)) => (FailureKind::Silent, complaint),
     };
@@ -230,4 +234,44 @@ fn judge(machine: &Machine, scene: &Scene) -> Result<HealthVerdict, Unknown> {
     let message =
         format!("{complaint}, {} after its change", duration::describe(rules.health_timeout));
     Ok(HealthVerdict::Failed { kind, message, takes_pods: kind == FailureKind::Silent })
+}
+
+/// For a node that has nothing to complain of itself. Its soak begins anew once a closed gate opens.
+fn when_well(
+    machine: &Machine,
+    clock: impl Fn() -> String,
+    scene: &Scene,
+) -> Result<HealthVerdict, Unknown> {
+    let (pool, rules) = (scene.fleet.pool_of(machine), scene.fleet.rules(machine));
+    if let Some(claim) = machine
+        .claim
+        .as_ref()
+        .filter(|claim| claim.phase.may_have_acted() && claim.phase != Phase::Soaking)
+    {
+        match Hook::AfterChange.state(machine, claim, scene)? {
+            HookState::Passed => {}
+            HookState::Running(..) => return Ok(HealthVerdict::AwaitsHook),
+            HookState::Failed(message) => {
+                return Ok(HealthVerdict::Failed {
+                    kind: FailureKind::Broken,
+                    message,
+                    takes_pods: false,
+                });
+            }
+        }
+    }
+    let since = match () {
+        () if !machine.is_idle() && admit::closed_gate(pool, scene).is_some() => None,
+        () if rules.soak.is_zero() && rules.canary_soak.is_zero() => Some(scene.now),
+        () => Some(scene.clocks.since(clock())),
+    };
+    Ok(HealthVerdict::Healthy { since })
+}
+
+impl HealthVerdict {
+    /// When a healthy node will have been so for this long.
+    pub fn end_of(&self, soak: Duration) -> Option<Timestamp> {
+        let Self::Healthy { since } = self else { return None };
+        Some((*since)?.checked_add(soak).unwrap_or(Timestamp::MAX))
+    }
 }

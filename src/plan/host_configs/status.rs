@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{HostConfig, HostConfigStatus};
 use crate::message::some_sentences;
-use crate::model::conditions::Conditions;
+use crate::model::conditions::{Conditions, Verdict};
 use crate::model::effect::Effect;
 use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::outcome::{Health, Outcome};
@@ -73,15 +73,14 @@ impl Progress {
         });
 
         let Ok(config) = &config.0 else { return };
-        let (holding, reason, message) = match (self.troubles.first(), self.wait) {
-            (Some((reason, _)), _) => (
-                "Stalled",
+        let verdict = match (self.troubles.first(), self.wait) {
+            (Some((reason, _)), _) => Verdict::stalled(
                 reason.name(),
-                some_sentences(self.troubles.iter().map(|(_, message)| message)),
+                &some_sentences(self.troubles.iter().map(|(_, message)| message)),
             ),
-            (_, Some((reason, message))) => ("Reconciling", reason, message),
-            _ if self.nodes == 0 => ("Ready", "NoNodes", "it selects no node".into()),
-            _ => ("Ready", "AsExpected", "it is in effect on all of its nodes".into()),
+            (_, Some((reason, message))) => Verdict::reconciling(reason, &message),
+            _ if self.nodes == 0 => Verdict::ready("NoNodes", "it selects no node"),
+            _ => Verdict::ready("AsExpected", "it is in effect on all of its nodes"),
         };
         let (previous, generation) = (
             config.status.as_ref().map_or(&[][..], |status| &status.conditions),
@@ -92,9 +91,7 @@ impl Progress {
             observed_generation: generation,
             node_count: self.nodes as i32,
             updated_node_count: self.updated as i32,
-            conditions: ["Ready", "Reconciling", "Stalled"]
-                .map(|type_| conditions.make(type_, type_ == holding, reason, &message))
-                .into(),
+            conditions: conditions.of_verdict(&verdict).into(),
             warnings: self.warnings,
             copies: self.copies,
         };

@@ -7,7 +7,6 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::timing::LatencyTiming;
-use crate::api::HostConfig;
 use crate::api::{
     KubeletConfig, KubeletConfigStatus, KubeletSpec, LeftOutEdit, LeftOutReason, NodeConfig,
     Section, SectionState, SourceKind, SourceName,
@@ -24,9 +23,11 @@ use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
+use crate::plan::compile::Frozen;
 use crate::plan::host_configs::selector_of;
 use crate::plan::kubelet::{AUTO_SIZING, Conflict, has_all, merge, of_fields};
 use crate::plan::performance;
+use crate::plan::readiness::Subject;
 use crate::syntax::kubelet;
 use crate::syntax::selector::Selector;
 
@@ -95,6 +96,7 @@ fn settings_of(config: &KubeletConfig) -> Result<KubeletSpec, kubelet::Refusal> 
         kubelet::refuse("*", format!("it is over the limit of {MAX_BYTES} bytes"))?;
     }
     fields.iter().try_for_each(|(field, value)| kubelet::check_field(field, value))?;
+    kubelet::check_part(&Value::from(fields.clone()))?;
     fields.extend(
         (config.spec.auto_sizing_reserved == Some(true)).then(|| (AUTO_SIZING.into(), true.into())),
     );
@@ -218,11 +220,11 @@ impl<'a> Request<'a> {
         &self,
         fleet: &Fleet,
         conflicts: &[Problem],
-        host_configs: &[std::sync::Arc<Guarded<HostConfig>>],
-        has_applier: bool,
+        world: &World,
         now: Timestamp,
         outcome: &mut Outcome,
-    ) {
+    ) -> Result<(), Unknown> {
+        let (host_configs, has_applier) = (world.host_configs()?, *world.has_applier.required()?);
         let id = ObjectId::of(self.object);
         let mut problems = Vec::from_iter(
             self.settings
@@ -326,7 +328,7 @@ impl<'a> Request<'a> {
             .extend(problems.iter().map(|one| id.clone().warning(one.reason.name(), &one.message)));
         outcome.problems.extend(problems);
 
-        let Ok(config) = &self.object.0 else { return };
+        let Ok(config) = &self.object.0 else { return Ok(()) };
         let previous = Vec::from_iter(
             config.status.iter().flat_map(|status| &status.conditions).filter_map(standard),
         );
@@ -334,14 +336,30 @@ impl<'a> Request<'a> {
             Conditions { previous: &previous, generation: config.metadata.generation, now };
         let verdict = if is_degraded { "Failure" } else { "Success" };
         let made = [("Applied", is_applied), ("Degraded", is_degraded), (verdict, true)];
+        let object = SourceName { kind: SourceKind::KubeletConfig, name: id.name.clone() };
+        let settings =
+            self.settings.as_ref().ok().filter(|_| performance::owner_of(config).is_none());
+        let digest = settings.map(|settings| {
+            Frozen::new(object.kind, &object.name, settings, Default::default()).digest
+        });
+        let subject = Subject {
+            object,
+            digest: digest.as_deref(),
+            pools: self.pools.iter().filter_map(|pool| fleet.pools.get(&**pool)).collect(),
+            was_ready: is_applied,
+            problem: is_degraded.then_some((reason, &message)),
+            pending: (!is_applied).then_some(&message),
+        };
+        let made = made.map(|(type_, holds)| conditions.make(type_, holds, reason, &message));
+        // OpenShift's tools read the last condition as the verdict.
+        let all = conditions.of_verdict(&subject.verdict(world)?).into_iter().chain(made);
         let status = KubeletConfigStatus {
             observed_generation: config.metadata.generation,
-            conditions: made
-                .map(|(type_, holds)| for_pool(conditions.make(type_, holds, reason, &message)))
-                .into(),
+            conditions: all.map(for_pool).collect(),
         };
         if config.status.as_ref() != Some(&status) {
             outcome.reports.push(Effect::SetKubeletConfigStatus(Seen::of(config), status));
         }
+        Ok(())
     }
 }

@@ -27,7 +27,7 @@ use crate::api::{
     SourceKind, WorkerLatencyProfile,
 };
 use crate::model::effect::Effect;
-use crate::model::fleet::{Fleet, Machine};
+use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::object::{ObjectId, Seen};
@@ -196,7 +196,7 @@ fn plan_hosts(
     }
     let conflicts = kubelet_configs::conflicts(&requests, config, &timing, &fleet);
     for request in &requests {
-        request.report(&fleet, &conflicts, world.host_configs()?, has_applier, now, outcome);
+        request.report(&fleet, &conflicts, world, now, outcome)?;
     }
     let own = conflicts
         .into_iter()
@@ -212,6 +212,10 @@ fn plan_hosts(
     outcome.change(Vec::from_iter(kubeadm.and_then(|kubeadm| {
         kubeadm::write(&kubeadm, settings.as_ref(), &fleet, is_control_plane_done)
     })));
+    let is_shut = |pool: &&Pool| {
+        !pool.members.is_empty() && pool.policy.rules.schedule.next_opening(now).is_some()
+    };
+    progress.wait_of_pools = fleet.pools.values().find(is_shut).map(|_| "WaitingForWindow".into());
     progress.lacks_hosts = fleet.machines.is_empty() && spec != NodeConfigSpec::default();
     Ok(progress)
 }

@@ -106,7 +106,7 @@ pub fn plan(
     }
 }
 
-/// The profile goes into a file of the role `worker`, which a custom pool's own KubeletConfig hides.
+/// The Machine Config Operator gives each pool a kubelet's file of its own, and only that of `worker` the profile.
 pub fn hidden_profile(
     api: Option<&MachineConfigApi>,
     kubelets: &[Arc<Guarded<KubeletConfig>>],
@@ -114,14 +114,15 @@ pub fn hidden_profile(
     let custom =
         api?.pool_objects.iter().filter(|pool| ![MASTER, WORKER].contains(&name_of(&***pool)));
     let hiding = some_of(custom.filter_map(|pool| {
-        let config = kubelet_config_of(&**pool, kubelets)?;
-        let has_its_own = config.spec.kubelet_config.contains_key("nodeStatusUpdateFrequency");
-        (!has_its_own)
-            .then(|| format!("pool {} with KubeletConfig {}", name_of(&**pool), name_of(config)))
+        let has_its_own = kubelet_config_of(&**pool, kubelets).is_some_and(|config| {
+            config.spec.kubelet_config.contains_key("nodeStatusUpdateFrequency")
+        });
+        let count = pool.0.as_ref().ok()?.status.as_ref().and_then(|status| status.machine_count);
+        (!has_its_own && count != Some(0)).then(|| format!("pool {}", name_of(&**pool)))
     }));
     (!hiding.is_empty()).then(|| {
         format!(
-            "OpenShift keeps the usual heartbeat in {hiding}; set nodeStatusUpdateFrequency there"
+            "OpenShift keeps the usual heartbeat in {hiding}; set nodeStatusUpdateFrequency there with a KubeletConfig"
         )
     })
 }

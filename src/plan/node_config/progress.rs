@@ -8,7 +8,7 @@ use super::profiles::Latency;
 use super::wanted;
 use crate::api::{CgroupMode, NodeConfig, NodeConfigStatus, Section, SectionState, Stage};
 use crate::message::some_of;
-use crate::model::conditions::Conditions;
+use crate::model::conditions::{Conditions, Verdict};
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::machine_configs::MachineConfigApi;
 use crate::model::outcome::Health;
@@ -37,6 +37,8 @@ pub struct Progress {
     pub problems: Vec<(Reason, String)>,
     /// Whether something is asked for, with no node to confirm it.
     pub lacks_hosts: bool,
+    /// The reason for which a pool is not at rest, such as its window.
+    pub wait_of_pools: Option<String>,
     /// What OpenShift has yet to confirm.
     pub handover: Option<String>,
     /// Whether the cgroup MachineConfigs are only now being deleted.
@@ -154,7 +156,7 @@ impl Progress {
             let stage = match section {
                 Section::ControlPlane => Stage::ControlPlane,
                 Section::Kubelet => Stage::Kubelets,
-                Section::Boot | Section::Runtime => Stage::Reboots,
+                Section::Boot | Section::Runtime | Section::Reboot => Stage::Reboots,
             };
             self.due.entry(stage).or_default().push(format!("{name}{detail}"));
         }
@@ -270,12 +272,15 @@ impl Progress {
         });
         let silence = profile.filter(|_| is_within_reach).map(Latency::silence_until_eviction);
         let resting = if is_applied { Stage::Done } else { Stage::Waiting };
+        let verdict = match () {
+            () if problem.is_some() => Verdict::stalled(reason, &message),
+            () if is_applied => Verdict::ready(reason, &message),
+            () => Verdict::reconciling(self.wait_of_pools.as_deref().unwrap_or(reason), &message),
+        };
+        let own = [conditions.make("Applied", is_applied, reason, &message), progressing, degraded];
         NodeConfigStatus {
-            conditions: vec![
-                conditions.make("Applied", is_applied, reason, &message),
-                progressing,
-                degraded,
-            ],
+            observed_generation: conditions.generation,
+            conditions: [own, conditions.of_verdict(&verdict)].concat(),
             settings: profile.map(Latency::settings),
             silent_node_keeps_pods_for: silence.clone().map(|[least, _]| least),
             silent_node_loses_pods_within: silence.map(|[_, most]| most),

@@ -148,6 +148,10 @@ pub fn has_real_time_kernel(spec: &PerformanceProfileSpec) -> bool {
 
 fn cpu_sets(spec: &PerformanceProfileSpec) -> Result<[CpuList; 4], Refusal> {
     let cpu = &spec.cpu;
+    if let Some(count) = cpu.reserved_cores {
+        return check_cores(count, spec).map(|()| Default::default());
+    }
+    require(cpu.isolated.trim() != "rest", "spec.cpu.isolated", "rest needs reservedCores")?;
     let written = [
         ("spec.cpu.reserved", Some(&cpu.reserved)),
         ("spec.cpu.isolated", Some(&cpu.isolated)),
@@ -174,6 +178,26 @@ fn cpu_sets(spec: &PerformanceProfileSpec) -> Result<[CpuList; 4], Refusal> {
         }
     }
     Ok(sets)
+}
+
+/// Each node gets CPUs of its own, so nothing else may name or count them.
+fn check_cores(count: i32, spec: &PerformanceProfileSpec) -> Result<(), Refusal> {
+    let cpu = &spec.cpu;
+    require(count > 0, "spec.cpu.reservedCores", "it must be at least 1")?;
+    require(
+        cpu.isolated.trim() == "rest",
+        "spec.cpu.isolated",
+        "with reservedCores, it must be rest",
+    )?;
+    let others = [
+        ("spec.cpu.reserved", !cpu.reserved.is_empty()),
+        ("spec.cpu.offlined", cpu.offlined.is_some()),
+        ("spec.cpu.shared", cpu.shared.is_some()),
+        ("spec.hardwareTuning", spec.hardware_tuning.is_some()),
+    ];
+    others.into_iter().try_for_each(|(field, is_set)| {
+        require(!is_set, field, "it cannot stand beside reservedCores; keep one")
+    })
 }
 
 fn label(spec: &PerformanceProfileSpec) -> Result<(String, String), Refusal> {
@@ -295,17 +319,19 @@ fn check_argument(text: &str) -> Result<(), Refusal> {
 }
 
 impl Checked<'_> {
-    /// The first core that has both reserved and isolated CPUs.
-    fn split_core(&self, siblings: &str) -> Option<CpuList> {
+    /// Whether its arguments leave each core one CPU.
+    pub fn has_no_siblings(&self) -> bool {
         let mut arguments =
             self.spec.additional_kernel_args.iter().flat_map(|text| text.split_whitespace());
-        // Each core then has only one.
-        let has_no_siblings = arguments
-            .any(|argument| cmdline::key(argument) == "nosmt" || argument.ends_with(",nosmt"));
+        arguments.any(|argument| cmdline::key(argument) == "nosmt" || argument.ends_with(",nosmt"))
+    }
+
+    /// The first core that has both reserved and isolated CPUs.
+    fn split_core(&self, siblings: &str) -> Option<CpuList> {
         let mut cores = siblings
             .split(' ')
             .filter_map(|list| CpuList::parse(list).ok())
-            .filter(|_| !has_no_siblings);
+            .filter(|_| !self.has_no_siblings());
         cores.find(|core| {
             [&self.reserved, &self.isolated].iter().all(|cpus| !core.0.is_disjoint(&cpus.0))
         })

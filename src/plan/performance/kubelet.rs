@@ -25,8 +25,13 @@ pub fn settings(
         if *topology_policy == "single-numa-node" {
             all["cpuManagerPolicyOptions"] = json!({"full-pcpus-only": "true"});
         }
-        let cpus = CpuList(&reserved.0 | &shared.0).packed();
-        json!({"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s", "reservedSystemCPUs": cpus, "topologyManagerPolicy": topology_policy})
+        let mut fixed = json!({"cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "5s", "topologyManagerPolicy": topology_policy});
+        match object.spec.cpu.reserved_cores {
+            // Each node is given its own `reservedSystemCPUs`, which the kubelet puts in place of this.
+            Some(count) => fixed["kubeReserved"] = json!({"cpu": count.to_string()}),
+            None => fixed["reservedSystemCPUs"] = CpuList(&reserved.0 | &shared.0).packed().into(),
+        }
+        fixed
     };
     [json!(snippet), fixed].iter().for_each(|later| overlay(&mut all, later));
     if let Some(bytes) = memory_to_reserve(&all)

@@ -24,6 +24,7 @@ use crate::api::{
 };
 use crate::message::some_of;
 use crate::model::clocks::Clocks;
+use crate::model::conditions::{Conditions, Verdict, holding};
 use crate::model::effect::Effect;
 use crate::model::fleet::{Fleet, Machine};
 use crate::model::known::Unknown;
@@ -35,6 +36,7 @@ use crate::model::pools::NAME_LABEL_PREFIX;
 use crate::model::problem::{Location, Problem, Reason};
 use crate::model::views::Guarded;
 use crate::model::world::World;
+use crate::plan::readiness::Subject;
 use crate::profiles::{CpuFacts, Expansions};
 use crate::syntax::quantity::Quantity;
 use check::{Checked, Hardware, Refusal};
@@ -134,7 +136,28 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         let tuned = Some(generated_name(profile)).filter(|name| {
             find(world.tunings.required().map_or(&[][..], Vec::as_slice), name).is_some()
         });
-        let status = status::status(profile, &standing, tuned, warnings, now);
+        let mut status = status::status(profile, &standing, tuned, warnings, now);
+        let previous = profile.status.as_ref().map_or(&[][..], |status| &status.conditions);
+        let conditions = Conditions { previous, generation: profile.metadata.generation, now };
+        let pools = checked.as_ref().map(|checked| planner.pools(checked)).unwrap_or_default();
+        let verdict = match &standing {
+            Standing::Left(reason, message) if *reason == Reason::Undone.name() => {
+                Verdict::stalled(reason, message)
+            }
+            Standing::Left(reason, message) if *reason != "NoNodes" => {
+                Verdict::reconciling(reason, message)
+            }
+            _ => Subject {
+                object: SourceName { kind: SourceKind::PerformanceProfile, name: id.name.clone() },
+                digest: Some(&Frozen::of_profile(profile).digest),
+                pools: pools.iter().filter_map(|pool| planner.fleet.pools.get(pool)).collect(),
+                was_ready: conditions.was_ready(),
+                problem: holding(&status.conditions, "Degraded"),
+                pending: holding(&status.conditions, "Progressing").map(|(_, message)| message),
+            }
+            .verdict(world)?,
+        };
+        status.conditions.extend(conditions.of_verdict(&verdict));
         if profile.status.as_ref() != Some(&status) {
             outcome.reports.push(Effect::SetPerformanceStatus(Seen::of(profile), status));
         }
@@ -218,6 +241,11 @@ impl Planner<'_> {
         all: &[Arc<Guarded<PerformanceProfile>>],
     ) -> Result<Checked<'p>, Refusal> {
         let checked = check::check(profile)?;
+        if profile.spec.cpu.reserved_cores.is_some() && self.world.mco_runs.required() == Ok(&true)
+        {
+            let problem = "OpenShift gives every node of a pool the same CPUs; list them in reserved and isolated";
+            return Err(Refusal("spec.cpu.reservedCores", problem.into()));
+        }
         // The older of two keeps its pool. One that is only in a file counts as the newer.
         let age = |one: &PerformanceProfile| {
             (one.creation_timestamp().map_or(Timestamp::MAX, |time| time.0), one.name_any())
@@ -283,7 +311,7 @@ impl Planner<'_> {
         for (machine, facts) in self.members(checked) {
             let online = facts.and_then(|facts| facts.list("online").ok()).unwrap_or_default();
             let others = named.iter().fold(online, |rest, cpus| rest.without(cpus));
-            let unnamed = (!others.0.is_empty()).then(|| format!("the CPUs {} are in no list, so a pod may get them as its own although they are not isolated", others.packed()));
+            let unnamed = (!others.0.is_empty() && checked.spec.cpu.reserved_cores.is_none()).then(|| format!("the CPUs {} are in no list, so a pod may get them as its own although they are not isolated", others.packed()));
             let said = machine.status(Section::Runtime).filter(|status| {
                 status.state == SectionState::Applied && !status.message.is_empty()
             });

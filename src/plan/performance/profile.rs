@@ -45,6 +45,12 @@ pub fn profiles(checked: &Checked) -> Vec<Profile> {
 
 fn main(checked @ Checked { spec, isolated, offlined, is_real_time, .. }: &Checked) -> String {
     let name = name_of(checked.object);
+    let isolated = spec.cpu.reserved_cores.map_or_else(
+        || isolated.packed(),
+        |count| {
+            format!("${{f:cpus_beyond_cores:{count}{}}}", when(checked.has_no_siblings(), ":nosmt"))
+        },
+    );
     let domain = when(spec.cpu.balance_isolated == Some(false), "domain,");
     let arguments = arguments(&[
         (
@@ -66,7 +72,7 @@ fn main(checked @ Checked { spec, isolated, offlined, is_real_time, .. }: &Check
     [
         MAIN,
         &format!("include=openshift-node,cpu-partitioning,-{PREFIX}{KERNEL}-{name},{PREFIX}{VENDOR}-{name},{PREFIX}devices-{name}\n"),
-        &format!("[variables]\nisolated_cores={}\n", isolated.packed()),
+        &format!("[variables]\nisolated_cores={isolated}\n"),
         &arguments,
         "[nodesmith_boot]\n",
         &String::from_iter(per_node),
@@ -148,8 +154,15 @@ fn amd(checked @ &Checked { is_real_time, is_high_power, .. }: &Checked) -> Stri
 /// What the user has asked for by name, so that a host which cannot do it says so.
 fn devices(Checked { object, spec, reserved, isolated, .. }: &Checked) -> String {
     let mut text = String::new();
+    let (mask, count) = match spec.cpu.reserved_cores {
+        Some(_) => (
+            "${not_isolated_cpumask}".into(),
+            "${f:check_net_queue_count::${isolated_cores}}".into(),
+        ),
+        None => (reserved.mask(), reserved.0.len().to_string()),
+    };
     if is_on(object, "enable-rps") {
-        text += &format!("[sysctl]\nnet.core.rps_default_mask={}\n", reserved.mask());
+        text += &format!("[sysctl]\nnet.core.rps_default_mask={mask}\n");
     }
     if let Some(limits) = &spec.hardware_tuning {
         text += "[sysfs]\n";
@@ -179,9 +192,8 @@ fn devices(Checked { object, spec, reserved, isolated, .. }: &Checked) -> String
             Some(format!("^{key}=0x{:0>4}", id.as_ref()?[2..].to_lowercase()))
         }));
         text += &format!(
-            "[net{}]\ntype=net\nchannels=combined {}\n",
+            "[net{}]\ntype=net\nchannels=combined {count}\n",
             when(number > 0, &format!("_{number}")),
-            reserved.0.len()
         );
         text.extend(device.interface_name.iter().map(|name| format!("devices={name}\n")));
         text += when(!ids.is_empty(), &format!("devices_udev_regex=(?s){}\n", ids.join(".*")));

@@ -149,5 +149,10 @@ pub fn status(
     };
     let made = ["Available", "Progressing", "Degraded"]
         .map(|type_| conditions.make(type_, type_ == holding, reason, &message));
-    PerformanceProfileStatus { conditions: made.into(), tuned, warnings }
+    PerformanceProfileStatus {
+        observed_generation: conditions.generation,
+        conditions: made.into(),
+        tuned,
+        warnings,
+    }
 }

@@ -52,7 +52,10 @@ pub fn name(
     }
     // Each further kind of settings is tried once those before it are healthy.
     if end_of_soak(rollout, evidence).is_some() {
-        let next = untried(rollout, evidence).into_iter().find(|node| is_eligible(node, rollout));
+        let eligible =
+            untried(rollout, evidence).into_iter().filter(|node| is_eligible(node, rollout));
+        let next =
+            eligible.min_by_key(|node| !evidence.pool.policy.rules.prefers(node.machine.node));
         rollout.attempt.canaries.extend(next.map(canary));
     }
     if !rollout.attempt.canaries.is_empty()
@@ -121,7 +124,24 @@ fn is_at_work(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
 fn can_pass_over(rollout: &PoolRolloutSpec, evidence: &Evidence) -> bool {
     rollout.stable.is_some()
         && rollout.attempt.passed_over.len() < MAX_PASSED_OVER
-        && evidence.nodes.iter().any(|node| is_eligible(node, rollout))
+        && chosen(rollout, evidence).any(|node| is_eligible(node, rollout))
+}
+
+/// The nodes that `canary.nodeSelector` lets go first. That is any node if the change reaches none that it
+/// selects, or after `promote`. One that selects no node at all may be a typo, so it lets none.
+fn chosen<'e>(
+    rollout: &PoolRolloutSpec,
+    evidence: &'e Evidence,
+) -> impl Iterator<Item = &'e NodeEvidence<'e>> + Clone + use<'e> {
+    let rules = &evidence.pool.policy.rules;
+    let is_reached = |node: &NodeEvidence| {
+        *node.place != NodePlace::Unaffected
+            && !rollout.skips(node.machine.name())
+            && rules.prefers(node.machine.node)
+    };
+    let is_any = rollout.attempt.skips_soak
+        || evidence.has_chosen_nodes && !evidence.nodes.iter().any(is_reached);
+    evidence.nodes.iter().filter(move |node| is_any || rules.prefers(node.machine.node))
 }
 
 fn is_free(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
@@ -137,7 +157,8 @@ fn is_eligible(node: &NodeEvidence, rollout: &PoolRolloutSpec) -> bool {
 
 /// The next canary, unless a node that comes before it may still answer.
 fn next<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Option<&'e NodeEvidence<'e>> {
-    let free = || evidence.nodes.iter().filter(|node| is_free(node, rollout));
+    let chosen = chosen(rollout, evidence);
+    let free = || chosen.clone().filter(|node| is_free(node, rollout));
     // After a retry, a node may have the revision already.
     let has_it = |node: &&NodeEvidence| {
         assign::has_begun(node.machine, &rollout.target.id)
@@ -176,12 +197,8 @@ pub fn end_of_soak(rollout: &PoolRolloutSpec, evidence: &Evidence) -> Option<Tim
     let mut end = None;
     for canary in &rollout.attempt.canaries {
         let node = evidence.nodes.iter().find(|node| node.machine.name() == canary.name)?;
-        let (HealthVerdict::Healthy { since }, true) =
-            (node.verdict, assign::has_begun(node.machine, &rollout.target.id))
-        else {
-            return None;
-        };
-        end = end.max(Some(since.checked_add(soak).unwrap_or(Timestamp::MAX)));
+        let has_begun = assign::has_begun(node.machine, &rollout.target.id);
+        end = end.max(Some(node.verdict.end_of(soak).filter(|_| has_begun)?));
     }
     end
 }
@@ -201,7 +218,8 @@ pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene
     let may_yet_join =
         |node: &NodeEvidence| is_free(node, rollout) && node.readiness.may_go_first();
     let is_short = rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count;
-    if is_short && evidence.nodes.iter().any(may_yet_join)
+    if evidence.pool.policy.rules.needs_approval && !rollout.attempt.skips_soak
+        || is_short && chosen(rollout, evidence).any(may_yet_join)
         || untried(rollout, evidence).into_iter().any(may_yet_join)
     {
         return false;

@@ -3,6 +3,7 @@
 mod canaries;
 pub mod first_tries;
 mod history;
+pub mod reboots;
 mod rebuild;
 mod revisions;
 mod stages;
@@ -52,6 +53,7 @@ pub fn writes(
         }
         effects.push(OwnObject::Rollout(rollout).into());
         effects.extend(history::event(pool, next).map(Effect::Tell));
+        effects.extend(super::notices::of_record(pool, next));
     }
     (!preparations.is_empty() || !effects.is_empty()).then(|| Change {
         scope,

@@ -1,15 +1,16 @@
 //! Makes a pool's target follow its objects, once they have stayed the same for the settle time.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::stages;
 use super::steering::{self, SteeringRequest};
+use super::{reboots, stages};
 use crate::api::{
     LeftOutReason, NumberedRevision, PoolRolloutSpec, RevisionEntry, RevisionId, RevisionOutcome,
-    RolloutStage,
+    RolloutStage, SourceKind, SourceName,
 };
 use crate::model::fleet::{Machine, Pool};
 use crate::model::object::find;
@@ -59,8 +60,13 @@ pub fn intent(pool: &Pool, scene: &Scene) -> Intent {
     if pool.stored.is_some() || !pool.members.is_empty() {
         intent.follow_candidate(pool, request.is_some(), scene);
     }
-    if intent.hold.is_none() && (pool.stored.is_some() || !pool.members.is_empty()) {
+    if intent.hold.is_none()
+        && (pool.stored.is_some() || !pool.members.is_empty())
+        && !intent.is_pruned(pool, scene)
+    {
         intent.rollout.policy = pool.policy_name();
+        intent.rollout.policy_spec =
+            pool.policy.object.and_then(|policy| Some(policy.0.as_ref().ok()?.spec.clone()));
     }
     intent
 }
@@ -139,6 +145,15 @@ impl Intent {
             steering::carry_out(&request, &mut next, &members, &brought)
                 .map_err(|refusal| refusal.to_string())?;
         }
+        match &request {
+            SteeringRequest::Reboot { nodes, now } => {
+                reboots::request(&mut next, nodes, *now, pool, scene)?
+            }
+            SteeringRequest::CancelReboot { nodes } => {
+                reboots::cancel(&mut next, nodes, pool, scene)
+            }
+            _ => {}
+        }
         if let SteeringRequest::Undo { .. } = request {
             let kept =
                 scene.library.get(&next.target.id).ok_or("that revision is no longer stored")?;
@@ -164,6 +179,28 @@ impl Intent {
         }
         self.rollout = next;
         Ok(())
+    }
+
+    /// Whether the pool's policy has been deleted along with objects that its hosts still have.
+    fn is_pruned(&self, pool: &Pool, scene: &Scene) -> bool {
+        let is_gone = |object: &SourceName| {
+            object.kind != SourceKind::Imported && !scene.library.shelf.has(object)
+        };
+        let has_lost_policy = scene.world.policies().is_ok_and(|all| {
+            self.rollout.policy.as_ref().is_some_and(|name| find(all, name).is_none())
+        });
+        let given = scene
+            .fleet
+            .members(pool)
+            .filter(|_| has_lost_policy)
+            .filter_map(|machine| Some(&machine.given()?.revision.id));
+        let ids =
+            BTreeSet::from_iter(given.chain(self.rollout.stable.iter().map(|stable| &stable.id)));
+        has_lost_policy
+            && ids
+                .into_iter()
+                .filter_map(|id| scene.library.get(id))
+                .any(|revision| revision.sources.iter().any(|(_, source)| is_gone(&source.object)))
     }
 
     fn follow_candidate(&mut self, pool: &Pool, is_steered: bool, scene: &Scene) {

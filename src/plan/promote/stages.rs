@@ -33,6 +33,8 @@ pub struct Evidence<'a> {
     pub pool: &'a Pool<'a>,
     pub nodes: Vec<NodeEvidence<'a>>,
     pub live: &'a LiveSources,
+    /// Whether `canary.nodeSelector` selects a node of any pool.
+    pub has_chosen_nodes: bool,
 }
 
 /// The edits that the target has brought, as the entries that would keep them out.
@@ -189,13 +191,8 @@ fn after_failure(rollout: &mut PoolRolloutSpec, evidence: &Evidence, scene: &Sce
 
 /// Whether the node has stayed healthy for its policy's `soak`.
 pub fn has_soaked(verdict: &HealthVerdict, soak: Duration, scene: &Scene) -> bool {
-    match verdict {
-        HealthVerdict::None => true,
-        HealthVerdict::Healthy { since } => {
-            since.checked_add(soak).is_ok_and(|end| scene.clocks.has_come(end))
-        }
-        _ => false,
-    }
+    *verdict == HealthVerdict::None
+        || verdict.end_of(soak).is_some_and(|end| scene.clocks.has_come(end))
 }
 
 /// Whether the pool has yet to hear from this node. One that is down, held or unfit holds nobody up.

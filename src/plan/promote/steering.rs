@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    FailureKind, LeftOutEdit, LeftOutReason, NumberedRevision, PoolRolloutSpec, RevisionEntry,
-    RevisionFailure, RevisionNumber, RevisionOutcome, RolloutStage,
+    FailureKind, LeftOutEdit, LeftOutReason, NumberedRevision, PoolRolloutSpec, RebootCause,
+    RebootRound, RevisionEntry, RevisionFailure, RevisionNumber, RevisionOutcome, RolloutStage,
 };
 
 /// On a PoolRollout: a [`SteeringRequest`] as JSON, until the operator has taken it up.
@@ -32,6 +32,15 @@ pub enum SteeringRequest {
     Skip {
         node: String,
     },
+    /// Without nodes, it is for all of the pool's.
+    Reboot {
+        nodes: Vec<String>,
+        now: bool,
+    },
+    /// The same.
+    CancelReboot {
+        nodes: Vec<String>,
+    },
 }
 
 /// Why a request changes nothing.
@@ -53,6 +62,8 @@ pub enum BadRequest {
     NothingEarlier,
     #[error("nothing of it has failed or has been undone")]
     NothingToRetry,
+    #[error("no reboot that a person has asked for is waiting")]
+    NothingToCancel,
     #[error("no revision of it is on its way")]
     NothingToPromote,
     #[error("revision {0} has failed; undo it, retry it, or edit it")]
@@ -91,7 +102,8 @@ pub fn way_back(rollout: &PoolRolloutSpec) -> Result<RevisionNumber, BadRequest>
         .ok_or(BadRequest::NothingEarlier)
 }
 
-/// Changes `rollout` as the request asks. `brought` are the edits of its target.
+/// Changes `rollout` as the request asks, but for the nodes of a reboot, which only the operator knows enough
+/// of. `brought` are the edits of its target.
 pub fn carry_out(
     request: &SteeringRequest,
     rollout: &mut PoolRolloutSpec,
@@ -102,20 +114,44 @@ pub fn carry_out(
         SteeringRequest::Undo { to, .. } => undo(rollout, *to)?,
         SteeringRequest::Retry => retry(rollout)?,
         SteeringRequest::Promote { revision, now } => {
-            if rollout.stage == RolloutStage::Failed {
-                return Err(BadRequest::HasFailed(rollout.target.number));
+            let mut has_round = false;
+            for round in
+                rollout.open_rounds_mut().filter(|round| *now || !round.has_passed_canaries)
+            {
+                (round.skips_soak, has_round) = (true, true);
+                round.skips_window |= now;
             }
-            // With `now`, it also serves nodes that are still behind the stable revision.
-            if *revision != rollout.target.number || rollout.stage != RolloutStage::Canary && !now {
-                return Err(BadRequest::NothingToPromote);
-            }
-            rollout.attempt.skips_soak = rollout.stage == RolloutStage::Canary;
-            rollout.attempt.skips_window |= now;
+            promote(rollout, *revision, *now)
+                .or_else(|refusal| if has_round { Ok(()) } else { Err(refusal) })?
+        }
+        SteeringRequest::Reboot { .. } => {}
+        SteeringRequest::CancelReboot { .. } => {
+            rollout
+                .open_rounds()
+                .find(|round| round.cause == RebootCause::Request)
+                .ok_or(BadRequest::NothingToCancel)?;
         }
         SteeringRequest::Pause => rollout.paused = true,
         SteeringRequest::Resume => rollout.paused = false,
         SteeringRequest::Skip { node } => skip(rollout, node, nodes, brought)?,
     }
+    Ok(())
+}
+
+fn promote(
+    rollout: &mut PoolRolloutSpec,
+    revision: RevisionNumber,
+    now: bool,
+) -> Result<(), BadRequest> {
+    if rollout.stage == RolloutStage::Failed {
+        return Err(BadRequest::HasFailed(rollout.target.number));
+    }
+    // With `now`, it also serves nodes that are still behind the stable revision.
+    if revision != rollout.target.number || rollout.stage != RolloutStage::Canary && !now {
+        return Err(BadRequest::NothingToPromote);
+    }
+    rollout.attempt.skips_soak = rollout.stage == RolloutStage::Canary;
+    rollout.attempt.skips_window |= now;
     Ok(())
 }
 
@@ -151,10 +187,15 @@ fn retry(rollout: &mut PoolRolloutSpec) -> Result<(), BadRequest> {
     if rollout.stage != RolloutStage::Failed
         && !rollout.held_edits().any(is_held_back)
         && rollout.first_tries.iter().all(|one| one.is_retried)
+        && rollout.reboot_failure().is_none()
     {
         return Err(BadRequest::NothingToRetry);
     }
     rollout.first_tries.iter_mut().for_each(|one| one.is_retried = true);
+    for round in rollout.open_rounds_mut() {
+        round.failure.clone().inspect(|failure| round.leave_out(&failure.node));
+        round.set_failure(None);
+    }
     rollout.left_out.retain(|edit| !is_held_back(edit));
     if rollout.stage == RolloutStage::Failed {
         match rollout.stable.clone() {
@@ -182,6 +223,10 @@ fn skip(
     let is_no_verdict = |failure: &RevisionFailure| {
         failure.node == node && matches!(failure.kind, FailureKind::Silent | FailureKind::Refused)
     };
+    let has_not_broken = |round: &&mut RebootRound| {
+        round.failure.as_ref().is_none_or(|failure| failure.node != node || is_no_verdict(failure))
+    };
+    rollout.open_rounds_mut().filter(has_not_broken).for_each(|round| round.leave_out(node));
     if rollout.attempt.failure.as_ref().is_some_and(is_no_verdict) {
         rollout.resume(brought);
     }

@@ -39,7 +39,7 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown>
         outcome
             .waiting
             .iter()
-            .filter(|_| !tallies.is_empty())
+            .filter(|one| !tallies.is_empty() && one.section != Section::Reboot)
             .map(|one| (one.node.clone(), one.wait.clone())),
     );
     for (tally, config) in tallies.into_iter().zip(scene.world.host_configs()?) {
@@ -156,7 +156,9 @@ impl<'a> Tally<'a> {
             None
         };
         // A failure of the pool's target is told on the objects whose edits have brought it.
-        let is_told = report.scene.fleet.pool_of(machine).rollout().attempt.failure.is_some();
+        // What a node has failed on before it is given this version may be what that mends.
+        let is_told = report.scene.fleet.pool_of(machine).rollout().attempt.failure.is_some()
+            || !is_given && machine.fault().is_some();
         let cause = refusal
             .map(|status| &*status.message)
             .or(machine.fault())

@@ -1,26 +1,85 @@
-//! What of a MachineConfig reaches no host.
+//! How far each MachineConfig has come, and what of it reaches no host.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::ResourceExt;
 
-use crate::api::MachineConfig;
-use crate::model::machine_configs::MachineConfigApi;
-use crate::model::object::{ObjectId, name_of};
+use super::PassReport;
+use crate::api::{MachineConfig, MachineConfigStatus, SourceKind, SourceName};
+use crate::model::conditions::Conditions;
+use crate::model::effect::Effect;
+use crate::model::known::Unknown;
+use crate::model::machine_configs::{MachineConfigApi, is_ours};
+use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::openshift::GENERATED_ANNOTATION;
 use crate::model::outcome::Outcome;
 use crate::model::pools::ROLE_LABEL;
 use crate::model::problem::{Problem, Reason};
 use crate::model::render;
-use crate::plan::scene::Scene;
+use crate::plan::readiness::Subject;
 
-/// Adds the warnings to `outcome`.
-pub fn report(scene: &Scene, outcome: &mut Outcome) {
-    let Some(api) = scene.api else { return };
+/// Adds the warnings and the statuses to `outcome`.
+pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown> {
+    let (scene, Some(api)) = (report.scene, report.scene.api) else { return Ok(()) };
     for warning in scene.memory.memo.get(&scene.library.fingerprint, || warnings(api)).iter() {
         outcome.events.push(warning.object.clone().warning("NoEffect", &warning.message));
         outcome.problems.push(warning.clone());
     }
+    // Only the chart's CRD gives a MachineConfig a status.
+    for (config, before) in api
+        .configs()
+        .filter(|config| !is_ours(config))
+        .filter_map(|config| Some((config, config.status.as_ref()?)))
+    {
+        let object = SourceName { kind: SourceKind::MachineConfig, name: name_of(config).into() };
+        let taking = scene.fleet.pools.values().zip(report.intents.values());
+        let taking = Vec::from_iter(
+            taking.filter_map(|(pool, intent)| Some((pool, intent.live.sources.get(&object)?))),
+        );
+        let obstacles = report
+            .intents
+            .values()
+            .flat_map(|intent| &intent.candidate)
+            .flat_map(|candidate| &candidate.obstacles);
+        let problem = obstacles
+            .filter(|(own, _)| *own == object)
+            .map(|(_, obstacle)| (obstacle.reason.name(), &*obstacle.message))
+            .next();
+        let conditions = Conditions {
+            previous: &before.conditions,
+            generation: config.metadata.generation,
+            now: scene.now,
+        };
+        let (digest, pools) = (
+            taking.first().map(|(_, source)| &*source.digest),
+            taking.iter().map(|(pool, _)| *pool).collect(),
+        );
+        let verdict = Subject {
+            object,
+            digest,
+            pools,
+            was_ready: conditions.was_ready(),
+            problem,
+            pending: None,
+        }
+        .verdict(scene.world)?;
+        let status = MachineConfigStatus {
+            observed_generation: conditions.generation,
+            conditions: conditions.of_verdict(&verdict).into(),
+        };
+        if status != *before {
+            outcome.reports.push(Effect::SetMachineConfigStatus(Seen::of(config), status));
+        }
+    }
+    Ok(())
+}
+
+/// A mode that was likely typed in octal, where JSON has no such numbers.
+fn odd_mode(file: &serde_json::Value) -> Option<String> {
+    let mode =
+        file["mode"].as_i64().filter(|mode| [400, 404, 440, 444, 500, 505].contains(mode))?;
+    let (path, meant) = (file["path"].as_str()?, i64::from_str_radix(&mode.to_string(), 8).ok()?);
+    Some(format!("{path}: the mode {mode} is 0{mode:o}; for 0{mode}, write {meant}"))
 }
 
 fn warnings(api: &MachineConfigApi) -> BTreeSet<Problem> {
@@ -46,6 +105,7 @@ fn warnings(api: &MachineConfigApi) -> BTreeSet<Problem> {
             .iter()
             .filter_map(|config| config["storage"]["files"].as_array())
             .flatten();
+        all.extend(files.clone().filter_map(odd_mode).map(|message| warn(config, message)));
         for file in files.filter(|file| !file["contents"].is_null() && file["append"] != true) {
             let path = file["path"].as_str().unwrap_or_default();
             for pool in &pools {

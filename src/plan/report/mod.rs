@@ -2,6 +2,7 @@
 
 mod arguments;
 mod host_configs;
+mod idle_names;
 mod machine_configs;
 mod nodes;
 mod policies;
@@ -20,7 +21,7 @@ use super::assign::NodePlace;
 use super::promote::Intent;
 use super::scene::Scene;
 use crate::api::{Assignment, PoolRolloutSpec, Section};
-use crate::model::conditions::{Conditions, for_pool, standard};
+use crate::model::conditions::{Conditions, Verdict, for_pool, standard};
 use crate::model::effect::Effect;
 use crate::model::fleet::Pool;
 use crate::model::known::Unknown;
@@ -50,7 +51,7 @@ impl<'a> PassReport<'a> {
             RolledOutBy::Mco => leave_to_mco(self.scene, outcome),
         }
         host_configs::report(self, outcome)?;
-        machine_configs::report(self.scene, outcome);
+        machine_configs::report(self, outcome)?;
         policies::report(self, outcome)?;
         nodes::report(self, outcome);
         Ok(())
@@ -112,11 +113,12 @@ pub fn missing_permissions(world: &World, now: Timestamp) -> Result<Outcome, Unk
         let conditions =
             Conditions { previous: &previous, generation: pool.metadata.generation, now };
         let made = [("Updated", false), ("Updating", false), ("Degraded", true)];
-        status.conditions = made
-            .map(|(type_, holds)| {
-                for_pool(conditions.make(type_, holds, Reason::Forbidden.name(), &message))
-            })
-            .into();
+        let made = made.map(|(type_, holds)| {
+            conditions.make(type_, holds, Reason::Forbidden.name(), &message)
+        });
+        let verdict = conditions.of_verdict(&Verdict::stalled(Reason::Forbidden.name(), &message));
+        status.conditions = made.into_iter().chain(verdict).map(for_pool).collect();
+        status.observed_generation = pool.metadata.generation;
         if pool.status.as_ref() != Some(&status)
             && *world.has_applier.required()?
             && !*world.mco_runs.required()?

@@ -6,13 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::PassReport;
+use super::{PassReport, idle_names};
 use crate::api::{
     LeftOutReason, PoolProgress, RolloutFailure, RolloutPolicySpec, RolloutPolicyStatus,
     RolloutStage, Section, SectionState, SoakEnd, UnhealthyNode,
 };
 use crate::message::{some_of, some_sentences};
-use crate::model::conditions::Conditions;
+use crate::model::conditions::{Conditions, Verdict};
 use crate::model::effect::{Effect, WINDOW_PAUSE_ANNOTATION};
 use crate::model::fleet::{Fleet, Machine, Pool};
 use crate::model::known::Unknown;
@@ -56,6 +56,9 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown>
                 policy::DEFAULT
             ));
         }
+        if let (Ok(decoded), Ok(rules), RolledOutBy::Applier) = (&policy.0, Rules::of(policy), by) {
+            warnings.extend(idle_names::find(&decoded.spec, &rules, &pools, scene)?);
+        }
         if let (Ok(policy), RolledOutBy::Mco) = (&policy.0, by) {
             for field in beyond_windows(&policy.spec) {
                 warnings
@@ -88,7 +91,16 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) -> Result<(), Unknown>
             None => conditions.make("Valid", true, "HasWarnings", &some_sentences(&warnings)),
         };
         let pools = pools.iter().map(|pool| progress(pool, report)).collect();
-        let status = RolloutPolicyStatus { conditions: vec![valid], pools };
+        let verdict = if invalid.is_some() { Verdict::stalled } else { Verdict::ready }(
+            &valid.reason,
+            &valid.message,
+        );
+        let all = [valid].into_iter().chain(conditions.of_verdict(&verdict)).collect();
+        let status = RolloutPolicyStatus {
+            observed_generation: conditions.generation,
+            conditions: all,
+            pools,
+        };
         if status != before {
             outcome.reports.push(Effect::SetPolicyStatus(Seen::of(decoded), status));
         }
@@ -132,8 +144,8 @@ fn progress(pool: &Pool, report: &PassReport) -> PoolProgress {
                     fails_at: whole_second(*fails_at),
                 });
             }
-            HealthVerdict::Healthy { since } if machine.claim.is_some() => {
-                let until = since.checked_add(pool.policy.rules.soak).ok().and_then(to_come);
+            HealthVerdict::Healthy { .. } if machine.claim.is_some() => {
+                let until = verdict.end_of(pool.policy.rules.soak).and_then(to_come);
                 progress.soaks.extend(until.map(|until| SoakEnd {
                     section: section_of(machine),
                     nodes: vec![node],
@@ -200,6 +212,11 @@ fn beyond_windows(spec: &RolloutPolicySpec) -> impl Iterator<Item = &'static str
         ("onFailure", spec.on_failure.is_some()),
         ("trialBoot", spec.trial_boot.is_some()),
         ("nodeDisruptionPolicy", spec.node_disruption_policy.is_some()),
+        ("topology", !spec.topology.is_empty()),
+        ("gates", !spec.gates.is_empty()),
+        ("hooks", spec.hooks.is_some()),
+        ("reboot", spec.reboot.is_some()),
+        ("notify", spec.notify.is_some()),
     ];
     fields.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
 }

@@ -134,9 +134,9 @@ pub fn check_rule(
             let problem = format!("no MachineConfigPool selects the labels {shown}; {advice}");
             findings.degraded(owner, Reason::NoMatchingPool, here(&problem));
         }
-        several @ [_, _, ..] => {
+        several @ [_, _, ..] if observed.by == RolledOutBy::Mco => {
             let problem = format!(
-                "the pools {} all select the labels {shown}; use labels that only one selects",
+                "the pools {} all select the labels {shown}; OpenShift would give each of them the arguments, so give the pool a role of its own and name that",
                 some_of(several)
             );
             findings.degraded(owner, Reason::LabelsSelectSeveralPools, here(&problem));

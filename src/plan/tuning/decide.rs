@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::check::{self, Observed, bad_labels, check_rule, describe_profile};
 use super::pins::{self, Resolver};
-use super::pool::{self, Member, PoolChange, PoolPlanner};
+use super::pool::{Member, PoolChange, PoolPlanner};
 use super::select::{self, Chooser, NodeFacts, Route, Rule};
 use super::status::Findings;
 use crate::api::{ManagementState, NodeTuning, PoolTuning};
 use crate::message::some_of;
-use crate::model::machine_configs::is_ours;
+use crate::model::machine_configs::{is_ours, named_by};
 use crate::model::membership::stranded;
 use crate::model::object::name_of;
 use crate::model::pools::{Membership, Pools};
@@ -112,7 +112,7 @@ pub fn decide<'a>(observed: &Observed<'a>) -> Decision<'a> {
     }
     let mut is_pruning = !observed.spared.is_empty();
     for config in api.configs().filter(|config| is_ours(config)) {
-        if let Some(pool) = pool::named_by(name_of(config)).filter(|pool| !is_wanted(pool)) {
+        if let Some(pool) = named_by(name_of(config)).filter(|pool| !is_wanted(pool)) {
             is_pruning = true;
 
             plan.pools.push(PoolChange {
@@ -282,6 +282,9 @@ fn survey<'a, 'r>(
     let mut described = BTreeSet::new();
     for (pool, members) in &by_pool {
         let results = || members.iter().filter_map(|member| member.result.as_ref());
+        for owner in BTreeSet::from_iter(results().map(|(choice, _)| choice.rule.owner())) {
+            findings.note_chosen(owner, pool.unwrap_or(crate::model::fleet::NO_POOL));
+        }
         let has_machine_config =
             results().any(|(choice, _)| pool.is_some_and(|pool| choice.asks_for_config_of(pool)));
         for (choice, on_node) in results().filter(|(choice, _)| choice.route != Route::Undecided) {

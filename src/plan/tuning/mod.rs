@@ -6,6 +6,7 @@ mod decide;
 mod failures;
 pub mod pins;
 mod pool;
+mod readiness;
 pub mod select;
 mod status;
 #[cfg(test)]
@@ -62,14 +63,13 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         settings: &world.settings,
     };
     let decide::Decision { pools, mut findings, expansions } = decide::decide(&observed);
-    if has_applier && !tunings.is_empty() {
-        failures::report(
-            &Fleet::of(world, api.as_ref())?,
-            &world.settings,
-            now,
-            &mut findings,
-            &mut outcome,
-        );
+    let fleet = if tunings.is_empty() {
+        Fleet::new(&[], &[], None)
+    } else {
+        Fleet::of(world, api.as_ref())?
+    };
+    if has_applier {
+        failures::report(&fleet, &world.settings, now, &mut findings, &mut outcome);
     }
     outcome.expansions = expansions;
     outcome.changes.extend(pools.into_iter().map(|pool| change(pool, pins)));
@@ -78,12 +78,22 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
             findings.write_failed(tuning, name, error.clone());
         }
     }
+    let is_writing = outcome.changes.iter().any(|change| !change.effects.is_empty());
+    let around = readiness::Surroundings {
+        world,
+        api: api.as_ref(),
+        fleet: &fleet,
+        findings: &findings,
+        is_writing,
+        now,
+    };
     for tuning in tunings {
         outcome.events.extend(findings.events(tuning));
         outcome.problems.extend(findings.problems(tuning));
         outcome.health.push(findings.health(tuning));
         let Ok(decoded) = &tuning.0 else { continue };
-        let status = findings.status(decoded, now);
+        let mut status = findings.status(decoded, now);
+        status.conditions.extend(around.conditions(decoded, &status.conditions)?);
         if decoded.status.as_ref() != Some(&status) {
             outcome.reports.push(Effect::SetTuningStatus(Seen::of(decoded), status));
         }
@@ -103,7 +113,7 @@ fn spared_pools(
     let mut spared = BTreeSet::new();
     let Some(api) = api else { return spared };
     for config in api.configs().filter(|config| is_ours(config)) {
-        let Some(pool) = pool::named_by(name_of(config)) else { continue };
+        let Some(pool) = crate::model::machine_configs::named_by(name_of(config)) else { continue };
         let has_tuning = pool::origin_of(config)
             .map_or(!tunings.is_empty(), |name| find(tunings, name).is_some());
         if has_tuning && api.pools.has(pool) || clocks.has_lasted(format!("missed/{pool}"), delay) {
@@ -118,7 +128,7 @@ fn spared_pools(
 
 /// Whether a NodeTuning has given this MachineConfig its arguments.
 pub fn has_written(config: &MachineConfig) -> bool {
-    is_ours(config) && pool::named_by(name_of(config)).is_some()
+    is_ours(config) && crate::model::machine_configs::named_by(name_of(config)).is_some()
 }
 
 pub fn needs_pods(settings: &Settings, tunings: &[Arc<Guarded<NodeTuning>>]) -> bool {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::select::{NodeFacts, Rule};
 use crate::api::CpuPinSpec;
+use crate::compact::Pairs;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::profiles::{
     self, Catalog, CpuFacts, Error, Expansion, Expansions, Question, Resolution,
@@ -44,7 +45,16 @@ pub fn basis<'h>(host: &'h NodeFacts) -> (Option<&'h CpuFacts>, &'h str, Option<
 
 /// The pinned CPUs, on the kernel that the node runs now.
 pub fn facts_of(pin: &CpuPinSpec, live: Option<&CpuFacts>) -> CpuFacts {
-    CpuFacts(pin.facts.iter().collect(), live.map(|live| live.1.clone()).unwrap_or_default())
+    let platform = live.map(|live| live.1.clone()).unwrap_or_default();
+    with_cores_of(Some(pin), CpuFacts(pin.facts.iter().collect(), platform))
+}
+
+/// These facts, with the cores that the node's reserved CPUs were chosen from.
+pub fn with_cores_of(pin: Option<&CpuPinSpec>, mut facts: CpuFacts) -> CpuFacts {
+    if let Some(cores) = pin.and_then(|pin| pin.cores.as_ref()) {
+        facts.1.cores = cores.iter().collect();
+    }
+    facts
 }
 
 /// Whether the node has the pinned hardware, with fewer of its CPUs online.
@@ -169,15 +179,15 @@ fn takes_cpus_offline(argument: &str) -> bool {
 impl NodeResult {
     /// The pin for this result, if facts went into it.
     pub fn pin(&self) -> Option<CpuPinSpec> {
-        let facts = self
-            .facts
-            .as_ref()?
-            .0
-            .iter()
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
-        let profile = self.resolution.as_ref().as_ref().ok()?.text_digest.clone();
-        Some(CpuPinSpec { profile, facts, offlined: self.offlined() })
+        let (facts, resolved) = (self.facts.as_ref()?, self.resolution.as_ref().as_ref().ok()?);
+        let copy =
+            |pairs: &Pairs| pairs.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Some(CpuPinSpec {
+            profile: resolved.text_digest.clone(),
+            facts: copy(&facts.0),
+            cores: resolved.reserved_cpus.as_ref().map(|_| copy(&facts.1.cores)),
+            offlined: self.offlined(),
+        })
     }
 
     fn offlined(&self) -> String {

@@ -13,22 +13,17 @@ use super::status::Findings;
 use crate::api::{CpuPinSpec, MachineConfig, NodeTuning, PoolTuning};
 use crate::digest::digest;
 use crate::message::{shorten, some_of, some_sentences};
-use crate::model::machine_configs::{self, MachineConfigApi, ORIGIN_ANNOTATION, Wanted, is_ours};
+use crate::model::machine_configs::{
+    self, MachineConfigApi, NTO_PREFIX, ORIGIN_ANNOTATION, OUR_PREFIX, Wanted, is_ours,
+};
 use crate::model::object::{self, name_of};
 use crate::model::problem::Reason;
 use crate::model::render;
 use crate::model::views::{Guarded, NodeView};
+use crate::plan::arguments::RolledOutBy;
 use crate::plan::machine_configs::{Edit, difference};
 use crate::plan::{arguments, import};
 use crate::profiles::Error;
-
-const OUR_PREFIX: &str = "50-nodesmith-";
-const NTO_PREFIX: &str = "50-nto-";
-
-/// The pool whose tuning a MachineConfig of this name holds.
-pub fn named_by(machine_config: &str) -> Option<&str> {
-    machine_config.strip_prefix(OUR_PREFIX).or(machine_config.strip_prefix(NTO_PREFIX))
-}
 
 /// The name of a new MachineConfig for the pool's tuning.
 pub fn config_name(pool: &str) -> String {
@@ -167,7 +162,8 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         current: Option<&'a MachineConfig>,
     ) -> Result<PoolChange<'a>, Held> {
         let node_results = self.node_results()?;
-        let arguments = agreement(&node_results)?.to_vec();
+        let (arguments, alike) = agreement(&node_results, self.observed.by)?;
+        let arguments = arguments.to_vec();
         let drifted = node_results
             .iter()
             .filter(|(host, on_node)| on_node.has_drifted_on(host))
@@ -180,7 +176,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
             );
             self.findings.warning(rule.owner(), message);
         }
-        self.check(rule, current, &arguments)?;
+        self.check(rule, current, &arguments, &alike)?;
         let resolved =
             || node_results.iter().filter_map(|(_, one)| one.resolution.as_ref().as_ref().ok());
         let boot_values = resolved().next().and_then(|one| one.before_kubelet.file());
@@ -250,7 +246,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
                     || format!("recommend[{}] of NodeTuning {} wins", rule.index, rule.owner());
                 match self.api.pools.invalid_taking(&rule.written.machine_config_labels)[..] {
                     _ if !rule.is_managed() => return Err(None),
-                    _ if rule.pools.len() > 1 => {
+                    _ if rule.pools.len() > 1 && self.observed.by == RolledOutBy::Mco => {
                         return Err(Some((
                             Reason::LabelsSelectSeveralPools,
                             format!("{}, and several pools select its labels", wins()),
@@ -281,6 +277,7 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         rule: &Rule,
         current: Option<&MachineConfig>,
         own: &[String],
+        nodes: &[&NodeFacts],
     ) -> Result<(), Held> {
         let adopted =
             self.config(NTO_PREFIX).filter(|_| self.observed.settings.adopt_nto_machine_configs);
@@ -295,9 +292,13 @@ impl<'a, 'r> PoolPlanner<'a, 'r> {
         };
         let mut stored = self.api.stored.to_vec();
         object::put(&mut stored, Guarded(Ok(wanted.object())));
-        let api = MachineConfigApi::new(self.api.pool_objects, &stored);
+        let api = MachineConfigApi {
+            is_of_mco: self.api.is_of_mco,
+            ..MachineConfigApi::new(self.api.pool_objects, &stored)
+        };
         let Ok(merged) = render::merge(self.name, &api) else { return Ok(()) };
-        let nodes = self.members.iter().map(|member| member.host);
+        let others = self.members.iter().filter(|member| member.result.is_none());
+        let nodes = nodes.iter().copied().chain(others.map(|member| member.host));
         let mut mistakes = arguments::check(&merged.boot.kernel_arguments, nodes, self.observed.by);
         mistakes.retain(|one| {
             merged.source_of(one.index, &api).is_some_and(|config| name_of(config) == wanted.name)
@@ -401,14 +402,21 @@ fn name_and_arguments(config: &MachineConfig) -> (&str, &[String]) {
     (name_of(config), machine_configs::arguments(config))
 }
 
-/// The arguments that every node gives.
-fn agreement<'v>(node_results: &[(&NodeFacts, &'v NodeResult)]) -> Result<&'v [String], Held> {
-    let mut sides = BTreeMap::<&[String], Vec<&str>>::new();
-    let mut silent = Vec::new();
+/// The arguments that every node gives, with those nodes. Where each node is to have its own CPUs, they
+/// are those of the commonest kind of node.
+fn agreement<'v, 'h>(
+    node_results: &[(&'h NodeFacts<'h>, &'v NodeResult)],
+    by: RolledOutBy,
+) -> Result<(&'v [String], Vec<&'h NodeFacts<'h>>), Held> {
+    let mut sides = BTreeMap::<&[String], Vec<&NodeFacts>>::new();
+    let (mut silent, mut may_differ) = (Vec::new(), by == RolledOutBy::Applier);
     for (host, on_node) in node_results {
         let node = host.node.name();
         match &*on_node.resolution {
-            Ok(resolved) => sides.entry(&resolved.kernel_arguments).or_default().push(node),
+            Ok(resolved) => {
+                may_differ &= resolved.reserved_cpus.is_some();
+                sides.entry(&resolved.kernel_arguments).or_default().push(host)
+            }
             Err(Error::NeedsCpuFacts) => silent.push(node),
             Err(Error::Invalid(problem)) => {
                 let cause = if on_node.facts.is_some() {
@@ -420,9 +428,10 @@ fn agreement<'v>(node_results: &[(&NodeFacts, &'v NodeResult)]) -> Result<&'v [S
             }
         }
     }
-    if sides.len() > 1 {
-        let side = |(arguments, nodes): (&[String], _)| {
-            format!("[{}] on {}", shorten(&arguments.join(" "), 400), some_of::<&str>(nodes))
+    if sides.len() > 1 && !may_differ {
+        let side = |(arguments, hosts): (&[String], Vec<&NodeFacts>)| {
+            let nodes = some_of(hosts.iter().map(|host| host.node.name()));
+            format!("[{}] on {nodes}", shorten(&arguments.join(" "), 400))
         };
         let sides = sides.into_iter().take(5).map(side).collect::<Vec<_>>().join(" but ");
         return Err(Some((
@@ -439,5 +448,5 @@ fn agreement<'v>(node_results: &[(&NodeFacts, &'v NodeResult)]) -> Result<&'v [S
         );
         return Err(Some((Reason::WaitingForCpuFacts, message)));
     }
-    sides.into_keys().next().ok_or(None)
+    sides.into_iter().max_by_key(|(_, hosts)| hosts.len()).ok_or(None)
 }

@@ -26,6 +26,8 @@ struct Found {
     problems: BTreeSet<(Reason, Finding)>,
     pools: BTreeMap<String, PoolTuning>,
     failed_nodes: BTreeSet<String>,
+    /// The pools in which a node has chosen it.
+    chosen_in: BTreeSet<String>,
 }
 
 /// A message, and the part of the NodeTunings that it is about.
@@ -122,6 +124,14 @@ impl Findings {
         self.0.iter().find(|(_, found)| gives(found)).map(|(name, _)| &**name)
     }
 
+    pub fn note_chosen(&mut self, tuning: &str, pool: &str) {
+        self.of(tuning).chosen_in.insert(pool.into());
+    }
+
+    pub fn is_chosen_in(&self, tuning: &str, pool: &str) -> bool {
+        self.0.get(tuning).is_some_and(|found| found.chosen_in.contains(pool))
+    }
+
     pub fn count_failed(&mut self, tuning: &str, nodes: &[&str]) {
         self.of(tuning).failed_nodes.extend(nodes.iter().map(|node| node.to_string()));
     }
@@ -190,6 +200,7 @@ impl Findings {
         warnings.extend(messages(|reason| reason == Reason::NotCarriedOut));
         let warnings = warnings.into_iter().take(MAX_WARNINGS);
         NodeTuningStatus {
+            observed_generation: conditions.generation,
             conditions: vec![valid, degraded],
 
             warnings: warnings.map(|warning| shorten(warning, MAX_WARNING_BYTES)).collect(),

@@ -23,8 +23,10 @@ use crate::testing::{decode, machine_config_api, of_kind};
 fn outcome(objects: &[Value]) -> (String, String) {
     let nodes: Vec<Arc<NodeView>> = of_kind(objects);
     let hosts: Vec<_> = nodes.iter().map(|node| NodeFacts::bare(node)).collect();
-    let (api, tunings, settings) =
+    let (mut api, tunings, settings) =
         (machine_config_api(objects), of_kind(objects), &Settings::default());
+    // Only there does a pool inherit the MachineConfig of another's profile.
+    api.is_of_mco = true;
     let (spared, earlier) = Default::default();
     let plan = decide(&Observed {
         tunings: &tunings,

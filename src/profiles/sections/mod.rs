@@ -202,12 +202,20 @@ impl Settings {
             stock: entry.is_stock,
         };
         keys.check(&mut setting)?;
+        check_form(&setting)?;
         // Stock values must not push a profile that fitted over a limit.
         let is_counted = !entry.is_stock || self.others.len() > MAX_STOCK_SETTINGS;
         self.bytes += if is_counted { bytes } else { 0 };
         self.count += usize::from(is_counted);
         if setting.key.contains("nr_hugepages") {
             let problem = "the kubelet counts huge pages only at its start, so pods cannot use these; set hugepages= in [bootloader]";
+            self.cautions.push(entry.place.mistake(problem));
+        }
+        if setting.section == "sysctl" && setting.value.is_empty() && !setting.stock {
+            let problem = format!(
+                "{} has no value, which only a sysctl that holds a list or a text takes",
+                setting.key
+            );
             self.cautions.push(entry.place.mistake(problem));
         }
         match &*setting.section {
@@ -223,6 +231,28 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// Refuses a value that no kernel takes. An empty one takes an inherited one back.
+fn check_form(HostSetting { section, key, value, .. }: &HostSetting) -> Result<(), Error> {
+    const NUMBERS: &str = "nf_conntrack_hashsize mtu txqueuelen avc_cache_threshold sampling_down_factor scheduler_quantum";
+    let choices = match key.strip_prefix("/sys/kernel/mm/transparent_hugepage/") {
+        Some("enabled") => "always madvise never",
+        Some("defrag") => "always defer defer+madvise madvise never",
+        _ => "",
+    };
+    let has = |words: &str, word: &str| words.split(' ').any(|one| one == word);
+    let form = match () {
+        () if value.is_empty() => return Ok(()),
+        () if !choices.is_empty() && !has(choices, value) => {
+            format!("one of {}", choices.replace(' ', ", "))
+        }
+        () if section != "modules" && has(NUMBERS, key) && value.parse::<u64>().is_err() => {
+            "a whole number".into()
+        }
+        () => return Ok(()),
+    };
+    Err(format!("{key} must be {form}, not {value:?}").into())
 }
 
 impl Keys {

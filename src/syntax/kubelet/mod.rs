@@ -238,6 +238,22 @@ fn reserved_memory(value: &Value) -> Option<BTreeMap<(u64, &str), u64>> {
     Some(all)
 }
 
+/// The rules between fields that hold whatever else a host's own configuration has.
+pub fn check_part(config: &Value) -> Checked {
+    const PAIRS: [[&str; 2]; 6] = [
+        ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"],
+        ["imageGCLowThresholdPercent", "imageGCHighThresholdPercent"],
+        ["imageMinimumGCAge", "imageMaximumGCAge"],
+        ["enableSystemLogQuery", "enableSystemLogHandler"],
+        ["reservedSystemCPUs", "systemReservedCgroup"],
+        ["reservedSystemCPUs", "kubeReservedCgroup"],
+    ];
+    let given = PAIRS.iter().filter(|pair| pair.iter().all(|field| !config[field].is_null()));
+    given
+        .map(|pair| Value::from_iter(pair.map(|field| (field, config[field].clone()))))
+        .try_for_each(|pair| check_whole(&pair))
+}
+
 /// The rules between fields, for a kubelet's whole configuration.
 pub fn check_whole(config: &Value) -> Checked {
     let is_set = |field: &str| !is_default(&config[field]);

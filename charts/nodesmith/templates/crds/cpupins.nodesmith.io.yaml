@@ -29,6 +29,13 @@ spec:
               The CPUs that a node had when its pool's kernel arguments were worked out.
               Arguments such as `nosmt` hide some of them, and must not feed back.
             properties:
+              cores:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The attributes of the feature `nodesmith.cores`, if the profile reserves a
+                  number of cores.
+                type: object
               facts:
                 additionalProperties:
                   type: string

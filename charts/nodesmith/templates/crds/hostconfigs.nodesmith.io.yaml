@@ -267,6 +267,7 @@ spec:
             - nodeSelector
             type: object
           status:
+            default: {observedGeneration: -1}
             description: How far a HostConfig has come.
             properties:
               conditions:

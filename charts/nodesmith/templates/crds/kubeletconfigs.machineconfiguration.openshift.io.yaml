@@ -97,10 +97,11 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:
+            default: {observedGeneration: -1}
             description: What became of a KubeletConfig.
             properties:
               conditions:
-                description: "`Applied` is true once every kubelet is seen to run with it. `Degraded` is true while it is refused or has failed. `Success` and `Failure` say the same in OpenShift's words."
+                description: "`Applied` is true once every kubelet is seen to run with it. `Degraded` is true while it is refused or has failed. `Success` and `Failure` say the same in OpenShift's words, and `Ready`, `Reconciling` and `Stalled` to GitOps tools."
                 items:
                   description: A condition as OpenShift's pools have it, with every field optional.
                   properties:

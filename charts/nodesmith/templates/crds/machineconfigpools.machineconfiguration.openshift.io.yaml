@@ -149,10 +149,11 @@ spec:
                 type: boolean
             type: object
           status:
+            default: {{ if .Values.applier.enabled }}{observedGeneration: -1}{{ else }}null{{ end }}
             description: The progress of a pool's rollout.
             properties:
               conditions:
-                description: "`Updated`, `Updating`, `Degraded`, `NodeDegraded` and `RenderDegraded`."
+                description: "`Updated`, `Updating`, `Degraded`, `NodeDegraded`, `RenderDegraded` and `Rebooting`. `Ready`, `Reconciling` and `Stalled` are for GitOps tools."
                 items:
                   description: A condition as OpenShift's pools have it, with every field optional.
                   properties:

@@ -121,10 +121,11 @@ spec:
                 type: string
             type: object
           status:
+            default: {observedGeneration: -1}
             description: How far the settings have come.
             properties:
               conditions:
-                description: "`Applied` is true once every setting is observed in effect, `Progressing` while nodes are changing, and `Degraded` while something is refused or has failed."
+                description: "`Applied` is true once every setting is observed in effect, `Progressing` while nodes are changing, and `Degraded` while something is refused or has failed. `Ready`, `Reconciling` and `Stalled` are for GitOps tools."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -183,6 +184,10 @@ spec:
                 default: 0
                 description: Nodes that have yet to change.
                 format: int32
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
                 type: integer
               settings:
                 description: What the chosen latency profile means.

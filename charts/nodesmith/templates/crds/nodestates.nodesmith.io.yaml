@@ -30,6 +30,10 @@ spec:
     - jsonPath: .status.controlPlane.state
       name: ControlPlane
       type: string
+    - jsonPath: .status.reboot.state
+      name: Reboot
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -144,6 +148,7 @@ spec:
                           - runtime
                           - kubelet
                           - controlPlane
+                          - reboot
                           type: string
                         type: array
                     required:
@@ -160,6 +165,7 @@ spec:
                       - runtime
                       - kubelet
                       - controlPlane
+                      - reboot
                       type: string
                     type: array
                   pool:
@@ -593,6 +599,7 @@ spec:
                     - runtime
                     - kubelet
                     - controlPlane
+                    - reboot
                     type: string
                   time:
                     description: When the permit was given.
@@ -616,6 +623,24 @@ spec:
                 - revision
                 - section
                 - time
+                type: object
+              reboot:
+                description: A reboot that a person or the host's package manager has asked for.
+                properties:
+                  bootID:
+                    description: The boot that is to end. Any reboot does that.
+                    type: string
+                  fileSeenIn:
+                    description: The boot in which that file came. In a later one it asks for nothing.
+                    type: string
+                  revision:
+                    description: Identifies the request. The status repeats it once the host has acted on it.
+                    type: string
+                  whenFileExists:
+                    description: The host says whether it has this file.
+                    type: string
+                required:
+                - revision
                 type: object
               runtime:
                 description: Kernel settings that apply at once.
@@ -764,6 +789,9 @@ spec:
                     - v2
                     - ""
                     type: string
+                  hasSentinel:
+                    description: "Of `reboot`: whether the host has the file `whenFileExists`."
+                    type: boolean
                   impact:
                     description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
                     enum:
@@ -878,6 +906,9 @@ spec:
                     - v2
                     - ""
                     type: string
+                  hasSentinel:
+                    description: "Of `reboot`: whether the host has the file `whenFileExists`."
+                    type: boolean
                   impact:
                     description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
                     enum:
@@ -992,6 +1023,126 @@ spec:
                     - v2
                     - ""
                     type: string
+                  hasSentinel:
+                    description: "Of `reboot`: whether the host has the file `whenFileExists`."
+                    type: boolean
+                  impact:
+                    description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
+                    enum:
+                    - None
+                    - Restart
+                    - DrainAndRestart
+                    - DrainAndReboot
+                    type: string
+                  message:
+                    description: What went wrong, and how to fix it.
+                    type: string
+                  needsDrain:
+                    description: Whether the node must be drained before this restart.
+                    type: boolean
+                  oneAtATime:
+                    description: Whether the change is to be made on one node of the cluster at a time.
+                    type: boolean
+                  publicKey:
+                    description: "Of `boot`: set while the applier lacks the files, and asks for their key."
+                    type: string
+                  readings:
+                    description: >-
+                      The settings that do not read exactly as they are wanted; the others do. It is
+                      left out if none was read.
+                    items:
+                      description: What a host has read of one setting.
+                      properties:
+                        found:
+                          description: The value that was found, or else the reason.
+                          type: string
+                        setting:
+                          description: >-
+                            The setting's name, as `nodesmith verify` shows it. `*` stands for all that are
+                            not listed.
+                          type: string
+                        state:
+                          description: >-
+                            It was `Read` in effect, `Differs`, was `Skipped` on this host, or was
+                            `NotRead`.
+                          enum:
+                          - Differs
+                          - NotRead
+                          - Skipped
+                          - Read
+                          type: string
+                      required:
+                      - setting
+                      - state
+                      type: object
+                    type: array
+                  revision:
+                    description: The revision that this status is about.
+                    type: string
+                  state:
+                    description: "`Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it."
+                    enum:
+                    - Pending
+                    - Applying
+                    - Applied
+                    - Failed
+                    - Unsupported
+                    type: string
+                  time:
+                    description: When the host first found this.
+                    format: date-time
+                    type: string
+                  timing:
+                    description: "Of `kubelet`: the Lease's duration. Of `controlPlane`: the grace period."
+                    properties:
+                      currentSeconds:
+                        description: What is in force.
+                        format: int64
+                        type: integer
+                      wantedSeconds:
+                        description: What the section comes to on this host.
+                        format: int64
+                        type: integer
+                    required:
+                    - currentSeconds
+                    - wantedSeconds
+                    type: object
+                  trial:
+                    description: >-
+                      A trial is `Planned` for the next reboot, is `Running` unconfirmed, or
+                      `FellBack`.
+                    enum:
+                    - Planned
+                    - Running
+                    - FellBack
+                    type: string
+                  trialID:
+                    description: Names a trial that is `Running`, with all that it holds, in this boot.
+                    type: string
+                required:
+                - revision
+                - state
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reboot:
+                description: The status of `spec.reboot`.
+                properties:
+                  afterKubelet:
+                    description: "Of `boot`: whether the kubelet's change must come before the reboot."
+                    type: boolean
+                  bootID:
+                    description: The boot in which this was found.
+                    type: string
+                  cgroupMode:
+                    description: "Of `boot`: the cgroup version that the host runs only because of nodesmith's arguments."
+                    enum:
+                    - v1
+                    - v2
+                    - ""
+                    type: string
+                  hasSentinel:
+                    description: "Of `reboot`: whether the host has the file `whenFileExists`."
+                    type: boolean
                   impact:
                     description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
                     enum:
@@ -1106,6 +1257,9 @@ spec:
                     - v2
                     - ""
                     type: string
+                  hasSentinel:
+                    description: "Of `reboot`: whether the host has the file `whenFileExists`."
+                    type: boolean
                   impact:
                     description: "Of `boot`: what the change costs, if it is one of files that takes no reboot."
                     enum:

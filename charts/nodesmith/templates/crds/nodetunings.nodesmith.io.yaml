@@ -150,10 +150,11 @@ spec:
                 type: array
             type: object
           status:
+            default: {observedGeneration: -1}
             description: What became of a NodeTuning.
             properties:
               conditions:
-                description: "`Valid` is about the object's own text. `Degraded` is true while a pool that it bears on cannot be given its arguments, or while it fails on a node."
+                description: "`Valid` is about the object's own text. `Degraded` is true while a pool that it bears on cannot be given its arguments, or while it fails on a node. `Ready`, `Reconciling` and `Stalled` are for GitOps tools."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -203,6 +204,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
               pools:
                 description: The pools whose profile this object chooses.
                 items:

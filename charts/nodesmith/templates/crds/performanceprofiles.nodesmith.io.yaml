@@ -53,7 +53,7 @@ spec:
                     type: boolean
                   isolated:
                     default: ""
-                    description: For workloads.
+                    description: For workloads. With `reservedCores`, it is `rest`.
                     type: string
                   offlined:
                     description: Taken offline at boot.
@@ -62,6 +62,11 @@ spec:
                     default: ""
                     description: For the system and the kubelet.
                     type: string
+                  reservedCores:
+                    description: "In place of `reserved`: this many whole cores of each node, from each of its NUMA nodes in turn."
+                    format: int32
+                    minimum: 1.0
+                    type: integer
                   shared:
                     description: Reserved too, under `workloadHints.mixedCpus`.
                     type: string
@@ -185,10 +190,11 @@ spec:
                 type: object
             type: object
           status:
+            default: {observedGeneration: -1}
             description: What became of a PerformanceProfile.
             properties:
               conditions:
-                description: "`Available` is true once all of it is in effect, `Progressing` while nodes change, and `Degraded` while it is refused or has failed."
+                description: "`Available` is true once all of it is in effect, `Progressing` while nodes change, and `Degraded` while it is refused or has failed. `Ready`, `Reconciling` and `Stalled` are for GitOps tools."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -235,6 +241,10 @@ spec:
                   - type
                   type: object
                 type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
               tuned:
                 description: The NodeTuning that is made of it.
                 type: string

@@ -100,7 +100,7 @@ spec:
                       type: string
                     type: array
                   skipsSoak:
-                    description: "Set by `nodesmith rollout promote`: healthy canaries need not finish their soak."
+                    description: "Set by `nodesmith rollout promote`: healthy canaries need not finish their soak, and are approved."
                     type: boolean
                   skipsWindow:
                     description: Set by `nodesmith rollout promote --now`.
@@ -244,6 +244,9 @@ spec:
                     An edit that stays out of a pool's revisions, which keep an earlier version of
                     its object.
                   properties:
+                    digest:
+                      description: The name that its RevisionSource has, or would have.
+                      type: string
                     kind:
                       description: Its kind. `Imported` holds what hosts ran before their pool had revisions.
                       enum:
@@ -291,6 +294,90 @@ spec:
                   The RolloutPolicy that governs the pool. If it is deleted, the pool waits for
                   the prune delay.
                 type: string
+              policySpec:
+                description: >-
+                  That policy's spec. It goes on governing the removal of objects that were
+                  deleted along with it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reboots:
+                description: "The reboots that were asked for: those that are not over and the last ten that are, the oldest first."
+                items:
+                  description: Reboots that were asked for together, and share their canaries.
+                  properties:
+                    canaries:
+                      description: The nodes that go first.
+                      items:
+                        type: string
+                      type: array
+                    cause:
+                      description: "`nodesmith reboot` has made a `Request`, or the hosts have their `Sentinel` file."
+                      enum:
+                      - Request
+                      - Sentinel
+                      type: string
+                    failure:
+                      description: What has stopped the pool's reboots.
+                      properties:
+                        kind:
+                          description: >-
+                            The node is `Broken`, is `Silent`, has `Refused` the change, or its Node has
+                            `Vanished`. Only the first and the last make a pool go back.
+                          enum:
+                          - Broken
+                          - Silent
+                          - Refused
+                          - Vanished
+                          type: string
+                        message:
+                          description: What was seen.
+                          type: string
+                        node:
+                          description: The node.
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - node
+                      type: object
+                    hasPassedCanaries:
+                      description: Whether they have passed.
+                      type: boolean
+                    nodes:
+                      additionalProperties:
+                        type: string
+                      default: {}
+                      description: >-
+                        Each node, with the boot that is to end. A round that is over keeps the first
+                        100.
+                      type: object
+                    outcome:
+                      description: How it has ended.
+                      enum:
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - Reverted
+                      - Undone
+                      - Withdrawn
+                      - Superseded
+                      type: string
+                    skipsSoak:
+                      description: Set by `nodesmith rollout promote`.
+                      type: boolean
+                    skipsWindow:
+                      description: Set by `--now`.
+                      type: boolean
+                    time:
+                      description: When the first was asked for.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - outcome
+                  - time
+                  type: object
+                type: array
               stable:
                 description: The last revision that the pool ran well. It is left out if that is not known.
                 properties:

@@ -40,6 +40,54 @@ spec:
               canary:
                 description: The nodes that get each change first. Left out, that is one node, with no soak.
                 properties:
+                  approval:
+                    description: Whether the other nodes wait for `nodesmith rollout promote`.
+                    type: boolean
+                  nodeSelector:
+                    description: >-
+                      The nodes that may go first. A change that reaches none of them is tried on
+                      another.
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
                   nodes:
                     description: How many. The default is 1.
                     format: int32
@@ -52,6 +100,13 @@ spec:
               drain:
                 description: What a drain waits for, and for how long.
                 properties:
+                  mode:
+                    description: "`Auto` (the default) drains any node but a cluster's only one. With `Never`, pods stay through a reboot. Or `Always`."
+                    enum:
+                    - Auto
+                    - Always
+                    - Never
+                    type: string
                   timeout:
                     description: After this long, such as `2h`, the node is uncordoned, and the others go first.
                     type: string
@@ -101,6 +156,38 @@ spec:
                         type: object
                     type: object
                 type: object
+              gates:
+                description: Any sample, or an error, holds the next node and the soak.
+                items:
+                  description: Something beyond the node that must be quiet.
+                  properties:
+                    name:
+                      description: What statuses call it.
+                      type: string
+                    prometheus:
+                      description: Its query.
+                      properties:
+                        query:
+                          description: PromQL that gives no sample while all is well.
+                          type: string
+                        secretName:
+                          description: >-
+                            A Secret of the operator's namespace, with a bearer `token`, the server's
+                            `ca.crt`, or both.
+                          type: string
+                        url:
+                          description: The server, such as `http://prometheus.monitoring:9090`.
+                          type: string
+                      required:
+                      - query
+                      - url
+                      type: object
+                  required:
+                  - name
+                  - prometheus
+                  type: object
+                maxItems: 10
+                type: array
               health:
                 description: What healthy means, besides Ready.
                 properties:
@@ -173,6 +260,19 @@ spec:
                     description: >-
                       A node that is unhealthy this long after its change has failed. The default is
                       `15m`.
+                    type: string
+                type: object
+              hooks:
+                description: Jobs that run in each node's turn.
+                properties:
+                  afterChange:
+                    description: It runs once the node is healthy again. If it fails, the change has failed.
+                    type: string
+                  beforeDrain:
+                    description: The node is neither cordoned nor drained before this has succeeded.
+                    type: string
+                  timeout:
+                    description: A Job that takes longer has failed. The default is `10m`.
                     type: string
                 type: object
               nodeDisruptionPolicy:
@@ -285,6 +385,15 @@ spec:
                     maxItems: 50
                     type: array
                 type: object
+              notify:
+                description: The webhook that is told when a rollout starts, stalls, fails or is done.
+                properties:
+                  secretName:
+                    description: A Secret of the operator's namespace, whose key `url` is sent JSON with `text`.
+                    type: string
+                required:
+                - secretName
+                type: object
               onFailure:
                 description: >-
                   After a failure, `Stop` (the default) changes no further node. `Revert` also
@@ -293,11 +402,50 @@ spec:
                 - Stop
                 - Revert
                 type: string
+              reboot:
+                description: When hosts ask for a reboot, and how long one may take.
+                properties:
+                  timeout:
+                    description: >-
+                      How long a node may take to come back. The default is the Helm value
+                      `operator.rebootTimeout`.
+                    type: string
+                  whenFileExists:
+                    description: >-
+                      A host that gets this file is rebooted once. Debian and Ubuntu write
+                      `/var/run/reboot-required`.
+                    type: string
+                type: object
               soak:
                 description: >-
                   How long each node stays healthy before the next may take its place, such as
                   `2m`.
                 type: string
+              topology:
+                description: >-
+                  Limits on the nodes that are unavailable in each zone, rack or the like. Those
+                  of every pool count.
+                items:
+                  description: A limit on the failure domains of one label.
+                  properties:
+                    key:
+                      description: The label of Nodes. A node without it is a domain of its own.
+                      type: string
+                    maxDomains:
+                      description: How many domains may have unavailable nodes.
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                    maxPerDomain:
+                      description: How many nodes of one domain may be unavailable.
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                  required:
+                  - key
+                  type: object
+                maxItems: 10
+                type: array
               trialBoot:
                 description: "Whether new kernel arguments are first booted once, so that a host falls back by itself: `Auto` (the default) where that is safe, `Required` or `Never`."
                 enum:
@@ -333,10 +481,11 @@ spec:
                 type: array
             type: object
           status:
+            default: {observedGeneration: -1}
             description: How far the rollouts under a policy have come.
             properties:
               conditions:
-                description: "`Valid`."
+                description: "`Valid`. `Ready`, `Reconciling` and `Stalled` say the same to GitOps tools."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -383,6 +532,10 @@ spec:
                   - type
                   type: object
                 type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
               pools:
                 description: The pools that it serves.
                 items:
@@ -405,6 +558,7 @@ spec:
                             - runtime
                             - kubelet
                             - controlPlane
+                            - reboot
                             type: string
                           until:
                             description: The end, provided that they stay healthy and the operator keeps running.
@@ -437,6 +591,7 @@ spec:
                             - runtime
                             - kubelet
                             - controlPlane
+                            - reboot
                             type: string
                         required:
                         - message
@@ -479,6 +634,7 @@ spec:
                             - runtime
                             - kubelet
                             - controlPlane
+                            - reboot
                             type: string
                           until:
                             description: The end, provided that they stay healthy and the operator keeps running.

@@ -13,13 +13,16 @@ pub fn name(index: usize) -> String {
     format!("node-{index:05}")
 }
 
+pub const RACKS: usize = 200;
+
 pub fn node(index: usize) -> Value {
     let name = name(index);
     let labels = format!(
         "kubernetes.io/hostname={name} kubernetes.io/os=linux kubernetes.io/arch=amd64 role/worker \
-         node.kubernetes.io/instance-type=model-{} topology.kubernetes.io/zone=zone-{}",
+         node.kubernetes.io/instance-type=model-{} topology.kubernetes.io/zone=zone-{} rack={}",
         index % 8,
         index % 3,
+        index % RACKS,
     );
     let mut node = objects::node(&name, &labels);
     node["metadata"]["annotations"] = map(

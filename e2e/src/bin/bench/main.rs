@@ -1,7 +1,7 @@
 //! `make bench`: a synthetic fleet on a real API server. Prints the tables of `docs/performance.md`.
 //!
 //! Takes the number of nodes, then optionally some parts, with commas: `cost`, `unshared` (a column of `cost`),
-//! `rollout`, `revisions`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
+//! `rollout`, `revisions`, `host-configs`, `baseline`, `hosts`, `agent`, `compare`, `failover` or `scenarios`.
 
 mod baseline;
 mod boot;
@@ -9,6 +9,7 @@ mod compare;
 mod cost;
 mod failover;
 mod fleet;
+mod host_configs;
 mod hosts;
 mod measure;
 mod pool;
@@ -49,7 +50,10 @@ fn main() -> ExitCode {
     if let Some(earlier) = variable("BASELINE").filter(|_| runs("baseline")) {
         baseline::run(&start_cluster(true), size, &earlier, &binary);
     }
-    if runs("boot") {
+    if runs("host-configs") {
+        host_configs::run(&start_cluster(false), size, &binary);
+    }
+if runs("boot") {
         boot::run(&start_cluster(false), &binary);
     }
     if runs("hosts") {

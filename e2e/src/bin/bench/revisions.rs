@@ -39,7 +39,7 @@ pub fn run(size: usize, binary: &Path) {
     sysctl_on_every_node(&with_applier(), size, binary);
 }
 
-fn sysctl(value: usize) -> Value {
+pub fn sysctl(value: usize) -> Value {
     objects::tuning("t", "worker", &format!("[sysctl]\nvm.swappiness={value}"))
 }
 
@@ -175,10 +175,12 @@ fn plan_offline(title: &str, dump: &[Value], change: &Value, binary: &Path) {
     );
 }
 
-/// The benchmark answers in place of the appliers, with one write each.
-fn sysctl_on_every_node(cluster: &Cluster, size: usize, binary: &Path) {
-    send_all(cluster, "Nodes", 0..size, |index| ("POST", path_of("Node", ""), fleet::node(index)));
-    let status_path = |name: &str| path_of("NodeState", name) + "/status";
+fn status_path(name: &str) -> String {
+    path_of("NodeState", name) + "/status"
+}
+
+/// Answers in place of the appliers, with one write each, and counts the answers.
+pub fn answer_sysctls(cluster: &Cluster) -> (tokio::task::JoinHandle<()>, Arc<AtomicUsize>) {
     let (api, answers) = (e2e::Api::clone(cluster), Arc::new(AtomicUsize::new(0)));
     let counted = answers.clone();
     let answer = move |state: DynamicObject| {
@@ -197,6 +199,12 @@ fn sysctl_on_every_node(cluster: &Cluster, size: usize, binary: &Path) {
         versions(cluster, "nodesmith.io/v1alpha1", "NodeState")
             .for_each_concurrent(IN_FLIGHT, answer),
     );
+    (appliers, answers)
+}
+
+fn sysctl_on_every_node(cluster: &Cluster, size: usize, binary: &Path) {
+    send_all(cluster, "Nodes", 0..size, |index| ("POST", path_of("Node", ""), fleet::node(index)));
+    let (appliers, answers) = answer_sysctls(cluster);
     let operator = cluster.operator(binary).args(["--settle-time=0s"]).start();
     let roll_out = |value| {
         answers.store(0, Ordering::Relaxed);

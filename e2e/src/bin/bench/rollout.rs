@@ -68,16 +68,22 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         watcher::Config::default(),
     );
     cluster.patch("RolloutPolicy", "worker", json!({"spec": {"windows": null}}));
-    let mut permits = Vec::new();
-    while permits.len() <= TURNS {
-        let name = RUNTIME.block_on(changed.next()).unwrap();
-        let state = cluster.get("NodeState", &name);
-        if state["spec"]["permit"].is_object() && state["status"]["boot"]["state"] == "Pending" {
-            permits.push(Instant::now());
-            cluster.patch_status("NodeState", &name, answer("Applied"));
+    let mut time_turns = || {
+        let mut permits = Vec::new();
+        while permits.len() <= TURNS {
+            let name = RUNTIME.block_on(changed.next()).unwrap();
+            let state = cluster.get("NodeState", &name);
+            if state["spec"]["permit"].is_object() && state["status"]["boot"]["state"] == "Pending" {
+                permits.push(Instant::now());
+                cluster.patch_status("NodeState", &name, answer("Applied"));
+            }
         }
-    }
-    let turn = median(permits.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()));
+        median(permits.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()))
+    };
+    let turn = time_turns();
+    let topology = json!([{"key": "rack", "maxDomains": 1, "maxPerDomain": 1}]);
+    cluster.patch("RolloutPolicy", "worker", json!({"spec": {"topology": topology}}));
+    println!("With {} racks as domains, a turn takes {:.2} s.", fleet::RACKS, time_turns());
     println!(
         "From one node's permit to the next takes {turn:.2} s (median). The operator's peak is {:.1} MiB.",
         mebibytes(&operator, "VmHWM")

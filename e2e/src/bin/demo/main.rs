@@ -46,7 +46,7 @@ fn run(folder: &Path, stays: bool) {
     });
     if stays {
         println!(
-            "\nIt all keeps running, with the rule, policy, NodeTuning and NodeConfig from above. `make demo-stop` ends it.\nFor kubectl and {}:",
+            "\nIt all keeps running, with the rule, policy, HostConfig and NodeConfig from above. `make demo-stop` ends it.\nFor kubectl and {}:",
             e2e::binary().display()
         );
         println!("{KEPT}{}", cluster.path("kubeconfig").display());

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::machines::{BAD_FILE, WORKERS};
 
-const GOOD: &str = "intel_iommu=on iommu=pt";
+
 
 pub fn tell(cluster: &Cluster) {
     println!(
@@ -36,26 +36,22 @@ pub fn tell(cluster: &Cluster) {
         "\n2. `nodesmith plan` shows what new kernel arguments would do, before they are applied."
     );
     let file = cluster.path("iommu.json");
-    std::fs::write(&file, tuning(GOOD).to_string()).unwrap();
+    let good = gpus(json!({"kernelArguments": ["intel_iommu=on", "iommu=pt"]}));
+    std::fs::write(&file, good.to_string()).unwrap();
     show(cluster, &["plan", "-f", file.to_str().unwrap()], "What these hosts run");
 
     println!(
         "\n3. They are applied. Under the pool's RolloutPolicy, one canary goes first and must stay healthy."
     );
-    cluster.apply(&tuning(GOOD));
+    cluster.apply(&good);
     pool_says(cluster, "Updating", "True", "WaitingForCanaries");
     pool_says(cluster, "Updated", "True", "AsExpected");
 
     println!(
         "\n4. One change brings an argument, a sysctl, and a file that breaks these GPUs. It fails at the canary."
     );
-    let edited = tuning(&format!("{GOOD} pci=realloc\n[sysctl]\nvm.swappiness=10"));
-    let file =
-        json!({"path": format!("/{BAD_FILE}"), "contents": {"source": "data:,blacklist%20nvidia"}});
-    let mut config = objects::machine_config("no-nvidia", "worker", &[]);
-    config["spec"]["config"] =
-        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
-    [edited, config].iter().for_each(|object| drop(cluster.apply(object)));
+    cluster.apply(&gpus(json!({"kernelArguments": ["intel_iommu=on", "iommu=pt", "pci=realloc"], "sysctls": {"vm.swappiness": 10},
+        "files": [{"path": format!("/{BAD_FILE}"), "content": "blacklist nvidia\n"}]})));
     pool_says(cluster, "Degraded", "True", "RolloutFailed");
     wait_for(|| cluster.get("PoolRollout", "worker")["spec"]["stage"].take(), "Stable");
     println!(
@@ -66,8 +62,7 @@ pub fn tell(cluster: &Cluster) {
     println!(
         "\n5. The change is withdrawn, and a latency profile makes the cluster more patient with slow links."
     );
-    cluster.delete("MachineConfig", "no-nvidia");
-    cluster.apply(&tuning(GOOD));
+    cluster.apply(&good);
     cluster.apply(&objects::node_config(
         json!({"workerLatencyProfile": "MediumUpdateAverageReaction"}),
     ));
@@ -83,8 +78,9 @@ pub fn tell(cluster: &Cluster) {
     show(cluster, &["status"], "Rules");
 }
 
-fn tuning(arguments: &str) -> Value {
-    objects::tuning("iommu", "worker", &format!("[bootloader]\ncmdline={arguments}"))
+fn gpus(mut spec: Value) -> Value {
+    spec["nodeSelector"] = json!({"matchExpressions": [{"key": "example.com/gpus", "operator": "Exists"}]});
+    objects::object("nodesmith.io/v1alpha1", "HostConfig", "gpus", spec)
 }
 
 fn pool_says(cluster: &Cluster, type_: &str, status: &str, reason: &str) {

@@ -17,7 +17,7 @@ pub use act::{ask_for_reboot, make_default, note_boot, put_back};
 pub use assess::{assess, to_stage};
 pub use confirm::memory_bytes;
 pub use decide::Action;
-pub use observe::{Facts, describe};
+pub use observe::{Facts, SHUTDOWN_LIMIT, describe, is_stopping};
 
 use super::step::{Driver, Inputs, Step};
 use crate::applier::error::Result;

@@ -16,7 +16,10 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
     let Writes { mut record, undo, set, mut drifted, mut unread, mut failures, is_first_part } =
         writes;
     let mut undone = HashSet::new();
-    for change in &undo {
+    // A reload of systemd would confine it again while its drop-in is still there.
+    let (of_threads, others): (Vec<_>, Vec<_>) =
+        undo.iter().partition(|change| change.path.starts_with("thread:"));
+    for change in others.into_iter().chain(of_threads) {
         match take_back(host, change) {
             Ok(()) => _ = undone.insert(&change.path),
             Err(error) => failures.push(format!("{}: {error}", change.path)),

@@ -1,7 +1,7 @@
 //! A revision goes to its canaries first, and no further once it has failed.
 
 use super::{Applicant, Situation};
-use crate::api::RolloutStage;
+use crate::api::{RolloutStage, Section};
 use crate::message::some_of;
 use crate::model::fleet::{Machine, Pool};
 use crate::model::wait::{Wait, WaitReason};
@@ -13,6 +13,9 @@ pub fn check(
     situation: &Situation,
 ) -> Result<(), Wait> {
     let pool = situation.scene.fleet.pool_of(machine);
+    if *section == Section::Reboot {
+        return round_wait(machine, pool);
+    }
     match machine.offer_of(*section) {
         Some(offer) if !pool.rollout().is_stable(&offer.revision.id) => stage_wait(machine, pool),
         _ => Ok(()),
@@ -31,16 +34,41 @@ pub fn stage_wait(machine: &Machine, pool: &Pool) -> Result<(), Wait> {
     if rollout.stage == RolloutStage::Spreading || rollout.is_canary(machine.name()) {
         return Ok(());
     }
-    if rollout.attempt.canaries.is_empty() {
-        return Err(Wait::in_progress(
-            WaitReason::WaitingForCanaries,
-            "a healthy node must try the change first",
+    let canaries = rollout.attempt.canaries.iter().map(|canary| &canary.name);
+    Err(wait_for(canaries, rollout.attempt.skips_soak, pool))
+}
+
+/// The same for reboots on request, of which one that has failed stops all.
+fn round_wait(machine: &Machine, pool: &Pool) -> Result<(), Wait> {
+    if let Some(failure) = pool.rollout().reboot_failure() {
+        return Err(Wait::held(
+            WaitReason::RolloutFailed,
+            format!("the reboot of {} has failed", failure.node),
         ));
     }
-    let names = some_of(rollout.attempt.canaries.iter().map(|canary| &canary.name));
-    let soak = duration::describe(pool.policy.rules.canary_soak);
-    Err(Wait::in_progress(
-        WaitReason::WaitingForCanaries,
-        format!("{names} must stay healthy for {soak} first"),
-    ))
+    match pool.rollout().round_of(machine.name()) {
+        Some((round, _)) if !round.has_passed_canaries && !round.is_tried_on(machine.name()) => {
+            Err(wait_for(round.canaries.iter(), round.skips_soak, pool))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn wait_for<'a>(
+    canaries: impl Iterator<Item = &'a String>,
+    is_approved: bool,
+    pool: &Pool,
+) -> Wait {
+    let (names, soak) = (some_of(canaries), duration::describe(pool.policy.rules.canary_soak));
+    let message = match () {
+        () if names.is_empty() => "a healthy node must try the change first".into(),
+        () if pool.policy.rules.needs_approval && !is_approved => {
+            format!(
+                "{names} must be healthy, and `nodesmith rollout promote {}` must approve that",
+                pool.name
+            )
+        }
+        () => format!("{names} must stay healthy for {soak} first"),
+    };
+    Wait::in_progress(WaitReason::WaitingForCanaries, message)
 }

@@ -4,13 +4,18 @@ mod applier;
 mod assigned;
 pub mod canary;
 mod hold;
+mod hooks;
+mod neighbours;
 mod order;
 mod pause;
+pub mod queries;
 mod ready;
 mod refused;
 mod removal;
 mod reported;
+mod request;
 pub mod retry;
+mod uninstall;
 mod whole;
 pub mod window;
 
@@ -19,7 +24,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 
 use super::safe_order::Order;
-use crate::api::Section;
+use crate::api::{Impact, Section, SectionState};
 use crate::model::fleet::Machine;
 use crate::model::wait::Wait;
 use crate::plan::assign::NodePlan;
@@ -29,17 +34,22 @@ use crate::plan::scene::Scene;
 /// A node is told of the first that is closed. The budget comes after all of them.
 const GATES: &[Gate] = &[
     Gate { check: applier::check, stops_a_drain: true, stops_a_repair: true },
+    Gate { check: uninstall::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: hold::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: refused::check, stops_a_drain: false, stops_a_repair: true },
     Gate { check: pause::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: assigned::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: reported::check, stops_a_drain: true, stops_a_repair: true },
+    Gate { check: request::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: whole::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: order::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: removal::check, stops_a_drain: false, stops_a_repair: true },
+    Gate { check: neighbours::check, stops_a_drain: true, stops_a_repair: true },
     Gate { check: ready::check, stops_a_drain: false, stops_a_repair: false },
     Gate { check: retry::check, stops_a_drain: false, stops_a_repair: false },
+    Gate { check: hooks::check, stops_a_drain: false, stops_a_repair: false },
     Gate { check: window::check, stops_a_drain: true, stops_a_repair: false },
+    Gate { check: queries::check, stops_a_drain: false, stops_a_repair: false },
     Gate { check: canary::check, stops_a_drain: true, stops_a_repair: false },
 ];
 
@@ -101,8 +111,26 @@ impl Applicant<'_> {
                     || machine.fault().is_some()
                     || !machine.node.health.is_ready && machine.given().is_some()
             }
-            Section::Runtime | Section::ControlPlane => false,
+            Section::Runtime | Section::ControlPlane | Section::Reboot => false,
         }
+    }
+
+    /// The most that the turn which begins with this section costs.
+    pub fn impact(&self) -> Impact {
+        let offered =
+            self.machine.offer_of(self.section).into_iter().flat_map(|offer| &offer.sections);
+        let pending = offered
+            .chain([&self.section])
+            .filter(|section| self.machine.is(**section, SectionState::Pending));
+        pending.map(|section| self.machine.impact(*section)).max().unwrap_or(Impact::None)
+    }
+
+    /// Hooks are for turns that restart something on a node that runs pods.
+    pub fn has_hooks(&self, scene: &Scene) -> bool {
+        let hooks = &scene.fleet.rules(self.machine).hooks;
+        (hooks.before_drain.is_some() || hooks.after_change.is_some())
+            && !self.machine.is_idle()
+            && self.impact() > Impact::None
     }
 
     fn pass(

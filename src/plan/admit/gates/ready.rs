@@ -8,5 +8,8 @@ pub fn check(Applicant { machine, .. }: &Applicant, _: &Situation) -> Result<(),
     if machine.node.health.is_ready {
         return Ok(());
     }
-    Err(Wait::in_progress(WaitReason::NodeNotReady, "a node starts only while it is Ready"))
+    Err(Wait::in_progress(
+        WaitReason::NodeNotReady,
+        "a node starts only while it is Ready, and catches up then",
+    ))
 }

@@ -14,12 +14,29 @@ pub fn is_exempt(Applicant { machine, section, .. }: &Applicant, situation: &Sit
             && machine.state.is_some_and(|state| situation.order.is_urgent(*section, state))
 }
 
+/// Whether `--now` has passed the window for this turn.
+pub fn is_passed(
+    Applicant { machine, section, .. }: &Applicant,
+    Situation { scene, .. }: &Situation,
+) -> bool {
+    match section {
+        Section::Reboot => scene.fleet.due_round(machine).is_some_and(|round| round.skips_window),
+        _ => scene.fleet.pool_of(machine).rollout().attempt.skips_window,
+    }
+}
+
 /// Closed while no window is open.
 pub fn check(applicant: &Applicant, situation: &Situation) -> Result<(), Wait> {
-    let Some(opening) = situation.next_windows.get(applicant.machine.pool_name()) else {
+    let (machine, pools) = (applicant.machine, &situation.scene.fleet.pools);
+    let deleted = machine.former_pool().filter(|pool| !pools.contains_key(pool));
+    let Some(opening) = situation
+        .next_windows
+        .get(deleted.unwrap_or(machine.pool_name()))
+        .or(situation.next_windows.get(machine.pool_name()))
+    else {
         return Ok(());
     };
-    if is_exempt(applicant, situation) {
+    if is_exempt(applicant, situation) || is_passed(applicant, situation) {
         return Ok(());
     }
     Err(Wait::in_progress(

@@ -1,20 +1,23 @@
 //! A pool's counts and conditions, as OpenShift's Machine Config Operator fills them.
 
 mod progress;
+mod reboots;
 mod troubles;
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::model::pools::{MASTER, WORKER};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::{Resource, ResourceExt};
 
 use super::PassReport;
 use super::arguments::Warnings;
 use crate::api::{
-    ConfigurationSource, MachineConfig, MachineConfigPool, MachineConfigPoolStatus,
+    ConfigurationSource, MachineConfig, MachineConfigPool, MachineConfigPoolStatus, PoolCondition,
     PoolConfiguration, RolloutStage, Section, SourceKind, SourceName,
 };
 use crate::message::some_sentences;
-use crate::model::conditions::{Conditions, for_pool, standard};
+use crate::model::conditions::{Conditions, Verdict, for_pool, holding, standard};
 use crate::model::effect::Effect;
 use crate::model::fleet::{Machine, Pool};
 use crate::model::object::{ObjectId, Seen, name_of};
@@ -26,7 +29,7 @@ use crate::model::wait::{Wait, WaitReason, Waiting};
 use crate::plan::admit::NodeCase;
 use crate::plan::compile::Obstacle;
 use crate::plan::promote::Intent;
-use crate::plan::tuning;
+use crate::plan::{notices, tuning};
 
 /// The reason and the message of a condition.
 #[derive(Clone)]
@@ -43,13 +46,22 @@ struct PoolReport<'a> {
     intent: &'a Intent,
     /// By node, the wait that has come furthest.
     waits: &'a HashMap<&'a str, &'a Waiting>,
+    /// The same for reboots on request that have not begun.
+    reboot_waits: &'a HashMap<&'a str, &'a Waiting>,
 }
 
 /// Adds each pool's status, Events and problems to `outcome`.
 pub fn report(report: &PassReport, warnings: &Warnings, outcome: &mut Outcome) {
     let waiting = std::mem::take(&mut outcome.waiting);
-    let mut waits = HashMap::<_, &Waiting>::new();
+    let (mut of_changes, mut of_reboots) = (HashMap::<_, &Waiting>::new(), HashMap::new());
     for wait in waiting.iter().filter(|wait| wait.section != Section::ControlPlane) {
+        let is_request = wait.section == Section::Reboot
+            && report
+                .scene
+                .fleet
+                .machine(&wait.node)
+                .is_some_and(|machine| machine.claim.is_none());
+        let waits = if is_request { &mut of_reboots } else { &mut of_changes };
         if waits.get(&*wait.node).is_none_or(|known| known.gates_passed < wait.gates_passed) {
             waits.insert(&*wait.node, wait);
         }
@@ -57,7 +69,14 @@ pub fn report(report: &PassReport, warnings: &Warnings, outcome: &mut Outcome) {
     let mut statuses = Vec::new();
     for (pool, intent) in report.scene.fleet.pools.values().zip(report.intents.values()) {
         let Some(object) = pool.object else { continue };
-        let own = PoolReport { report, pool, object, intent, waits: &waits };
+        let own = PoolReport {
+            report,
+            pool,
+            object,
+            intent,
+            waits: &of_changes,
+            reboot_waits: &of_reboots,
+        };
         outcome.problems.extend(own.problems());
         outcome.events.extend(
             intent.refusal.iter().map(|why| ObjectId::of(object).warning("RequestRefused", why)),
@@ -66,9 +85,21 @@ pub fn report(report: &PassReport, warnings: &Warnings, outcome: &mut Outcome) {
         if !report.scene.has_applier && object.status.is_none() {
             continue;
         }
-        let status = own.status(warnings.get(pool.name));
+        let mut all = warnings.get(pool.name).cloned().unwrap_or_default();
+        for warning in own.sentinel_warning().into_iter().chain(own.kured_warning()) {
+            outcome.events.push(ObjectId::of(object).warning(Reason::Warning.name(), &warning));
+            all.push(warning);
+        }
+        let status = own.status(Some(&all).filter(|all| !all.is_empty()));
         if object.status.as_ref() != Some(&status) {
-            outcome.reports.push(Effect::SetPoolStatus(Seen::of(object), status.clone()));
+            let write = Effect::SetPoolStatus(Seen::of(object), status.clone());
+            let was_stalled =
+                object.status.as_ref().and_then(stall_in).map(|condition| &condition.reason);
+            let news = stall_in(&status).filter(|condition| Some(&condition.reason) != was_stalled);
+            match news.and_then(|condition| notices::notice(pool, "stalled", &condition.message)) {
+                Some(notice) => outcome.change(vec![write, notice]),
+                None => outcome.reports.push(write),
+            }
         }
         for condition in status.conditions.iter().filter(|condition| condition.status == "True") {
             let reason = if condition.type_ == "Degraded" {
@@ -82,8 +113,25 @@ pub fn report(report: &PassReport, warnings: &Warnings, outcome: &mut Outcome) {
         }
         statuses.push((pool.name.to_owned(), status));
     }
-    drop(waits);
+    drop((of_changes, of_reboots));
     (outcome.pools, outcome.waiting) = (Some(statuses), waiting);
+}
+
+/// The condition that calls for a person, unless it is a failure that the pool's record has told of.
+fn stall_in(status: &MachineConfigPoolStatus) -> Option<&PoolCondition> {
+    let reasons = [
+        WaitReason::NoCanary,
+        WaitReason::WaitingForApproval,
+        WaitReason::HeldByGate,
+        WaitReason::DrainTimedOut,
+    ]
+    .map(WaitReason::name);
+    status.conditions.iter().find(|one| {
+        one.type_ == "Degraded"
+            && one.status == "True"
+            && one.reason != Reason::RolloutFailed.name()
+            || reasons.contains(&&*one.reason)
+    })
 }
 
 /// On the MachineConfig that is at fault, or else on the pool.
@@ -98,6 +146,19 @@ pub fn render_problem(pool: ObjectId, error: &render::Error) -> Problem {
 }
 
 impl PoolReport<'_> {
+    /// A name with a typo would be no lock at all.
+    fn kured_warning(&self) -> Option<String> {
+        let scene = self.report.scene;
+        let (namespace, name) = scene
+            .settings
+            .kured
+            .as_ref()
+            .filter(|_| scene.world.kured.optional().is_ok_and(|lock| lock.is_none()))?;
+        Some(format!(
+            "operator.kuredLock names the DaemonSet {namespace}/{name}, which does not exist, so no lock is shared with kured"
+        ))
+    }
+
     /// The MachineConfigs that are left out. Every other kind says so in its own status.
     fn invalid_configs(&self) -> impl Iterator<Item = &(SourceName, Obstacle)> {
         let obstacles = self.intent.candidate.iter().flat_map(|candidate| &candidate.obstacles);
@@ -119,6 +180,23 @@ impl PoolReport<'_> {
                 Reason::RenderFailed,
                 message,
             ));
+        }
+        let warning = |message: &str| Problem::new(pool(), Reason::Warning, message);
+        let is_zero = |written: &IntOrString| {
+            *written == IntOrString::Int(0) || *written == IntOrString::String("0%".into())
+        };
+        if self.object.spec.max_unavailable.as_ref().is_some_and(is_zero) {
+            problems.push(warning(
+                "a maxUnavailable of 0 counts as 1; to stop the pool, set paused: true",
+            ));
+        }
+        let is_custom = ![MASTER, WORKER].contains(&self.pool.name);
+        if is_custom
+            && self.pool.members.is_empty()
+            && self.pool.fault.is_none()
+            && !self.report.cases.is_empty()
+        {
+            problems.push(warning("it has no node"));
         }
         let scene = self.report.scene;
         if let Some(api) = scene.api
@@ -225,16 +303,39 @@ impl PoolReport<'_> {
             }
             (None, _) => conditions.make(type_, false, "AsExpected", "nothing has failed"),
         };
+        let (of_reboots, rebooting) = (self.reboot_trouble(), self.reboot_progress());
         let made = [
             conditions.make("Updated", is_at_rest && held_back.is_none(), reason, &message),
             conditions.make("Updating", is_moving, reason, &message),
             degraded(
                 "Degraded",
-                [&of_render, &of_policy, &of_revision, &of_nodes].into_iter().flatten().next(),
+                [&of_render, &of_policy, &of_revision, &of_reboots, &of_nodes]
+                    .into_iter()
+                    .flatten()
+                    .next(),
             ),
             degraded("NodeDegraded", of_nodes.as_ref()),
             degraded("RenderDegraded", of_render.as_ref()),
+            match &rebooting {
+                Some(wait) => conditions.make("Rebooting", true, wait.reason.name(), &wait.message),
+                None => conditions.make("Rebooting", false, "AsExpected", "no reboot is asked for"),
+            },
         ];
+        // An edit that is settling or on its way may be the mend.
+        let is_being_mended = self.intent.settles_at.is_some()
+            || matches!(rollout.stage, RolloutStage::Canary | RolloutStage::RollingBack)
+                && held_back.is_none()
+                && members.iter().any(|case| case.machine.fault().is_some());
+        let verdict = match holding(&made, "Degraded") {
+            Some((reason, message)) if !is_being_mended => Verdict::stalled(reason, message),
+            _ if is_at_rest && held_back.is_none() => Verdict::ready(reason, &message),
+            _ if self.intent.settles_at.is_none()
+                && (is_at_rest || reason == WaitReason::NoCanary.name()) =>
+            {
+                Verdict::stalled(reason, &message)
+            }
+            _ => Verdict::reconciling(reason, &message),
+        };
         let count = |count: usize| Some(count as i32);
         MachineConfigPoolStatus {
             observed_generation: generation,
@@ -248,7 +349,11 @@ impl PoolReport<'_> {
                 members.iter().filter(|case| case.machine.is_unavailable()).count(),
             ),
             degraded_machine_count: count(failures.len()),
-            conditions: made.map(for_pool).into(),
+            conditions: made
+                .into_iter()
+                .chain(conditions.of_verdict(&verdict))
+                .map(for_pool)
+                .collect(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a pool that is not at rest is doing or waiting for, in words.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::PoolReport;
 use crate::api::{RolloutStage, Section};
 use crate::message::{some_of, some_sentences};
@@ -7,7 +9,7 @@ use crate::model::claim::Phase;
 use crate::model::fleet::Pool;
 use crate::model::outcome::DrainProgress;
 use crate::model::wait::{Wait, WaitReason, Waiting};
-use crate::plan::admit::NodeCase;
+use crate::plan::admit::{self, NodeCase};
 use crate::plan::health::{self, HealthVerdict};
 use crate::plan::report::PassReport;
 
@@ -25,15 +27,39 @@ impl PoolReport<'_> {
             {
                 Some(format!("{name} is not healthy: {complaint}"))
             }
-            HealthVerdict::Healthy { since }
+            HealthVerdict::Healthy { .. }
                 if machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Soaking) =>
             {
                 Some(format!(
                     "{name} must stay healthy until {:.0}",
-                    since.checked_add(self.pool.policy.rules.soak).ok()?
+                    verdict.end_of(self.pool.policy.rules.soak)?
                 ))
             }
             _ => None,
+        }
+    }
+
+    /// For healthy canaries whose soak has this end.
+    pub(super) fn canary_wait<'c>(
+        &self,
+        canaries: impl Iterator<Item = &'c String>,
+        end: Timestamp,
+        is_approved: bool,
+    ) -> Wait {
+        let (names, now) = (some_of(canaries), self.report.scene.now);
+        match () {
+            () if now < end => Wait::in_progress(
+                WaitReason::Soaking,
+                format!("{names} must stay healthy until {end:.0}"),
+            ),
+            () if self.pool.policy.rules.needs_approval && !is_approved => Wait::held(
+                WaitReason::WaitingForApproval,
+                format!(
+                    "it has passed on {names}; `nodesmith rollout promote {}` lets the others follow",
+                    self.pool.name
+                ),
+            ),
+            () => Wait::in_progress(WaitReason::Applying, "finishing"),
         }
     }
 
@@ -70,6 +96,28 @@ impl PoolReport<'_> {
         // Where a repair waits, the pool says for what.
         let is_left_broken =
             |case: &NodeCase| is_failed(case) && !self.waits.contains_key(case.machine.name());
+        let of_hooks = members.iter().filter_map(|case| self.waits.get(case.machine.name()));
+        let mut of_hooks = of_hooks.filter(|one| {
+            matches!(one.wait.reason, WaitReason::WaitingForHook | WaitReason::HookFailed)
+        });
+        if let Some(Waiting { node, wait, .. }) = of_hooks.next() {
+            return Wait {
+                message: format!("waiting on {node}: {}", wait.message),
+                ..wait.clone()
+            };
+        }
+        let is_soak_held =
+            members.iter().any(|case| *case.verdict == HealthVerdict::Healthy { since: None });
+        if let Some(wait) = is_soak_held.then(|| admit::closed_gate(self.pool, scene)).flatten() {
+            return wait;
+        }
+        let canaries = || rollout.attempt.canaries.iter().map(|canary| &canary.name);
+        let of_canaries = self
+            .report
+            .soaks
+            .get(self.pool.name)
+            .map(|end| self.canary_wait(canaries(), *end, rollout.attempt.skips_soak));
+        let is_trying = rollout.stage == RolloutStage::Canary;
         let doing = [
             (WaitReason::DrainBlocked, "", drains(|left| &left.blocked)),
             (WaitReason::Draining, "", drains(|left| &left.leaving)),
@@ -86,6 +134,12 @@ impl PoolReport<'_> {
             return Wait::in_progress(reason, format!("{start}{text}"));
         }
 
+        if let Some(wait) = of_canaries
+            .clone()
+            .filter(|wait| is_trying && wait.reason == WaitReason::WaitingForApproval)
+        {
+            return wait;
+        }
         let waiting = || behind.iter().filter_map(|case| self.waits.get(case.machine.name()));
         let has_no_canary =
             rollout.stage == RolloutStage::Canary && rollout.attempt.canaries.is_empty();
@@ -105,8 +159,13 @@ impl PoolReport<'_> {
                 && wait.reason == WaitReason::WaitingForCanaries
                 && self.report.lacks_canary(self.pool)
             {
+                let nodes = if self.pool.policy.rules.canary_nodes.is_some() {
+                    "the nodes of canary.nodeSelector"
+                } else {
+                    "its nodes"
+                };
                 let message = format!(
-                    "none of its nodes is healthy, uncordoned and answering, so none can go first; fix one, or run `nodesmith rollout promote {}` to try it on one as it is",
+                    "none of {nodes} is healthy, uncordoned and answering, so none can go first; fix one, or run `nodesmith rollout promote {}` to try it on one as it is",
                     self.pool.name
                 );
                 return Wait::held(WaitReason::NoCanary, message);
@@ -116,12 +175,8 @@ impl PoolReport<'_> {
                 ..wait.clone()
             };
         }
-        if let Some(end) = self.report.soaks.get(self.pool.name).filter(|end| scene.now < **end) {
-            let canaries = some_of(rollout.attempt.canaries.iter().map(|canary| &canary.name));
-            return Wait::in_progress(
-                WaitReason::Soaking,
-                format!("{canaries} must stay healthy until {end:.0}"),
-            );
+        if let Some(wait) = of_canaries.filter(|wait| wait.reason == WaitReason::Soaking) {
+            return wait;
         }
         if self.intent.settles_at.is_some() {
             return Wait::in_progress(

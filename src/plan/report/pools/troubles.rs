@@ -7,7 +7,7 @@ use crate::model::claim::{Claim, Phase};
 use crate::model::fleet::Machine;
 use crate::model::outcome::Scope;
 use crate::model::problem::Reason;
-use crate::model::wait::WaitReason;
+use crate::model::wait::{WaitReason, Waiting};
 use crate::plan::admit::{NodeCase, Step};
 use crate::plan::assign::NodePlace;
 use crate::plan::health::HealthVerdict;
@@ -132,6 +132,13 @@ impl PoolReport<'_> {
                 reason: WaitReason::WriteFailed.name(),
                 message: refused.message.clone(),
             });
+        }
+        if let Some(Waiting { wait, .. }) = [self.waits, self.reboot_waits]
+            .into_iter()
+            .filter_map(|all| all.get(name))
+            .find(|one| one.wait.reason.degrades())
+        {
+            return Some(Trouble { reason: wait.reason.name(), message: wait.message.clone() });
         }
         match &plan.place {
             NodePlace::Kept(wait) if wait.reason.degrades() => {

@@ -11,6 +11,8 @@ use crate::applier::journal::{FilesRecord, Journal};
 use crate::applier::settings::sysctl;
 use crate::model::file_costs::{SYSCTL_FOLDER, is_within};
 
+const KERNEL: &str = "/proc/sys";
+
 /// One line of a file.
 struct Line<'a> {
     file: &'a str,
@@ -31,7 +33,8 @@ fn lines<'a>(host: &dyn Host, set: &'a HostFiles) -> BTreeMap<String, Line<'a>> 
         for (key, value) in sysctl::assignments(&String::from_utf8_lossy(&content.bytes())) {
             let (pattern, may_fail) =
                 (sysctl::path(key.trim_start_matches('-')), key.starts_with('-'));
-            for path in host.find_files("/proc/sys", &pattern).unwrap_or_default() {
+            let below = &pattern[KERNEL.len()..];
+            for path in host.find_files(KERNEL, below).unwrap_or_default() {
                 all.insert(
                     path,
                     Line { file, pattern: pattern.clone(), value: value.into(), may_fail },
