@@ -10,8 +10,16 @@ pub const LINUX: &str = "kubernetes.io/os=linux";
 
 pub const SWAPPINESS: &str = "proc/sys/vm/swappiness";
 
+pub const OTHER_NODE: &str = "zz-windows";
+
+/// A cluster's only node is not drained. This one keeps a test's host from being that, and is in no pool.
+pub fn add_other_node(cluster: &Cluster) {
+    cluster.apply(&node(OTHER_NODE, "kubernetes.io/os=windows"));
+}
+
 /// A running host with GRUB and one sysctl. It is in the pool `worker`, the default one or ours.
 pub fn grub_host<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
+    add_other_node(cluster);
     let host = FixtureHost::new(cluster, name, "role/worker").with_grub();
     host.write(SWAPPINESS, "60\n");
     host.running()

@@ -67,7 +67,10 @@ fn pooled(name: &str, test: impl FnOnce(&Cluster) + Send + 'static) -> Trial {
 }
 
 fn with_applier(name: &str, test: impl FnOnce(&Cluster) + Send + 'static) -> Trial {
-    from_pool("applier.enabled=true", name, test)
+    from_pool("applier.enabled=true", name, |cluster| {
+        hosts::add_other_node(cluster);
+        test(cluster);
+    })
 }
 
 fn from_pool(

@@ -265,8 +265,9 @@ fn problems(manifest: &Manifest, version: &str) -> Option<Vec<(Place, String)>> 
             if version != expected {
                 // Others have kinds of these names too.
                 let is_meant = crd["group"] == group || !version.contains('/');
-                return is_meant
-                    .then(|| vec![(place.child("apiVersion"), format!("it must be {expected}"))]);
+                let own = is_meant.then(|| ("apiVersion", format!("it must be {expected}")));
+                let (field, problem) = own.or_else(|| slip(group, kind))?;
+                return Some(vec![(place.child(field), problem)]);
             }
             let mut spec =
                 crd["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();

@@ -56,7 +56,9 @@ fn files_and_units_come_with_one_reboot_and_what_they_replace_comes_back(cluster
     assert_eq!(planned["reboots"], json!(["w1"]));
     assert_contains(
         &planned["pools"][0]["files"].to_string(),
-        &[r#"{"change":"new, mode 0600","diff":"@@ -0,0 +1 @@\n+new\n","path":"/etc/own"}"#],
+        &[
+            r#""new, mode 0600","cost":"it takes a reboot, since no onChange, nodeDisruptionPolicy or known path covers it","diff":"@@ -0,0 +1 @@\n+new\n","path":"/etc/own"}"#,
+        ],
     );
 
     while_paused(cluster, || configs.iter().for_each(|config| drop(cluster.apply(config))));

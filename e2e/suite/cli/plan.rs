@@ -48,8 +48,9 @@ fn the_readme_shows_real_output() {
 }
 
 fn files_as_people_save_them_give_the_same_plan() {
-    let clean =
-        ["gpu-labels", "tuned-profile", "cpu-isolation", "edge-latency"].map(example).join("---\n");
+    let clean = ["gpu-labels", "tuned-profile", "cpu-isolation", "edge-latency", "huge-pages"]
+        .map(example)
+        .join("---\n");
     let expected = Shell::new().run(&["plan", "--offline", "-f", "examples", SAMPLE]);
     assert_contains(
         &expected.out,
@@ -65,7 +66,7 @@ fn files_as_people_save_them_give_the_same_plan() {
     let objects: Vec<Value> = serde_saphyr::from_str_multiple(&clean).unwrap();
     let utf16 = "\u{feff}".encode_utf16().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes);
     let anchored = clean
-        .replace("  name: huge-pages\nspec", "  name: &name huge-pages\nspec")
+        .replacen("  name: huge-pages\nspec", "  name: &name huge-pages\nspec", 1)
         .replace("profile: huge-pages\n", "<<: {profile: *name}\n");
     let texts = [
         clean.replace('\n', "\r\n"),
@@ -223,7 +224,7 @@ fn a_dump_is_the_cluster_that_the_files_are_laid_over() {
     let changed = plan(format!("{}{}", rule("nic=a"), machine_config("m", "worker", &["b"])));
     let expected = format!(
         "Labels, taints and resources of 1 node: n1\n  - label {FEATURE}gpu=a\n\nKernel arguments of pool worker\n  - a\n  + b\n\n\
-         1 node will reboot\n  n1\n\n2 pods will be evicted\n  n1: x/router, x/trainer\n\n\
+         1 node will reboot\n  n1\n\n\
          Pods that select on a label about to go\n  x/trainer on n1: {FEATURE}gpu\n"
     );
     assert_eq!((changed.code, changed.out), (1, expected));
@@ -410,7 +411,7 @@ fn every_example_applies(cluster: &Cluster) {
         "20s",
     );
     wait_for_condition(cluster, "NodeFeatureRule", "hardware", "Valid=True/AsExpected");
-    for name in ["tuned-profile", "cpu-isolation"] {
+    for name in ["huge-pages", "cpu-isolation"] {
         wait_for_condition(cluster, "NodeTuning", name, "Degraded=False/AsExpected");
     }
 }

@@ -380,13 +380,13 @@ fn evictions_and_blocking_budgets_are_named(cluster: &Cluster) {
     assert_eq!(drain(&planned), json!([["w1"], evictions, blocking]));
 
     apply(cluster, &files);
-    ["plain", "replicated"].into_iter().for_each(|name| end_once_evicted(cluster, name));
+
     assert_contains(&wait_for_pool(cluster, "Updating=True/DrainBlocked"), &["vendor/guarded"]);
     // Work that is under way is part of a plan whose files change nothing.
     let again = plan(cluster, &hosts, &[("-f", &files)], &[]);
-    assert_eq!(drain(&again), json!([["w1"], evictions[..1], blocking]));
+    assert_eq!(drain(&again), drain(&planned));
     allow_evictions(cluster, "guarded", 1);
-    end_once_evicted(cluster, "guarded");
+    ["guarded", "plain", "replicated"].into_iter().for_each(|name| end_once_evicted(cluster, name));
     assert_reboots(cluster, &mut hosts, &planned["reboots"]);
     assert_eq!(["mirror", "elsewhere"].map(|name| is_evicted(cluster, name)), [false; 2]);
 }

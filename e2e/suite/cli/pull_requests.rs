@@ -5,7 +5,7 @@ use crate::shell::{Output, Shell};
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    trials![plain: it_fails_on_what_is_named, a_comment_is_short_and_keeps_text_as_text, only_warnings_of_the_change_are_shown, rules_that_match_no_node_get_a_warning, a_policys_mistake_is_shown_at_its_line, a_rendered_chart_gives_the_operators_settings]
+    trials![plain: it_fails_on_what_is_named, it_is_never_silent, a_comment_is_short_and_keeps_text_as_text, only_warnings_of_the_change_are_shown, rules_that_match_no_node_get_a_warning, a_policys_mistake_is_shown_at_its_line, a_rendered_chart_gives_the_operators_settings]
 }
 
 fn text(objects: &[Value]) -> String {
@@ -34,6 +34,48 @@ fn plan(nodes: usize, base: &str, change: &str, flags: &str) -> Output {
             format!("plan --offline --base base.yaml -f change.yaml {flags}").split_whitespace(),
         ),
     )
+}
+
+fn it_is_never_silent() {
+    const MCO: &str = "machineconfiguration.openshift.io/v1";
+    let nights = |count: usize| {
+        crate::hosts::policy(json!({"windows": vec![json!({"start": "22:00"}); count]}))
+    };
+    let file =
+        |path: &str, bytes: usize| crate::hosts::with_file("m", &[], path, &"a".repeat(bytes));
+    let kubelet = |fields| kubelet_config("k", "worker", fields);
+    let gate = "--fail-on drains,unsupported,policy";
+    let removed = plan(2, &text(&[nights(1)]), "", gate);
+    assert_eq!(removed.code, 3, "{removed:?}");
+    assert_contains(&(removed.out + &removed.err), &["worker", "windows"]);
+    for (object, code, said) in [
+        (kubelet(json!({"topologyManagerPolicy": "restricted"})), 3, "a node would be drained"),
+        (
+            kubelet(json!({"imageGCLowThresholdPercent": 70, "imageGCHighThresholdPercent": 60})),
+            2,
+            "must be below",
+        ),
+        (nights(101), 2, "over the limit of 100 items"),
+        (file("/etc/a", 800_000), 2, "change.yaml:2: MachineConfig m"),
+        (file(&format!("/etc/{}", "a".repeat(300)), 1), 2, "255 bytes"),
+        (
+            object("performance.openshift.io/v1", "PerformanceProfile", "p", json!({})),
+            2,
+            "performance.openshift.io/v2",
+        ),
+        (object(MCO, "Kubeletconfig", "k", json!({})), 2, "did you mean KubeletConfig?"),
+        (object(MCO, "ContainerRuntimeConfig", "c", json!({})), 0, "with a HostConfig's files"),
+        (json!({"variant": "openshift", "version": "4.18.0"}), 2, "Butane"),
+        (
+            tuning("t", "worker", "[vm]\ntransparent_hugepages=nevr"),
+            0,
+            "one of always, madvise, never",
+        ),
+    ] {
+        let output = plan(2, "", &text(&[object]), gate);
+        assert_eq!(output.code, code, "{said}: {output:?}");
+        assert_contains(&(output.out + &output.err), &[said]);
+    }
 }
 
 fn label(value: &str) -> Value {

@@ -32,6 +32,7 @@ fn counts(cluster: &Cluster) -> [Value; 5] {
 }
 
 fn worker<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
+    crate::hosts::add_other_node(cluster);
     FixtureHost::new(cluster, name, "").with_grub().running()
 }
 

@@ -81,8 +81,8 @@ fn wait_for_blocked_drain(cluster: &Cluster, host: &FixtureHost, pod: &str) {
 #[track_caller]
 fn finish_second_drain(cluster: &Cluster, host: &mut FixtureHost) {
     wait_for_blocked_drain(cluster, host, "vendor/guarded");
-    end_once_evicted(cluster, "tolerant");
     allow_evictions(cluster, "guarded", 1);
+    end_once_evicted(cluster, "tolerant");
     end_once_evicted(cluster, "guarded");
     host.reboot();
     wait_for_pool(cluster, "Updated=True/AsExpected");

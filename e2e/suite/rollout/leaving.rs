@@ -38,7 +38,9 @@ fn a_prune_takes_hosts_back_under_the_policy_that_they_had(cluster: &Cluster) {
     set_policy(cluster, json!({}));
     hosts[0].shut_down();
     assert_left_alone(cluster, &hosts[1]);
-    reboot_until(&mut hosts, |hosts| hosts.iter().all(|host| settings(host) == "quiet, , 60"));
+    reboot_until(&mut hosts, |hosts| {
+        hosts.iter().all(|host| settings(host) == "quiet, (absent), 60")
+    });
 }
 
 fn a_restore_reboots_nothing_and_forgets_no_failure(cluster: &Cluster) {
@@ -69,7 +71,11 @@ fn a_restore_reboots_nothing_and_forgets_no_failure(cluster: &Cluster) {
     for object in &backup {
         let kind = text(&object["kind"]);
         let made = cluster.request("POST", &e2e::path_of(kind, ""), object);
-        assert_eq!(made.is_ok(), kind != "NodeState", "only the operator makes a NodeState: {made:?}");
+        assert_eq!(
+            made.is_ok(),
+            kind != "NodeState",
+            "only the operator makes a NodeState: {made:?}"
+        );
     }
     let _operator = operator(cluster, "");
     hosts.iter_mut().for_each(|host| host.restart());

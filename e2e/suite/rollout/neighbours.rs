@@ -54,6 +54,11 @@ fn kureds_lock_is_shared() {
     let mut host = grub_host(cluster, "w1");
     let _operator = operator(cluster, &format!("--settle-time=0s --kured-lock={KURED}"));
     cluster.apply(&boot_tuning("t", "a"));
+    assert_contains(
+        &wait_for_pool(cluster, "Updating=False/KuredLockAbandoned"),
+        &["no such Node"],
+    );
+    cluster.apply(&ready_node("other", "node-role.kubernetes.io/control-plane"));
     assert_contains(&wait_for_pool(cluster, "Updating=True/WaitingForKured"), &["for other"]);
     assert_left_alone(cluster, &host);
 

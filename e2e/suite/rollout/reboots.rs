@@ -35,9 +35,9 @@ fn a_request_waits_for_its_window_and_stops_at_a_failed_canary(cluster: &Cluster
     let mut spec = watchful("Stop");
     spec["windows"] = window_in(5).0;
     set_policy(cluster, spec);
-    assert_eq!(nodesmith(cluster, "reboot w1 w9").code, 2);
+    assert_eq!(nodesmith(cluster, "reboot w1 w9").code, 1);
     reboot(cluster, "w2");
-    wait_for_pool(cluster, "Reconciling=True/WaitingForWindow");
+    wait_for_pool(cluster, "Rebooting=True/WaitingForWindow");
     assert_left_alone(cluster, &hosts[1]);
     reboot(cluster, "w2 --cancel");
     reboot(cluster, "w3 --now");
@@ -51,7 +51,7 @@ fn a_request_waits_for_its_window_and_stops_at_a_failed_canary(cluster: &Cluster
     hosts[0].boot();
     wait_for_pool(cluster, "Stalled=True/RolloutFailed");
     let status = nodesmith(cluster, "status --check");
-    assert_eq!(status.code, 1);
+    assert_eq!(status.code, 3);
     assert_contains(&status.out, &["w1", "GPUHealthy"]);
     hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
 
@@ -70,7 +70,7 @@ fn a_sentinel_shares_the_reboot_of_a_change_and_never_loops(cluster: &Cluster) {
     closed["windows"] = window_in(5).0;
     set_policy(cluster, closed);
     cluster.apply(&host_config("a", "", json!({"kernelArguments": ["a"]})));
-    wait_for_pool(cluster, "Rebooting=True/WaitingForWindow");
+    wait_for_pool(cluster, "Rebooting=True/WaitingForReboot");
     wait_for_condition(cluster, "HostConfig", "a", "Reconciling=True/WaitingForWindow");
 
     // A fixture's /run outlives its boots, so this sentinel does.

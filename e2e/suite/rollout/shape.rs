@@ -38,7 +38,10 @@ fn the_chosen_canary_goes_first_and_then_one_rack_at_a_time(cluster: &Cluster) {
     let plan = Shell::on(cluster).input(argument().to_string()).run(&["plan", "-ojson", "-f-"]);
     let plan: Value = serde_json::from_str(&plan.out).unwrap();
     assert_eq!(plan["waves"], json!([["w4"], ["w1", "w3"], ["w2"]]), "{plan}");
-    assert_contains(&plan["warnings"].to_string(), &["rakc"]);
+    assert_contains(
+        &cluster.get("RolloutPolicy", "worker")["status"].to_string(),
+        &["no node has the label rakc"],
+    );
 
     cluster.apply(&argument());
     hosts[3].reboot();
@@ -56,6 +59,7 @@ fn the_chosen_canary_goes_first_and_then_one_rack_at_a_time(cluster: &Cluster) {
 
 fn a_clusters_only_node_keeps_its_pods(cluster: &Cluster) {
     let mut host = grub_host(cluster, "w1");
+    cluster.delete("Node", OTHER_NODE);
     add_guarded_pod(cluster, "app", "w1");
     let _operator = operator(cluster, "");
     cluster.apply(&argument());
@@ -76,6 +80,7 @@ fn no_pod_is_evicted_for_a_drain_that_cannot_finish(cluster: &Cluster) {
     assert!(!is_evicted(cluster, "free") && !cluster.get("Pod", "vendor/free").is_null());
     allow_evictions(cluster, "guarded", 1);
     end_once_evicted(cluster, "guarded");
+    end_once_evicted(cluster, "free");
     hosts[0].shut_down();
 }
 

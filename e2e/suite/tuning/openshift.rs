@@ -56,7 +56,7 @@ fn others_crds_outlive_install_upgrade_and_uninstall() {
         cluster.install(values);
         assert_eq!(
             (theirs(), cluster.names("CustomResourceDefinition").len()),
-            (before.clone(), before.len() + 15)
+            (before.clone(), before.len() + 14)
         );
     }
     cluster.run("helm", &["uninstall", "nodesmith", "--no-hooks"]).unwrap();

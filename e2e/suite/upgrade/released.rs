@@ -237,6 +237,9 @@ struct Upgrade<'a> {
 
 impl<'a> Upgrade<'a> {
     fn start(cluster: &'a Cluster, hosts: &[FixtureHost], release: &str, moment: &str) -> Self {
+        if !cluster.get("Node", OTHER_NODE).is_null() {
+            cluster.delete("Node", OTHER_NODE);
+        }
         let recording = recording::load(cluster, hosts, release, moment);
 
         let upgrade = Self { cluster, recording, _operator: operator(cluster, "--settle-time=0s") };

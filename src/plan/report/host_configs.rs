@@ -9,12 +9,13 @@ use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
 use crate::model::outcome::Outcome;
 use crate::model::problem::Reason;
-use crate::model::wait::Wait;
+use crate::model::wait::{Wait, WaitReason};
 use crate::plan::admit::NodeCase;
 use crate::plan::assign::NodePlace;
 use crate::plan::compile::HostSource;
 use crate::plan::host_configs::status::Progress;
 use crate::plan::host_configs::{Key, Wish, Wishes};
+use crate::plan::readiness::wait_of;
 
 /// No more failures than this are told one by one.
 const MAX_TOLD: usize = 10;
@@ -177,11 +178,21 @@ impl<'a> Tally<'a> {
             return self.progress;
         }
         let nodes = some_of(&self.behind);
+        // A node knows only that it waits for the canaries, and its pool what those wait for.
+        let (fleet, approval) = (report.scene.fleet, WaitReason::WaitingForApproval.name());
+        let mut pools =
+            self.behind.iter().filter_map(|node| Some(fleet.pool_of(fleet.machine(node)?)));
+        let needs_approval = pools.any(|pool| {
+            pool.policy.rules.needs_approval && wait_of(pool).as_deref() == Some(approval)
+        });
         self.progress.wait = Some(match self.behind.iter().find_map(|node| waits.get(*node)) {
             _ if !report.scene.has_applier => {
                 ("NoApplier", "set the Helm value applier.enabled=true to roll it out".into())
             }
-            Some(wait) => (wait.reason.name(), format!("waiting on {nodes}: {}", wait.message)),
+            Some(wait) => {
+                let reason = if needs_approval { approval } else { wait.reason.name() };
+                (reason, format!("waiting on {nodes}: {}", wait.message))
+            }
             None => (
                 "Applying",
                 format!("waiting on {nodes}; `nodesmith explain NODE` says what each waits for"),

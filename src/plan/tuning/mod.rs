@@ -140,7 +140,7 @@ pub fn node_facts<'a>(
     world: &'a World,
     nodes: impl Iterator<Item = &'a NodeView>,
 ) -> Result<Vec<NodeFacts<'a>>, Unknown> {
-    let mut nodes = nodes.peekable();
+    let mut nodes = nodes.filter(|node| node.is_linux()).peekable();
     if nodes.peek().is_none() {
         return Ok(Vec::new());
     }

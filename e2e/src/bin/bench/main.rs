@@ -53,7 +53,7 @@ fn main() -> ExitCode {
     if runs("host-configs") {
         host_configs::run(&start_cluster(false), size, &binary);
     }
-if runs("boot") {
+    if runs("boot") {
         boot::run(&start_cluster(false), &binary);
     }
     if runs("hosts") {

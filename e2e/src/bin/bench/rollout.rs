@@ -73,7 +73,8 @@ pub fn run(cluster: &Cluster, size: usize, binary: &Path) {
         while permits.len() <= TURNS {
             let name = RUNTIME.block_on(changed.next()).unwrap();
             let state = cluster.get("NodeState", &name);
-            if state["spec"]["permit"].is_object() && state["status"]["boot"]["state"] == "Pending" {
+            if state["spec"]["permit"].is_object() && state["status"]["boot"]["state"] == "Pending"
+            {
                 permits.push(Instant::now());
                 cluster.patch_status("NodeState", &name, answer("Applied"));
             }

@@ -8,8 +8,6 @@ use serde_json::{Value, json};
 
 use crate::machines::{BAD_FILE, WORKERS};
 
-
-
 pub fn tell(cluster: &Cluster) {
     println!(
         "\n1. The agents discover the hardware, and examples/gpu-labels.yaml turns it into labels."
@@ -79,7 +77,8 @@ pub fn tell(cluster: &Cluster) {
 }
 
 fn gpus(mut spec: Value) -> Value {
-    spec["nodeSelector"] = json!({"matchExpressions": [{"key": "example.com/gpus", "operator": "Exists"}]});
+    spec["nodeSelector"] =
+        json!({"matchExpressions": [{"key": "example.com/gpus", "operator": "Exists"}]});
     objects::object("nodesmith.io/v1alpha1", "HostConfig", "gpus", spec)
 }
 
