@@ -203,7 +203,7 @@ fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<Strin
                 () if has_undone && rollout.stage == RolloutStage::Stable => "staying at",
                 () => {
                     return Err(
-                        "the pool has moved on meanwhile; see its history and its Events".into()
+                        "the pool has not gone back: it has moved on meanwhile, or that revision's contents are lost; see its history and its Events".into()
                     );
                 }
             };
@@ -240,7 +240,7 @@ fn outcome(request: &SteeringRequest, rollout: &PoolRolloutSpec) -> Result<Strin
             format!("revision {target} goes on as soon as its canaries are healthy")
         }
         SteeringRequest::Pause => "paused".into(),
-        SteeringRequest::Resume => "resumed".into(),
+        SteeringRequest::Resume => "resumed, unless its MachineConfigPool has spec.paused".into(),
         SteeringRequest::Skip { node } => {
             format!("going on without {node}, until the next revision")
         }

@@ -202,10 +202,11 @@ impl<'a> Fleet<'a> {
     pub fn has_failed_on_stable(&self, machine: &Machine) -> bool {
         let baseline = machine.state.and_then(|state| state.spec.baseline.as_ref());
         let rollout = self.pool_of(machine).rollout();
-        machine.claim.as_ref().is_some_and(|claim| claim.phase == Phase::Failed)
-            && baseline.is_some_and(|baseline| baseline.revision.is_some())
-            && (machine.was_broken()
-                || machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id)))
+        let is_for_revision = baseline.is_some_and(|baseline| baseline.revision.is_some());
+        machine.claim.as_ref().is_some_and(|claim| {
+            claim.phase == Phase::Failed && (is_for_revision || claim.section == Section::Reboot)
+        }) && (machine.was_broken()
+            || machine.given().is_some_and(|given| rollout.is_stable(&given.revision.id)))
     }
 
     /// Whether the node has been given its pool's target, has applied all of it, and is back at work.

@@ -140,13 +140,28 @@ impl<'a> Scene<'a> {
         Ok(places.iter().map(|at| &*pods[*at]).collect())
     }
 
+    /// Whether the node has just joined, and is the first of its pool that a HostConfig of `revision` selects.
+    pub fn joins_with_host_config(&self, machine: &Machine, revision: &CompiledRevision) -> bool {
+        let Some(at) = self.fleet.position(machine.name()).filter(|_| machine.is_starting) else {
+            return false;
+        };
+        let stable = self.fleet.pool_of(machine).rollout().stable.as_ref();
+        let stable = stable.and_then(|stable| self.library.get(&stable.id));
+        self.selections[at].iter().any(|at| {
+            let object = &self.library.shelf.host_configs.all[*at].object;
+            revision.digest_of(object).is_some()
+                && stable.as_ref().is_some_and(|stable| stable.digest_of(object).is_none())
+        })
+    }
+
     /// What the pool would get if every edit went ahead.
     pub fn live(&self, pool: &Pool) -> Arc<LiveSources> {
         let all = &self.library.shelf.host_configs;
         let members = are_among(all.all.len(), pool.members.iter().map(|at| &self.selections[*at]));
         let target =
             if members.is_empty() { None } else { self.library.get(&pool.rollout().target.id) };
-        let host_configs = all.of_pool(&members, &self.selects_any, target.as_deref());
+        let host_configs =
+            all.of_pool(&members, &self.selects_any, !pool.members.is_empty(), target.as_deref());
         self.library.live(
             pool.name,
             &self.rules,

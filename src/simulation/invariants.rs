@@ -577,7 +577,8 @@ fn check_statuses(node: &Node, store: &Store, before: &World) -> Result<(), Viol
             }
             Section::ControlPlane => {
                 let grace = spec.control_plane.as_ref().unwrap().node_monitor_grace_period.as_ref();
-                runs(grace.map(|text| duration::parse(text).unwrap().as_secs() as i64))
+                node.pool != Pool::Master
+                    || runs(grace.map(|text| duration::parse(text).unwrap().as_secs() as i64))
             }
         };
         require(is_true, "Applied means in effect", || format!("{section:?} of {}", node.name))?;

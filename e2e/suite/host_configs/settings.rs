@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
         a_conflict_holds_only_its_two_objects,
         an_edit_writes_only_to_the_nodes_that_it_selects,
         new_labels_bring_a_reboot_to_one_node_first,
+        a_new_node_keeps_its_taint_until_it_has_the_first_config_for_it,
         values_from_a_nodes_size_do_not_follow_a_blink,
         typos_are_refused_and_take_nothing_away,
         what_has_no_effect_is_said,
@@ -138,8 +139,11 @@ fn new_labels_bring_a_reboot_to_one_node_first(cluster: &Cluster) {
         "gpu=true",
         json!({"files": [{"path": format!("/{FILE}"), "content": "bad"}]}),
     ));
-    play_until(cluster, &mut hosts, "Stable 2");
     wait_for_config(cluster, "gpu", "Ready=True/NoNodes");
+    // A node with another mix of HostConfigs is no second canary.
+    cluster.apply(&swappiness("other", "other=true", 60));
+    label(cluster, "w2", "other", Some("true"));
+    play_until(cluster, &mut hosts, "Stable 2");
     drop(operator);
     ["w1", "w2", "w3"].into_iter().for_each(|node| label(cluster, node, "gpu", Some("true")));
     let _operator = self::operator(cluster, "--settle-time=0s");
@@ -147,7 +151,7 @@ fn new_labels_bring_a_reboot_to_one_node_first(cluster: &Cluster) {
     set_health(cluster, "w1", "True", "False");
     hosts[0].boot();
     assert_contains(
-        &wait_for_config(cluster, "gpu", "Stalled=True/NodeFailed"),
+        &wait_for_config(cluster, "gpu", "Stalled=True/RolloutFailed"),
         &["w1", "GPUHealthy"],
     );
     assert_eq!(
@@ -160,10 +164,30 @@ fn new_labels_bring_a_reboot_to_one_node_first(cluster: &Cluster) {
         "gpu=true",
         json!({"files": [{"path": format!("/{FILE}"), "content": "good"}]}),
     ));
-    play_until(cluster, &mut hosts, "Stable 3");
+    play_until(cluster, &mut hosts, "Stable 4");
     play_until_ready(cluster, &mut hosts, "gpu", 3);
     label(cluster, "w3", "gpu", None);
     reboot_until(&mut hosts, |hosts| hosts[2].read(FILE) == "(absent)");
+}
+
+fn a_new_node_keeps_its_taint_until_it_has_the_first_config_for_it(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=3s");
+    cluster.apply(&swappiness("all", "", 1));
+    cluster.apply(&host_config("gpu", "gpu=true", json!({"kernelArguments": ["a"]})));
+    play_until(cluster, &mut hosts, "Stable 1");
+
+    let mut new = ready_node("new", "role/worker gpu=true");
+    new["spec"] = json!({"taints": [{"key": "nodesmith.io/untuned", "effect": "NoSchedule"}]});
+    cluster.apply(&new);
+    let mut host = grub_host(cluster, "new");
+    cluster.patch("Node", "new", json!({"metadata": new["metadata"], "spec": new["spec"]}));
+    cluster.apply(&node_feature("default/new", "new", json!({"labels": {"a": "1"}})));
+    host.shut_down();
+    assert_eq!(taints(&cluster.get("Node", "new")).len(), 1);
+    host.boot();
+    wait_for(|| taints(&cluster.get("Node", "new")).len(), 0);
+    assert_eq!(settings(&host), "quiet a, (absent), 1");
 }
 
 fn values_from_a_nodes_size_do_not_follow_a_blink(cluster: &Cluster) {

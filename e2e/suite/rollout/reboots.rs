@@ -55,8 +55,13 @@ fn a_request_waits_for_its_window_and_stops_at_a_failed_canary(cluster: &Cluster
     assert_contains(&status.out, &["w1", "GPUHealthy"]);
     hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
 
-    set_health(cluster, "w1", "True", "True");
+    // The sick node holds neither the other reboots nor a later change.
+    cluster.apply(&crate::cli::plan_live::worker_pool(json!({"maxUnavailable": 1})));
     steer(cluster, "retry worker");
+    reboot_until(&mut hosts, |hosts| hosts[1].boot_id() == 2 && hosts[2].boot_id() == 3);
+    cluster.apply(&sysctl_tuning("1"));
+    wait_for(|| stage(cluster), "Stable 1");
+    set_health(cluster, "w1", "True", "True");
     reboot_to(cluster, &mut hosts, [2, 2, 3]);
     assert_contains(&steer(cluster, "history worker"), &["reboot"]);
 }

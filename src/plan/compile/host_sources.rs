@@ -86,23 +86,23 @@ impl HostSources {
     }
 
     /// The places of those that belong in the revision of a pool. `members` and `anywhere` say of each whether
-    /// it selects a node of the pool, and of the cluster. One that selects none waits in every pool, so that
-    /// its first node joins with it. One that has lost its nodes stays until it is edited.
+    /// it selects a node of the pool, and of the cluster. One that selects none comes with its first node, which
+    /// is then its canary; only a pool without nodes has it beforehand. One that has lost its nodes stays.
     pub fn of_pool(
         &self,
         members: &[bool],
         anywhere: &[bool],
+        has_nodes: bool,
         target: Option<&CompiledRevision>,
     ) -> Vec<usize> {
-        let stays = |source: &HostSource| {
+        let belongs = |at: &usize| {
+            let source = &self.all[*at];
             let kept = target.and_then(|target| target.digest_of(&source.object));
-            kept.is_some_and(|kept| {
-                source.frozen.as_ref().is_ok_and(|frozen| frozen.digest == kept)
-            })
+            let is_unedited =
+                source.frozen.as_ref().is_ok_and(|frozen| Some(&*frozen.digest) == kept);
+            members[*at] || is_unedited || !anywhere[*at] && (kept.is_some() || !has_nodes)
         };
-        (0..self.all.len())
-            .filter(|at| members[*at] || !anywhere[*at] || stays(&self.all[*at]))
-            .collect()
+        (0..self.all.len()).filter(belongs).collect()
     }
 
     /// Among those that select one node.

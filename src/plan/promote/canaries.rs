@@ -208,8 +208,12 @@ pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene
     if rollout.attempt.canaries.is_empty() {
         // A revision that changes nothing on any node has nothing to prove.
         let is_unaffected = |node: &NodeEvidence| *node.place == NodePlace::Unaffected;
+        let target = scene.library.get(&rollout.target.id);
         let is_out = |node: &NodeEvidence| {
             rollout.skips(node.machine.name())
+                || target
+                    .as_ref()
+                    .is_some_and(|target| scene.joins_with_host_config(node.machine, target))
                 || matches!(node.place, NodePlace::Kept(wait) if wait.reason.is_of_one_node())
         };
         return evidence.nodes.iter().any(is_unaffected)

@@ -177,6 +177,10 @@ impl<'a> Tally<'a> {
         if self.behind.is_empty() || self.progress.wait.is_some() {
             return self.progress;
         }
+        let mut own = self.behind.iter().filter_map(|node| Some((node, waits.get(*node)?)));
+        if let Some((node, wait)) = own.find(|(_, wait)| wait.reason.degrades()) {
+            self.progress.stall(Reason::NodeFailed, &format!("node {node}: {}", wait.message));
+        }
         let nodes = some_of(&self.behind);
         // A node knows only that it waits for the canaries, and its pool what those wait for.
         let (fleet, approval) = (report.scene.fleet, WaitReason::WaitingForApproval.name());

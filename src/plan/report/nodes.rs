@@ -44,8 +44,14 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) {
         }
         let Some(mut found) = assess(case, report) else { continue };
         let (pool, intent) = (scene.fleet.pool_of(machine), &report.intents[machine.pool_name()]);
-        let has_revision =
-            || intent.has_something_for_new_nodes() && !promote::is_changed(pool, &intent.rollout);
+        let has_revision = || {
+            intent.has_something_for_new_nodes()
+                && !promote::is_changed(pool, &intent.rollout)
+                && !intent
+                    .candidate
+                    .iter()
+                    .any(|next| scene.joins_with_host_config(machine, &next.revision))
+        };
         let is_incomplete =
             node.label_lists().next().is_none() || scene.has_applier && !has_revision();
         if is_tainted && is_incomplete && found == Tuned::AsExpected {

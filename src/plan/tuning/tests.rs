@@ -23,10 +23,8 @@ use crate::testing::{decode, machine_config_api, of_kind};
 fn outcome(objects: &[Value]) -> (String, String) {
     let nodes: Vec<Arc<NodeView>> = of_kind(objects);
     let hosts: Vec<_> = nodes.iter().map(|node| NodeFacts::bare(node)).collect();
-    let (mut api, tunings, settings) =
+    let (api, tunings, settings) =
         (machine_config_api(objects), of_kind(objects), &Settings::default());
-    // Only there does a pool inherit the MachineConfig of another's profile.
-    api.is_of_mco = true;
     let (spared, earlier) = Default::default();
     let plan = decide(&Observed {
         tunings: &tunings,
@@ -126,10 +124,10 @@ fn scenarios() -> Vec<(&'static str, Vec<Value>, &'static str, &'static str)> {
         ),
         ("a disabled pool takes the labels too", vec![rt(), heir], "", "rt:True/InvalidPool"),
         (
-            "a refused rule shuts another out",
+            "a general rule that comes first is for every pool with its role",
             vec![boot("all", "worker", "w"), rt()],
-            "",
-            "all:True/LabelsSelectSeveralPools rt:True/LabelsSelectSeveralPools",
+            "gpu=w rt=w",
+            "all:True/AsExpected rt:True/AsExpected",
         ),
         ("nothing leads to it", vec![], "rt-", ""),
         (
@@ -188,8 +186,8 @@ fn scenarios() -> Vec<(&'static str, Vec<Value>, &'static str, &'static str)> {
         (
             "an inherited role",
             vec![boot("all", "worker", "w")],
-            "",
-            "all:True/LabelsSelectSeveralPools",
+            "gpu=w rt=w",
+            "all:True/AsExpected",
         ),
         (
             "no such pool",
