@@ -93,6 +93,8 @@ pub struct Manifests {
     /// What nodesmith has nothing to do with.
     pub skipped: BTreeSet<String>,
     pub releases: Vec<chart::Release>,
+    /// By kind and name, as in `Secret a`, the digest of each Secret and ConfigMap.
+    pub contents: std::collections::BTreeMap<String, String>,
 }
 
 impl Manifest {
@@ -235,6 +237,13 @@ impl Manifests {
             ("config.openshift.io/v1", "Node") => (OUR_VERSION, "NodeConfig"),
             as_written => as_written,
         };
+        if version == "v1" && ["Secret", "ConfigMap"].contains(&kind) {
+            let data = json!(["data", "stringData", "binaryData"].map(|field| &object[field]));
+            self.contents.insert(
+                format!("{kind} {name}"),
+                crate::digest::digest(data.to_string().as_bytes()),
+            );
+        }
         let manifest = Manifest { kind: kind.into(), name, object, place };
         match problems(&manifest, version) {
             None if chart::take(&mut self.releases, &manifest.object) => {}

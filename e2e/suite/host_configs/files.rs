@@ -184,6 +184,17 @@ fn a_secret_is_rotated_and_undone_and_shows_nowhere(cluster: &Cluster) {
         play_until_ready(cluster, &mut hosts, "token", 1);
         assert_eq!([hosts[0].read("etc/token"), hosts[0].read("etc/plain")], [text, "plain"]);
     }
+    let source = |text: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "token"}, "data": {"a": text}});
+    let base = cluster.path("base.json");
+    std::fs::write(&base, source("plain").to_string()).unwrap();
+    let gate = |text| {
+        let arguments = ["plan", "--base", base.to_str().unwrap(), "-f", "-"];
+        crate::shell::Shell::on(cluster).input(source(text).to_string()).run(&arguments).out
+    };
+    assert_eq!(
+        [gate("plain").contains("/etc/plain"), gate("edited").contains("/etc/plain")],
+        [false, true]
+    );
     let mode = |path| {
         std::os::unix::fs::MetadataExt::mode(&hosts[0].path(path).metadata().unwrap()) & 0o777
     };

@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
         a_conflict_holds_only_its_two_objects,
         an_edit_writes_only_to_the_nodes_that_it_selects,
         new_labels_bring_a_reboot_to_one_node_first,
+        a_node_that_a_label_has_broken_is_mended_by_taking_it_off,
         a_new_node_keeps_its_taint_until_it_has_the_first_config_for_it,
         values_from_a_nodes_size_do_not_follow_a_blink,
         typos_are_refused_and_take_nothing_away,
@@ -188,6 +189,28 @@ fn a_new_node_keeps_its_taint_until_it_has_the_first_config_for_it(cluster: &Clu
     host.boot();
     wait_for(|| taints(&cluster.get("Node", "new")).len(), 0);
     assert_eq!(settings(&host), "quiet a, (absent), 1");
+}
+
+fn a_node_that_a_label_has_broken_is_mended_by_taking_it_off(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    label(cluster, "w2", "gpu", Some("true"));
+    set_policy(cluster, watchful("Stop"));
+    cluster.apply(&host_config("gpu", "gpu=true", json!({"kernelArguments": ["a"]})));
+    play_until(cluster, &mut hosts, "Stable 1");
+    label(cluster, "w1", "gpu", Some("true"));
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "True", "False");
+    hosts[0].boot();
+    wait_for_config(cluster, "gpu", "Stalled=True/NodeFailed");
+
+    // This revision reaches only the broken node, so it finds no canary.
+    label(cluster, "w1", "other", Some("true"));
+    cluster.apply(&swappiness("other", "other=true", 1));
+    wait_for(|| stage(cluster), "Canary 2");
+    label(cluster, "w1", "gpu", None);
+    play_until(cluster, &mut hosts, "Stable 2");
+    assert_eq!(settings(&hosts[0]), "quiet, (absent), 1");
 }
 
 fn values_from_a_nodes_size_do_not_follow_a_blink(cluster: &Cluster) {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -12,6 +13,8 @@ use crate::inspect::{Snapshot, Written};
 use crate::manifests::chart::Release;
 use crate::manifests::{self, FileError, Manifest, Manifests};
 use crate::message::some_of;
+use crate::model::object::name_of;
+use crate::model::views::Guarded;
 
 /// What only ever describes a cluster.
 const STATE_KINDS: [&str; 10] = [
@@ -40,6 +43,9 @@ pub struct Inputs {
     /// The rendered charts in `-f`, and in `--base`.
     pub releases: Vec<Release>,
     pub base_releases: Vec<Release>,
+    /// The Secrets and ConfigMaps that the files add or edit, as in `Secret a`.
+    contents: Vec<String>,
+    has_base: bool,
 }
 
 /// Kind, namespace and name.
@@ -72,7 +78,9 @@ impl Inputs {
             let all = found.objects.into_iter().chain(found.invalid);
             Vec::from_iter(all.filter(|one| !STATE_KINDS.contains(&&*one.kind)))
         };
-        let base = manifests::read(base);
+        let (has_base, base) = (!base.is_empty(), manifests::read(base));
+        read.contents.retain(|source, digest| base.contents.get(source) != Some(digest));
+        let contents = read.contents.into_keys().collect();
         for error in &base.unread {
             match error {
                 FileError::EmptyFolder(_) => {}
@@ -111,7 +119,17 @@ impl Inputs {
             let is_only_node = one.kind == "Node" && !known.contains(&one.name);
             STATE_KINDS.contains(&&*one.kind) || is_offline && (one.is_stored() || is_only_node)
         });
-        Self { dump, applied, base, deleted, valid, releases: read.releases, base_releases }
+        Self {
+            dump,
+            applied,
+            base,
+            deleted,
+            valid,
+            releases: read.releases,
+            base_releases,
+            contents,
+            has_base,
+        }
     }
 
     /// Whether the files add or edit this object. Without `--base`, all of them count as edited.
@@ -196,7 +214,31 @@ impl Inputs {
                 .apply(written(one), before)
                 .map_err(|error| one.locate(&one.place, &error.to_string()))?;
         }
+        self.change_contents(&mut changed, report);
         Ok(changed)
+    }
+
+    /// The cluster's own contents are not read, so only `--base` can show that they change.
+    fn change_contents(&self, changed: &mut Snapshot, report: &mut Report) {
+        let is_edited = |copy: &String| {
+            self.contents.iter().any(|source| copy.ends_with(&format!(" of {source}")))
+        };
+        for config in changed.objects.host_configs.edit().into_iter().flatten() {
+            let Ok(mut edited) = config.0.clone() else { continue };
+            let copies = &mut edited.status.get_or_insert_default().copies;
+            let sources = Vec::from_iter(
+                copies.extract_if(.., |copy, _| is_edited(copy)).map(|(copy, _)| copy),
+            );
+            if self.has_base && !sources.is_empty() {
+                *config = Arc::new(Guarded(Ok(edited)));
+            } else if !sources.is_empty() {
+                report.warnings.push(format!(
+                    "HostConfig {} uses {}; give --base to see what an edit of that costs",
+                    name_of(&edited),
+                    some_of(&sources)
+                ));
+            }
+        }
     }
 }
 

@@ -30,8 +30,8 @@ use super::node_config::{self, LatencyTiming};
 use super::scene::Scene;
 use super::tuning::select::NodeFacts;
 use crate::api::{
-    Assignment, Baseline, NodeStateSpec, Offer, PoolRolloutSpec, RolloutStage, Section, TrialState,
-    split_inputs,
+    Assignment, Baseline, NodeStateSpec, NumberedRevision, Offer, PoolRolloutSpec, RolloutStage,
+    Section, TrialState, split_inputs,
 };
 use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::known::Unknown;
@@ -76,7 +76,7 @@ pub fn plan(
     Ok(plans)
 }
 
-impl Assigner<'_> {
+impl<'a> Assigner<'a> {
     fn plan(&mut self, machine: &Machine, host: &NodeFacts) -> Result<NodePlan, Unknown> {
         let mut plan = NodePlan::unchanged(machine);
         if machine.unreadable.is_some() {
@@ -138,6 +138,7 @@ impl Assigner<'_> {
                 return Ok(NodePlace::Kept(wait));
             }
         };
+        let wanted = self.relabelled_repair(machine).unwrap_or(wanted);
         let Some(revision) = self.scene.library.get(&wanted.id) else {
             let message = format!(
                 "the stored revision {} is not to be found; restore it from a backup, put your objects back as they were in it, or go on to a new revision",
@@ -201,6 +202,19 @@ impl Assigner<'_> {
                 &Section::OF_REVISION
             };
         self.replace(plan, machine, host, &step, sections)
+    }
+
+    /// A node that its labels have broken on the stable revision is mended there when they change. It is no
+    /// canary, so it would otherwise wait for a target that may reach no other node.
+    fn relabelled_repair(&self, machine: &Machine) -> Option<&'a NumberedRevision> {
+        let stable = self.rollout.stable.as_ref().filter(|stable| {
+            machine.fault().is_some()
+                && self.rollout.stage == RolloutStage::Canary
+                && !self.rollout.is_canary(machine.name())
+                && machine.given().is_some_and(|given| given.revision.id == stable.id)
+        })?;
+        let basis = self.scene.library.get(&stable.id)?.basis(machine.node);
+        (machine.assignment()?.basis() != basis.as_deref()).then_some(stable)
     }
 
     /// For a node whose offer is still the right one.
