@@ -32,6 +32,7 @@ pub enum Hook {
 }
 
 /// Where a hook stands in one turn.
+#[expect(clippy::large_enum_variant, reason = "one lives only while its node is looked at")]
 pub enum HookState {
     /// It has succeeded, or the turn has no such hook.
     Passed,

@@ -30,7 +30,7 @@ pub struct OnTop {
     pub selectors: Selectors,
     bases: Mutex<HashMap<Selection, Arc<str>>>,
     /// By the address of the settings below, which the revision keeps.
-    files: Mutex<HashMap<(usize, Selection), Result<Option<FileSet>, Unfit>>>,
+    files: Mutex<HashMap<(usize, Selection), MergedFiles>>,
     settings: Mutex<HashMap<NodeKind, Result<Arc<NodeSettings>, Unfit>>>,
 }
 
@@ -232,3 +232,5 @@ impl CompiledRevision {
         owners
     }
 }
+
+type MergedFiles = Result<Option<FileSet>, Unfit>;

@@ -25,6 +25,9 @@ const SALT: &str = "salt";
 /// Stands for a copy that the operator has yet to make, on the command line.
 const UNREAD: &str = "nodesmith-content-unread";
 
+/// Their names by [`describe`], and the copies themselves, stored or not.
+type Copies = (BTreeMap<String, String>, Vec<Arc<SecretView>>);
+
 /// What can be read of the operator's namespace.
 #[derive(Clone, Copy)]
 pub enum Contents<'a> {
@@ -102,11 +105,8 @@ impl<'a> Contents<'a> {
         self.copies().find(|copy| name_of(&***copy) == name)
     }
 
-    /// By [`describe`], the name of each copy that the HostConfig needs, and those copies, stored or not.
-    pub fn resolve(
-        self,
-        config: &HostConfig,
-    ) -> Result<(BTreeMap<String, String>, Vec<Arc<SecretView>>), String> {
+    /// The copies that the HostConfig needs.
+    pub fn resolve(self, config: &HostConfig) -> Result<Copies, String> {
         let (mut names, mut copies) = (BTreeMap::new(), Vec::new());
         for (index, file) in config.spec.files.iter().enumerate() {
             let Some(from) = &file.content_from else { continue };
