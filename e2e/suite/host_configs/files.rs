@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         a_live_change_that_is_not_confirmed_goes_back_with_no_reboot,
         known_paths_need_no_window_and_a_sysctl_goes_back_with_its_line,
         a_policy_spares_a_machine_config_its_reboot,
+        a_file_that_takes_nothing_passes_a_reboot_that_waits,
         a_secret_is_rotated_and_undone_and_shows_nowhere,
     ]
 }
@@ -38,6 +39,25 @@ fn app_host<'a>(cluster: &'a Cluster, name: &'static str) -> FixtureHost<'a> {
 fn app_config(text: &str, swappiness: u32) -> Value {
     let file = json!({"path": format!("/{APP}"), "content": text, "onChange": [{"restart": "app.service"}]});
     host_config("app", "", json!({"files": [file], "sysctls": {"vm.swappiness": swappiness}}))
+}
+
+fn a_file_that_takes_nothing_passes_a_reboot_that_waits(cluster: &Cluster) {
+    const CA: &str = "etc/containerd/certs.d/ca.crt";
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, json!({"windows": window_in(5).0}));
+    cluster.apply(&host_config("argument", "", json!({"kernelArguments": ["a"]})));
+    wait_for_config(cluster, "argument", "Reconciling=True/WaitingForWindow");
+    cluster.apply(&host_config(
+        "ca",
+        "",
+        json!({"files": [{"path": format!("/{CA}"), "content": "new"}]}),
+    ));
+    wait_for(|| hosts.each_ref().map(|host| host.read(CA)), ["new"; 3]);
+    wait_for_config(cluster, "ca", "Ready=True/AsExpected");
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    set_policy(cluster, json!({}));
+    play_until_ready(cluster, &mut hosts, "argument", 3);
 }
 
 /// Its file, its sysctl, and whether its service runs.

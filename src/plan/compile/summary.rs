@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::compiled::{CompiledRevision, NodeSettings};
 use super::library::Library;
-use crate::api::{HostFile, SourceChange};
+use crate::api::{HostFile, HostFiles, Impact, SourceChange};
 use crate::message::shorten;
+use crate::model::file_costs;
 use crate::model::fleet::Pool;
 use crate::plan::scene::Scene;
 use crate::syntax::cmdline;
@@ -66,7 +67,16 @@ pub fn disrupts(
 ) -> bool {
     let pairs = pairs(old, new, pool, scene);
     pairs.iter().any(|[before, after]| {
-        before.boot.spec.revision != after.boot.spec.revision || before.kubelet != after.kubelet
+        let (old, new, none) = (&before.boot, &after.boot, HostFiles::default());
+        let [old_files, new_files] =
+            [old, new].map(|boot| boot.files.as_ref().map_or(&none, |set| &set.files));
+        let steps =
+            || file_costs::steps(old_files, new_files, pool.policy.rules.disruptions.as_deref());
+        let is_live = || {
+            old.spec.kernel_arguments == new.spec.kernel_arguments
+                && steps().is_some_and(|steps| file_costs::impact(&steps) == Impact::None)
+        };
+        old.spec.revision != new.spec.revision && !is_live() || before.kubelet != after.kubelet
     })
 }
 

@@ -9,5 +9,11 @@ pub fn check(Applicant { machine, section, .. }: &Applicant, _: &Situation) -> R
     if machine.is(*section, SectionState::Pending) {
         return Ok(());
     }
+    if !machine.node.health.is_ready {
+        return Err(Wait::in_progress(
+            WaitReason::NodeNotReady,
+            "it is not Ready, and has not reported on the change",
+        ));
+    }
     Err(Wait::in_progress(WaitReason::NoApplier, "no applier has reported on the change"))
 }
