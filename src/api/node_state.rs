@@ -354,7 +354,7 @@ pub struct Acknowledgement {
     /// `Pending` waits for a permit. `Applied` means observed in effect. `Unsupported` means that this host cannot do it.
     pub state: SectionState,
     /// What went wrong, and how to fix it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(default, deserialize_with = "short_message", skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The boot in which this was found.
     #[serde(default, rename = "bootID", skip_serializing_if = "Option::is_none")]
@@ -416,4 +416,9 @@ pub enum SectionState {
     Applied,
     Failed,
     Unsupported,
+}
+
+/// Other statuses repeat it, and a host may write any length.
+fn short_message<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(crate::message::shorten(&String::deserialize(from)?, 32 * 1024))
 }

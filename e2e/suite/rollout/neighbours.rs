@@ -68,6 +68,13 @@ fn kureds_lock_is_shared() {
     host.boot();
     wait_for(lock, Value::Null);
     assert!(!host.is_cordoned());
+
+    // A name that fits no DaemonSet is no reason to go on without the lock.
+    cluster.delete("DaemonSet", KURED);
+    cluster.apply(&boot_tuning("t", "b"));
+    let says = |pool: &Value| pool["status"].to_string().contains(KURED);
+    wait_until("a word of kured", || cluster.get("MachineConfigPool", "worker"), says);
+    assert_left_alone(cluster, &host);
 }
 
 fn windows_pause_a_pool_of_mco_but_lift_no_other_pause() {

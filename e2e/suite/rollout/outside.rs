@@ -12,7 +12,7 @@ use crate::hosts::*;
 use crate::support::*;
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![with_applier: each_hook_runs_once_and_a_failed_one_fails_the_change];
+    let mut all = trials![with_applier: each_hook_runs_once_and_a_failed_one_fails_the_change, a_gate_has_its_token_and_authority_from_a_secret];
     all.extend(needing("MONITORING_TOOLS", trials![with_applier: a_gate_holds_and_fails_nothing]));
     all
 }
@@ -61,6 +61,45 @@ fn a_gate_holds_and_fails_nothing(cluster: &Cluster) {
     hosts.iter().for_each(|host| assert_left_alone(cluster, host));
     gate("vector(1) > 1");
     play_until(cluster, &mut hosts, "Stable 1");
+}
+
+/// Prometheus checks no token itself, so this stands for the proxy before it.
+fn a_gate_has_its_token_and_authority_from_a_secret(cluster: &Cluster) {
+    use axum::http::{HeaderMap, StatusCode};
+    let mut hosts = three_hosts(cluster);
+    let answer =
+        async |headers: HeaderMap| match headers.get("authorization").map(|one| one.as_bytes()) {
+            Some(b"Bearer right") => (
+                StatusCode::OK,
+                json!({"status": "success", "data": {"resultType": "vector", "result": []}})
+                    .to_string(),
+            ),
+            Some(b"Bearer large") => (StatusCode::OK, " ".repeat(2 << 20)),
+            _ => (StatusCode::UNAUTHORIZED, String::new()),
+        };
+    let listener = e2e::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let (listener, routes) =
+        (e2e::TlsListener::new(cluster, listener), axum::Router::new().fallback(answer));
+    let server = e2e::RUNTIME.spawn(axum::serve(listener, routes).into_future());
+
+    let _operator = operator(cluster, "");
+    cluster.apply(&secret("gate", json!({"token": "right"})));
+    let prometheus = json!({"url": url, "query": "ALERTS", "secretName": "gate"});
+    set_policy(cluster, json!({"gates": [{"name": "alerts", "prometheus": prometheus}]}));
+    cluster.apply(&argument("a"));
+    wait_for_status(cluster, "certificate");
+    let authority = std::fs::read_to_string(cluster.path("certs/apiserver.crt")).unwrap();
+    let set_token =
+        |token| cluster.apply(&secret("gate", json!({"token": token, "ca.crt": authority})));
+    for (token, said) in [("wrong", "status 401"), ("large", "over the limit of 1 MiB")] {
+        set_token(token);
+        wait_for_status(cluster, said);
+    }
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+    set_token("right\n");
+    play_until(cluster, &mut hosts, "Stable 1");
+    server.abort();
 }
 
 /// Its URL, and the texts that it has been sent.
