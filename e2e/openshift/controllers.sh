@@ -79,14 +79,16 @@ start_nto() {
 
 # Gives each node of a pool the arguments in the file `arguments-POOL`, as TuneD would work them out.
 play_tuned_daemon() {
-  local node inputs line
+  local node profile inputs line
   while sleep 2; do
-    field profiles.tuned.openshift.io "{range .items[*]}{.metadata.name} {.metadata.annotations.tuned\.openshift\.io/bootcmdline-deps}{'\n'}{end}" -n $NTO_NAMESPACE |
-      while read -r node inputs; do
+    field profiles.tuned.openshift.io "{range .items[*]}{.metadata.name} {.spec.config.tunedProfile} {.metadata.annotations.tuned\.openshift\.io/bootcmdline-deps}{'\n'}{end}" -n $NTO_NAMESPACE |
+      while read -r node profile inputs; do
         line=$(cat "arguments-${node%-*}" 2>/dev/null || :)
-        [[ $(cat "told-$node" 2>/dev/null) != "$line$inputs" ]] || continue
+        [[ $(cat "told-$node" 2>/dev/null) != "$profile$line$inputs" ]] || continue
         kubectl annotate --overwrite node "$node" "tuned.openshift.io/bootcmdline=$line" "tuned.openshift.io/bootcmdline-deps=$inputs" >/dev/null
-        echo "$line$inputs" >"told-$node"
+        kubectl patch profiles.tuned.openshift.io "$node" -n $NTO_NAMESPACE --subresource=status --type=merge -p "status: {tunedProfile: $profile,
+          conditions: [{type: Applied, status: 'True', lastTransitionTime: '$(date -u +%FT%TZ)'}]}" >/dev/null
+        echo "$profile$line$inputs" >"told-$node"
       done
   done
 }

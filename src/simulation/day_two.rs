@@ -112,8 +112,9 @@ pub fn check_step(
             .filter(|claim| claim.fault.is_none() && !other.has_taint(STARTUP_TAINT));
         claim.is_some_and(|claim| claim.phase == Phase::Permitted)
     };
-    let mut others =
-        stored(&store.replica.world.nodes).iter().filter(|other| other.name() != node.name());
+    let mut others = stored(&store.replica.world.nodes)
+        .iter()
+        .filter(|other| other.is_linux() && other.name() != node.name());
     require(
         !others.any(|other| other.label(RACK) == node.label(RACK) && is_in_turn(other)),
         "no rack has two nodes out",

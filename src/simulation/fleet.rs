@@ -77,6 +77,9 @@ impl Fleet {
         };
         let api = Rc::new(Api::new(world.clone(), is_logged));
         api.store().now += SignedDuration::from_hours(24 * 7);
+        // A cluster's only node is not drained. This one is in no pool, and keeps the others from being that.
+        let other = serde_json::json!({"metadata": {"name": "windows", "labels": {"kubernetes.io/os": "windows"}}});
+        api.store().replica.put(|world| &mut world.nodes, crate::testing::decode(other));
         let mut fleet = Self {
             operator: Operator::new(api.clone()),
             api,
