@@ -329,8 +329,9 @@ impl<'a> Machine<'a> {
     /// The pool that the node has left, for as long as it may still run that pool's settings.
     pub fn former_pool(&self) -> Option<&'a str> {
         let assignment = self.assignment()?;
-        let is_arriving =
-            !assignment.owed.is_empty() || self.claim.is_some() && assignment.offer.is_none();
+        // A reservation must not change the budgets that it was made in.
+        let has_started = self.claim.as_ref().is_some_and(|claim| claim.phase != Phase::Reserved);
+        let is_arriving = !assignment.owed.is_empty() || has_started && assignment.offer.is_none();
         let recent = assignment.history.iter().rev().take(if is_arriving { 2 } else { 1 });
         recent
             .map(|given| &*given.pool.0)

@@ -130,6 +130,7 @@ impl Appliers {
         let joined = Host::Guessed(boot_revision(&[]));
         for state in states.filter_map(|state| state.0.as_ref().ok()) {
             self.switch_files(state, &world);
+            self.forget_fall_back(state);
             let host = self.hosts.get(name_of(state)).unwrap_or(&joined);
             self.answer_request(state, replica);
             for section in Section::ALL.into_iter().filter(|section| needs_answer(*section, state))
@@ -168,6 +169,18 @@ impl Appliers {
                     replica.edit_state(name_of(state), |state| section.set_status(state, found));
                 }
             }
+        }
+    }
+
+    /// A host forgets that it has fallen back once it is asked for something else.
+    fn forget_fall_back(&mut self, state: &NodeState) {
+        if let Some(Host::Reported(report)) = self.hosts.get_mut(name_of(state))
+            && report.trial == Some(TrialState::FellBack)
+            && Section::Boot
+                .revision(state)
+                .is_some_and(|asked| Some(asked) != report.failed_revision.as_deref())
+        {
+            (report.trial, report.failed_revision) = (None, None);
         }
     }
 

@@ -342,7 +342,8 @@ fn facts(node: &NodeCase, claim: &Claim, situation: &Situation) -> Facts {
         has_rebooted: !health.boot_id.is_empty()
             && claim.boot_id.as_ref().is_some_and(|boot| *boot != health.boot_id)
             && !machine.is_on_trial()
-            && machine.state.is_none_or(|state| state.spec.trial.is_none()),
+            // One that has lost its NodeState with work to do may be on trial.
+            && machine.state.map_or(node.plan.place != NodePlace::Busy, |state| state.spec.trial.is_none()),
         is_overdue: scene.is_overdue(claim),
         is_on_trial: machine.is_on_trial(),
         health: match verdict {
