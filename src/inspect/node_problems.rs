@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::api::{NodeState, Section, SectionState};
+use crate::api::{MachineConfigPool, NodeState, Section, SectionState};
 use crate::model::fleet::Machine;
 use crate::model::leftovers;
+use crate::model::object::find;
 use crate::model::views::{Guarded, NodeView};
 use crate::operator::labels::{ALLOW_ANNOTATION, HELD_ANNOTATION};
 
@@ -38,6 +39,7 @@ pub fn held_labels(node: &NodeView) -> Option<String> {
 pub fn group(
     nodes: &[Arc<NodeView>],
     states: &[Arc<Guarded<NodeState>>],
+    pools: &[Arc<Guarded<MachineConfigPool>>],
     with_features: Option<&HashMap<&str, bool>>,
 ) -> Vec<NodeProblem> {
     let mut alike = BTreeMap::<_, Vec<String>>::new();
@@ -79,7 +81,12 @@ pub fn group(
         // A new node lacks its reports for a moment, and a hold is someone's wish.
         let is_silent = machine.state.is_some_and(|state| state.status.is_none())
             && Section::ALL.into_iter().any(|section| machine.revision(section).is_some());
+        // No pool's status tells of it.
+        let waits_without_pool =
+            Section::ALL.iter().any(|one| machine.is(*one, SectionState::Pending))
+                && machine.assignment().is_some_and(|own| find(pools, &own.pool.0).is_none());
         let others = [
+            waits_without_pool.then(|| "it is in no pool, and waits for its turn to change".into()),
             with_features.filter(|all| !all.contains_key(node.name())).map(|_| NO_AGENT.to_owned()),
             is_silent.then(|| {
                 "no applier has answered; check that the applier's pod runs on the node".into()

@@ -138,7 +138,7 @@ pub async fn read(client: &Client, namespace: Option<&str>) -> Result<Overview> 
     let mut overview = Overview {
         leader: leases.into_iter().find_map(|lease| leader(lease, Timestamp::now())),
         other_objects_in_error: other_objects_in_error(client, rollout).await?,
-        node_problems: node_problems::group(&nodes, &states, with_features.as_ref()),
+        node_problems: node_problems::group(&nodes, &states, &pools, with_features.as_ref()),
         needs_person: pools.iter().any(|one| trouble(one, pool_error).is_some())
             || configs.iter().any(|one| trouble(one, config_error).is_some()),
         rollout,

@@ -93,3 +93,23 @@ impl Lock {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::decode;
+
+    #[test]
+    fn its_settings_come_from_flags_or_else_from_variables() {
+        let lock = |container: Value| {
+            let template = json!({"spec": {"containers": [container]}});
+            let lock = Lock::of(&decode(json!({"spec": {"selector": {}, "template": template}})));
+            (lock.places, lock.annotation)
+        };
+        let env = json!([{"name": "KURED_CONCURRENCY", "value": "3"}, {"name": "KURED_LOCK_ANNOTATION", "value": "a/b"}]);
+        let args = json!(["--concurrency=2", "--lock-annotation", "c/d"]);
+        assert_eq!(lock(json!({"name": "k"})), (1, USUAL_ANNOTATION.into()));
+        assert_eq!(lock(json!({"name": "k", "env": env})), (3, "a/b".into()));
+        assert_eq!(lock(json!({"name": "k", "env": env, "args": args})), (2, "c/d".into()));
+    }
+}

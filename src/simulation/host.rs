@@ -407,8 +407,17 @@ impl Host for MemoryHost {
         Ok(Vec::from_iter(Some([folder, pattern].concat()).filter(|path| self.has(path))))
     }
 
+    /// As Linux, it rounds the size of a table, and has no room for a second interrupt on its first CPU.
     fn set(&self, path: &str, value: &str) -> Result {
-        self.write(path, Some(value))
+        match (path.rsplit('/').next(), value.parse::<u64>()) {
+            (Some("hashsize"), Ok(size)) => {
+                self.write(path, Some(&size.next_multiple_of(512).to_string()))
+            }
+            (Some("smp_affinity"), Ok(1)) => {
+                Err(Error::io(path)(std::io::Error::from_raw_os_error(libc::ENOSPC)))
+            }
+            _ => self.write(path, Some(value)),
+        }
     }
 
     fn has_program(&self, name: &str) -> bool {

@@ -152,6 +152,8 @@ fn what_spoils_isolation_is_told(cluster: &Cluster) {
             ("proc/sys/kernel/sched_rt_runtime_us", "950000"),
             ("sys/devices/system/cpu/online", "0-3"),
             ("sys/class/net/ens1f0/device/vendor", "0x8086"),
+            ("run/tuned/tuned.pid", "77\n"),
+            ("proc/77/stat", ""),
         ],
     );
     host.install("runc", "echo runc version 1.1.15+ds1");
@@ -161,8 +163,9 @@ fn what_spoils_isolation_is_told(cluster: &Cluster) {
     tune(cluster, isolation, 1);
     assert_contains(
         &host.wait_for_answer("runtime", "Applied"),
-        &["runc 1.1.15", "install stalld"],
+        &["runc 1.1.15", "install stalld", "TuneD runs"],
     );
+    assert_eq!(values(&host, ["proc/sys/kernel/sched_rt_runtime_us"]), ["950000"]);
     assert!(host.read(IRQBALANCE).ends_with("CPULIST=2-3\nIRQBALANCE_BANNED_CPUS=\n"));
 
     tune(cluster, "[net]\ndevices=ens1\nmtu=9000", 2);

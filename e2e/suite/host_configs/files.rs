@@ -48,6 +48,16 @@ fn a_file_that_takes_nothing_passes_a_reboot_that_waits(cluster: &Cluster) {
     set_policy(cluster, json!({"windows": window_in(5).0}));
     cluster.apply(&host_config("argument", "", json!({"kernelArguments": ["a"]})));
     wait_for_config(cluster, "argument", "Reconciling=True/WaitingForWindow");
+    // Nor is that reboot put down to a file that takes a restart.
+    let gate = |config: Value| {
+        let arguments = ["plan", "--only-new", "--fail-on", "reboots,drains", "-f", "-"];
+        crate::shell::Shell::on(cluster).input(config.to_string()).run(&arguments)
+    };
+    let unknown =
+        json!({"path": "/etc/a", "contentFrom": {"secretKeyRef": {"name": "tpyo", "key": "a"}}});
+    let refused = gate(host_config("unknown", "", json!({"files": [unknown]})));
+    assert_eq!([gate(app_config("new", 1)).code, refused.code], [1, 3]);
+    assert_contains(&refused.err, &["newly uses key a of Secret tpyo"]);
     cluster.apply(&host_config(
         "ca",
         "",

@@ -11,6 +11,7 @@ use crate::support::*;
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![with_applier:
         a_prune_takes_hosts_back_under_the_policy_that_they_had,
+        a_prune_of_the_pool_too_keeps_its_window,
         a_restore_reboots_nothing_and_forgets_no_failure,
     ];
     all.extend(trials![plain: an_uninstall_waits_for_a_turn_and_leaves_every_node_free]);
@@ -41,6 +42,24 @@ fn a_prune_takes_hosts_back_under_the_policy_that_they_had(cluster: &Cluster) {
     reboot_until(&mut hosts, |hosts| {
         hosts.iter().all(|host| settings(host) == "quiet, (absent), 60")
     });
+}
+
+fn a_prune_of_the_pool_too_keeps_its_window(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    cluster.apply(&pool("other", &["other"]));
+    let _operator = operator(cluster, "--prune-delay=1s");
+    cluster.apply(&change("a", "good"));
+    play_until(cluster, &mut hosts, "Stable 1");
+    set_policy(cluster, json!({"windows": window_in(5).0}));
+    settle_rollout(cluster);
+    for (kind, name) in
+        [("RolloutPolicy", "worker"), ("HostConfig", "a"), ("MachineConfigPool", "worker")]
+    {
+        cluster.delete(kind, name);
+    }
+    let status = || nodesmith(cluster, "status").out;
+    wait_until("a word of the nodes", status, |text| text.contains("waits for its turn"));
+    hosts.iter().for_each(|host| assert_left_alone(cluster, host));
 }
 
 fn a_restore_reboots_nothing_and_forgets_no_failure(cluster: &Cluster) {

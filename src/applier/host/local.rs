@@ -22,6 +22,8 @@ pub struct LocalHost {
     /// Sends a request from another thread, which still sees the pod's token.
     pub get: Box<dyn Fn(Endpoint) -> Result<String>>,
     pub is_booting: bool,
+    /// `None` for a folder that only stands in for a host.
+    pub kernel: Option<Box<dyn Kernel>>,
     program: ProgramCopy,
 }
 
@@ -43,7 +45,15 @@ impl LocalHost {
     pub fn new(root: PathBuf, command_timeout: Duration) -> Self {
         let get =
             Box::new(|_| Err(Error::NotShown("only the applier can ask it; its files have it")));
-        Self { root, command_timeout, get, is_booting: false, program: ProgramCopy::default() }
+        let kernel = (root == Path::new("/")).then(|| Box::new(kernel::Running) as _);
+        Self {
+            root,
+            command_timeout,
+            get,
+            kernel,
+            is_booting: false,
+            program: ProgramCopy::default(),
+        }
     }
     fn path(&self, path: &str) -> PathBuf {
         self.root.join(path.trim_start_matches('/'))
@@ -144,7 +154,7 @@ impl Host for LocalHost {
     }
 
     fn kernel(&self) -> Option<&dyn Kernel> {
-        (self.root == Path::new("/")).then_some(&kernel::Running)
+        self.kernel.as_deref()
     }
 
     fn find_files(&self, folder: &str, pattern: &str) -> Result<Vec<String>> {

@@ -69,6 +69,14 @@ fn check_unlocked(host: &dyn Host) -> Result {
     }
 }
 
+/// A staged deployment's arguments are texts that each end in a zero. bootc also keeps there what each
+/// source has asked for, after that source's key, and a request proves nothing.
+fn staged_words(staged: &str) -> String {
+    let texts = || staged.split('\0');
+    let kept = texts().skip(1).zip(texts()).filter(|(_, key)| !key.contains("x-options-source-"));
+    Vec::from_iter(kept.map(|(text, _)| text)).join(" ").replace('"', " ")
+}
+
 /// Each deployment gets its own `ostree=`, and one without an initramfs its own `init=`.
 fn arguments_of(line: &str) -> Vec<String> {
     cmdline::split(line)
@@ -137,8 +145,7 @@ impl BootLoader for Tool {
     fn read_entries(&self, host: &dyn Host) -> Result<String> {
         let line = match host.read_entry(STAGED)?.as_ref().and_then(Entry::bytes) {
             Some(_) if *self == Self::RpmOstree => host.run("rpm-ostree", &["kargs"])?,
-            // Its list of arguments is texts that each end in a zero.
-            Some(bytes) => String::from_utf8_lossy(bytes).replace(['\0', '"'], " "),
+            Some(bytes) => staged_words(&String::from_utf8_lossy(bytes)),
             _ => default_options(host)?,
         };
         Ok(arguments_of(&line).join(" "))
@@ -191,5 +198,17 @@ impl BootLoader for Tool {
         .or_else(|refusal| {
             if *self == Self::Ostree { edit_in_place(host, &wanted, refusal) } else { Err(refusal) }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_bootc_was_asked_for_is_not_read_back() {
+        let staged = "kargs\0\0\0ro\0a=1\0\0x-options-source-nodesmith\0a=1 b=2\0";
+        let holds = |word: &str| words::holds(&staged_words(staged), &[word.into()]);
+        assert_eq!([holds("a=1"), holds("b=2")], [true, false]);
     }
 }

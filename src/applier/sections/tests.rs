@@ -177,3 +177,26 @@ fn many_settings_cost_no_more_changes_of_the_journal_than_one() {
     };
     assert_eq!(other_changes(200), other_changes(1));
 }
+
+/// How a stock setting fares on a host that has this file, and what the file reads then.
+fn with_setting([section, key, value]: [&str; 3], file: [&str; 2]) -> (SectionState, String) {
+    let bench = Bench::new(Section::Runtime);
+    bench.host.touch().files.insert(file[0].into(), file[1].into());
+    let settings = json!([{"section": section, "key": key, "value": value, "stock": true}]);
+    bench.order(Section::Runtime, &json!({"revision": "1", "settings": settings}), false);
+    let state = bench.run(Section::Runtime).unwrap();
+    (state, bench.host.look().files[file[0]].clone())
+}
+
+#[test]
+fn a_number_that_the_kernel_rounds_is_in_effect() {
+    let file = ["/sys/module/nf_conntrack/parameters/hashsize", "512"];
+    let found = with_setting(["net", "nf_conntrack_hashsize", "1000"], file);
+    assert_eq!(found, (SectionState::Applied, "1024".into()));
+}
+
+#[test]
+fn an_interrupt_that_cannot_be_moved_is_a_failure() {
+    let on = |cpus| with_setting(["irq", "affinity", cpus], ["/proc/irq/7/smp_affinity", "f"]).0;
+    assert_eq!([on("1"), on("0")], [SectionState::Applied, SectionState::Failed]);
+}

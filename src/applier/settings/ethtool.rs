@@ -204,3 +204,65 @@ fn write(host: &dyn Host, name: &str, value: &str) -> Result {
     send(host, device, &request)?;
     KNOB.confirm(host, name, value)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::io;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::api::HostSetting;
+    use crate::applier::host::Kernel;
+    use crate::applier::host::local::LocalHost;
+    use crate::applier::settings::{Survey, value};
+    use crate::syntax::cpu_list::CpuList;
+
+    /// The most and then the present queues of a device, each as `rx`, `tx`, `other` and `combined`.
+    struct Device(Cell<[u32; 8]>);
+
+    impl Kernel for Device {
+        fn set_affinity(&self, _: i32, _: &CpuList) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        fn set_policy(&self, _: i32, _: i32, _: i32) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        /// As Linux, it refuses a request that is over a limit or leaves a direction without a queue.
+        fn ethtool(&self, _: &str, request: &[u32]) -> io::Result<Vec<u32>> {
+            if let [0x3d, ref queues @ ..] = *request {
+                let queues @ [.., rx, tx, _, combined]: [u32; 8] = queues.try_into().unwrap();
+                if (0..4).any(|at| queues[at + 4] > queues[at]) || combined + rx.min(tx) == 0 {
+                    return Err(io::ErrorKind::InvalidInput.into());
+                }
+                self.0.set(queues);
+            }
+            Ok([&request[..1], &self.0.get()].concat())
+        }
+    }
+
+    /// What the device has once `channels` is set.
+    fn queues(device: [u32; 8], channels: &str) -> String {
+        let mut host = LocalHost::new("/nowhere".into(), Duration::ZERO);
+        host.kernel = Some(Box::new(Device(device.into())));
+        let all =
+            [HostSetting { key: "channels".into(), value: channels.into(), ..Default::default() }];
+        let survey = Survey::new(&host, &all, Default::default());
+        for (target, wanted) in targets(&survey.at(&all[0]), &["eth0".into()]).unwrap() {
+            value::write(&host, &target, &wanted).unwrap();
+        }
+        read(&host, "eth0 channels rx,tx,combined").unwrap()
+    }
+
+    #[test]
+    fn a_device_without_combined_queues_gets_as_many_for_each_direction() {
+        assert_eq!(queues([16, 16, 0, 0, 8, 8, 0, 0], "combined 2"), "2,2,0");
+    }
+
+    #[test]
+    fn the_fields_of_a_key_go_in_one_request() {
+        assert_eq!(queues([8, 8, 0, 8, 4, 4, 0, 0], "rx 0 tx 0 combined 9"), "0,0,8");
+    }
+}

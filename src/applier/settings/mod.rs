@@ -24,6 +24,7 @@ pub mod sysctl;
 mod sysfs;
 mod systemd;
 mod threads;
+pub mod tuned;
 pub mod value;
 
 use super::error::{Error, Result};

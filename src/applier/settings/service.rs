@@ -3,7 +3,7 @@
 use super::knob::Knob;
 use super::look::invalid;
 use super::{Look, Targets, own_file};
-use crate::api::HostSetting;
+
 use crate::applier::error::Result;
 use crate::applier::host::Host;
 use crate::applier::units;
@@ -38,11 +38,6 @@ pub fn targets(look: &Look) -> Result<Targets> {
         .ok_or_else(|| invalid("it is not service.NAME"))?;
     let mut words = Vec::from_iter(look.value.split([',', ';']).map(str::trim));
     if units::is_missing(look.host, unit) {
-        let is_unthrottled =
-            |one: &HostSetting| one.key == "kernel.sched_rt_runtime_us" && one.value == "-1";
-        if unit == "stalld" && look.setting.stock && look.survey.all.iter().any(is_unthrottled) {
-            look.warn("real-time threads are not throttled, so one that spins can hang the node; install stalld".into());
-        }
         let is_needed = words.iter().any(|word| !["stop", "disable"].contains(word));
         return if is_needed {
             Err(invalid("this host has no such unit"))

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{Look, Targets, scheduler, value};
 use crate::applier::error::Result;
 use crate::applier::host::Host;
+use crate::applier::units;
 
 /// The ends of the names of limits. A host that has a higher one needs it.
 const LIMITS: [&str; 10] = [
@@ -22,11 +23,22 @@ const LIMITS: [&str; 10] = [
 
 pub fn targets(look: &Look) -> Result<Targets> {
     let path = path(look.key);
+    if needs_stalld(look) && units::is_missing(look.host, "stalld") {
+        look.warn("real-time threads stay throttled, since one that spins could hang the node; install stalld".into());
+        return Ok(Targets::new());
+    }
     match path.strip_prefix("/proc/sys/kernel/").filter(|key| scheduler::is_tunable(key)) {
         Some(key) => scheduler::tunable(look, key),
         None if LIMITS.iter().any(|end| path.ends_with(end)) => look.limit("/proc/sys", &path),
         None => look.files("/proc/sys", &path),
     }
+}
+
+/// Whether a stock profile ends the throttling of real-time threads, and counts on stalld in its place.
+fn needs_stalld(look: &Look) -> bool {
+    look.setting.stock
+        && (look.key, look.value) == ("kernel.sched_rt_runtime_us", "-1")
+        && look.survey.all.iter().any(|one| one.key == "service.stalld")
 }
 
 /// As in sysctl(8): in a dotted name, a slash stands for a dot, as in `net.ipv4.conf.eth0/100`.

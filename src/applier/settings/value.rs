@@ -13,6 +13,11 @@ const EXCLUSIVE: [[&str; 2]; 2] =
 /// Files that count things, of which the kernel may grant fewer. Other numbers it only rounds.
 const COUNTS: [&str; 2] = ["hugepages", "sriov_numvfs"];
 
+/// Whether transparent huge pages are used.
+pub const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
+/// The kernel raises this whenever those are turned on.
+pub const FREE_MEMORY: &str = "/proc/sys/vm/min_free_kbytes";
+
 /// The file that a write to `path` sets to 0.
 pub fn partner(path: &str) -> Option<String> {
     let name = path.strip_prefix("/proc/sys/vm/")?;

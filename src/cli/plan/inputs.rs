@@ -15,6 +15,7 @@ use crate::manifests::{self, FileError, Manifest, Manifests};
 use crate::message::some_of;
 use crate::model::object::name_of;
 use crate::model::views::Guarded;
+use crate::plan::host_configs::contents;
 
 /// What only ever describes a cluster.
 const STATE_KINDS: [&str; 10] = [
@@ -225,6 +226,19 @@ impl Inputs {
         };
         for config in changed.objects.host_configs.edit().into_iter().flatten() {
             let Ok(mut edited) = config.0.clone() else { continue };
+            let known = edited.status.iter().flat_map(|status| status.copies.keys());
+            let named = edited.spec.files.iter().flat_map(|file| &file.content_from);
+            let unseen =
+                Vec::from_iter(named.map(contents::describe).filter(|source| {
+                    !is_edited(source) && known.clone().all(|known| known != source)
+                }));
+            if !unseen.is_empty() && self.touches("HostConfig", name_of(&edited)) {
+                report.warnings.push(format!(
+                    "HostConfig {} newly uses {}, which these files do not have; it waits unless the operator's namespace has that",
+                    name_of(&edited),
+                    some_of(&unseen)
+                ));
+            }
             let copies = &mut edited.status.get_or_insert_default().copies;
             let sources = Vec::from_iter(
                 copies.extract_if(.., |copy, _| is_edited(copy)).map(|(copy, _)| copy),

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Change, Group, Move, PoolChange, Unsupported, differences, group, holds, mco};
-use crate::api::NodeDisruptionPolicy;
+use crate::api::{Impact, NodeDisruptionPolicy};
 use crate::api::{
     LeftOutReason, MachineConfig, MachineConfigPool, NodeState, Section, SectionState,
 };
 use crate::execute::replica::stored;
+use crate::model::file_costs;
 use crate::model::fleet::Machine;
 use crate::model::machine_configs::{self, MachineConfigApi};
 use crate::model::membership::stranded;
@@ -257,6 +258,24 @@ pub fn differs(node: &str, sections: &[Section], worlds: [&World; 2]) -> bool {
             .unwrap_or(restoring_revision())
     };
     sections.iter().any(|section| revision(worlds[0], section) != revision(worlds[1], section))
+}
+
+/// What it costs a node to go from its arguments and files in the first world to those in the second.
+pub fn boot_impacts(worlds: [&World; 2]) -> impl Fn(&str) -> Impact {
+    let sets = HashMap::<_, _>::from_iter(worlds.into_iter().flat_map(files_of_nodes));
+    move |node| {
+        let specs = worlds.map(|world| state_of(world, node).map(|state| &state.spec));
+        let [old, new] =
+            specs.map(|spec| spec.and_then(|spec| spec.boot.clone()).unwrap_or_default());
+        if old.kernel_arguments != new.kernel_arguments {
+            return Impact::DrainAndReboot;
+        }
+        let pool = specs[1].and_then(|spec| spec.assignment.as_ref()).map_or("", |own| &own.pool.0);
+        let [old, new] =
+            [old, new].map(|boot| sets.get(&files_digest(&boot)).cloned().unwrap_or_default());
+        file_costs::steps(&old, &new, policy_of(worlds[1], pool).as_deref())
+            .map_or(Impact::DrainAndReboot, |steps| file_costs::impact(&steps))
+    }
 }
 
 fn state_of<'a>(world: &'a World, node: &str) -> Option<&'a NodeState> {

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::{Setup, Snapshot};
 use crate::api::{
-    HostReport, HostReportSpec, LeftOutEdit, LeftOutReason, MachineConfigSpec, Section,
+    HostReport, HostReportSpec, Impact, LeftOutEdit, LeftOutReason, MachineConfigSpec, Section,
 };
 use crate::execute::replica::{Replica, stored};
 use crate::model::known::Input;
@@ -228,9 +228,13 @@ pub fn plan(
         let is_new = |node: &String, sections: &[Section]| {
             compare::differs(node, sections, [&before, &after])
         };
-        plan.waves.iter_mut().for_each(|wave| wave.retain(|node| is_new(node, &[Section::Boot])));
+        let impact = compare::boot_impacts([&before, &after]);
+        let takes_reboot = |node: &String| impact(node) == Impact::DrainAndReboot;
+        plan.waves.iter_mut().for_each(|wave| wave.retain(takes_reboot));
         plan.waves.retain(|wave| !wave.is_empty());
-        drains.retain(|node| is_new(node, &[Section::Boot, Section::Kubelet]));
+        drains.retain(|node| {
+            impact(node) >= Impact::DrainAndRestart || is_new(node, &[Section::Kubelet])
+        });
         plan.unsupported.retain(|one| is_new(&one.node, &Section::ALL));
         plan.held.retain(|_| !plan.pools.is_empty() || !plan.hosts.is_empty());
     }

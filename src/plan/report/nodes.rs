@@ -10,7 +10,7 @@ use super::PassReport;
 use crate::api::{RolloutStage, Section, SectionState};
 use crate::model::claim::Phase;
 use crate::model::effect::Effect;
-use crate::model::object::{ObjectId, Seen};
+use crate::model::object::{ObjectId, Seen, name_of};
 use crate::model::openshift;
 use crate::model::outcome::{Outcome, Scope};
 use crate::model::views::{NodeView, TUNED_CONDITION, Tuned};
@@ -28,6 +28,7 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) {
         _ => None,
     });
     let written = HashSet::<String>::from_iter(written);
+    let mut finished = HashSet::new();
     for case in report.cases.iter().filter(|case| case.machine.unreadable.is_none()) {
         let (machine, node) = (case.machine, case.machine.node);
         if let NodePlace::Kept(wait) = &case.plan.place
@@ -71,19 +72,16 @@ pub fn report(report: &PassReport, outcome: &mut Outcome) {
                 });
             }
         } else if is_tainted && found == Tuned::AsExpected && !written.contains(machine.name()) {
-            outcome.change(lift(node, taint));
+            finished.insert(machine.name());
         }
     }
-    // Nothing is ever applied to a node that is not Linux.
-    for node in scene
-        .world
-        .nodes
-        .required()
-        .into_iter()
-        .flatten()
-        .filter(|node| !node.is_linux() && node.has_taint(taint))
-    {
-        outcome.change(lift(node, taint));
+    for node in scene.world.nodes.required().into_iter().flatten() {
+        // Nothing is ever applied to a node that is not Linux.
+        let name = name_of(&**node);
+        let is_due = finished.contains(name) || !node.is_linux() && node.has_taint(taint);
+        if scene.clocks.paces(format!("lift/{name}"), is_due) {
+            outcome.change(lift(node, taint));
+        }
     }
 }
 

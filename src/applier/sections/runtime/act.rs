@@ -26,6 +26,14 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
         }
     }
     record.changes.retain(|change| !undone.contains(&change.path));
+    // Its first value may have been read while we had huge pages off, so the kernel works it out anew.
+    if undone.iter().any(|path| *path == value::FREE_MEMORY)
+        && record.changes.iter().any(|change| change.path == value::HUGE_PAGES)
+        && let Some(choice) = value::read(host, value::HUGE_PAGES)
+        && let Err(error) = host.set(value::HUGE_PAGES, &choice)
+    {
+        failures.push(format!("{}: {error}", value::HUGE_PAGES));
+    }
 
     let known: HashMap<_, _> = record.changes.iter().map(|one| one.path.clone()).zip(0..).collect();
     let mut begin = |(path, setting): &(String, Target)| {

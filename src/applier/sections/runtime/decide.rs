@@ -13,8 +13,6 @@ use crate::message::{shorten, some_of};
 use crate::model::sections::revision_of;
 use crate::profiles::kubelets_value;
 
-const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
-
 /// Writes that each may fail without holding up the others.
 #[derive(Default)]
 pub struct Writes {
@@ -278,7 +276,7 @@ pub fn other_owner<'a>(
     facts: &'a Facts,
     does_host_win: bool,
 ) -> Option<&'a str> {
-    if path == HUGE_PAGES && facts.has_huge_page_argument {
+    if path == value::HUGE_PAGES && facts.has_huge_page_argument {
         return Some("the kernel argument transparent_hugepage");
     }
     let file = facts.set_by_host.get(path).filter(|_| does_host_win).map(String::as_str);

@@ -13,7 +13,7 @@ use crate::api::{HostSetting, NodeStateSpec, RuntimeSpec, Section};
 use crate::applier::error::{Error, Result};
 use crate::applier::host::Host;
 use crate::applier::journal::Journal;
-use crate::applier::settings::{self, Survey, Targets, cpu, sysctl, value};
+use crate::applier::settings::{self, Survey, Targets, cpu, sysctl, tuned, value};
 use crate::digest::digest;
 use crate::model::sections::Content;
 use decide::Writes;
@@ -76,6 +76,8 @@ impl Driver for Runtime {
                 None => offline.extend(cpu::is_of_offline_cpu(host, path).then(|| path.clone())),
             }
         }
+        let mut notes = survey.notes.take();
+        notes.extend(tuned::warning(host).filter(|_| !all.is_empty()));
         Ok(Some(Facts {
             boot_id,
             scheduler,
@@ -84,7 +86,7 @@ impl Driver for Runtime {
             unread,
             offline,
             has_swept: survey.has_swept,
-            notes: survey.notes.take(),
+            notes,
             has_huge_page_argument: host.read("/proc/cmdline")?.contains("transparent_hugepage="),
             set_by_host: sysctl::set_by_host(host),
         }))
