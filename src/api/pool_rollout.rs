@@ -179,6 +179,9 @@ pub struct LeftOutEdit {
     /// The name that its RevisionSource has, or would have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// Set if the edit stays out whatever its Secrets and ConfigMaps come to hold: the digest of its spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec_digest: Option<String>,
     /// It is `Invalid`, has `Failed`, was `Undone`, or is `WaitingForWindow`.
     pub reason: LeftOutReason,
     /// The cause.

@@ -439,6 +439,14 @@ impl<'a> Machine<'a> {
         self.state.and_then(|state| state.spec.baseline.as_ref()).is_some_and(|one| one.first_try)
     }
 
+    /// What such a try is known by: the live settings, or for a change that has taken a permit, the node's objects.
+    pub fn tried_settings(&self) -> Option<&'a str> {
+        match self.state?.spec.baseline.as_ref().is_none_or(|baseline| baseline.live) {
+            true => self.revision(Section::Runtime),
+            false => self.assignment()?.basis(),
+        }
+    }
+
     /// Whether it had failed on the stable revision before its last change.
     pub fn was_broken(&self) -> bool {
         self.state.and_then(|state| state.spec.baseline.as_ref()).is_some_and(|one| one.was_broken)

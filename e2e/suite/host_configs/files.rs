@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_policy_spares_a_machine_config_its_reboot,
         a_file_that_takes_nothing_passes_a_reboot_that_waits,
         a_secret_is_rotated_and_undone_and_shows_nowhere,
+        a_rotation_brings_no_undone_edit_back,
     ]
 }
 
@@ -281,4 +282,34 @@ fn a_secret_is_rotated_and_undone_and_shows_nowhere(cluster: &Cluster) {
     steer(cluster, "undo worker");
     wait_for(|| hosts[0].read("etc/token"), "hunter2-first");
     cluster.delete("ConfigMap", "default/token");
+}
+
+fn a_rotation_brings_no_undone_edit_back(cluster: &Cluster) {
+    let mut hosts = [app_host(cluster, "w1")];
+    let _operator = operator(cluster, "--settle-time=0s");
+    let store = |text: &str| {
+        let metadata = json!({"name": "token", "namespace": "default"});
+        cluster.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"a": text}}));
+    };
+    let file = json!({"path": "/etc/token", "contentFrom": {"secretKeyRef": {"name": "token", "key": "a"}}, "onChange": []});
+    store("first");
+    for value in [1, 2] {
+        cluster.apply(&host_config(
+            "a",
+            "",
+            json!({"files": [file], "sysctls": {"vm.swappiness": value}}),
+        ));
+        play_until(cluster, &mut hosts, &format!("Stable {value}"));
+    }
+    steer(cluster, "undo worker");
+    play_until(cluster, &mut hosts, "Stable 1");
+    let held = || cluster.get("PoolRollout", "worker")["spec"]["leftOut"][0]["version"].take();
+    let before = held();
+    store("second");
+    wait_until("the rotation to be seen", held, |version| *version != before);
+    wait_for_config(cluster, "a", "Stalled=True/Undone");
+    assert_eq!((stage(cluster), hosts[0].read(SWAPPINESS)), ("Stable 1".into(), "1\n".into()));
+
+    steer(cluster, "retry worker");
+    wait_for(|| [hosts[0].read("etc/token"), hosts[0].read(SWAPPINESS)], ["second", "2\n"]);
 }

@@ -9,9 +9,11 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         host_configs_add_up_on_top_of_the_other_kinds_and_are_undone_whole,
         a_conflict_holds_only_its_two_objects,
+        a_lost_label_holds_only_the_nodes_that_it_gave_something,
         an_edit_writes_only_to_the_nodes_that_it_selects,
         new_labels_bring_a_reboot_to_one_node_first,
         a_node_that_a_label_has_broken_is_mended_by_taking_it_off,
+        the_first_node_to_reboot_for_its_labels_has_the_canarys_soak,
         a_new_node_keeps_its_taint_until_it_has_the_first_config_for_it,
         values_from_a_nodes_size_do_not_follow_a_blink,
         typos_are_refused_and_take_nothing_away,
@@ -76,6 +78,33 @@ fn host_configs_add_up_on_top_of_the_other_kinds_and_are_undone_whole(cluster: &
     reboot_until(&mut hosts, |hosts| settings(&hosts[0]) == pools);
     wait_for_config(cluster, "gpu", "Stalled=True/Undone");
     assert_eq!(hosts.each_ref().map(|host| host.boot_id()), [4, 2, 2]);
+}
+
+fn a_lost_label_holds_only_the_nodes_that_it_gave_something(cluster: &Cluster) {
+    const OURS: &str = "feature.node.kubernetes.io/gpu";
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    let give = |node: &str, labels: Value| {
+        cluster.apply(&node_feature(&format!("default/{node}"), node, json!({"labels": labels})));
+        let is_given = labels.get(OURS).is_some();
+        wait_for(|| cluster.get("Node", node)["metadata"]["labels"].get(OURS).is_some(), is_given);
+    };
+    ["w1", "w2"].into_iter().for_each(|node| give(node, json!({OURS: "true"})));
+    label(cluster, "w1", "team", Some("a"));
+    cluster.apply(&swappiness("all", "", 1));
+    play_until(cluster, &mut hosts, "Stable 1");
+    cluster.apply(&host_config(
+        "gpu",
+        &format!("team=a {OURS}=true"),
+        json!({"kernelArguments": ["a"]}),
+    ));
+    play_until(cluster, &mut hosts, "Stable 2");
+
+    ["w1", "w2"].into_iter().for_each(|node| give(node, json!({})));
+    cluster.apply(&swappiness("all", "", 2));
+    wait_for(|| hosts.each_ref().map(|host| host.read(SWAPPINESS)), ["1\n", "2\n", "2\n"]);
+    assert_contains(&wait_for_pool(cluster, "Degraded=True/LabelLost"), &["node w1:"]);
+    assert_left_alone(cluster, &hosts[0]);
 }
 
 fn a_conflict_holds_only_its_two_objects(cluster: &Cluster) {
@@ -211,6 +240,33 @@ fn a_node_that_a_label_has_broken_is_mended_by_taking_it_off(cluster: &Cluster) 
     label(cluster, "w1", "gpu", None);
     play_until(cluster, &mut hosts, "Stable 2");
     assert_eq!(settings(&hosts[0]), "quiet, (absent), 1");
+}
+
+fn the_first_node_to_reboot_for_its_labels_has_the_canarys_soak(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let nodes = ["w1", "w2", "w3"];
+    nodes.into_iter().for_each(|node| label(cluster, node, "gpu", Some("true")));
+    let over = json!({"priority": 1, "kernelArguments": ["a=good"]});
+    let both = [
+        host_config("all", "", json!({"kernelArguments": ["a=bad"]})),
+        host_config("gpu", "gpu=true", over),
+    ];
+    let _operator = apply_together(cluster, operator(cluster, ""), &both);
+    play_until(cluster, &mut hosts, "Stable 1");
+    let mut policy = watchful("Stop");
+    policy["canary"] = json!({"soak": "1h"});
+    set_policy(cluster, policy);
+    nodes.into_iter().for_each(|node| label(cluster, node, "gpu", None));
+    hosts[0].reboot();
+    wait_for(|| hosts[0].is_cordoned(), false);
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+
+    set_health(cluster, "w1", "True", "False");
+    wait_for_pool(cluster, "Degraded=True/NodeFailed");
+    wait_for(|| hosts.each_ref().map(|host| host.is_cordoned()), [true, false, false]);
+    steer(cluster, "retry worker");
+    hosts[1].shut_down();
+    assert_left_alone(cluster, &hosts[2]);
 }
 
 fn values_from_a_nodes_size_do_not_follow_a_blink(cluster: &Cluster) {

@@ -4,6 +4,7 @@ pub mod custom_latency;
 pub mod kubelet_configs;
 pub mod latency;
 pub mod machine_configs;
+pub mod mco;
 pub mod openshift;
 pub mod performance;
 pub mod public_files;
@@ -14,6 +15,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         kubelet_configs::trials(),
         latency::trials(),
         machine_configs::trials(),
+        mco::trials(),
         openshift::trials(),
         performance::trials(),
         public_files::trials(),

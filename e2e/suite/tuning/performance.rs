@@ -12,7 +12,7 @@ use crate::support::*;
 const ROLE: &str = "node-role.kubernetes.io/fast";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_kubelet_config_stays_ours_without_its_annotations, what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused, whole_cores_are_reserved_on_each_numa_node];
+    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text,  what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused, whole_cores_are_reserved_on_each_numa_node];
     all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone, a_reserved_cpu_does_not_go_offline]);
     all
 }
@@ -250,41 +250,6 @@ fn it_takes_one_drain_and_one_reboot_and_all_goes_back(cluster: &Cluster) {
         [KUBELET, BOOT_VALUES, "proc/cmdline"].map(|path| host.read(path)),
         [&own, "(absent)", "quiet"]
     );
-}
-
-fn a_kubelet_config_stays_ours_without_its_annotations() {
-    let cluster = &super::openshift::cluster_with_openshifts_crds();
-    let stand_in = ("machineconfiguration.openshift.io/v1", "KubeletConfig", "Cluster", true);
-    let crds = peer_crds("0000_80_machine-config_01_kubeletconfigs-Default.crd.yaml", &[stand_in]);
-    cluster.apply(&crds[0]);
-    cluster.wait_for_crds();
-    cluster.install("machineConfigAPI.install=false");
-    cluster.apply(&object(
-        "config.openshift.io/v1",
-        "ClusterOperator",
-        "machine-config",
-        json!({}),
-    ));
-    const SELECTOR: &str = "node-role.kubernetes.io/worker";
-    let mut workers = pool("worker", &["worker"]);
-    workers["spec"]["nodeSelector"] = json!({"matchLabels": map(SELECTOR)});
-    workers["metadata"]["labels"] = map("pools.operator.machineconfiguration.openshift.io/worker");
-    cluster.apply(&workers);
-    add_node(cluster, "w1", SELECTOR, intel("0-3"));
-    let mut wanted = profile("p", "worker", json!({}));
-    cluster.apply(&wanted);
-    let first = operator(cluster, "--settle-time=0s");
-    wait_for(|| cluster.names("KubeletConfig").contains(&"performance-p".into()), true);
-
-    // MCO replaces all annotations, and 0.2.0 set no label.
-    drop(first);
-    let bare = json!({"metadata": {"annotations": null, "labels": null}});
-    cluster.patch("KubeletConfig", "performance-p", bare);
-    wanted["spec"]["cpu"] = json!({"reserved": "0-1", "isolated": "2-3"});
-    cluster.apply(&wanted);
-    let _second = operator(cluster, "--settle-time=0s");
-    let settings = || cluster.get("KubeletConfig", "performance-p")["spec"]["kubeletConfig"].take();
-    wait_for(|| settings()["reservedSystemCPUs"].take(), "0-1");
 }
 
 fn a_pool_that_nto_tunes_is_left_alone(cluster: &Cluster) {

@@ -113,6 +113,16 @@ impl FirstTries {
     }
 }
 
+/// Whether the node's labels give it HostConfigs that no node of its pool has run well together.
+pub fn is_first_with(inputs: &str, machine: &Machine, scene: &Scene) -> bool {
+    let pool = scene.fleet.pool_of(machine);
+    split_inputs(inputs).1.is_some_and(|basis| {
+        !machine.is_starting
+            && is_new_on_stable(basis, machine, scene)
+            && !matches!(standing_of_basis(basis, pool, scene), Standing::Proved)
+    })
+}
+
 fn wait_for(node: &str) -> Wait {
     let message = format!(
         "{node} must first be healthy with the same settings; if that is at fault, mend it or take the label off, and if not, run `nodesmith rollout retry`"
@@ -147,6 +157,7 @@ fn standing_of_basis(basis: &str, pool: &Pool, scene: &Scene) -> Standing {
         |machine: &Machine| machine.assignment().and_then(Assignment::basis) == Some(basis);
     let has_proved = |machine: &Machine| {
         has_it(machine)
+            && !machine.is_on_first_try()
             && machine.claim.is_none()
             && machine.has_applied_all()
             && health::faults(machine, &pool.policy.rules).is_empty()
@@ -154,16 +165,12 @@ fn standing_of_basis(basis: &str, pool: &Pool, scene: &Scene) -> Standing {
     let is_at_it = |machine: &&Machine| {
         let is_starting_on_it = machine.claim.is_some()
             && machine.offer().is_some_and(|offer| offer.basis.as_deref() == Some(basis));
-        (has_it(machine) || is_starting_on_it) && !pool.rollout().skips(machine.name())
+        has_it(machine) || is_starting_on_it
     };
     if scene.fleet.members(pool).any(has_proved) {
         return Standing::Proved;
     }
-    scene
-        .fleet
-        .members(pool)
-        .find(is_at_it)
-        .map_or(Standing::Untried, |machine| Standing::OnTrialAt(machine.name().into()))
+    first_of(scene.fleet.members(pool).filter(is_at_it), basis, pool)
 }
 
 fn standing(digest: &str, inputs: &str, pool: &Pool, scene: &Scene) -> Standing {
@@ -188,14 +195,23 @@ fn standing(digest: &str, inputs: &str, pool: &Pool, scene: &Scene) -> Standing 
     let has_profile = |machine: &Machine| {
         runs_it(machine) || machine.assignment().is_some_and(|own| own.inputs == inputs)
     };
+    first_of(members().filter(|machine| has_profile(machine) && is_on_trial(machine)), digest, pool)
+}
+
+/// The node that the others wait for: one that has these settings, or is on record as having tried them.
+fn first_of<'a>(
+    holders: impl Iterator<Item = &'a Machine<'a>>,
+    settings: &str,
+    pool: &Pool,
+) -> Standing {
+    let rollout = pool.rollout();
     let is_excused = |node: &str| {
         rollout.skips(node)
             || rollout.first_tries.iter().any(|one| one.node == node && one.is_retried)
     };
-    let holders = members().filter(|machine| has_profile(machine) && is_on_trial(machine));
-    let recorded = rollout.first_tries.iter().filter(|one| one.settings == digest);
+    let recorded = rollout.first_tries.iter().filter(|one| one.settings == settings);
     holders
-        .map(Machine::name)
+        .map(|machine| -> &str { machine.name() })
         .chain(recorded.map(|one| &*one.node))
         .find(|node| !is_excused(node))
         .map_or(Standing::Untried, |node| Standing::OnTrialAt(node.into()))

@@ -339,7 +339,7 @@ impl<'a> Assigner<'a> {
         }
         // A skip does not keep a broken node from going back.
         let needs_repair = machine.fault().is_some()
-            && !machine.given().is_some_and(|given| self.rollout.is_stable(&given.revision.id));
+            && !machine.given().is_some_and(|given| self.rollout.has_proved(&given.revision.id));
         if self.rollout.skips(machine.name()) && !needs_repair {
             return Some(Wait::held(
                 WaitReason::Skipped,

@@ -1,7 +1,7 @@
 //! What one node's NodeState is to hold, and the writes that make it so.
 
-use super::{leftovers, pool_labels, sections, trial, turn};
-use crate::api::{NodeState, NodeStateSpec, Permit, Section};
+use super::{first_try, leftovers, pool_labels, sections, trial, turn};
+use crate::api::{Baseline, NodeState, NodeStateSpec, Permit, Section};
 use crate::model::effect::{Effect, OwnKind, OwnObject};
 use crate::model::fleet::Machine;
 use crate::model::known::Unknown;
@@ -132,8 +132,11 @@ impl NodePlan {
         let mut spec = self.spec.clone();
         let offer = machine.offer().filter(|offer| offer.sections.contains(&permit.section));
         if !turn::is_in_turn(&spec, machine) && spec.permit.is_none() {
-            spec.baseline =
-                Some(health::baseline(machine, offer.map(|offer| offer.revision.number), scene)?);
+            let baseline =
+                health::baseline(machine, offer.map(|offer| offer.revision.number), scene)?;
+            let first_try =
+                offer.is_some() && first_try::is_first_with(&self.inputs, machine, scene);
+            spec.baseline = Some(Baseline { first_try, ..baseline });
         }
         if let (Some(_), Some(settings)) = (offer, &self.settings) {
             turn::hand_over(&mut spec, machine, settings, &self.inputs);

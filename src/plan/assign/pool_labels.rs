@@ -25,18 +25,27 @@ const NO_RULE: &str = "the agent or another NodeFeature";
 /// The labels that pools and profiles select on.
 #[derive(Default)]
 pub struct PoolLabels<'a> {
-    /// Each with the rule that gives it, in words, and whether a NodeTuning's `match` rests on it.
-    keys: BTreeMap<&'a str, (String, bool)>,
+    keys: BTreeMap<&'a str, LabelUse>,
+    host_configs: Option<&'a Selectors>,
     /// One that a pool selects on, and that we give.
     awaited: Option<&'a str>,
+}
+
+struct LabelUse {
+    /// The rule that gives it, in words.
+    by: String,
+    is_of_pool: bool,
+    /// Whether a NodeTuning's `match` rests on it.
+    is_of_profile: bool,
+    is_of_host_config: bool,
 }
 
 impl<'a> PoolLabels<'a> {
     pub fn new(scene: &'a Scene) -> Result<Self, Unknown> {
         match scene.api {
             Some(api) if scene.has_applier && scene.by == RolledOutBy::Applier => {
-                let of_host_configs = scene.library.shelf.host_configs.selectors.label_keys();
-                Self::of(scene.world, &api.pools, &scene.rules, of_host_configs)
+                let host_configs = &scene.library.shelf.host_configs.selectors;
+                Self::of(scene.world, &api.pools, &scene.rules, host_configs)
             }
             _ => Ok(Self::default()),
         }
@@ -46,20 +55,22 @@ impl<'a> PoolLabels<'a> {
         world: &World,
         pools: &'a Pools,
         rules: &'a [Rule],
-        of_host_configs: impl Iterator<Item = &'a str>,
+        host_configs: &'a Selectors,
     ) -> Result<Self, Unknown> {
         // A `match` that stops fitting lets a later rule choose, which may give the node other settings.
         let ahead = &rules[..rules.iter().rposition(|rule| !rule.pools.is_empty()).unwrap_or(0)];
-        let matched = BTreeSet::from_iter(
-            ahead.iter().flat_map(Rule::node_label_keys).chain(of_host_configs),
-        );
-        let (mut labels, of_pools) = (Self::default(), pools.node_label_keys());
-        for key in of_pools.union(&matched) {
+        let of_profiles = BTreeSet::from_iter(ahead.iter().flat_map(Rule::node_label_keys));
+        let (of_pools, of_configs) =
+            (pools.node_label_keys(), BTreeSet::from_iter(host_configs.label_keys()));
+        let mut labels = Self { host_configs: Some(host_configs), ..Self::default() };
+        for key in &(&(&of_pools | &of_profiles) | &of_configs) {
             let by = giver(key, world)?;
             if of_pools.contains(key) && (key.contains(FEATURE_PREFIX) || by != NO_RULE) {
                 labels.awaited.get_or_insert(key);
             }
-            labels.keys.insert(key, (by, matched.contains(key)));
+            let [is_of_pool, is_of_profile, is_of_host_config] =
+                [&of_pools, &of_profiles, &of_configs].map(|keys| keys.contains(key));
+            labels.keys.insert(key, LabelUse { by, is_of_pool, is_of_profile, is_of_host_config });
         }
         Ok(labels)
     }
@@ -94,7 +105,10 @@ impl<'a> PoolLabels<'a> {
             // No rule may rest on the lost label any more.
             assignment.labels.retain(|key, label| {
                 !label.is_matched
-                    || self.keys.get(&**key).is_some_and(|(_, is_matched)| *is_matched)
+                    || self
+                        .keys
+                        .get(&**key)
+                        .is_some_and(|used| used.is_of_profile || used.is_of_host_config)
             });
         }
     }
@@ -105,15 +119,14 @@ impl<'a> PoolLabels<'a> {
         recorded: &BTreeMap<String, PoolLabel>,
     ) -> BTreeMap<String, PoolLabel> {
         let mut labels = BTreeMap::new();
-        for (key, (by, is_matched)) in &self.keys {
-            if let Some(value) = node.label(key)
-                && is_ours(node, key)
-            {
-                let by = recorded.get(*key).map_or(by, |label| &label.by).clone();
-                labels.insert(
-                    key.to_string(),
-                    PoolLabel { value: value.into(), by, is_matched: *is_matched },
-                );
+        for (key, used) in &self.keys {
+            let Some(value) = node.label(key).filter(|_| is_ours(node, key)) else { continue };
+            let is_matched = used.is_of_profile
+                || used.is_of_host_config
+                    && self.host_configs.is_some_and(|all| all.rest_on(node, key));
+            if is_matched || used.is_of_pool {
+                let by = recorded.get(*key).map_or(&used.by, |label| &label.by).clone();
+                labels.insert(key.to_string(), PoolLabel { value: value.into(), by, is_matched });
             }
         }
         labels
@@ -139,10 +152,8 @@ pub fn with_recorded_labels(world: &World) -> Result<Vec<NodeState>, Unknown> {
     let rules = select::rules(&select::in_force(world.tunings.required()?), &api.pools);
     let configs = world.host_configs()?.iter().flat_map(|config| &config.0);
     let selectors = Selectors::new(configs.map(|config| selector_of(&config.spec).ok()).collect());
-    let (labels, fleet) = (
-        PoolLabels::of(world, &api.pools, &rules, selectors.label_keys())?,
-        Fleet::of(world, Some(&api))?,
-    );
+    let (labels, fleet) =
+        (PoolLabels::of(world, &api.pools, &rules, &selectors)?, Fleet::of(world, Some(&api))?);
     let mut states = Vec::new();
     for machine in
         fleet.machines.iter().filter(|machine| machine.state.is_none() && machine.pool.is_some())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::compiled::CompiledRevision;
 use super::flaws::{self, Flaw};
+use super::frozen::Frozen;
 use super::live::{self, LiveSources, Obstacle};
 use super::summary;
 use crate::api::{
@@ -53,6 +54,20 @@ pub fn held_back(
     reason: LeftOutReason,
     message: &str,
 ) -> Vec<LeftOutEdit> {
+    // Contents may rotate by themselves, which must not bring an edit of the spec back. But new contents may
+    // be the mend for contents that have failed.
+    let spec_of = |object: &SourceName| {
+        let is_edited = |(live, _): &&(Arc<Frozen>, _)| {
+            edited.get(object).is_some_and(|source| source.digest == live.digest)
+        };
+        let (live, spec) = live.rotating.get(object).filter(is_edited)?;
+        let old =
+            kept.sources.iter().find(|(_, source)| source.object == *object).map(|(old, _)| old);
+        let may_be_mended = reason == LeftOutReason::Failed
+            && old.is_none_or(|old| old.copy_names() != live.copy_names());
+        let is_of_spec = old.and_then(|old| old.spec_digest()).as_ref() != Some(spec);
+        (is_of_spec && !may_be_mended).then(|| spec.clone())
+    };
     let kept = kept.versions();
     let entry = |object: &SourceName| {
         let version = match edited.get(object) {
@@ -63,6 +78,7 @@ pub fn held_back(
         LeftOutEdit {
             object: object.clone(),
             digest: edited.get(object).map(|source| source.digest.clone()),
+            spec_digest: spec_of(object),
             version,
             reason,
             message: message.into(),
@@ -149,9 +165,8 @@ fn without_records(
     live: &LiveSources,
     scene: &Scene,
 ) -> Option<Candidate> {
-    let is_still_out = |edit: &LeftOutEdit| {
-        edit.reason != LeftOutReason::Invalid && live.version_of(&edit.object) == edit.version
-    };
+    let is_still_out =
+        |edit: &LeftOutEdit| edit.reason != LeftOutReason::Invalid && live.still_has(edit);
     if !live.obstacles.is_empty()
         || !live.if_present.is_empty()
         || rollout.left_out.iter().any(is_still_out)
@@ -190,6 +205,7 @@ impl Draft<'_> {
         self.left_out.push(LeftOutEdit {
             object: object.clone(),
             digest: self.live.sources.get(object).map(|source| source.digest.clone()),
+            spec_digest: None,
             version,
             reason,
             message,
@@ -213,9 +229,15 @@ impl Draft<'_> {
             .filter(|edit| matches!(edit.reason, LeftOutReason::Failed | LeftOutReason::Undone))
         {
             let version = self.live.version_of(&edit.object);
-            if version == edit.version {
+            if self.live.still_has(edit) {
                 self.take_back(&edit.object, stable);
-                self.left_out.push(LeftOutEdit { withdrawn: false, ..edit.clone() });
+                let mut edit = LeftOutEdit { withdrawn: false, ..edit.clone() };
+                if version != edit.version {
+                    edit.digest =
+                        self.live.sources.get(&edit.object).map(|source| source.digest.clone());
+                    edit.version = version;
+                }
+                self.left_out.push(edit);
             } else if version.is_empty() && withdrawn < MAX_WITHDRAWN {
                 withdrawn += 1;
                 self.left_out.push(LeftOutEdit { withdrawn: true, ..edit.clone() });

@@ -95,6 +95,14 @@ impl Frozen {
             .unwrap_or_default()
     }
 
+    /// The digest of its spec alone, for a HostConfig that takes contents from elsewhere.
+    pub fn spec_digest(&self) -> Option<String> {
+        let has_copies = self.spec.object.kind == SourceKind::HostConfig
+            && self.spec.content.contains(contents::COPY_PREFIX);
+        let content = has_copies.then(|| self.content::<serde_json::Value>())?.ok()?;
+        Some(sha256(content.spec.to_string().as_bytes())[..32].into())
+    }
+
     /// Of a valid HostConfig.
     pub fn wishes(&self) -> Option<&Wishes> {
         self.demands().ok()?.wishes.as_ref()

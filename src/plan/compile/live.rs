@@ -10,8 +10,8 @@ use kube::{Resource, ResourceExt};
 use super::frozen::Frozen;
 use super::host_sources::HostSources;
 use crate::api::{
-    MachineConfig, ManagementState, NodeTuning, Placement, RevisionId, SourceKind, SourceName,
-    SourceRef,
+    LeftOutEdit, MachineConfig, ManagementState, NodeTuning, Placement, RevisionId, SourceKind,
+    SourceName, SourceRef,
 };
 use crate::digest::sha256;
 use crate::message::near_miss;
@@ -72,6 +72,8 @@ pub struct LiveSources {
     pub obstacles: BTreeMap<SourceName, Obstacle>,
     /// The same, for objects that bear on this pool only if it has them already.
     pub if_present: BTreeMap<SourceName, Obstacle>,
+    /// Those of `sources` that change when a Secret or a ConfigMap does, each with the digest of its spec.
+    pub rotating: BTreeMap<SourceName, (Arc<Frozen>, String)>,
     /// Of `sources`.
     pub id: RevisionId,
 }
@@ -308,6 +310,7 @@ impl LiveSources {
             sources: BTreeMap::new(),
             obstacles: BTreeMap::new(),
             if_present: shelf.unplaced.clone(),
+            rotating: BTreeMap::new(),
             id: RevisionId::empty(),
         };
         live.add_tunings(pool, shelf, rules, arguments_as);
@@ -328,6 +331,9 @@ impl LiveSources {
         }
         // One that is not valid matters only to a pool that has it already.
         for frozen in host_configs.iter().flat_map(|at| &shelf.host_configs.all[*at].frozen) {
+            let spec = frozen.spec_digest();
+            live.rotating
+                .extend(spec.map(|spec| (frozen.spec.object.clone(), (frozen.clone(), spec))));
             live.add(frozen, Placement::default());
         }
         let placed = shelf.unplaced.iter().filter(|(object, _)| live.sources.contains_key(object));
@@ -347,6 +353,13 @@ impl LiveSources {
             Some(source) => id_of([source]).0,
             None => String::new(),
         }
+    }
+
+    /// Whether the object is still as this edit has left it.
+    pub fn still_has(&self, edit: &LeftOutEdit) -> bool {
+        let spec = self.rotating.get(&edit.object).map(|(_, spec)| spec);
+        self.version_of(&edit.object) == edit.version
+            || spec.is_some() && spec == edit.spec_digest.as_ref()
     }
 
     /// Labels that lead to no pool at all are what a typo in a role looks like, on either side.

@@ -51,12 +51,21 @@ impl Selectors {
     }
 
     pub fn of(&self, node: &NodeView) -> Selection {
+        self.of_labels(|key| node.label(key))
+    }
+
+    /// Whether the node would have other HostConfigs without this label.
+    pub fn rest_on(&self, node: &NodeView, lost: &str) -> bool {
+        self.of(node) != self.of_labels(|key| node.label(key).filter(|_| key != lost))
+    }
+
+    fn of_labels<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> Selection {
         if self.is_empty() {
             return Selection::default();
         }
         let mut kind = Vec::new();
         for (at, (key, values)) in self.labels.iter().enumerate() {
-            let Some(value) = node.label(key) else { continue };
+            let Some(value) = label(key) else { continue };
             kind.extend([
                 at as u32,
                 values
@@ -64,9 +73,7 @@ impl Selectors {
                     .map_or(u32::MAX, |at| at as u32),
             ]);
         }
-        let fits = |at: &usize| {
-            self.all[*at].as_ref().is_some_and(|one| one.matches(|key| node.label(key)))
-        };
+        let fits = |at: &usize| self.all[*at].as_ref().is_some_and(|one| one.matches(&label));
         self.known
             .lock()
             .entry(kind)

@@ -1,7 +1,7 @@
 //! Remembers which node was the first to try a profile, so that its failure outlasts its label and its Node.
 
 use super::has_soaked;
-use crate::api::{FailureKind, FirstTry, PoolRolloutSpec, Section};
+use crate::api::{FailureKind, FirstTry, PoolRolloutSpec};
 use crate::model::fleet::Pool;
 use crate::plan::health::HealthVerdict;
 use crate::plan::scene::Scene;
@@ -14,7 +14,7 @@ pub fn note(rollout: &mut PoolRolloutSpec, pool: &Pool, verdicts: &[HealthVerdic
     let (all, rules) = (&mut rollout.first_tries, &pool.policy.rules);
     for at in &pool.members {
         let (machine, verdict) = (&scene.fleet.machines[*at], &verdicts[*at]);
-        let settings = machine.revision(Section::Runtime);
+        let settings = machine.tried_settings();
         let is_current =
             |one: &FirstTry| one.node == machine.name() && Some(&*one.settings) == settings;
         let has_passed = has_soaked(verdict, rules.canary_soak.max(rules.soak), scene);

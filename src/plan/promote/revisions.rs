@@ -210,9 +210,12 @@ impl Intent {
         // While a stopped revision's edits stand, it stays on the nodes that have it.
         let is_stopped = is_back_at_stable
             && rollout.stage == RolloutStage::Failed
-            && stages::edits_of_target(rollout, &self.live, "", scene)
-                .iter()
-                .all(|edit| self.live.version_of(&edit.object) == edit.version);
+            && stages::edits_of_target(rollout, &self.live, "", scene).iter().all(|edit| {
+                let recorded = rollout
+                    .held_edits()
+                    .filter(|held| held.object == edit.object && held.spec_digest.is_some());
+                recorded.chain([edit]).any(|edit| self.live.still_has(edit))
+            });
         let has_new_target = *id != rollout.target.id && !is_stopped;
         if !has_new_target && candidate.left_out == rollout.left_out {
             return;

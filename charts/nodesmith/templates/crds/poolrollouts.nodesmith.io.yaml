@@ -272,6 +272,9 @@ spec:
                       - Undone
                       - WaitingForWindow
                       type: string
+                    spec_digest:
+                      description: "Set if the edit stays out whatever its Secrets and ConfigMaps come to hold: the digest of its spec."
+                      type: string
                     version:
                       description: Identifies the edit. It is empty for a deletion.
                       type: string

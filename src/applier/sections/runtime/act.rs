@@ -25,7 +25,6 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
             Err(error) => failures.push(format!("{}: {error}", change.path)),
         }
     }
-    record.changes.retain(|change| !undone.contains(&change.path));
     // Its first value may have been read while we had huge pages off, so the kernel works it out anew.
     if undone.iter().any(|path| *path == value::FREE_MEMORY)
         && record.changes.iter().any(|change| change.path == value::HUGE_PAGES)
@@ -34,6 +33,7 @@ pub fn act(host: &dyn Host, journal: &mut Journal, writes: Writes) -> Result {
     {
         failures.push(format!("{}: {error}", value::HUGE_PAGES));
     }
+    record.changes.retain(|change| !undone.contains(&change.path));
 
     let known: HashMap<_, _> = record.changes.iter().map(|one| one.path.clone()).zip(0..).collect();
     let mut begin = |(path, setting): &(String, Target)| {
