@@ -59,6 +59,11 @@ fn a_file_that_takes_nothing_passes_a_reboot_that_waits(cluster: &Cluster) {
     let refused = gate(host_config("unknown", "", json!({"files": [unknown]})));
     assert_eq!([gate(app_config("new", 1)).code, refused.code], [1, 3]);
     assert_contains(&refused.err, &["newly uses key a of Secret tpyo"]);
+    steer(cluster, "pause worker");
+    let with =
+        |argument| gate(host_config("argument", "", json!({"kernelArguments": [argument]}))).code;
+    assert_eq!(["a", "b"].map(with), [0, 3]);
+    steer(cluster, "resume worker");
     cluster.apply(&host_config(
         "ca",
         "",

@@ -218,7 +218,16 @@ pub fn plan(
 
     let (has_applier, mco_runs) = (holds(&after.has_applier), holds(&after.mco_runs));
     (plan.moves, plan.pools) = (compare::moves(&before, &after), compare::pools(&before, &after));
-    plan.hosts = compare::host_settings(&before, &after, has_applier);
+    // A pause only puts a change off, so the plan shows what hosts get in the end.
+    let in_the_end = |world: &World| {
+        let resumed = projection::resumed(world).filter(|_| !mco_runs);
+        let run = |resumed| {
+            Projection::run(resumed, Appliers::new(world, &current.reports, now), now).world
+        };
+        resumed.map_or_else(|| world.clone(), run)
+    };
+    let first = if only_new { in_the_end(&before) } else { before.clone() };
+    plan.hosts = compare::host_settings(&first, &in_the_end(&after), has_applier);
     plan.unsupported = compare::unsupported(&after);
     (plan.waves, plan.held) = match mco::is_in_charge(&after) {
         true => mco::reboots(&before, &after, only_new),

@@ -127,6 +127,29 @@ pub fn with_revisions_of(current: &World, changed: World, now: Timestamp) -> Wor
     World { states, rollouts, revisions, sources, file_sets, pins, ..changed }
 }
 
+/// The cluster once every pause has ended. `None` if it has none.
+pub fn resumed(world: &World) -> Option<World> {
+    let mut replica = Replica::new(world.clone());
+    let version = replica.version();
+    for pool in stored(&world.pools)
+        .iter()
+        .flat_map(|pool| &pool.0)
+        .filter(|pool| pool.spec.paused == Some(true))
+    {
+        let mut pool = pool.clone();
+        pool.spec.paused = None;
+        replica.put(|world| &mut world.pools, Guarded(Ok(pool)));
+    }
+    for rollout in
+        stored(&world.rollouts).iter().flat_map(|one| &one.0).filter(|one| one.spec.paused)
+    {
+        let mut rollout = rollout.clone();
+        rollout.spec.paused = false;
+        replica.put(|world| &mut world.rollouts, Guarded(Ok(rollout)));
+    }
+    (replica.version() != version).then_some(replica.world)
+}
+
 impl Run {
     /// Says whether it has become quiet. A planner comes to rest before the next one runs, as the
     /// settle time ensures in a cluster.
