@@ -12,7 +12,7 @@ use crate::support::*;
 const ROLE: &str = "node-role.kubernetes.io/fast";
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text,  what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused, whole_cores_are_reserved_on_each_numa_node];
+    let mut all = trials![plain: every_case_gives_what_openshift_gives, a_users_text_stays_text, a_host_config_that_undoes_the_isolation_is_named,   what_would_not_take_effect_is_refused, a_split_that_cannot_isolate_is_refused, whole_cores_are_reserved_on_each_numa_node];
     all.extend(trials![with_applier: it_takes_one_drain_and_one_reboot_and_all_goes_back, a_pool_that_nto_tunes_is_left_alone, a_reserved_cpu_does_not_go_offline]);
     all
 }
@@ -261,6 +261,15 @@ fn a_pool_that_nto_tunes_is_left_alone(cluster: &Cluster) {
         wait_for_condition(cluster, "PerformanceProfile", "p", "Degraded=True/ManagedByNTO");
     assert_contains(&message, &["50-performance-old"]);
     assert_eq!(["NodeTuning", "KubeletConfig"].map(|kind| cluster.names(kind).len()), [0; 2]);
+}
+
+fn a_host_config_that_undoes_the_isolation_is_named() {
+    let warnings = |argument: &str| {
+        let config = host_config("over", "", json!({"kernelArguments": [argument]}));
+        plan(intel("0-3"), &[profile("p", "fast", json!({})), config])["warnings"].to_string()
+    };
+    let is_named = |argument| warnings(argument).contains("HostConfig over replaces");
+    assert_eq!(["isolcpus=3", "iommu=off"].map(is_named), [true, false]);
 }
 
 fn what_would_not_take_effect_is_refused() {

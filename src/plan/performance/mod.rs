@@ -4,6 +4,7 @@
 mod check;
 mod chosen;
 mod kubelet;
+mod overrides;
 mod profile;
 mod status;
 
@@ -124,6 +125,7 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
                 [
                     status::warnings(checked),
                     Vec::from_iter(planner.note_unselected(checked)),
+                    Vec::from_iter(planner.overridden(checked)),
                     planner.notes_of_nodes(checked),
                 ]
                 .concat()
@@ -141,7 +143,9 @@ pub fn plan(world: &World, memory: &Memory, now: Timestamp) -> Result<Outcome, U
         let conditions = Conditions { previous, generation: profile.metadata.generation, now };
         let pools = checked.as_ref().map(|checked| planner.pools(checked)).unwrap_or_default();
         let verdict = match &standing {
-            Standing::Left(reason, message) if *reason == Reason::Undone.name() => {
+            Standing::Left(reason, message)
+                if [Reason::Undone.name(), "Overridden"].contains(reason) =>
+            {
                 Verdict::stalled(reason, message)
             }
             Standing::Left(reason, message) if *reason != "NoNodes" => {
@@ -349,6 +353,14 @@ impl Planner<'_> {
         (!others.is_empty()).then(|| format!("its pool also has nodes that nodeSelector does not select, and they get it too: {others}"))
     }
 
+    fn overridden(&self, checked: &Checked) -> Option<String> {
+        let configs = self.world.host_configs().ok()?.iter().flat_map(|config| &config.0);
+        overrides::find(
+            configs,
+            &Vec::from_iter(self.members(checked).into_iter().map(|one| one.0)),
+        )
+    }
+
     /// Takes the next step for a profile that has passed its checks.
     fn follow(&self, checked: &Checked, outcome: &mut Outcome) -> Result<Standing, Unknown> {
         let (profile, name) = (checked.object, generated_name(checked.object));
@@ -440,7 +452,7 @@ impl Planner<'_> {
             .pools
             .get(pool)
             .and_then(|pool| pool.rollout().held_edits().find(|edit| edit.object == object));
-        Ok(match (problem, left_out) {
+        let standing = match (problem, left_out) {
             (Some(problem), _) => Standing::Degraded(vec![problem]),
             (_, Some(edit)) if edit.reason == LeftOutReason::Failed => {
                 Standing::Degraded(vec![blame(Reason::RolloutFailed, &edit.message)])
@@ -467,6 +479,10 @@ impl Planner<'_> {
                 ),
                 (standing, _) => standing,
             },
+        };
+        Ok(match (standing, self.overridden(checked)) {
+            (Standing::Available, Some(message)) => Standing::Left("Overridden", message),
+            (standing, _) => standing,
         })
     }
 
