@@ -56,6 +56,9 @@ pub fn group(
             };
             Some(format!("{} {verb}: {}", section.title(), status.message))
         });
+        let no_reboot = machine
+            .status(Section::Reboot)
+            .filter(|status| status.state == SectionState::Unsupported);
         let has_failed_section =
             Section::ALL.into_iter().any(|section| machine.is(section, SectionState::Failed));
         let broken = machine
@@ -69,6 +72,7 @@ pub fn group(
             .filter(|_| machine.claim.is_none());
         let urgent = failures
             .chain(broken)
+            .chain(no_reboot.map(|status| format!("a reboot is asked for, but {}", status.message)))
             .chain(unseen.map(|why| format!("its settings are not known to be in effect: {why}")))
             .chain(machine.unreadable.as_ref().map(ToString::to_string))
             .chain(node.health.has_leftovers.then(leftovers::advice))

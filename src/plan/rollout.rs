@@ -256,6 +256,10 @@ fn evidence<'a>(
     let (rollout, hosts) = (pool.rollout(), &situation.scene.hosts);
     let is_on_trial = rollout.stage == RolloutStage::Canary;
     let on_trial = if is_on_trial { situation.scene.library.get(&rollout.target.id) } else { None };
+    let stable = rollout.stable.as_ref().and_then(|stable| situation.scene.library.get(&stable.id));
+    let edited = Vec::from_iter(on_trial.iter().zip(&stable).flat_map(|(target, stable)| {
+        target.selectors_unlike(stable).chain(stable.selectors_unlike(target))
+    }));
     let readiness = |at: usize, tolerance| {
         admit::readiness(&fleet.machines[at], &plans[at], tolerance, situation)
     };
@@ -272,14 +276,14 @@ fn evidence<'a>(
     for at in &pool.members {
         let (machine, plan) = (&fleet.machines[*at], &plans[*at]);
         let readiness = readiness(*at, tolerance);
-        let settings =
-            on_trial.as_ref().and_then(|target| target.settings(machine, &hosts[*at]).ok());
+        let below =
+            on_trial.as_ref().and_then(|target| target.settings_below(machine, &hosts[*at]).ok());
         let evidence = NodeEvidence {
             machine,
             place: &plan.place,
             verdict: &verdicts[*at],
             readiness,
-            settings,
+            kind: below.map(|below| promote::CanaryKind::new(&below, &edited, machine)),
         };
         nodes.push((admit::place_in_line(machine, situation.scene)?, evidence));
     }

@@ -9,6 +9,7 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         host_configs_add_up_on_top_of_the_other_kinds_and_are_undone_whole,
         a_conflict_holds_only_its_two_objects,
+        unlike_nodes_wait_for_the_first_canarys_soak,
         a_lost_label_holds_only_the_nodes_that_it_gave_something,
         an_edit_writes_only_to_the_nodes_that_it_selects,
         new_labels_bring_a_reboot_to_one_node_first,
@@ -105,6 +106,31 @@ fn a_lost_label_holds_only_the_nodes_that_it_gave_something(cluster: &Cluster) {
     wait_for(|| hosts.each_ref().map(|host| host.read(SWAPPINESS)), ["1\n", "2\n", "2\n"]);
     assert_contains(&wait_for_pool(cluster, "Degraded=True/LabelLost"), &["node w1:"]);
     assert_left_alone(cluster, &hosts[0]);
+}
+
+fn unlike_nodes_wait_for_the_first_canarys_soak(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    label(cluster, "w2", "old", Some("true"));
+    label(cluster, "w3", "new", Some("true"));
+    let first = operator(cluster, "--settle-time=0s");
+    cluster.apply(&swappiness("old", "old=true", 2));
+    play_until(cluster, &mut hosts, "Stable 1");
+    set_policy(cluster, json!({"canary": {"soak": "1h"}}));
+    let edits = [
+        host_config("all", "", json!({"kernelArguments": ["a"]})),
+        swappiness("new", "new=true", 3),
+    ];
+    let _operator = apply_together(cluster, first, &edits);
+    hosts[0].reboot();
+    wait_for(|| hosts[0].is_cordoned(), false);
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
+
+    // Only what the revision has edited makes w3 another kind.
+    steer(cluster, "promote worker");
+    hosts[2].shut_down();
+    assert_left_alone(cluster, &hosts[1]);
+    hosts[2].boot();
+    play_until(cluster, &mut hosts, "Stable 2");
 }
 
 fn a_conflict_holds_only_its_two_objects(cluster: &Cluster) {

@@ -387,6 +387,17 @@ fn each_kind_of_settings_has_a_canary(cluster: &Cluster) {
         .for_each(|one| drop(cluster.apply(one)));
     let _operator = operator(cluster, "--settle-time=0s");
     let values = || hosts.each_ref().map(|host| host.read(SWAPPINESS));
+    wait_for(values, ["1\n", "60\n", "60\n"]);
+    assert_left_alone(cluster, &hosts[1]);
+    assert_eq!(values()[1], "60\n");
+    // The second kind's canary never gets well, so it shows who waits for it.
+    set_policy(
+        cluster,
+        json!({"canary": {"soak": "1h"}, "health": {"nodeConditions": [{"type": "GPUHealthy"}]}}),
+    );
+    let stale = json!([{"type": "Ready", "status": "True"}, {"type": "GPUHealthy", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"}]);
+    cluster.patch_status("Node", "w2", json!({"conditions": stale}));
+    steer(cluster, "promote worker");
     wait_for(values, ["1\n", "2\n", "60\n"]);
     assert_left_alone(cluster, &hosts[2]);
     assert_eq!((&*stage(cluster), &*values()[2]), ("Canary 1", "60\n"));

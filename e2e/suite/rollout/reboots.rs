@@ -11,6 +11,7 @@ pub fn trials() -> Vec<Trial> {
     trials![with_applier:
         a_request_waits_for_its_window_and_stops_at_a_failed_canary,
         a_sentinel_shares_the_reboot_of_a_change_and_never_loops,
+        a_host_without_systemd_is_not_drained_for_a_request,
     ]
 }
 
@@ -91,4 +92,15 @@ fn a_sentinel_shares_the_reboot_of_a_change_and_never_loops(cluster: &Cluster) {
     hosts[2].remove(SENTINEL);
     hosts[2].boot();
     reboot_to(cluster, &mut hosts, [2, 2, 3]);
+}
+
+fn a_host_without_systemd_is_not_drained_for_a_request(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    std::fs::remove_dir_all(hosts[0].path("run/systemd")).unwrap();
+    let _operator = operator(cluster, "");
+    wait_for_pool(cluster, "Updated=True/AsExpected");
+    reboot(cluster, "--pool worker");
+    reboot_until(&mut hosts, |hosts| hosts.iter().map(FixtureHost::boot_id).eq([1, 2, 2]));
+    assert_left_alone(cluster, &hosts[0]);
+    assert_contains(&nodesmith(cluster, "status").out, &["systemd does not run"]);
 }

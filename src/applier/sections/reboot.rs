@@ -17,6 +17,7 @@ pub struct Reboot {
 
 pub struct Facts {
     is_wanted: bool,
+    runs_systemd: bool,
     asked_at: Option<Timestamp>,
     has_sentinel: bool,
 }
@@ -50,6 +51,7 @@ impl Driver for Reboot {
         }
         Ok(Facts {
             is_wanted,
+            runs_systemd: host.runs_systemd(),
             asked_at: self.request.as_ref().and_then(|(_, time)| *time),
             has_sentinel: spec.when_file_exists.is_some_and(|path| host.has(&path)),
         })
@@ -58,6 +60,10 @@ impl Driver for Reboot {
     fn decide(facts: &Facts, inputs: &Inputs) -> Step<Ask> {
         let found = match facts.asked_at {
             _ if !facts.is_wanted => status(SectionState::Applied, ""),
+            None if !facts.runs_systemd => status(
+                SectionState::Unsupported,
+                "systemd does not run here, so the host cannot be rebooted",
+            ),
             Some(time) if inputs.now.duration_since(time) > SHUTDOWN_LIMIT => {
                 let minutes = SHUTDOWN_LIMIT.as_mins();
                 status(

@@ -28,6 +28,7 @@ use crate::plan::tuning::select::{self, Choice, NodeFacts, Route, Rule};
 use crate::plan::tuning::{self, pins};
 use crate::profiles::{self, CpuFacts, Expansions, Mistake, Resolution, Resolved};
 use crate::syntax::cmdline;
+use crate::syntax::selector::Selector;
 
 /// A revision, ready to be asked for nodes' settings. It keeps its answers, since most nodes are alike.
 pub struct CompiledRevision {
@@ -267,6 +268,25 @@ impl CompiledRevision {
         machine: &Machine,
         host: &NodeFacts,
     ) -> Result<Arc<NodeSettings>, Unfit> {
+        self.with_host_configs(self.settings_below(machine, host)?, host)
+    }
+
+    /// The selectors of the HostConfigs that `other` does not have as this has them.
+    pub fn selectors_unlike<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Selector> {
+        let differs = |frozen: &&Arc<Frozen>| {
+            frozen.spec.object.kind == SourceKind::HostConfig
+                && other.digest_of(&frozen.spec.object) != Some(&frozen.digest)
+        };
+        let edited = self.sources.iter().map(|(frozen, _)| frozen).filter(differs);
+        edited.filter_map(|frozen| Some(&frozen.wishes()?.selector))
+    }
+
+    /// What the node gets before its HostConfigs go on top.
+    pub fn settings_below(
+        &self,
+        machine: &Machine,
+        host: &NodeFacts,
+    ) -> Result<Arc<NodeSettings>, Unfit> {
         let class = || NodeClass {
             rule: self.choose(machine, host),
             cpus: host.cpus.clone(),
@@ -274,7 +294,7 @@ impl CompiledRevision {
             provider: host.provider().into(),
             is_starting: machine.is_starting,
         };
-        let below = match &self.for_all {
+        match &self.for_all {
             Some(for_all) => for_all.get_or_init(|| self.work_out(&class())).clone(),
             None => self
                 .settings
@@ -282,8 +302,7 @@ impl CompiledRevision {
                 .entry(class())
                 .or_insert_with_key(|class| self.work_out(class))
                 .clone(),
-        };
-        self.with_host_configs(below?, host)
+        }
     }
 
     fn work_out(&self, class: &NodeClass) -> Result<Arc<NodeSettings>, Unfit> {

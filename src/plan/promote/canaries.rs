@@ -50,8 +50,10 @@ pub fn name(
         let Some(node) = next(rollout, evidence) else { break };
         rollout.attempt.canaries.push(canary(node));
     }
-    // Each further kind of settings is tried once those before it are healthy.
-    if end_of_soak(rollout, evidence).is_some() {
+    // The change may be as bad for each further kind, so that is tried once those before it have passed.
+    if !awaits_approval(rollout, evidence)
+        && end_of_soak(rollout, evidence).is_some_and(|end| scene.clocks.has_come(end))
+    {
         let eligible =
             untried(rollout, evidence).into_iter().filter(|node| is_eligible(node, rollout));
         let next =
@@ -79,20 +81,18 @@ pub fn name(
     affected.all(|node| refusal(node).is_some()).then_some(first)
 }
 
+fn awaits_approval(rollout: &PoolRolloutSpec, evidence: &Evidence) -> bool {
+    evidence.pool.policy.rules.needs_approval && !rollout.attempt.skips_soak
+}
+
 fn canary(node: &NodeEvidence) -> CanaryNode {
     let uid = node.machine.node.metadata.uid.clone().unwrap_or_default();
     CanaryNode { name: node.machine.name().into(), uid }
 }
 
-/// The nodes to which the target gives other settings than to any canary.
+/// The nodes that are of another kind than any canary.
 fn untried<'e>(rollout: &PoolRolloutSpec, evidence: &'e Evidence) -> Vec<&'e NodeEvidence<'e>> {
-    let kind = |node: &'e NodeEvidence| {
-        let settings = node.settings.as_ref()?;
-        Some((
-            &settings.boot.spec.revision,
-            settings.runtime.as_ref().map(|runtime| &runtime.revision),
-        ))
-    };
+    let kind = |node: &'e NodeEvidence| node.kind.as_ref();
     let canaries = evidence.nodes.iter().filter(|node| rollout.is_canary(node.machine.name()));
     let tried = BTreeSet::from_iter(canaries.filter_map(kind));
     let is_new = |node: &&'e NodeEvidence| {
@@ -222,7 +222,7 @@ pub fn have_passed(rollout: &PoolRolloutSpec, evidence: &Evidence, scene: &Scene
     let may_yet_join =
         |node: &NodeEvidence| is_free(node, rollout) && node.readiness.may_go_first();
     let is_short = rollout.attempt.canaries.len() < evidence.pool.policy.rules.canary_count;
-    if evidence.pool.policy.rules.needs_approval && !rollout.attempt.skips_soak
+    if awaits_approval(rollout, evidence)
         || is_short && chosen(rollout, evidence).any(may_yet_join)
         || untried(rollout, evidence).into_iter().any(may_yet_join)
     {

@@ -12,7 +12,9 @@ pub mod steering;
 pub use canaries::end_of_soak;
 pub use rebuild::rebuild;
 pub use revisions::{Intent, entry_for, intent};
-pub use stages::{Evidence, NodeEvidence, describe_failure, has_soaked, next_batch, next_stage};
+pub use stages::{
+    CanaryKind, Evidence, NodeEvidence, describe_failure, has_soaked, next_batch, next_stage,
+};
 
 use kube::{Resource, ResourceExt};
 

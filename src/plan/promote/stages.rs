@@ -1,7 +1,7 @@
 //! Takes a pool's target from stage to stage, going by what its nodes show.
 
 use crate::plan::compile::NodeSettings;
-use std::sync::Arc;
+use crate::syntax::selector::Selector;
 use std::time::Duration;
 
 use super::canaries;
@@ -24,8 +24,25 @@ pub struct NodeEvidence<'a> {
     pub place: &'a NodePlace,
     pub verdict: &'a HealthVerdict,
     pub readiness: Readiness,
-    /// What the target comes to on it, while the pool is at its canaries.
-    pub settings: Option<Arc<NodeSettings>>,
+    /// It is known while the pool is at its canaries.
+    pub kind: Option<CanaryKind>,
+}
+
+/// Nodes that the target treats alike, so that one of them can try it for all.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct CanaryKind {
+    /// The digests of what its pool and its profile give the node.
+    below: (String, Option<String>),
+    /// For each HostConfig that the target has edited, whether it selects the node.
+    edits: Vec<bool>,
+}
+
+impl CanaryKind {
+    pub fn new(below: &NodeSettings, edited: &[&Selector], machine: &Machine) -> Self {
+        let runtime = below.runtime.as_ref().map(|runtime| runtime.revision.clone());
+        let edits = edited.iter().map(|one| one.matches(|key| machine.node.label(key))).collect();
+        Self { below: (below.boot.spec.revision.clone(), runtime), edits }
+    }
 }
 
 /// The same for the whole pool, in the order that its nodes take their turns.
