@@ -13,10 +13,13 @@ pub type Answer = Result<(), String>;
 pub type Answers = BTreeMap<PrometheusQuery, Answer>;
 
 /// Only a reply that says in so many words that there is no sample opens a gate.
-pub fn read_reply(status: u16, body: &[u8]) -> Answer {
+/// An error goes into statuses, so it must not repeat the `token`.
+pub fn read_reply(status: u16, body: &[u8], token: Option<&str>) -> Answer {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
     if let Some(error) = reply["error"].as_str() {
-        return Err(format!("Prometheus says: {}", shorten(error, 200)));
+        let token = token.filter(|token| !token.is_empty());
+        let error = token.map_or(error.into(), |token| error.replace(token, "(the token)"));
+        return Err(format!("Prometheus says: {}", shorten(&error, 200)));
     }
     let samples = reply["data"]["result"]
         .as_array()

@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         a_file_that_takes_nothing_passes_a_reboot_that_waits,
         a_secret_is_rotated_and_undone_and_shows_nowhere,
         a_rotation_brings_no_undone_edit_back,
+        a_sysctl_lies_on_top_of_a_files_whichever_comes_or_goes_first,
     ]
 }
 
@@ -317,4 +318,29 @@ fn a_rotation_brings_no_undone_edit_back(cluster: &Cluster) {
 
     steer(cluster, "retry worker");
     wait_for(|| [hosts[0].read("etc/token"), hosts[0].read(SWAPPINESS)], ["second", "2\n"]);
+}
+
+fn a_sysctl_lies_on_top_of_a_files_whichever_comes_or_goes_first(cluster: &Cluster) {
+    let mut hosts = [app_host(cluster, "w1")];
+    let _operator = operator(cluster, "--settle-time=0s");
+    let file = json!([{"path": "/etc/sysctl.d/90-a.conf", "content": "vm.swappiness = 33\n"}]);
+    let steps = [
+        (true, false, 20),
+        (true, true, 20),
+        (false, true, 33),
+        (true, true, 20),
+        (true, false, 20),
+        (false, false, 60),
+    ];
+    for (number, (has_sysctl, has_file, expected)) in (1..).zip(steps) {
+        let sysctls = if has_sysctl { json!({"vm.swappiness": 20}) } else { json!({}) };
+        let files = if has_file { file.clone() } else { json!([]) };
+        cluster.apply(&host_config(
+            "a",
+            "",
+            json!({"sysctls": sysctls, "files": files, "priority": number}),
+        ));
+        play_until(cluster, &mut hosts, &format!("Stable {number}"));
+        assert_eq!(hosts[0].read(SWAPPINESS), format!("{expected}\n"), "step {number}");
+    }
 }

@@ -290,6 +290,9 @@ fn the_first_node_to_reboot_for_its_labels_has_the_canarys_soak(cluster: &Cluste
     set_health(cluster, "w1", "True", "False");
     wait_for_pool(cluster, "Degraded=True/NodeFailed");
     wait_for(|| hosts.each_ref().map(|host| host.is_cordoned()), [true, false, false]);
+    cluster.apply(&swappiness("other", "", 5));
+    wait_for(|| stage(cluster), "Canary 2");
+    hosts[1..].iter().for_each(|host| assert_left_alone(cluster, host));
     steer(cluster, "retry worker");
     hosts[1].shut_down();
     assert_left_alone(cluster, &hosts[2]);

@@ -74,6 +74,9 @@ fn a_gate_has_its_token_and_authority_from_a_secret(cluster: &Cluster) {
                 json!({"status": "success", "data": {"resultType": "vector", "result": []}})
                     .to_string(),
             ),
+            Some(b"Bearer echo") => {
+                (StatusCode::FORBIDDEN, json!({"error": "bad Bearer echo"}).to_string())
+            }
             Some(b"Bearer large") => (StatusCode::OK, " ".repeat(2 << 20)),
             _ => (StatusCode::UNAUTHORIZED, String::new()),
         };
@@ -92,7 +95,11 @@ fn a_gate_has_its_token_and_authority_from_a_secret(cluster: &Cluster) {
     let authority = std::fs::read_to_string(cluster.path("certs/apiserver.crt")).unwrap();
     let set_token =
         |token| cluster.apply(&secret("gate", json!({"token": token, "ca.crt": authority})));
-    for (token, said) in [("wrong", "status 401"), ("large", "over the limit of 1 MiB")] {
+    for (token, said) in [
+        ("wrong", "status 401"),
+        ("echo", "bad Bearer (the token)"),
+        ("large", "over the limit of 1 MiB"),
+    ] {
         set_token(token);
         wait_for_status(cluster, said);
     }

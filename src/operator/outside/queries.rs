@@ -84,8 +84,9 @@ async fn ask(
         utf8_percent_encode(query, NON_ALPHANUMERIC)
     );
     let mut request = client(url, key("ca.crt"))?.get(address);
-    if let Some(token) = key("token") {
-        request = request.bearer_auth(String::from_utf8_lossy(token).trim());
+    let token = key("token").map(|token| String::from_utf8_lossy(token).trim().to_owned());
+    if let Some(token) = &token {
+        request = request.bearer_auth(token);
     }
     let (mut reply, mut body) = (request.send().await.map_err(why)?, Vec::new());
     while let Some(chunk) = reply.chunk().await.map_err(why)? {
@@ -94,5 +95,5 @@ async fn ask(
             return Err("the reply is over the limit of 1 MiB".into());
         }
     }
-    read_reply(reply.status().as_u16(), &body)
+    read_reply(reply.status().as_u16(), &body, token.as_deref())
 }

@@ -44,6 +44,13 @@ impl FirstTries {
         {
             return Some(wait);
         }
+        if let Some(wait) = new_basis
+            .is_none()
+            .then(|| self.wait_in_later_revision(settings, machine, scene))
+            .flatten()
+        {
+            return Some(wait);
+        }
         let digest = &settings.runtime.as_ref()?.revision;
         let is_new =
             digest != restoring_revision() && machine.revision(Section::Runtime) != Some(digest);
@@ -83,6 +90,11 @@ impl FirstTries {
         if !takes_permit || refuses || machine.is_starting || machine.claim.is_some() {
             return None;
         }
+        // A label that blinks must reboot nothing.
+        let clock = format!("relabelled/{}/{basis}", machine.name());
+        if !scene.clocks.has_lasted(clock, scene.settings.settle_time) {
+            return Some(Wait::in_progress(WaitReason::Settling, "its labels have just changed"));
+        }
         let standing = self
             .by_digest
             .entry(basis.into())
@@ -99,6 +111,35 @@ impl FirstTries {
             )),
             _ => None,
         }
+    }
+
+    /// An edit of something else must not bring the node what its labels were waiting with.
+    fn wait_in_later_revision(
+        &mut self,
+        settings: &NodeSettings,
+        machine: &Machine,
+        scene: &Scene,
+    ) -> Option<Wait> {
+        let pool = scene.fleet.pool_of(machine);
+        let basis = scene.library.get(&pool.rollout().stable.as_ref()?.id)?.basis(machine.node)?;
+        let lacks_them = |machine: &Machine| {
+            let differs = |spec| {
+                !sections::changed(spec, settings, &[Section::Boot, Section::Kubelet]).is_empty()
+            };
+            machine.state.is_none_or(|state| differs(&state.spec))
+        };
+        if machine.is_starting || !is_new_on_stable(&basis, machine, scene) || !lacks_them(machine)
+        {
+            return None;
+        }
+        let find = || standing_of_basis(&basis, pool, scene);
+        let Standing::OnTrialAt(node) =
+            self.by_digest.entry(basis.to_string()).or_insert_with(find)
+        else {
+            return None;
+        };
+        let first = scene.fleet.machine(node).filter(|first| first.name() != machine.name())?;
+        (!lacks_them(first)).then(|| wait_for(node))
     }
 
     /// As the node is given its settings: whether it is the first to get them.

@@ -68,6 +68,9 @@ fn wait_for<'a>(
                 pool.name
             )
         }
+        () if pool.policy.rules.canary_soak.is_zero() => {
+            format!("{names} must have the change and be healthy first")
+        }
         () => format!("{names} must stay healthy for {soak} first"),
     };
     Wait::in_progress(WaitReason::WaitingForCanaries, message)

@@ -73,7 +73,7 @@ pub fn stage(host: &dyn Host, journal: &mut Journal, set: Option<&HostFiles>) ->
         is_unfinished: true,
         ..keep_originals(host, &journal.boot.files, set)?
     };
-    sysctls::keep_originals(host, &mut record, set);
+    sysctls::keep_originals(host, &mut record, &journal.runtime.changes, set);
     journal.record(host, |journal| journal.boot.files = record.clone())?;
 
     // A unit can be disabled only while it has its file, and enabled only once it has.
