@@ -30,7 +30,7 @@ fn the_kustomize_files_and_the_packed_chart_install() {
     let archive = at(&format!("nodesmith-VERSION-linux-{}.tar.gz", std::env::consts::ARCH));
     assert_eq!(
         e2e::run(Command::new("tar").args(["-tf", &archive])).unwrap(),
-        "nodesmith\nkubectl-nodesmith\nLICENSE\n"
+        "nodesmith\nLICENSE\n"
     );
 
     let sums = std::fs::read_to_string(at("SHA256SUMS")).unwrap();
