@@ -136,6 +136,9 @@ fn unlike_nodes_wait_for_the_first_canarys_soak(cluster: &Cluster) {
 fn a_conflict_holds_only_its_two_objects(cluster: &Cluster) {
     let host = grub_host(cluster, "w1");
     host.write("proc/sys/vm/other", "0\n");
+    let (text, _) = plan(cluster, &[swappiness("a", "", 1)]);
+    let changes = Vec::from_iter(text.lines().filter(|line| line.starts_with("  + ")));
+    assert_eq!(changes, ["  + runtime vm.swappiness=1"], "{text}");
     let _operator = operator(cluster, "--settle-time=0s");
     cluster.apply(&swappiness("a", "", 1));
     wait_for_config(cluster, "a", "Ready=True/AsExpected");

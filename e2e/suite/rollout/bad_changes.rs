@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_broken_canary_takes_no_pods_and_is_repaired_outside_the_window_while_not_ready,
         a_sick_node_is_no_canary_and_fails_nothing, each_kind_of_settings_has_a_canary,
         a_late_canary_stops_the_change_until_it_returns,
+        status_says_that_a_canary_is_not_ready_before_its_time_is_up,
         a_new_node_that_fails_on_the_stable_revision_holds_no_other,
         a_node_at_work_that_fails_on_the_stable_revision_holds_no_other_unless_more_do,
         a_profile_that_labels_choose_goes_to_one_node_first,
@@ -131,6 +132,17 @@ fn a_broken_canary_takes_no_pods_and_is_repaired_outside_the_window_while_not_re
         [(3, false), (1, false), (1, false)]
     );
     wait_for(|| nodesmith(cluster, "status --check").code, 0);
+}
+
+fn status_says_that_a_canary_is_not_ready_before_its_time_is_up(cluster: &Cluster) {
+    let mut hosts = three_hosts(cluster);
+    let _operator = operator(cluster, "--settle-time=0s");
+    cluster.apply(&boot_tuning("t", "a"));
+    hosts[0].shut_down();
+    set_health(cluster, "w1", "False", "True");
+    hosts[0].boot();
+    let status = || nodesmith(cluster, "status").out;
+    wait_until("the cause", status, |text| text.contains("w1 is not healthy: it is not Ready"));
 }
 
 fn a_sick_node_is_no_canary_and_fails_nothing(cluster: &Cluster) {

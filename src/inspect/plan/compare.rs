@@ -317,9 +317,13 @@ fn flatten(section: &Value) -> BTreeMap<String, String> {
     let mut fields = Vec::from_iter(fields);
     fields.sort_by_key(|(key, _)| *key != "settings");
     let (fields, mut all) = (fields.into_iter(), BTreeMap::new());
-    for (key, value) in
-        fields.filter(|(key, _)| !["revision", "format", "nodeTuning"].contains(&key.as_str()))
-    {
+    let is_chosen = |key: &str| match key {
+        "revision" | "format" | "nodeTuning" => false,
+        // Without a profile it is always on, and no field of the user's says so.
+        "reapply" => section.get("nodeTuning").is_some(),
+        _ => true,
+    };
+    for (key, value) in fields.filter(|(key, _)| is_chosen(key)) {
         match value {
             Value::Array(settings) => {
                 all.extend(settings.iter().map(|one| (name(one), text(&one["value"]))))

@@ -22,9 +22,7 @@ impl PoolReport<'_> {
                 "the change is deferred, and {name} must run it first; reboot that node, or run `nodesmith rollout promote {}`",
                 self.pool.name
             )),
-            HealthVerdict::Unwell { complaint, .. }
-                if machine.node.health.is_ready && machine.has_applied_all() =>
-            {
+            HealthVerdict::Unwell { complaint, .. } if machine.has_applied_all() => {
                 Some(format!("{name} is not healthy: {complaint}"))
             }
             HealthVerdict::Healthy { .. }
