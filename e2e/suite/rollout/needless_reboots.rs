@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         an_unlike_node_gets_the_arguments_of_its_own_cpus,
         a_kubelet_that_needs_cgroup_v2_is_held,
         arguments_that_would_break_a_node_hold_the_pool,
+        a_node_that_loses_memory_before_its_window_is_held,
     ]
 }
 
@@ -214,12 +215,16 @@ fn a_kubelet_that_needs_cgroup_v2_is_held(cluster: &Cluster) {
     old.boot();
     wait_for_pool(cluster, "Updated=True/AsExpected");
     let new = FixtureHost::new(cluster, "w2", "role/worker").with_grub();
+    let is_offered = || cluster.get("NodeState", "w2")["spec"]["boot"].is_object();
+    // Its kubelet is upgraded while it waits for its reboot.
+    wait_for(is_offered, true);
     cluster.patch_status("Node", "w2", json!({"nodeInfo": {"kubeletVersion": "v1.35.0"}}));
-    let new = new.running();
     assert_contains(
         &wait_for_pool(cluster, "Degraded=True/InvalidArguments"),
         &["node w2", "1.35"],
     );
+    wait_for(is_offered, false);
+    let new = new.running();
     assert_left_alone(cluster, &new);
     assert_left_alone(cluster, &old);
 }
@@ -241,6 +246,29 @@ fn arguments_that_would_break_a_node_hold_the_pool(cluster: &Cluster) {
     cluster.apply(&machine_config("m", "worker", &["hugepagesz=1G", "hugepages=64"]));
     assert_contains(&wait_for_pool(cluster, "Degraded=True/InvalidArguments"), &named);
     hosts.iter().for_each(|host| assert_left_alone(cluster, host));
+}
+
+fn a_node_that_loses_memory_before_its_window_is_held(cluster: &Cluster) {
+    let mut host = grub_host(cluster, "w1");
+    let set_memory =
+        |memory| cluster.patch_status("Node", "w1", json!({"capacity": {"memory": memory}}));
+    set_memory("256Gi");
+    let _operator = operator(cluster, "--settle-time=0s");
+    set_policy(cluster, json!({"windows": window_in(3).0}));
+    cluster.apply(&machine_config("m", "worker", &["hugepagesz=1G", "hugepages=64"]));
+    host.wait_for_answer("boot", "Pending");
+    set_memory("16Gi");
+    assert_contains(
+        &wait_for_pool(cluster, "Degraded=True/InvalidArguments"),
+        &["w1", "64.0 GiB of 16.0 GiB"],
+    );
+    set_policy(cluster, json!({}));
+    assert_left_alone(cluster, &host);
+
+    set_memory("256Gi");
+    host.reboot();
+    assert_contains(&host.read("proc/cmdline"), &["hugepages=64"]);
+    wait_for_pool(cluster, "Updated=True/AsExpected");
 }
 
 fn a_typo_in_a_role_reboots_nothing(cluster: &Cluster) {

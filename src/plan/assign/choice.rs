@@ -10,8 +10,7 @@ use crate::model::fleet::{Machine, NO_POOL, Pool};
 use crate::model::membership::{LEAVE_ANNOTATION, may_leave};
 use crate::model::sections::revision_of;
 use crate::model::wait::{Wait, WaitReason};
-use crate::plan::arguments::{self, RolledOutBy};
-use crate::plan::compile::{NodeSettings, Unfit};
+use crate::plan::compile::Unfit;
 use crate::plan::health;
 use crate::plan::scene::Scene;
 use crate::plan::tuning::select::NodeFacts;
@@ -234,15 +233,4 @@ pub fn wait_for(unfit: Unfit) -> Wait {
         ),
         Unfit::Flawed(flaw) => Wait::held(WaitReason::ProfileConflict, flaw.message),
     }
-}
-
-/// A node does not reboot into arguments that are wrong for it, although they fit the rest of its pool.
-pub fn check_arguments(settings: &NodeSettings, host: &NodeFacts) -> Option<Wait> {
-    let mistakes = arguments::check(
-        &settings.boot.spec.kernel_arguments,
-        std::iter::once(host),
-        RolledOutBy::Applier,
-    );
-    let error = mistakes.iter().find(|mistake| mistake.is_error)?;
-    Some(Wait::held(WaitReason::InvalidArguments, error.without_nodes()))
 }

@@ -7,6 +7,7 @@
 mod carry;
 mod choice;
 mod first_try;
+mod fit;
 mod leftovers;
 mod node_plan;
 mod pool_labels;
@@ -38,6 +39,7 @@ use crate::model::known::Unknown;
 use crate::model::pools::{MASTER, WORKER};
 use crate::model::wait::{Wait, WaitReason};
 use first_try::FirstTries;
+use fit::ArgumentChecks;
 use pool_labels::PoolLabels;
 use turn::Delivery;
 
@@ -53,6 +55,7 @@ pub struct Assigner<'a> {
     /// How many more nodes may be given a change that takes no permit.
     room: usize,
     first_tries: FirstTries,
+    arguments: ArgumentChecks,
 }
 
 /// Plans every node. `holds` has the pools of which nothing may change, and `rooms` the size of each pool's next batch.
@@ -65,8 +68,10 @@ pub fn plan(
     let mut assigners = BTreeMap::from_iter(scene.fleet.pools.values().map(|pool| {
         let (hold, room) = (holds.get(pool.name), rooms.get(pool.name).copied().unwrap_or(0));
         let (timing, labels, rollout) = (timing.as_ref(), &labels, pool.rollout());
-        let first_tries = FirstTries::default();
-        (pool.name, Assigner { scene, pool, rollout, timing, labels, hold, room, first_tries })
+        let (first_tries, arguments) = Default::default();
+        let assigner =
+            Assigner { scene, pool, rollout, timing, labels, hold, room, first_tries, arguments };
+        (pool.name, assigner)
     }));
     let mut plans = Vec::with_capacity(scene.hosts.len());
     for (machine, host) in scene.fleet.machines.iter().zip(&scene.hosts) {
@@ -192,7 +197,7 @@ impl<'a> Assigner<'a> {
             inputs: &inputs,
         };
         if is_offered && is_intact {
-            return self.follow_offer(plan, machine, &step);
+            return self.follow_offer(plan, machine, host, &step);
         }
         // An upgrade of nodesmith or a change of CPUs must not reboot a node that has its revision.
         let sections: &[Section] =
@@ -222,8 +227,16 @@ impl<'a> Assigner<'a> {
         &mut self,
         plan: &mut NodePlan,
         machine: &Machine,
+        host: &NodeFacts,
         step: &Delivery,
     ) -> Result<NodePlace, Unknown> {
+        // While it waits for its turn, a node may get a newer kubelet, or lose memory or CPUs.
+        if machine.offer_of(Section::Boot).is_some_and(|offer| !offer.is_permitted)
+            && let Some(wait) = self.arguments.wait(step.settings, host)
+        {
+            turn::withdraw(&mut plan.spec);
+            return Ok(NodePlace::Kept(wait));
+        }
         // A host forgets a fallback once it has had something else. Other nodes have proved these arguments since.
         let has_fallen_back =
             machine.trials(TrialState::FellBack).any(|(section, _)| section != Section::Runtime)
@@ -286,7 +299,7 @@ impl<'a> Assigner<'a> {
             return Ok(NodePlace::Kept(wait));
         }
         if changed.contains(&Section::Boot)
-            && let Some(wait) = choice::check_arguments(step.settings, host)
+            && let Some(wait) = self.arguments.wait(step.settings, host)
         {
             return Ok(NodePlace::Kept(wait));
         }
