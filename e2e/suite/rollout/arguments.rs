@@ -87,7 +87,12 @@ fn a_burst_of_changes_drains_and_reboots_once(cluster: &Cluster) {
     allow(1);
     let _operator = self::operator(cluster, "--settle-time=2s");
     let is_leaving = |name| cluster.get("Pod", name)["metadata"]["deletionTimestamp"].is_string();
-    wait_for(|| is_leaving("vendor/guarded"), true);
+    // An eviction that was cut short may use up the budget. The real controller then gives it back.
+    let is_evicted = || {
+        allow(1);
+        is_leaving("vendor/guarded")
+    };
+    wait_for(is_evicted, true);
     assert_contains(&wait(cluster, "Updating=True/Draining"), &["vendor/guarded"]);
     cluster.delete("Pod", "vendor/guarded");
     host.reboot();
